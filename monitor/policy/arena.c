@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/policy/arena.h"
+
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Each allocation is a block of its own, so that the sanitizers see its bounds. */
+struct arena_block {
+	struct arena_block *next;
+	max_align_t data[];
+};
+
+void arena_clear(struct arena *arena)
+{
+	while (arena->blocks) {
+		struct arena_block *block = arena->blocks;
+
+		arena->blocks = block->next;
+		free(block);
+	}
+	*arena = (struct arena){ .budget = arena->budget };
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+	struct arena_block *block = NULL;
+
+	if (size <= arena->budget && sizeof(*block) + size <= arena->budget - arena->used)
+		block = calloc(1, sizeof(*block) + size);
+	if (!block) {
+		arena->exhausted = true;
+		return NULL;
+	}
+	arena->used += sizeof(*block) + size;
+	block->next = arena->blocks;
+	arena->blocks = block;
+	return block->data;
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+	va_list arguments;
+	size_t size;
+	char *text;
+
+	va_start(arguments, format);
+	size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+	va_end(arguments);
+	text = arena_alloc(arena, size ? size : SIZE_MAX);
+	if (!text)
+		return "";
+	va_start(arguments, format);
+	(void)vsnprintf(text, size, format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+static void *protobuf_alloc(void *arena, size_t size)
+{
+	return arena_alloc(arena, size);
+}
+
+static void protobuf_free(void *arena, void *memory)
+{
+	(void)arena;
+	(void)memory;
+}
+
+void *arena_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,
+		   ProtobufCBinaryData bytes)
+{
+	ProtobufCAllocator allocator = { protobuf_alloc, protobuf_free, arena };
+
+	return protobuf_c_message_unpack(type, &allocator, bytes.len, bytes.data);
+}
+
+/* No message of ours contains itself, so the depth is that of the .proto files. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool has_unknown_field(const ProtobufCMessage *message)
+{
+	const char *base = (const char *)message;
+
+	for (unsigned int i = 0; i < message->descriptor->n_fields; i++) {
+		const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+		const void *quantifier = base + field->quantifier_offset;
+		const void *member = base + field->offset;
+		ProtobufCMessage *const *children = member;
+		size_t count = 1;
+
+		if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+			continue;
+		if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+			count = *(const size_t *)quantifier;
+			children = *(ProtobufCMessage *const *const *)member;
+		} else if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) {
+			count = *(const uint32_t *)quantifier == field->id;
+		}
+		for (size_t j = 0; j < count; j++)
+			if (children[j] && has_unknown_field(children[j]))
+				return true;
+	}
+	return message->n_unknown_fields != 0;
+}
+
+void *arena_unpack_exactly(struct arena *arena, const ProtobufCMessageDescriptor *type,
+			   ProtobufCBinaryData bytes)
+{
+	ProtobufCMessage *message = arena_unpack(arena, type, bytes);
+
+	if (!message || has_unknown_field(message) ||
+	    protobuf_c_message_get_packed_size(message) != bytes.len)
+		return NULL;
+	return message;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Memory that is freed all at once and has a budget: for messages, unpacked or being built. */
+#ifndef CITADEL_POLICY_ARENA_H
+#define CITADEL_POLICY_ARENA_H
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "monitor/policy/problem.h"
+
+/* Start with { .budget = BYTES }. */
+struct arena {
+	size_t budget;
+	size_t used;
+	/* An allocation has failed since the last arena_clear(). */
+	bool exhausted;
+	struct arena_block *blocks;
+};
+
+/* Frees everything. The arena can be used again. */
+void arena_clear(struct arena *arena);
+
+#define SCOPED_ARENA __attribute__((cleanup(arena_clear))) struct arena
+
+/* Zeroed memory, or NULL. */
+MUST_CHECK void *arena_alloc(struct arena *arena, size_t size);
+
+/* Never NULL: gives "" if the arena is exhausted, so that a builder need check only once. */
+char *arena_printf(struct arena *arena, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* The message, or NULL if it is malformed or over budget. */
+MUST_CHECK void *arena_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,
+			      ProtobufCBinaryData bytes);
+
+/*
+ * Also NULL if any of @bytes would go unheeded: a field that is unknown or given twice, or the
+ * rest of a string after a NUL.
+ */
+MUST_CHECK void *arena_unpack_exactly(struct arena *arena, const ProtobufCMessageDescriptor *type,
+				      ProtobufCBinaryData bytes);
+
+#endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Every limit on a policy and on labels. Lengths are in bytes, without a final NUL. */
+#ifndef CITADEL_POLICY_LIMITS_H
+#define CITADEL_POLICY_LIMITS_H
+
+/* A full label of the longest names must fit in one Result beside a sealed Why. */
+#define POLICY_MAX_TAG_NAME 120
+#define POLICY_MAX_LABEL_TAGS 64
+
+#define POLICY_MAX_PATH 4095
+#define POLICY_MAX_PLACE (POLICY_MAX_PATH + sizeof("directory:") - 1)
+#define POLICY_MAX_BECAUSE 1024
+#define POLICY_MAX_WHO_NAME 256
+/* The last second of the year 9999. */
+#define POLICY_MAX_UNTIL 253402300799ULL
+
+#define POLICY_MAX_LEASE_SECONDS 3600
+#define POLICY_MAX_WAIT_SECONDS 300
+
+/* In all the tables of one policy together. */
+#define POLICY_MAX_ROWS 500000
+/* Distinct programs, directories, sockets and paths: the kernel's limit on anchors. */
+#define POLICY_MAX_FILES 262144
+
+/* Tags and labels are never forgotten, so these count all that there have ever been. */
+#define POLICY_MAX_TAGS (1 << 20)
+#define POLICY_MAX_LABELS (1 << 19)
+#define POLICY_MAX_LABELS_PER_USER 4096
+/* The last of POLICY_MAX_LABELS are kept for `paths`, so that users cannot block an apply. */
+#define POLICY_LABELS_KEPT_FOR_OWNER 16384
+
+#endif

@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: Apache-2.0
+
+# The policy module, which the CLI links too. Include "monitor/policy/NAME.h" and link with
+# -lsqlite3 -lsodium -lprotobuf-c. The archive carries the messages that it uses.
+$(BUILD)/lib/libcitadel-policy.a: $(call objects,$(wildcard monitor/policy/*.c)) \
+		$(call proto_objects,bundle calls client link)
+	@mkdir -p $(@D)
+	$(RM) $@
+	$(AR) rcsD $@ $^
