@@ -1,8 +1,50 @@
 # SPDX-License-Identifier: Apache-2.0
+#
+# "make help" lists the targets. Each folder's rules.mk says what is built from it.
 
-.PHONY: all deps
-all:
-deps:
+KERNEL ?= default
+
+# Targets that people wait for use every core, unless -j was given.
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+MAKEFLAGS += --no-print-directory
+
+.DELETE_ON_ERROR:
+.PHONY: all test-programs guest kernel shell demo bench test clean help
+
+all: deps ## build the monitor, the library and the CLI into build/
 
 include mk/c.mk
+include mk/deps.mk
 include $(wildcard */rules.mk tests/*/rules.mk)
+include mk/lint.mk
+
+test-programs: deps
+
+# What vm/run builds before it boots, beside the kernel.
+guest: all
+
+kernel: deps ## build the guest's kernel; KERNEL=debug for KASAN and lockdep
+	@vm/build-kernel $(KERNEL)
+
+shell: deps ## open a root shell in a guest
+	@vm/run --kernel=$(KERNEL) $(VM_FLAGS)
+
+demo: deps ## watch Citadel confine real programs in a guest
+	@demo/run $(DEMO_FLAGS)
+
+bench: deps ## count what Citadel costs nginx, and fail if it is too much
+	@perf/run $(BENCH_FLAGS)
+
+test: deps venv ## run the linters, then every test; PYTEST_FLAGS go to pytest
+	@$(MAKE) --silent $(JOBS) guest test-programs
+	@$(MAKE) --silent $(JOBS) SANITIZE=1 all test-programs
+	@vm/build-kernel $(KERNEL) >/dev/null
+	@$(MAKE) $(JOBS) lint
+	$(VENV)/bin/pytest --kernel=$(KERNEL) $(PYTEST_FLAGS)
+
+clean: ## remove build/, but not the cache of kernels and Python tools
+	$(RM) -r build .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	find . -name __pycache__ -prune -exec $(RM) -r {} +
+
+help: ## show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile mk/*.mk

@@ -21,6 +21,11 @@ ALL_CFLAGS = -std=gnu11 -fPIC -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototy
 	-Wmissing-prototypes -ffile-prefix-map=$(CURDIR)=. $(MODE_FLAGS) $(CFLAGS)
 ALL_LDFLAGS = -Wl,-z,relro,-z,now $(MODE_FLAGS) $(LDFLAGS)
 
+# A rules.mk gives one file more flags with "FLAGS_folder/file.c := ...", or all the files in a
+# folder with "FLAGS_folder := ...". The linters use them too.
+FILE_FLAGS = $(FLAGS_$(<D)) $(FLAGS_$<)
+COMPILE = $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(FILE_FLAGS)
+
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 proto_objects = $(patsubst %,$(BUILD)/proto/%.pb-c.o,$(1))
 
@@ -33,10 +38,10 @@ $(BUILD)/proto/%.pb-c.c $(BUILD)/proto/%.pb-c.h: proto/%.proto | deps
 	protoc-c -Iproto --c_out=$(@D) $<
 
 $(BUILD)/proto/%.pb-c.o: $(BUILD)/proto/%.pb-c.c $(PROTO_HEADERS)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c -o $@ $<
+	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/obj/%.o: %.c | $(PROTO_HEADERS)
+$(BUILD)/obj/%.o: %.c | $(PROTO_HEADERS) deps
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+	$(COMPILE) -MMD -MP -c -o $@ $<
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

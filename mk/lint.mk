@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: Apache-2.0
+#
+# The linters. They find their files by looking, so a new one cannot be left out.
+
+SOURCE_FOLDERS := $(filter-out build/ lsm-patch/,$(wildcard */)) .ci/
+C_FILES := $(sort $(shell find $(SOURCE_FOLDERS) -name '*.[ch]'))
+scripts_for = $(shell find $(SOURCE_FOLDERS) -type f -exec \
+	awk 'FNR == 1 && /^\#!.*[\/ ]$(1)$$/ { print FILENAME } { nextfile }' {} +)
+SHELL_FILES = $(sort $(call scripts_for,(ba)?sh) $(shell find $(SOURCE_FOLDERS) -name '*.sh'))
+PYTHON_SCRIPTS = $(call scripts_for,python3)
+PYTHON_FILES = $(sort $(PYTHON_SCRIPTS) $(shell find $(SOURCE_FOLDERS) -name '*.py'))
+
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/lint/%.tidy,$(filter %.c,$(C_FILES)))
+
+.PHONY: lint lint-python lint-shell lint-c lint-kernel format
+
+lint: lint-python lint-shell lint-c lint-kernel ## run the linters, each also a target: lint-python, -shell, -c, -kernel
+
+# Scripts are checked one by one, since to mypy they are all the module "__main__".
+lint-python: venv
+	@echo "lint: ruff, mypy"
+	@$(VENV)/bin/ruff check --quiet $(PYTHON_FILES)
+	@$(VENV)/bin/ruff format --quiet --diff $(PYTHON_FILES)
+	@$(VENV)/bin/mypy --no-error-summary $(filter-out tests/% $(PYTHON_SCRIPTS),$(PYTHON_FILES))
+	@for script in $(filter-out tests/%,$(PYTHON_SCRIPTS)); do \
+		$(VENV)/bin/mypy --no-error-summary $$script || exit; \
+	done
+
+lint-shell: deps
+	@echo "lint: shellcheck"
+	@shellcheck $(SHELL_FILES)
+
+lint-c: $(TIDY_STAMPS) deps
+	@echo "lint: clang-format"
+	@clang-format --dry-run --Werror $(C_FILES)
+
+# The compiler runs too, to make its warnings fatal and to list the headers.
+$(BUILD)/lint/%.tidy: %.c .clang-tidy | $(PROTO_HEADERS) deps
+	@echo "lint: clang-tidy $<"
+	@mkdir -p $(@D)
+	@$(COMPILE) -Werror -MMD -MP -MT $@ -MF $(@:.tidy=.d) -S -o /dev/null $<
+	@clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -std=gnu11 $(FILE_FLAGS) \
+		-Wno-unknown-warning-option -fno-caret-diagnostics
+	@touch $@
+
+-include $(TIDY_STAMPS:.tidy=.d)
+
+lint-kernel: deps
+	@vm/lint-kernel
+
+format: venv ## lay out all C and Python, outside lsm-patch/, as the linters want it
+	clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff check --quiet --select I --fix $(PYTHON_FILES)
+	$(VENV)/bin/ruff format --quiet $(PYTHON_FILES)

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The guest's init: sets the machine up, then runs what the host asks for. */
+#include <errno.h>
+#include <net/if.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/reboot.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "agent.h"
+
+void die(const char *format, ...)
+{
+	const char *cause = strerror(errno);
+	char what[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(what, sizeof(what), format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "agent: %s: %s\n", what, cause);
+	reboot(RB_POWER_OFF);
+	_exit(1);
+}
+
+static void raise_loopback(void)
+{
+	struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &request))
+		die("cannot bring lo up");
+	close(fd);
+}
+
+int main(void)
+{
+	/* Anywhere but in a guest, this program would rearrange a real machine. */
+	if (getpid() != 1) {
+		fputs("This program is the init of the guest that vm/run boots.\n", stderr);
+		return 2;
+	}
+	enter_layout();
+	raise_loopback();
+	serve_commands(port_open());
+}

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Brings what a guest needs up to date."""
+
+import fcntl
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from . import kernel
+from .host import BUILD, CHECKOUT, Error, cpu_count
+
+# A make that called us must not choose the build, nor lend job slots that we have closed.
+NOT_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "SANITIZE", "BUILD")
+
+
+def make(*arguments: str) -> None:
+    """Run the checkout's Makefile quietly, one caller at a time."""
+    environment = {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
+    BUILD.mkdir(exist_ok=True)
+    with (BUILD / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        result = subprocess.run(
+            ["make", "--silent", f"-j{cpu_count()}", *arguments],
+            cwd=CHECKOUT,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=sys.stderr.fileno(),
+            check=False,
+        )
+    if result.returncode:
+        raise Error(f"'make {' '.join(arguments)}' failed")
+
+
+def guest_image(variant: str = "default", *, build: bool = True) -> Path:
+    """Build the programs and the kernel, or take them as last built. Returns the kernel."""
+    if not build:
+        return kernel.last_image(variant)
+    make("guest")
+    return kernel.build(variant)

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Where things are on the host, and what it can do."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+BUILD = CHECKOUT / "build"
+
+
+class Error(Exception):
+    """A failure whose message is all that the user needs."""
+
+
+def say(message: str) -> None:
+    """Report progress on standard error, which leaves standard output to the guest."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def cache_folder() -> Path:
+    """The folder for what is slow to make and that every checkout can share."""
+    if chosen := os.environ.get("CITADEL_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "citadel"
+
+
+def cpu_count() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def run_main(main: Callable[[], int], failure: int = 1) -> NoReturn:
+    """Run a program so that errors are one message, and signals let it clean up."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda received, _frame: sys.exit(128 + received))
+    try:
+        sys.exit(main())
+    except (Error, OSError) as error:
+        say(f"{sys.argv[0]}: {error}")
+        sys.exit(failure)

@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What can be chosen about a guest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    lsm: str = "lockdown,citadel"
+    # One of monitor.HOSTS, or None for the best that is available.
+    monitor: str | None = None
+    # Start the monitor, and provision it if it is new. Has no effect without "citadel" in lsm.
+    start_monitor: bool = True
+    # Make the guest's clock count instructions, one to a nanosecond. The guest gets one CPU.
+    icount: bool = False
+    cpus: int = 2
+    memory: int = 1024  # MiB
+    kernel_arguments: Sequence[str] = ()
+    # A folder in which the disks outlive the guest.
+    disks: Path | None = None
+    # Paths of the host's that every user in the guest can reach, as they can the checkout.
+    reveal: Sequence[Path] = ()
+    # Show the host's files in /tmp and /var/tmp. Without it, those start empty.
+    host_tmp: bool = False
+
+    @property
+    def has_citadel(self) -> bool:
+        return "citadel" in self.lsm.split(",")

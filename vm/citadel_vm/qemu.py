@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The guest's machine: QEMU's command line, and the disks."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from .host import Error
+from .layout import HOST_TAG
+from .options import Options
+
+# In the order of their devices: /srv, then the monitor's state and the owner's key.
+DISK_SIZES = {"srv.img": "4G", "state.img": "1G"}
+
+KERNEL_ARGUMENTS = (
+    "console=ttyS0",
+    "loglevel=7",
+    "hostname=guest",
+    "oops=panic",
+    "panic=-1",
+    # Timers are erratic on a busy host, which the kernel would take for broken hardware.
+    "no_timer_check",
+    "tsc=reliable",
+    "citadel.trust_fs=9p",
+)
+
+
+def kvm_works() -> bool:
+    """/dev/kvm alone proves nothing: some virtual machines have one that hangs its guests."""
+    if not re.search(r"^flags\s*:.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+        return False
+    try:
+        os.close(os.open("/dev/kvm", os.O_RDWR))
+    except OSError:
+        return False
+    return True
+
+
+def _run_tool(name: str, *arguments: str | Path) -> None:
+    program = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:/sbin") or name
+    result = subprocess.run([program, *arguments], capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise Error(f"{name} failed: {result.stderr.strip()}")
+
+
+def make_disks(folder: Path) -> None:
+    """Make those that the folder lacks, as sparse files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, size in DISK_SIZES.items():
+        if not (folder / name).exists():
+            partial = (folder / f"{name}.partial").absolute()
+            _run_tool("mkfs.ext4", "-qF", "-E", "lazy_itable_init,lazy_journal_init", partial, size)
+            _run_tool("debugfs", "-w", "-R", "rmdir lost+found", partial)
+            partial.rename(folder / name)
+
+
+def _processor(options: Options) -> list[str]:
+    if options.icount:
+        # With sleep=off, time-outs in the guest would expire whenever it waits for the host.
+        return ["-accel", "tcg", "-cpu", "max", "-smp", "1", "-icount", "shift=0,sleep=on"]
+    accelerator = "kvm" if kvm_works() else "tcg"
+    return ["-accel", accelerator, "-cpu", "max", "-smp", str(options.cpus)]
+
+
+def _quoted(path: Path) -> str:
+    return str(path.absolute()).replace(",", ",,")
+
+
+def command_line(
+    options: Options, *, image: Path, initramfs: Path, disks: Path, console: Path, port: int
+) -> list[str]:
+    """The guest has no network device. It reaches the host by the agent's port and 9p alone."""
+    kernel_arguments = (*KERNEL_ARGUMENTS, f"lsm={options.lsm}", *options.kernel_arguments)
+    root = "local,id=root,path=/,security_model=none,readonly=on,multidevs=remap"
+    command = [
+        "qemu-system-x86_64",
+        *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
+        *("-machine", "q35,sata=off,smbus=off", *_processor(options)),
+        *("-m", str(options.memory)),
+        *("-kernel", str(image), "-initrd", str(initramfs), "-append", " ".join(kernel_arguments)),
+        *("-chardev", f"file,id=console,append=on,path={_quoted(console)}"),
+        *("-serial", "chardev:console"),
+        *("-chardev", f"socket,id=agent,fd={port}"),
+        *("-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent"),
+        *("-fsdev", root, "-device", f"virtio-9p-pci,fsdev=root,mount_tag={HOST_TAG}"),
+    ]
+    for name in DISK_SIZES:
+        # What the guest has written survives its power being cut, though not the host's.
+        command += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={_quoted(disks / name)}"]
+    return command

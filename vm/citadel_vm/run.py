@@ -1,0 +1,184 @@
+# SPDX-License-Identifier: Apache-2.0
+"""vm/run: one command in a fresh guest, joined to our standard streams."""
+
+import argparse
+import os
+import select
+import signal
+import termios
+import threading
+import tty
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
+from pathlib import Path
+
+from . import build, kernel, monitor
+from .agent import MAX_CHUNK, Process, TimeoutExpired
+from .guest import Guest
+from .host import CHECKOUT, Error, say
+from .options import Options
+
+EXIT_TIMED_OUT = 124
+EXIT_GUEST_FAILED = 125
+SHELL = ("bash", "--norc")
+SHELL_PROMPT = r"\u@\h:\w\$ "
+DEFAULT_TERMINAL = os.terminal_size((80, 24))
+
+DESCRIPTION = """\
+Build what is out of date, boot a guest on the Citadel kernel with the monitor up and owned by
+root, and run CMD there. Without CMD, start a shell. The host's files are there read-only, /srv is
+an ext4 disk, the users alice and bob exist, and there is no network device."""
+EPILOG = f"""\
+The exit status is that of CMD, or {EXIT_TIMED_OUT} after the time-out, or {EXIT_GUEST_FAILED} if
+the guest could not run or its kernel reported a fault. Example: vm/run -- citadel status"""
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="vm/run",
+        usage="%(prog)s [OPTION]... [-- CMD [ARG]...]",
+        description=DESCRIPTION,
+        epilog=EPILOG,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(lsm=Options.lsm, cpus=Options.cpus, memory=Options.memory, kernel="default")
+    add = parser.add_argument
+    add("--lsm", metavar="LIST", help="the LSMs (%(default)s); no monitor starts without citadel")
+    add("--monitor", choices=monitor.HOSTS, help="what hosts the monitor (the best available)")
+    add("--no-monitor", action="store_true", help="leave starting it to 'monitorctl start'")
+    add("--icount", action="store_true", help="one CPU, whose clock counts instructions")
+    add("--cpus", type=_positive, metavar="N", help="how many CPUs (%(default)s)")
+    add("--memory", type=_positive, metavar="MIB", help="how much memory (%(default)s)")
+    add("--kernel", choices=kernel.VARIANTS, help="the kernel's variant (%(default)s)")
+    add("--append", action="append", default=[], metavar="ARG", help="one more kernel argument")
+    add("--disks", type=Path, metavar="FOLDER", help="keep /srv and the monitor's state there")
+    add("--user", default="root", help="run CMD as this user (%(default)s)")
+    add("--tty", action="store_true", help="run CMD on a terminal")
+    add("--timeout", type=_positive, metavar="SECONDS", help="give CMD only this long")
+    add("--no-build", action="store_true", help="use the kernel and programs as last built")
+    add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    return parser
+
+
+def _options(arguments: argparse.Namespace, cwd: Path) -> Options:
+    return Options(
+        lsm=arguments.lsm,
+        monitor=arguments.monitor,
+        start_monitor=not arguments.no_monitor,
+        icount=arguments.icount,
+        cpus=arguments.cpus,
+        memory=arguments.memory,
+        kernel_arguments=arguments.append,
+        disks=arguments.disks,
+        reveal=[cwd],
+        host_tmp=True,
+    )
+
+
+def _working_folder() -> Path:
+    """Ours, unless it is below one of the folders that only the guest's kernel fills."""
+    cwd = Path.cwd()
+    return CHECKOUT if any(map(cwd.is_relative_to, ("/proc", "/sys"))) else cwd
+
+
+def _terminal_size() -> os.terminal_size:
+    with suppress(OSError):
+        if all(size := os.get_terminal_size(0)):
+            return size
+    return DEFAULT_TERMINAL
+
+
+@contextmanager
+def _raw_terminal(process: Process) -> Iterator[None]:
+    """Leave echo, line editing and Ctrl-C to the guest's terminal."""
+    saved = termios.tcgetattr(0)
+    handler = signal.signal(signal.SIGWINCH, lambda *_: _in_background(_resize, process))
+    try:
+        tty.setraw(0, termios.TCSADRAIN)
+        yield
+    finally:
+        signal.signal(signal.SIGWINCH, handler)
+        termios.tcsetattr(0, termios.TCSADRAIN, saved)
+
+
+def _in_background(action: Callable[[Process], None], process: Process) -> None:
+    def attempt() -> None:
+        # The main thread reports a guest that has stopped.
+        with suppress(Error):
+            action(process)
+
+    threading.Thread(target=attempt, daemon=True).start()
+
+
+def _resize(process: Process) -> None:
+    process.resize(_terminal_size())
+
+
+def _copy_input(process: Process) -> None:
+    with suppress(OSError):
+        while select.select([0], [], []) and (chunk := os.read(0, MAX_CHUNK)):
+            if not process.write(chunk, timeout=None):
+                break
+    process.close_stdin()
+
+
+class _Output:
+    """Copies the command's output to ours, and ends the command if that fails."""
+
+    def __init__(self) -> None:
+        self.started: Future[Process] = Future()
+        self.failure: OSError | None = None
+
+    def write(self, fd: int, data: bytes) -> None:
+        try:
+            while data:
+                select.select([], [fd], [])
+                data = data[os.write(fd, data) :]
+        except OSError as error:
+            self.failure = error
+            _in_background(Process.kill, self.started.result())
+
+
+def _attach(guest: Guest, arguments: argparse.Namespace, cwd: Path) -> int:
+    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    on_terminal = arguments.tty or (not command and os.isatty(0))
+    settings = {"TERM": os.environ.get("TERM", "dumb"), "PS1": SHELL_PROMPT}
+    output = _Output()
+    process = guest.spawn(
+        command or SHELL,
+        user=arguments.user,
+        cwd=cwd,
+        env=settings if on_terminal else None,
+        terminal=_terminal_size() if on_terminal else None,
+        stdout=partial(output.write, 1),
+        stderr=partial(output.write, 2),
+    )
+    output.started.set_result(process)
+    with _raw_terminal(process) if on_terminal and os.isatty(0) else nullcontext():
+        _in_background(_copy_input, process)
+        status = process.wait(arguments.timeout).status
+    if isinstance(output.failure, BrokenPipeError):
+        return 128 + signal.SIGPIPE
+    if output.failure:
+        raise Error(f"cannot write the command's output: {output.failure.strerror}")
+    return status
+
+
+def main() -> int:
+    arguments = _parser().parse_args()
+    cwd = _working_folder()
+    image = build.guest_image(arguments.kernel, build=not arguments.no_build)
+    with Guest(image, _options(arguments, cwd)) as guest:
+        try:
+            return _attach(guest, arguments, cwd)
+        except TimeoutExpired as error:
+            say(f"vm/run: {error}")
+            return EXIT_TIMED_OUT
