@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* From SQL to a policy's rows, and back. Errors follow monitor/policy/problem.h. */
+#ifndef CITADEL_CLI_COMPILER_COMPILER_H
+#define CITADEL_CLI_COMPILER_COMPILER_H
+
+#include <jansson.h>
+
+#include "bundle.pb-c.h"
+#include "cli/base.h"
+#include "monitor/policy/arena.h"
+
+#define SOURCE_MAX_SIZE ((size_t)64 << 20)
+
+/*
+ * Runs the SQL in `source`, which it rewrites, and gives checked rows with no monitor or serial.
+ * They belong to `arena`.
+ */
+MUST_CHECK Citadel__Policy *compile(const char *name, struct buffer *source, struct arena *arena,
+				    struct problem *problem);
+
+size_t count_rows(const Citadel__Policy *policy);
+/* As SQL that compiles to the same rows. */
+void print_rows(const Citadel__Policy *policy);
+/* An object with an array of rows for each table. */
+json_t *json_of_rows(const Citadel__Policy *policy);
+
+#endif

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: Apache-2.0
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/base.h"
+#include "cli/compiler/schema.h"
+
+/* rules.mk makes this object depend on the file. */
+__asm__(".pushsection .rodata\n"
+	".globl schema_sql\n"
+	"schema_sql: .incbin \"policies/schema.sql\"\n"
+	".byte 0\n"
+	".popsection");
+extern const char schema_sql[];
+
+sqlite3 *schema_open(void)
+{
+	sqlite3 *db = NULL;
+	bool opened =
+		sqlite3_open(":memory:", &db) == SQLITE_OK &&
+		sqlite3_exec(db, "PRAGMA temp_store = MEMORY", NULL, NULL, NULL) == SQLITE_OK &&
+		sqlite3_exec(db, schema_sql, NULL, NULL, NULL) == SQLITE_OK;
+
+	return must(opened ? db : NULL);
+}
+
+static void describe(sqlite3 *db, struct table *table)
+{
+	AUTO_FREE char *query = format("SELECT * FROM %s", table->name);
+	sqlite3_stmt *statement = NULL;
+
+	sqlite3_prepare_v2(db, query, -1, &statement, NULL);
+	for (int i = 0; i < sqlite3_column_count(must(statement)); i++) {
+		const char *name = must((char *)sqlite3_column_name(statement, i));
+		bool place = strcmp(name, "destination") == 0 || strcmp(name, "source") == 0;
+		struct column *column = &table->columns[i];
+
+		assert(i < SCHEMA_MAX_COLUMNS);
+		snprintf(column->name, sizeof(column->name), "%s", name);
+		column->field = protobuf_c_message_descriptor_get_field_by_name(
+			table->field->descriptor, place ? "place" : name);
+		assert(column->field);
+	}
+	sqlite3_finalize(statement);
+}
+
+const struct table *schema_tables(void)
+{
+	static struct table tables[SCHEMA_MAX_TABLES + 1];
+	const ProtobufCMessageDescriptor *policy = &citadel__policy__descriptor;
+	struct table *table = tables;
+	sqlite3 *db;
+
+	if (tables[0].name)
+		return tables;
+	db = schema_open();
+	for (unsigned int i = 0; i < policy->n_fields; i++) {
+		if (policy->fields[i].label != PROTOBUF_C_LABEL_REPEATED)
+			continue;
+		assert(table < tables + SCHEMA_MAX_TABLES);
+		table->field = &policy->fields[i];
+		table->name = table->field->name;
+		describe(db, table++);
+	}
+	sqlite3_close(db);
+	return tables;
+}
+
+const struct table *schema_find(const char *name)
+{
+	for (const struct table *table = schema_tables(); name && table->name; table++)
+		if (strcasecmp(name, table->name) == 0)
+			return table;
+	return NULL;
+}

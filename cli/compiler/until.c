@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Dates and times as ISO 8601 and SQLite spell them. With no zone they are in UTC. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "cli/compiler/values.h"
+#include "monitor/policy/limits.h"
+
+#define DIGITS "0123456789"
+#define ADVICE "write 'YYYY-MM-DD' or 'YYYY-MM-DD HH:MM:SS', in quotes"
+
+/* Each of these reads on from *at, and returns whether it found what it wanted. */
+
+static bool take_any(const char **at, const char *characters)
+{
+	if (!**at || !strchr(characters, **at))
+		return false;
+	++*at;
+	return true;
+}
+
+static bool take_number(const char **at, int least_digits, int most_digits, int *number)
+{
+	int digits = 0;
+
+	for (*number = 0; digits < most_digits && isdigit((unsigned char)**at); digits++)
+		*number = *number * 10 + *(*at)++ - '0';
+	return digits >= least_digits;
+}
+
+static bool take_date(const char **at, struct tm *parts)
+{
+	int least;
+
+	if (!take_number(at, 4, 4, &parts->tm_year))
+		return false;
+	least = take_any(at, "-/.") ? 1 : 2;
+	if (!take_number(at, least, 2, &parts->tm_mon) || take_any(at, "-/.") != (least == 1) ||
+	    !take_number(at, least, 2, &parts->tm_mday))
+		return false;
+	parts->tm_year -= 1900;
+	parts->tm_mon--;
+	return true;
+}
+
+/* A fraction of a second is dropped, so that the row never counts for longer than was written. */
+static bool take_time(const char **at, struct tm *parts)
+{
+	bool colons = (*at)[strspn(*at, DIGITS)] == ':';
+
+	if (!take_number(at, colons ? 1 : 2, 2, &parts->tm_hour))
+		return false;
+	take_any(at, ":");
+	if (!take_number(at, 2, 2, &parts->tm_min))
+		return false;
+	if (colons ? !take_any(at, ":") : !isdigit((unsigned char)**at))
+		return true;
+	if (!take_number(at, 2, 2, &parts->tm_sec))
+		return false;
+	if (take_any(at, ".,"))
+		*at += strspn(*at, DIGITS);
+	return true;
+}
+
+/* All the rest of the text, as seconds east of UTC. */
+static bool take_zone(const char *at, int *offset)
+{
+	int sign, hours, minutes = 0;
+
+	at += strspn(at, " ");
+	if (!*at || !strcasecmp(at, "Z") || !strcasecmp(at, "UTC") || !strcasecmp(at, "GMT"))
+		return true;
+	sign = *at == '-' ? -1 : 1;
+	if (!take_any(&at, "+-") || !take_number(&at, 2, 2, &hours))
+		return false;
+	if ((take_any(&at, ":") || *at) && !take_number(&at, 2, 2, &minutes))
+		return false;
+	*offset = sign * (hours * 3600 + minutes * 60);
+	return !*at && hours < 24 && minutes < 60;
+}
+
+static bool take_all(const char *at, struct tm *parts, int *offset)
+{
+	const char *date_end;
+
+	if (!take_date(&at, parts))
+		return false;
+	date_end = at;
+	at += strspn(at, " ");
+	if (take_any(&at, "Tt") || (at > date_end && isdigit((unsigned char)*at)))
+		return take_time(&at, parts) && take_zone(at, offset);
+	return take_zone(at, offset);
+}
+
+/* False if there is no such day or time. 24:00 is the end of the day. */
+static bool to_seconds(struct tm parts, int64_t *seconds)
+{
+	struct tm day = { .tm_year = parts.tm_year,
+			  .tm_mon = parts.tm_mon,
+			  .tm_mday = parts.tm_mday };
+	int time_of_day = parts.tm_hour * 3600 + parts.tm_min * 60 + parts.tm_sec;
+
+	*seconds = (int64_t)timegm(&day) + time_of_day;
+	return day.tm_mon == parts.tm_mon && day.tm_mday == parts.tm_mday && parts.tm_min < 60 &&
+	       parts.tm_sec <= 60 && time_of_day <= 24 * 3600;
+}
+
+bool until_parse(const char *text, uint64_t *seconds, struct problem *problem)
+{
+	size_t digits = strspn(text, DIGITS);
+	struct tm parts = { 0 };
+	int offset = 0;
+	int64_t time;
+
+	/* Seconds since 1970, as unixepoch() gives. No date that is written in digits has ten. */
+	if (digits == 10 && !text[digits])
+		time = strtoll(text, NULL, 10);
+	else if (digits && digits <= 2 && text[digits] && strchr("-/.", text[digits]))
+		return FAIL(problem, INVALID,
+			    "until '%.60s' is ambiguous: the year must come first; " ADVICE, text);
+	else if (!take_all(text, &parts, &offset))
+		return FAIL(problem, INVALID, "until '%.60s' is not a date; " ADVICE, text);
+	else if (!to_seconds(parts, &time))
+		return FAIL(problem, INVALID, "until '%.60s' names no real day or time", text);
+	time -= offset;
+	if (time <= 0 || time > (int64_t)POLICY_MAX_UNTIL)
+		return FAIL(problem, INVALID, "until '%.60s' is not between 1970 and 9999", text);
+	*seconds = (uint64_t)time;
+	return true;
+}

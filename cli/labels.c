@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: Apache-2.0
+/* citadel ls and citadel label. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "cli/reach.h"
+#include "cli/text.h"
+
+static int show_label(const struct arguments *arguments, const char *path, int fd, json_t **json)
+{
+	AUTO_RESULT struct citadel_label *label = NULL;
+	AUTO_FREE char *text = NULL;
+
+	if (citadel_label_fd(fd, &label) < 0)
+		return complain("%s: %s", path, citadel_reason());
+	if (arguments->json) {
+		*json = json_of_label(label);
+		return 0;
+	}
+	text = label_text(label);
+	say("%-20s  %s", text, path);
+	return 0;
+}
+
+int command_ls(const struct arguments *arguments)
+{
+	return reach_each(arguments, arguments->dereference, show_label);
+}
+
+static int change_label(const struct arguments *arguments, const char *path, int fd, json_t **json)
+{
+	const struct citadel_change change = {
+		.size = sizeof(change),
+		.add = arguments->add.items,
+		.remove = arguments->remove.items,
+	};
+	unsigned int flags = arguments->recursive ? CITADEL_RECURSIVE : 0;
+	AUTO_RESULT struct citadel_labelling *counts = NULL;
+	char first;
+
+	if (flags && !arguments->no_dereference && readlinkat(fd, "", &first, 1) > 0)
+		complain(
+			"warning: %s is a symbolic link, so only the link changes; %s/ is the tree",
+			path, path);
+	if (citadel_change_fd(fd, &change, flags, &counts) < 0)
+		return complain("%s: %s", path, citadel_reason());
+	if (arguments->json)
+		*json = json_of_labelling(counts);
+	if (!counts->busy && !counts->failed)
+		return 0;
+	return complain("%s: %" PRIu64 " changed, but %" PRIu64 " busy and %" PRIu64
+			" failed; 'citadel why -n 8' names them, and it is safe to run this again",
+			path, counts->changed, counts->busy, counts->failed);
+}
+
+int command_label(const struct arguments *arguments)
+{
+	if (!arguments->add.count && !arguments->remove.count)
+		return wrong_usage(arguments->command, "label needs --add TAG or --remove TAG");
+	for (size_t i = 0; i < arguments->add.count; i++)
+		if (contains(arguments->remove.items, arguments->add.items[i]))
+			return wrong_usage(arguments->command, "cannot both add and remove '%s'",
+					   arguments->add.items[i]);
+	return reach_each(arguments, !arguments->recursive && !arguments->no_dereference,
+			  change_label);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Reaches files that may lie inside labelled directories, for `ls` and `label`. */
+#ifndef CITADEL_CLI_REACH_H
+#define CITADEL_CLI_REACH_H
+
+#include <jansson.h>
+
+#include "cli/commands.h"
+
+/*
+ * Deals with one file, open with O_PATH. It runs in a child, so it can change no variable. Returns
+ * 0, or complains and returns -1. Under --json it may put an object in *json, which is printed as
+ * an item of an array, with the path added.
+ */
+typedef int (*visitor)(const struct arguments *arguments, const char *path, int fd, json_t **json);
+
+/* Visits each operand, through a final symbolic link if `follow`. Returns the exit status. */
+int reach_each(const struct arguments *arguments, bool follow, visitor visit);
+
+#endif

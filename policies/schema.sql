@@ -1,0 +1,63 @@
+-- SPDX-License-Identifier: Apache-2.0
+--
+-- The tables that a policy fills. `citadel` has this file built in and runs it before the policy,
+-- so a policy only inserts rows. docs/policy.md says what each value may be.
+--
+-- Policies may rely on the order of columns: new ones go at the end.
+
+CREATE TABLE tags (
+    name        TEXT NOT NULL PRIMARY KEY,
+    kind        TEXT DEFAULT 'secrecy',  -- or 'integrity'
+    because     TEXT
+);
+
+-- `citadel apply` puts the tag on this file or tree.
+CREATE TABLE paths (
+    path        TEXT NOT NULL,
+    tag         TEXT NOT NULL,
+    because     TEXT
+);
+
+-- Who may add a tag to a label, or remove it.
+CREATE TABLE grants (
+    who         TEXT NOT NULL,
+    tag         TEXT NOT NULL,
+    privilege   TEXT NOT NULL,           -- 'add' or 'remove'
+    program     TEXT,
+    automatic   INTEGER DEFAULT 0,
+    until       TEXT,
+    because     TEXT
+);
+
+-- Where data with a secrecy tag may go.
+CREATE TABLE releases (
+    who         TEXT NOT NULL,
+    tag         TEXT NOT NULL,
+    destination TEXT NOT NULL,
+    program     TEXT,
+    until       TEXT,
+    because     TEXT
+);
+
+-- What a process with an integrity tag may take in.
+CREATE TABLE endorsements (
+    who         TEXT NOT NULL,
+    tag         TEXT NOT NULL,
+    source      TEXT NOT NULL,
+    program     TEXT,
+    until       TEXT,
+    because     TEXT
+);
+
+-- No label ever holds both tags.
+CREATE TABLE conflicts (
+    tag         TEXT NOT NULL,
+    other       TEXT NOT NULL,
+    because     TEXT
+);
+
+CREATE TABLE settings (
+    name        TEXT NOT NULL PRIMARY KEY,
+    value       TEXT NOT NULL,
+    because     TEXT
+);
