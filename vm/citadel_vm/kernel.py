@@ -75,7 +75,7 @@ class Kbuild:
         ) as make:
             _show_progress(make.stdout or ())
         if make.returncode:
-            raise Error(f"the kernel's 'make {' '.join(arguments)}' failed")
+            raise Error(f"the kernel's make failed in {self.objects}")
 
     def configure(self, wanted: dict[str, str], sources: Sources) -> None:
         stamp = self.objects / "configured"

@@ -72,6 +72,15 @@ def put(path: Path, content: bytes) -> None:
     partial.replace(path)
 
 
+def mirror(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Make a folder hold these files, and beside them only the objects compiled from them."""
+    objects = {name.removesuffix(".c") + ".o" for name in files}
+    for name in set(_files_in(folder)) - set(files) - objects:
+        (folder / name).unlink()
+    for name, content in files.items():
+        put(folder / name, content)
+
+
 class Tree:
     """One tarball's files, and all that is derived from them, in a folder of their own."""
 
@@ -84,7 +93,7 @@ class Tree:
     def update(self, sources: Sources) -> None:
         self._unpack(sources)
         self._patch(sources.patches)
-        self._copy_lsm(sources.lsm)
+        mirror(self.source / LSM_FOLDER, sources.lsm)
 
     def _unpack(self, sources: Sources) -> None:
         stamp = self.folder / "unpacked"
@@ -125,13 +134,6 @@ class Tree:
                     put(self.source / name, patched)
                 else:
                     (self.source / name).unlink(missing_ok=True)
-
-    def _copy_lsm(self, files: Mapping[str, bytes]) -> None:
-        folder = self.source / LSM_FOLDER
-        for name in set(_files_in(folder)) - set(files):
-            (folder / name).unlink()
-        for name, content in files.items():
-            put(folder / name, content)
 
 
 def _apply(name: str, patch: bytes, folder: str) -> None:

@@ -58,10 +58,11 @@ class Plan:
         self._own.add(Path(path))
 
     def mount(self, path: str | Path, kind: str, options: str = "", source: str = "") -> None:
-        if Path(path).parent in self._own and kind not in ("securityfs", "cgroup2"):
+        if Path(path).parent in self._own and Path(path) not in self._placed:
             self.folder(path)
         self._place("mount", path, source or kind, kind, options)
-        self._own.add(Path(path))
+        if kind in ("tmpfs", "devtmpfs", "ext4"):
+            self._own.add(Path(path))
 
     def tmpfs(self, path: str | Path, mode: int = 0o755) -> None:
         self.mount(path, "tmpfs", f"mode={mode:o}")
