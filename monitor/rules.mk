@@ -7,3 +7,13 @@ $(BUILD)/lib/libcitadel-policy.a: $(call objects,$(wildcard monitor/policy/*.c))
 	@mkdir -p $(@D)
 	$(RM) $@
 	$(AR) rcsD $@ $^
+
+MONITOR_PARTS = $(call objects,$(wildcard monitor/*.c monitor/store/*.c)) \
+	$(BUILD)/lib/libcitadel-policy.a
+MONITOR_LIBS := -lsqlite3 -lsodium -lprotobuf-c
+
+all: $(BUILD)/bin/citadel-monitor
+
+$(BUILD)/bin/citadel-monitor: $(MONITOR_PARTS)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(MONITOR_LIBS)

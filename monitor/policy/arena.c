@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Each allocation is a block of its own, so that the sanitizers see its bounds. */
 struct arena_block {
@@ -37,6 +38,29 @@ void *arena_alloc(struct arena *arena, size_t size)
 	block->next = arena->blocks;
 	arena->blocks = block;
 	return block->data;
+}
+
+void *arena_message(struct arena *arena, const ProtobufCMessageDescriptor *type)
+{
+	void *message = arena_alloc(arena, type->sizeof_message);
+
+	if (message)
+		protobuf_c_message_init(type, message);
+	return message;
+}
+
+ProtobufCBinaryData arena_copy(struct arena *arena, ProtobufCBinaryData bytes)
+{
+	uint8_t *copy = arena_alloc(arena, bytes.len + 1);
+
+	if (!copy || !bytes.len)
+		return (ProtobufCBinaryData){ 0, (uint8_t *)"" };
+	return (ProtobufCBinaryData){ bytes.len, memcpy(copy, bytes.data, bytes.len) };
+}
+
+bool arena_succeeded(const struct arena *arena, struct problem *problem)
+{
+	return !arena->exhausted || FAIL(problem, LIMIT, "out of memory");
 }
 
 char *arena_printf(struct arena *arena, const char *format, ...)

@@ -24,6 +24,15 @@ void arena_clear(struct arena *arena);
 /* Zeroed memory, or NULL. */
 MUST_CHECK void *arena_alloc(struct arena *arena, size_t size);
 
+/* An empty message of that type, or NULL. */
+MUST_CHECK void *arena_message(struct arena *arena, const ProtobufCMessageDescriptor *type);
+
+/* A copy of @bytes with a NUL after it, or no bytes if the arena is exhausted. */
+ProtobufCBinaryData arena_copy(struct arena *arena, ProtobufCBinaryData bytes);
+
+/* Fails if any allocation has. */
+MUST_CHECK bool arena_succeeded(const struct arena *arena, struct problem *problem);
+
 /* Never NULL: gives "" if the arena is exhausted, so that a builder need check only once. */
 char *arena_printf(struct arena *arena, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

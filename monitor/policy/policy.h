@@ -19,6 +19,7 @@
 #include "monitor/policy/arena.h"
 #include "monitor/policy/check.h"
 #include "monitor/policy/files.h"
+#include "monitor/policy/limits.h"
 
 #define POLICY_LABEL_ID_SIZE 16
 
@@ -68,7 +69,7 @@ struct policy_answer policy_decide(struct policy *policy, const Citadel__Questio
 /* Does the flow rule alone let data go between these labels? Not if either is unknown. */
 bool policy_may_flow(struct policy *policy, ProtobufCBinaryData from, ProtobufCBinaryData to);
 
-/* Why @refusal is refused by the rows now loaded. Never makes a label. */
+/* Why the rows now loaded refuse @refusal, which the result points into. Makes no label. */
 MUST_CHECK Citadel__Explanation *policy_explain(struct policy *policy,
 						const Citadel__Refusal *refusal, uint64_t now,
 						struct arena *arena, struct problem *problem);

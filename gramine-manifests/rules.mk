@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: Apache-2.0
+#
+# Both hosts start from $(BUILD)/gramine, which may be read-only or copied elsewhere:
+#
+#   make manifest;  cd build/gramine && gramine-direct citadel-monitor
+#   make sign;      cd build/gramine && gramine-sgx citadel-monitor
+#
+# /dev/citadel-monitor and the folder /var/lib/citadel must exist, since Gramine mounts them.
+
+ENCLAVE := $(BUILD)/gramine
+ENCLAVE_KEY ?= $(or $(XDG_CONFIG_HOME),$(HOME)/.config)/citadel/enclave-key.pem
+
+# The manifest fixes each library's hash. These are copies so that upgrading the system's does not
+# stop the monitor from starting.
+ENCLAVE_LIBRARIES := libprotobuf-c libsodium libsqlite3
+enclave_library = $(realpath $(shell $(CC) -print-file-name=$(1).so))
+
+.PHONY: manifest sign
+manifest: $(ENCLAVE)/citadel-monitor.manifest ## prepare the monitor for gramine-direct
+sign: $(ENCLAVE)/citadel-monitor.manifest.sgx ## sign the monitor for gramine-sgx, with ENCLAVE_KEY
+
+# A sanitizer's shadow memory does not fit in Gramine.
+ifndef SANITIZE
+all: $(if $(shell command -v gramine-manifest),manifest)
+endif
+
+# Stripped, so that the measurement does not depend on the debugging information.
+$(ENCLAVE)/bin/citadel-monitor: $(BUILD)/bin/citadel-monitor
+	@mkdir -p $(@D)
+	objcopy --strip-all --remove-section=.note.gnu.build-id $< $@
+
+$(ENCLAVE)/citadel-monitor.manifest: gramine-manifests/citadel-monitor.manifest.template \
+		$(ENCLAVE)/bin/citadel-monitor
+	@command -v gramine-manifest >/dev/null || \
+		{ echo "Gramine is not on PATH: see docs/enclave.md" >&2; exit 1; }
+	$(RM) -r $(@D)/lib && mkdir $(@D)/lib
+	for library in $(foreach name,$(ENCLAVE_LIBRARIES),$(call enclave_library,$(name))); do \
+		cp $$library $(@D)/lib/$$(objdump -p $$library | sed -n 's/^ *SONAME *//p') || exit; \
+	done
+	cd $(@D) && gramine-manifest -Dlibraries="$$(LC_ALL=C ls lib)" $(abspath $<) $(@F).new
+	mv $@.new $@
+
+$(ENCLAVE_KEY):
+	umask 077 && mkdir -p $(@D) && gramine-sgx-gen-private-key $@
+
+# Always signed afresh: no timestamp shows that ENCLAVE_KEY now names another key.
+.PHONY: $(ENCLAVE)/citadel-monitor.manifest.sgx
+$(ENCLAVE)/citadel-monitor.manifest.sgx: $(ENCLAVE)/citadel-monitor.manifest $(ENCLAVE_KEY)
+	cd $(@D) && gramine-sgx-sign --key $(abspath $(ENCLAVE_KEY)) --manifest $(<F) --output $(@F)

@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The module's tables, and filling them from a policy's rows. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "monitor/policy/model.h"
+
+/* These are part of the store's format: see docs/storage.md. */
+static const char lasting_tables[] =
+	"CREATE TABLE IF NOT EXISTS tags (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);"
+	"CREATE TABLE IF NOT EXISTS labels (id BLOB PRIMARY KEY, tags BLOB NOT NULL UNIQUE)"
+	" WITHOUT ROWID;"
+	"CREATE TABLE IF NOT EXISTS makers (uid INTEGER PRIMARY KEY, labels INTEGER NOT NULL);";
+
+/* These are never stored, so their layout is free to change. */
+static const char row_tables[] =
+	"CREATE TEMP TABLE declared (tag INTEGER PRIMARY KEY, because);"
+	"CREATE TEMP TABLE paths (path, tag, because, PRIMARY KEY (path, tag)) WITHOUT ROWID;"
+	"CREATE TEMP TABLE rules (tag, power, place, holder, ends, because);"
+	"CREATE INDEX temp.rules_in_order ON rules (tag, power, place, holder, ends DESC);"
+	"CREATE TEMP TABLE conflicts (low, high, because, PRIMARY KEY (low, high)) WITHOUT ROWID;"
+	"CREATE TEMP TABLE programs (anchor INTEGER PRIMARY KEY, path);"
+	"CREATE TEMP TABLE untils (until INTEGER PRIMARY KEY);"
+	"CREATE TEMP TABLE prefixes (ipv4, length, PRIMARY KEY (ipv4, length)) WITHOUT ROWID;"
+	"CREATE TEMP TABLE settings (lease_seconds, wait_seconds, permissive, mode_because);";
+
+static const char clear_rows[] =
+	"DELETE FROM declared; DELETE FROM paths; DELETE FROM rules; DELETE FROM conflicts;"
+	"DELETE FROM programs; DELETE FROM untils; DELETE FROM prefixes; DELETE FROM settings;";
+
+bool policy_create_tables(sqlite3 *db, struct problem *problem)
+{
+	struct sql sql = { .db = db };
+
+	sql_script(&sql, lasting_tables);
+	return sql_succeeded(&sql, problem);
+}
+
+struct policy *policy_open(sqlite3 *db, policy_random_fn *random_bytes, struct problem *problem)
+{
+	const Citadel__Policy no_rows = CITADEL__POLICY__INIT;
+	const struct policy_files no_files = { 0 };
+	struct policy *policy = calloc(1, sizeof(*policy));
+
+	if (!policy) {
+		problem_set(problem, CITADEL__CODE__CODE_FAILED, "out of memory");
+		return NULL;
+	}
+	policy->sql.db = db;
+	policy->random_bytes = random_bytes;
+	sql_script(&policy->sql, lasting_tables);
+	sql_script(&policy->sql, row_tables);
+	if (policy_load(policy, &no_rows, &no_files, problem))
+		return policy;
+	policy_close(policy);
+	return NULL;
+}
+
+void policy_close(struct policy *policy)
+{
+	if (policy)
+		sql_finalize(&policy->sql);
+	free(policy);
+}
+
+static bool load_tags(struct policy *policy, const Citadel__Policy *rows, struct problem *problem)
+{
+	for (size_t i = 0; i < rows->n_tags; i++) {
+		const Citadel__TagRow *row = rows->tags[i];
+		uint32_t tag = tag_declare(policy, row->name, strcmp(row->kind, "integrity") == 0,
+					   problem);
+
+		if (!tag) {
+			problem->line = row->line;
+			return false;
+		}
+		sql_run(&policy->sql, "INSERT INTO declared VALUES (?, ?)",
+			SQL_VALUES(SQL_INT(tag), SQL_TEXT(row->because)));
+	}
+	return true;
+}
+
+/* An empty path has the anchor 0. Any other must have a real one, or its rule would be wider. */
+static bool find_anchor(const struct policy_files *files, Citadel__AnchorKind kind,
+			const char *path, uint64_t *anchor, struct problem *problem)
+{
+	const struct policy_file *file = *path ? policy_files_find(files, kind, path) : NULL;
+
+	*anchor = file ? file->anchor : 0;
+	if (*path && !*anchor)
+		return FAIL(problem, FAILED, "'%.200s' has not been resolved", path);
+	return true;
+}
+
+static bool load_grant(struct policy *policy, const Citadel__GrantRow *row,
+		       const struct policy_files *files, struct problem *problem)
+{
+	struct rule rule = {
+		.tag = tag_find(policy, row->tag),
+		.power = strcmp(row->privilege, "add") == 0 ? POWER_ADD : POWER_REMOVE,
+		.who = row->who,
+		.until = row->until,
+		.because = row->because,
+	};
+
+	if (!find_anchor(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
+			 &rule.program, problem))
+		return false;
+	rule_insert(policy, &rule);
+	if (row->automatic) {
+		rule.power = POWER_AUTOMATIC;
+		rule_insert(policy, &rule);
+	}
+	return true;
+}
+
+static bool load_exception(struct policy *policy, const Citadel__ExceptionRow *row,
+			   const struct policy_files *files, struct problem *problem)
+{
+	struct policy_place place;
+	struct rule rule = {
+		.tag = tag_find(policy, row->tag),
+		.power = POWER_EXCEPTION,
+		.place = &place,
+		.who = row->who,
+		.until = row->until,
+		.because = row->because,
+	};
+
+	if (!policy_parse_place(row->place, &place, problem) ||
+	    !find_anchor(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
+			 &rule.program, problem) ||
+	    !find_anchor(
+		    files,
+		    place.kind == POLICY_PLACE_SOCKET ? CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET
+						      : CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY,
+		    place.path_offset ? place.text + place.path_offset : "", &rule.anchor, problem))
+		return false;
+	rule_insert(policy, &rule);
+	return true;
+}
+
+static bool load_rules(struct policy *policy, const Citadel__Policy *rows,
+		       const struct policy_files *files, struct problem *problem)
+{
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < rows->n_grants; i++)
+		ok = load_grant(policy, rows->grants[i], files, problem);
+	for (size_t i = 0; ok && i < rows->n_releases; i++)
+		ok = load_exception(policy, rows->releases[i], files, problem);
+	for (size_t i = 0; ok && i < rows->n_endorsements; i++)
+		ok = load_exception(policy, rows->endorsements[i], files, problem);
+	return ok;
+}
+
+static void load_paths(struct policy *policy, const Citadel__Policy *rows)
+{
+	for (size_t i = 0; i < rows->n_paths; i++) {
+		const Citadel__PathRow *row = rows->paths[i];
+
+		sql_run(&policy->sql, "INSERT INTO paths VALUES (?, ?, ?)",
+			SQL_VALUES(SQL_TEXT(row->path), SQL_INT(tag_find(policy, row->tag)),
+				   SQL_TEXT(row->because)));
+	}
+}
+
+static void load_conflicts(struct policy *policy, const Citadel__Policy *rows)
+{
+	for (size_t i = 0; i < rows->n_conflicts; i++) {
+		const Citadel__ConflictRow *row = rows->conflicts[i];
+
+		sql_run(&policy->sql,
+			"INSERT OR IGNORE INTO conflicts VALUES (min(?1, ?2), max(?1, ?2), ?3)",
+			SQL_VALUES(SQL_INT(tag_find(policy, row->tag)),
+				   SQL_INT(tag_find(policy, row->other)), SQL_TEXT(row->because)));
+	}
+}
+
+static void load_programs(struct policy *policy, const struct policy_files *files)
+{
+	for (size_t i = 0; i < files->count; i++) {
+		const struct policy_file *file = &files->files[i];
+
+		if (file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM)
+			sql_run(&policy->sql, "INSERT OR IGNORE INTO programs VALUES (?, ?)",
+				SQL_VALUES(SQL_INT(file->anchor), SQL_TEXT(file->path)));
+	}
+}
+
+static bool load_settings(struct policy *policy, const Citadel__Policy *rows,
+			  struct problem *problem)
+{
+	struct policy_settings settings;
+	const char *because = "";
+
+	if (!policy_read_settings(rows, &settings, problem))
+		return false;
+	for (size_t i = 0; i < rows->n_settings; i++)
+		if (strcmp(rows->settings[i]->name, "mode") == 0)
+			because = rows->settings[i]->because;
+	sql_run(&policy->sql, "INSERT INTO settings VALUES (?, ?, ?, ?)",
+		SQL_VALUES(SQL_INT(settings.lease_seconds), SQL_INT(settings.wait_seconds),
+			   SQL_INT(settings.permissive), SQL_TEXT(because)));
+	return true;
+}
+
+bool policy_load(struct policy *policy, const Citadel__Policy *rows,
+		 const struct policy_files *files, struct problem *problem)
+{
+	bool ok;
+
+	sql_script(&policy->sql, clear_rows);
+	ok = load_tags(policy, rows, problem) && load_rules(policy, rows, files, problem) &&
+	     load_settings(policy, rows, problem);
+	if (ok) {
+		load_paths(policy, rows);
+		load_conflicts(policy, rows);
+		load_programs(policy, files);
+	}
+	return sql_succeeded(&policy->sql, problem) && ok && policy_refresh(policy, problem);
+}
+
+static void refresh_prefixes(struct policy *policy, bool ipv4)
+{
+	SCOPED_ROW *row = sql_query(
+		&policy->sql, "SELECT length FROM prefixes WHERE ipv4 = ? ORDER BY length DESC",
+		SQL_VALUES(SQL_INT(ipv4)));
+	size_t count = 0;
+
+	for (bool more = row; more; more = sql_next(&policy->sql, row))
+		policy->prefixes[ipv4].lengths[count++] = (uint8_t)sqlite3_column_int(row, 0);
+	policy->prefixes[ipv4].count = count;
+}
+
+bool policy_refresh(struct policy *policy, struct problem *problem)
+{
+	SCOPED_ROW *row = sql_query(
+		&policy->sql, "SELECT lease_seconds, wait_seconds, permissive FROM settings", NULL);
+
+	if (row)
+		policy->settings = (struct policy_settings){
+			.lease_seconds = (uint32_t)sqlite3_column_int(row, 0),
+			.wait_seconds = (uint32_t)sqlite3_column_int(row, 1),
+			.permissive = sqlite3_column_int(row, 2),
+		};
+	refresh_prefixes(policy, false);
+	refresh_prefixes(policy, true);
+	return sql_succeeded(&policy->sql, problem);
+}
+
+const struct policy_settings *policy_settings(const struct policy *policy)
+{
+	return &policy->settings;
+}
+
+bool policy_next_until(struct policy *policy, uint64_t now, uint64_t *until,
+		       struct problem *problem)
+{
+	*until = (uint64_t)sql_number(&policy->sql, "SELECT min(until) FROM untils WHERE until > ?",
+				      SQL_VALUES(SQL_INT(now)));
+	return sql_succeeded(&policy->sql, problem);
+}

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the files behind policy.h share. Nothing outside the module includes this. */
+#ifndef CITADEL_POLICY_MODEL_H
+#define CITADEL_POLICY_MODEL_H
+
+#include "monitor/policy/policy.h"
+#include "monitor/policy/sql.h"
+#include "monitor/policy/syntax.h"
+
+struct policy {
+	struct sql sql;
+	policy_random_fn *random_bytes;
+	/* Copies of temp.settings and temp.prefixes, made by policy_refresh(). */
+	struct policy_settings settings;
+	/* The lengths that `connect:` rows use, for IPv6 and then for IPv4. */
+	struct {
+		size_t count;
+		uint8_t lengths[129];
+	} prefixes[2];
+};
+
+/* labels.c */
+
+/* A tag is a number that is never 0, and odd if its kind is integrity. */
+static inline bool is_integrity(uint32_t tag)
+{
+	return tag & 1;
+}
+
+static inline const char *kind_name(uint32_t tag)
+{
+	return is_integrity(tag) ? "integrity" : "secrecy";
+}
+
+struct tag_name {
+	char text[POLICY_MAX_TAG_NAME + 1];
+};
+
+/* 0 if no policy has ever declared it. */
+uint32_t tag_find(struct policy *policy, const char *name);
+/* The tag, made if it is new. 0 on failure. */
+uint32_t tag_declare(struct policy *policy, const char *name, bool integrity,
+		     struct problem *problem);
+struct tag_name tag_name(struct policy *policy, uint32_t tag);
+
+/* In rising order. */
+struct label {
+	size_t count;
+	uint32_t tags[POLICY_MAX_LABEL_TAGS];
+};
+
+/* Who a new label is counted against: a uid, or this. */
+#define MAKER_OWNER (-1)
+
+bool label_has(const struct label *label, uint32_t tag);
+bool label_equal(const struct label *a, const struct label *b);
+/* Does @other have every tag of that kind that @label has? */
+bool label_within(const struct label *label, const struct label *other, bool integrity);
+/* False if there is no room. */
+MUST_CHECK bool label_add(struct label *label, uint32_t tag);
+void label_remove(struct label *label, uint32_t tag);
+
+MUST_CHECK bool label_read(struct policy *policy, ProtobufCBinaryData id, struct label *label,
+			   struct problem *problem);
+/* Would label_identify() succeed? */
+MUST_CHECK bool label_is_available(struct policy *policy, const struct label *label, int64_t maker,
+				   struct problem *problem);
+/* The id of @label, made if it is new. */
+MUST_CHECK bool label_identify(struct policy *policy, const struct label *label, int64_t maker,
+			       struct policy_label_id *id, struct problem *problem);
+/* Check @arena->exhausted afterwards. */
+Citadel__Label *label_names(struct policy *policy, const struct label *label, struct arena *arena);
+
+/* rules.c: a rule is a row of grants, releases or endorsements, as it is looked up. */
+
+enum power {
+	POWER_ADD,
+	POWER_REMOVE,
+	POWER_AUTOMATIC,
+	/* A release or an endorsement, according to the tag's kind. */
+	POWER_EXCEPTION,
+};
+
+struct rule {
+	uint32_t tag;
+	enum power power;
+	/* NULL in a grant. */
+	const struct policy_place *place;
+	/* Of the place, if it is a directory or a socket. */
+	uint64_t anchor;
+	const Citadel__Who *who;
+	uint64_t program;
+	uint64_t until;
+	const char *because;
+};
+
+void rule_insert(struct policy *policy, const struct rule *rule);
+
+/* Each gives the rowid in temp.rules of a rule that counts for @subject at @now, or 0. */
+int64_t rule_find_grant(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
+			enum power power, uint64_t now);
+int64_t rule_find_exception(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
+			    const Citadel__Place *place, uint64_t now);
+
+/* Finds two tags of @label that conflict, the lower first. */
+bool conflict_find(struct policy *policy, const struct label *label, uint32_t pair[2]);
+
+/* decide.c */
+
+/* What an operation needs beyond the flow rule. */
+enum need {
+	/* A rule can meet these. */
+	NEED_RELEASE,
+	NEED_ENDORSEMENT,
+	NEED_AUTOMATIC,
+	/* No rule meets these: the subject must have the tag already. */
+	NEED_INTEGRITY,
+	NEED_SECRECY,
+};
+
+struct finding {
+	enum need need;
+	uint32_t tag;
+	/* The rule that meets the need, or 0. */
+	int64_t rule;
+};
+
+struct judgement {
+	struct label subject;
+	struct label object;
+	/* The subject's label after a READ or LOOKUP, or the new object's after a CREATE. */
+	struct label next;
+	/* @next would have too many tags. */
+	bool overflow;
+	/* Two tags that @next must not hold together, or zeros. */
+	uint32_t conflict[2];
+	size_t count;
+	struct finding findings[2 * POLICY_MAX_LABEL_TAGS];
+};
+
+/* Reads the labels of @question into @judgement. Fails if it is malformed or one is unknown. */
+MUST_CHECK bool judge_prepare(struct policy *policy, const Citadel__Question *question,
+			      struct judgement *judgement, struct problem *problem);
+
+/* The verdict when enforcing, with all that it rests on. Decisions and explanations share it. */
+Citadel__Verdict judge(struct policy *policy, const Citadel__Question *question, uint64_t now,
+		       struct judgement *judgement);
+
+/* The rule that meets @finding's need at @now, or 0. */
+int64_t judge_find_rule(struct policy *policy, const Citadel__Question *question,
+			const struct finding *finding, uint64_t now);
+
+/* advice.c */
+
+/* How a policy would write the place of @refusal; "" if only `anywhere` covers it. */
+char *advice_destination(const Citadel__Refusal *refusal, struct arena *arena);
+
+/* Words and a row for a need that is not met. @explanation has its destination and program. */
+void advice_for(struct policy *policy, const Citadel__Question *question,
+		const struct finding *finding, const Citadel__Explanation *explanation,
+		uint64_t now, struct arena *arena, Citadel__Obstacle *obstacle);
+
+#endif

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Clients' requests: who may make which call, and how each one ends. */
+#include "monitor/monitor.h"
+
+#define MAX_BODY 32768
+/* Enough for eight explanations of the largest labels before they are cut to size. */
+#define EXCHANGE_BUDGET ((size_t)64 << 20)
+
+#define ROUTE(action, call) CITADEL__ACTION__ACTION_##action, CITADEL__CALL__CALL_##call
+
+static const struct route {
+	Citadel__Action action;
+	Citadel__Call__CallCase call;
+	bool admin_only;
+	handler_fn *handle;
+} routes[] = {
+	{ ROUTE(CALL, DESCRIBE), false, handle_describe },
+	{ ROUTE(CALL, STATUS), false, handle_status },
+	{ ROUTE(CALL, PROVISION), true, handle_provision },
+	{ ROUTE(CALL, UPLOAD), true, handle_upload },
+	{ ROUTE(CALL, DOWNLOAD), true, handle_download },
+	{ ROUTE(DESCRIBE, DESCRIBE), false, handle_describe },
+	{ ROUTE(CHANGE, CHANGE), false, handle_change },
+	{ ROUTE(RELABEL, CHANGE), false, handle_change },
+	{ ROUTE(APPLY, APPLY), true, handle_apply },
+	{ ROUTE(WHY, WHY), false, handle_why },
+};
+
+static bool dispatch(struct monitor *monitor, struct exchange *exchange)
+{
+	Citadel__Call__CallCase call = CITADEL__CALL__CALL_APPLY;
+	const Citadel__Relay *relay = exchange->relay;
+	struct problem *problem = &exchange->problem;
+
+	if (!relay->caller)
+		return FAIL(problem, INVALID, "the request names no caller");
+	if (relay->step == CITADEL__STEP__STEP_FIRST) {
+		exchange->call = arena_unpack_exactly(&exchange->arena, &citadel__call__descriptor,
+						      relay->body);
+		if (!exchange->call)
+			return FAIL(
+				problem, INVALID,
+				"the call is malformed, or from a newer client than this monitor");
+		call = exchange->call->call_case;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
+		if (routes[i].action != relay->action || routes[i].call != call)
+			continue;
+		if (routes[i].admin_only && !relay->admin)
+			return FAIL(
+				problem, REFUSED,
+				"only an unlabelled process with CAP_MAC_ADMIN, such as root's, may do that");
+		return routes[i].handle(monitor, exchange);
+	}
+	return FAIL(problem, INVALID, "the call does not go with the request's action");
+}
+
+static bool carry_out(struct monitor *monitor, struct exchange *exchange)
+{
+	struct problem *problem = &exchange->problem;
+	bool handled = dispatch(monitor, exchange);
+
+	if (!sql_succeeded(&monitor->sql, problem) || !handled ||
+	    !arena_succeeded(&exchange->arena, problem))
+		return false;
+	if (citadel__result__get_packed_size(&exchange->result) > MAX_BODY)
+		return FAIL(problem, LIMIT, "the result is too large to send");
+	return store_commit(&monitor->store, problem);
+}
+
+/* Takes back all that the handler offered but `descend`, which does not depend on success. */
+static void refuse(struct exchange *exchange)
+{
+	bool descend = exchange->reply.descend;
+
+	citadel__relay_reply__init(&exchange->reply);
+	citadel__result__init(&exchange->result);
+	exchange->reply.descend = descend;
+	exchange->result.code = exchange->problem.code;
+	exchange->result.message = exchange->problem.cause;
+	exchange->result.line = exchange->problem.line;
+}
+
+void monitor_relay(struct monitor *monitor, const Citadel__Relay *relay, uint64_t now)
+{
+	uint8_t body[MAX_BODY];
+	struct exchange exchange = {
+		.relay = relay,
+		.now = now,
+		.arena.budget = EXCHANGE_BUDGET,
+		.reply = CITADEL__RELAY_REPLY__INIT,
+		.result = CITADEL__RESULT__INIT,
+	};
+
+	if (!carry_out(monitor, &exchange)) {
+		store_rollback(&monitor->store);
+		refuse(&exchange);
+	}
+	exchange.reply.id = relay->id;
+	exchange.reply.body =
+		(ProtobufCBinaryData){ citadel__result__pack(&exchange.result, body), body };
+	LINK_SEND(&monitor->link, REPLY, .reply = &exchange.reply);
+	arena_clear(&exchange.arena);
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The loop: read a batch, answer each record, write once. */
+#include <string.h>
+#include <time.h>
+
+#include "monitor/host.h"
+#include "monitor/log.h"
+#include "monitor/monitor.h"
+
+/* More than a full frame of the smallest records can unpack to. */
+#define BATCH_BUDGET ((size_t)32 << 20)
+
+static uint64_t clock_ms(void)
+{
+	struct timespec now;
+
+	if (clock_gettime(CLOCK_REALTIME, &now) != 0 || now.tv_sec < 0)
+		DIE("cannot read the clock");
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+/* All that answers depend on, other than their questions. */
+struct epoch {
+	uint8_t policy_hash[BUNDLE_HASH_SIZE];
+	uint64_t next_until;
+};
+
+static struct epoch current_epoch(struct monitor *monitor, uint64_t now)
+{
+	struct state state = state_read(&monitor->sql);
+	struct problem problem;
+	struct epoch epoch;
+
+	if (!sql_succeeded(&monitor->sql, &problem) ||
+	    !policy_next_until(monitor->policy, now, &epoch.next_until, &problem))
+		DIE("%s", problem.cause);
+	memcpy(epoch.policy_hash, state.hash, sizeof(epoch.policy_hash));
+	return epoch;
+}
+
+/* Derived, not counted, so that a restart ends no reservation unless an `until` has passed. */
+static uint64_t epoch_id(const struct epoch *epoch)
+{
+	uint8_t hash[crypto_hash_sha256_BYTES];
+	uint64_t id;
+
+	crypto_hash_sha256(hash, (const uint8_t *)epoch, sizeof(*epoch));
+	memcpy(&id, hash, sizeof(id));
+	return id;
+}
+
+void monitor_send_epoch(struct monitor *monitor, uint64_t now)
+{
+	struct epoch epoch = current_epoch(monitor, now);
+	Citadel__Epoch record = CITADEL__EPOCH__INIT;
+	struct problem problem;
+
+	state_send_anchors(&monitor->sql, &monitor->link);
+	if (!sql_succeeded(&monitor->sql, &problem))
+		DIE("%s", problem.cause);
+	record.id = monitor->epoch = epoch_id(&epoch);
+	LINK_SEND(&monitor->link, EPOCH, .epoch = &record);
+}
+
+static void renew(struct monitor *monitor, const Citadel__Renew *request, uint64_t now_ms)
+{
+	const struct policy_settings *settings = policy_settings(monitor->policy);
+	struct epoch epoch = current_epoch(monitor, now_ms / 1000);
+	Citadel__Lease lease = CITADEL__LEASE__INIT;
+
+	/* The kernel's own timer knows nothing of a clock that was set past an `until`. */
+	if (epoch_id(&epoch) != monitor->epoch)
+		monitor_send_epoch(monitor, now_ms / 1000);
+	lease.id = request->id;
+	lease.lease_ms = settings->lease_seconds * 1000;
+	lease.wait_ms = settings->wait_seconds * 1000;
+	if (epoch.next_until) {
+		uint64_t left = epoch.next_until * 1000 - now_ms;
+
+		lease.epoch_ends_ms = left < UINT32_MAX ? (uint32_t)left : UINT32_MAX;
+	}
+	LINK_SEND(&monitor->link, LEASE, .lease = &lease);
+}
+
+static void answer(struct monitor *monitor, const Citadel__Question *question, uint64_t now)
+{
+	struct policy_answer decided = policy_decide(monitor->policy, question, now);
+	Citadel__Answer record = CITADEL__ANSWER__INIT;
+	struct problem problem;
+
+	monitor->decisions++;
+	record.id = question->id;
+	record.unconditional = decided.unconditional;
+	if (decided.verdict == CITADEL__VERDICT__VERDICT_REFUSE) {
+		store_rollback(&monitor->store);
+	} else if (store_commit(&monitor->store, &problem)) {
+		record.verdict = decided.verdict;
+		record.label = (ProtobufCBinaryData){ decided.label.size, decided.label.bytes };
+	}
+	LINK_SEND(&monitor->link, ANSWER, .answer = &record);
+}
+
+/* Returns whether it gave a lease. A record of a kind that is not known has no id to refuse. */
+static bool handle_batch(struct monitor *monitor, const Citadel__ToMonitor *batch)
+{
+	bool leased = false;
+
+	for (size_t i = 0; i < batch->n_records; i++) {
+		const Citadel__KernelRecord *record = batch->records[i];
+		uint64_t now_ms = clock_ms();
+
+		if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_QUESTION) {
+			answer(monitor, record->question, now_ms / 1000);
+		} else if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_RELAY) {
+			monitor_relay(monitor, record->relay, now_ms / 1000);
+		} else if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_RENEW) {
+			renew(monitor, record->renew, now_ms);
+			leased = true;
+		}
+	}
+	return leased;
+}
+
+void monitor_serve(struct monitor *monitor)
+{
+	SCOPED_ARENA arena = { .budget = BATCH_BUDGET };
+	Citadel__ToMonitor *batch;
+	bool ready = false;
+
+	monitor_send_epoch(monitor, clock_ms() / 1000);
+	link_flush(&monitor->link);
+	while (link_receive(&monitor->link, &arena, &batch)) {
+		bool leased = handle_batch(monitor, batch);
+
+		link_flush(&monitor->link);
+		arena_clear(&arena);
+		if (leased && !ready)
+			say("ready (host: %s)", host_name(monitor->host));
+		ready = ready || leased;
+		store_tidy(&monitor->store);
+	}
+}

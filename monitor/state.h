@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The monitor's own tables: the owner, the bundle in force, and which files its paths stood for
+ * when it was applied. As with any use of struct sql, check sql_succeeded() afterwards.
+ */
+#ifndef CITADEL_MONITOR_STATE_H
+#define CITADEL_MONITOR_STATE_H
+
+#include "monitor/link.h"
+#include "monitor/policy/bundle.h"
+#include "monitor/policy/policy.h"
+#include "monitor/policy/sql.h"
+
+struct state {
+	bool has_owner;
+	uint8_t owner_key[crypto_sign_PUBLICKEYBYTES];
+	/* Of the bundle in force. Zeros if there is none. */
+	uint64_t serial;
+	uint64_t size;
+	uint8_t hash[BUNDLE_HASH_SIZE];
+};
+
+/* What the kernel found for a struct policy_file. Empty where the kind has no use for it. */
+struct identity {
+	uint64_t inode;
+	ProtobufCBinaryData handle;
+	ProtobufCBinaryData digest;
+};
+
+/* The policy module's tables too. */
+MUST_CHECK bool state_create_tables(sqlite3 *db, struct problem *problem);
+
+struct state state_read(struct sql *sql);
+void state_set_owner(struct sql *sql, const uint8_t key[crypto_sign_PUBLICKEYBYTES]);
+
+/* Replaces the bundle in force. There is one of @identities for each of @files. */
+void state_set_bundle(struct sql *sql, ProtobufCBinaryData file, const struct bundle *bundle,
+		      const struct policy_files *files, const struct identity *identities);
+
+/* Some of the bundle in force, from @offset on: at most 32,000 bytes, and none at its end. */
+ProtobufCBinaryData state_read_piece(struct sql *sql, uint64_t offset, struct arena *arena);
+
+/* Loads the bundle in force, if there is one, into @policy. */
+MUST_CHECK bool state_load_policy(struct sql *sql, struct policy *policy, struct problem *problem);
+
+void state_send_anchors(struct sql *sql, struct link *link);
+
+/* The errand to label the first path whose index is at least @from, or NULL if there is none. */
+Citadel__Errand *state_path_from(struct sql *sql, uint32_t from, struct arena *arena);
+
+#endif

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A box is the unit that every file of the store is made of: see docs/storage.md. */
+#ifndef CITADEL_STORE_BOX_H
+#define CITADEL_STORE_BOX_H
+
+#include <sodium.h>
+#include <sys/types.h>
+
+#include "monitor/policy/problem.h"
+
+#define BOX_FORMAT 1
+#define BOX_KEY_SIZE crypto_aead_xchacha20poly1305_ietf_KEYBYTES
+
+enum box_kind {
+	BOX_KEY = 1,
+	BOX_HEAD = 2,
+	BOX_SNAPSHOT = 3,
+	BOX_RECORD = 4,
+};
+
+/* A moment in the store's history. The hash covers every record up to that version. */
+struct mark {
+	uint64_t version;
+	uint8_t hash[32];
+};
+
+/* A box opens only if all of this is as it was when the box was sealed. */
+struct box_context {
+	const uint8_t *key;
+	enum box_kind kind;
+	/* For a snapshot, the state that it holds; for a record, the one before. Otherwise zeros.
+	 */
+	struct mark mark;
+};
+
+struct box {
+	/* Readable without the key, but authenticated. */
+	ProtobufCBinaryData clear;
+	ProtobufCBinaryData secret;
+
+	/* Set by box_read() and box_write(): its size in the file, and the mark that follows it. */
+	size_t size;
+	struct mark next;
+	/* Set by box_read(): what the header claims, even if the box is damaged. */
+	uint32_t format;
+	uint8_t *memory;
+	size_t memory_size;
+};
+
+enum box_result {
+	BOX_OK,
+	/* The file ends at or before the offset. */
+	BOX_ABSENT,
+	BOX_DAMAGED,
+	/* See errno. */
+	BOX_ERROR,
+};
+
+/* An @fd of -1 is an empty file. Release @box with box_free(), whatever the result. */
+MUST_CHECK enum box_result box_read(int fd, off_t offset, const struct box_context *context,
+				    struct box *box);
+
+/* Seals @box->clear and @box->secret, writes them and syncs the file. On failure sets errno. */
+MUST_CHECK bool box_write(int fd, off_t offset, const struct box_context *context, struct box *box);
+
+/* Wipes, too. */
+void box_free(struct box *box);
+
+#define SCOPED_BOX __attribute__((cleanup(box_free))) struct box
+
+#endif

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The state folder: its files, its keys and its making. docs/storage.md has the formats. */
+#ifndef CITADEL_STORE_FOLDER_H
+#define CITADEL_STORE_FOLDER_H
+
+#include "monitor/store/box.h"
+
+/* Add 0 or 1 to FILE_HEAD and FILE_SNAPSHOT. */
+enum {
+	FILE_HEAD = 0,
+	FILE_SNAPSHOT = 2,
+	FILE_JOURNAL = 4,
+	FILE_COUNT,
+};
+
+/* The two keys are derived from the data key, which is not kept in memory. */
+struct folder {
+	const char *path;
+	Citadel__Host host;
+	uint8_t sealing_key[BOX_KEY_SIZE];
+	/* X25519. */
+	uint8_t link_key[crypto_scalarmult_SCALARBYTES];
+	/* -1 for a file that is not open, or not there. */
+	int files[FILE_COUNT];
+};
+
+/* Vouches for how far the store has got, so that a lost end is not taken for a torn one. */
+struct head {
+	struct mark latest;
+	/* Where the journal starts. At version 0 the database is empty and no file holds it. */
+	struct mark base;
+	/* Which snapshot holds @base. */
+	uint64_t snapshot;
+};
+
+struct heads {
+	/* The newer of those that open, and which file holds it. */
+	struct head newest;
+	int newest_index;
+	/* Does the other one open too? */
+	bool both;
+};
+
+/*
+ * Finds the keys, with the files open for reading only: another monitor may be using them. If there
+ * is no store, makes one durably if @may_create, and otherwise fails having written nothing.
+ * Call folder_close() whether or not it succeeds.
+ */
+MUST_CHECK bool folder_open(struct folder *folder, const char *path, Citadel__Host host,
+			    bool may_create, struct problem *problem);
+
+/* Opens the files afresh, for writing, making any that are missing. */
+MUST_CHECK bool folder_take(struct folder *folder, struct problem *problem);
+
+void folder_close(struct folder *folder);
+
+/* Fails unless one of them opens. */
+MUST_CHECK bool folder_read_heads(const struct folder *folder, struct heads *heads,
+				  struct problem *problem);
+MUST_CHECK bool folder_write_head(const struct folder *folder, int index, const struct head *head,
+				  struct problem *problem);
+
+const char *folder_file_name(int file);
+
+/* These fill in @problem, naming @file, and return false. The first reads errno. */
+bool folder_failed(const struct folder *folder, int file, const char *verb,
+		   struct problem *problem);
+bool folder_damaged(const struct folder *folder, int file, const char *how,
+		    struct problem *problem);
+
+#endif

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/store/journal.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "monitor/log.h"
+
+#define LEAST_ALLOWANCE ((size_t)256 << 10)
+
+/* Playing a record costs far more than loading its bytes in a snapshot, so the share is small. */
+static void allow_growth(struct journal *journal, off_t from, size_t snapshot_size)
+{
+	size_t allowance = snapshot_size / 8;
+
+	journal->compact_at =
+		from + (off_t)(allowance > LEAST_ALLOWANCE ? allowance : LEAST_ALLOWANCE);
+}
+
+static int snapshot_file(const struct journal *journal, bool spare)
+{
+	return FILE_SNAPSHOT + (journal->head.snapshot != spare);
+}
+
+static bool sync_file(const struct journal *journal, int file, struct problem *problem)
+{
+	return fsync(journal->folder->files[file]) == 0 ||
+	       folder_failed(journal->folder, file, "sync", problem);
+}
+
+static bool cut(const struct journal *journal, int file, off_t size, struct problem *problem)
+{
+	return ftruncate(journal->folder->files[file], size) == 0 ||
+	       folder_failed(journal->folder, file, "truncate", problem);
+}
+
+static bool cut_journal(const struct journal *journal, struct problem *problem)
+{
+	return cut(journal, FILE_JOURNAL, journal->size, problem) &&
+	       sync_file(journal, FILE_JOURNAL, problem);
+}
+
+static bool write_head(struct journal *journal, struct problem *problem)
+{
+	if (!folder_write_head(journal->folder, journal->next_head, &journal->head, problem))
+		return false;
+	journal->next_head = !journal->next_head;
+	return true;
+}
+
+/*
+ * Brings the files into line with @journal. Records that a killed monitor never synced are synced
+ * before a head vouches for them, and nothing is cut while either head may still need it.
+ */
+static bool settle(struct journal *journal, struct problem *problem)
+{
+	if (journal->settled)
+		return true;
+	if (!sync_file(journal, FILE_JOURNAL, problem))
+		return false;
+	for (int i = 0; i < 2; i++)
+		if (!write_head(journal, problem))
+			return false;
+	journal->settled = cut_journal(journal, problem) &&
+			   cut(journal, snapshot_file(journal, true), 0, problem);
+	return journal->settled;
+}
+
+static struct box_context context_for(const struct journal *journal, enum box_kind kind,
+				      struct mark mark)
+{
+	return (struct box_context){ journal->folder->sealing_key, kind, mark };
+}
+
+static bool play_snapshot(struct journal *journal, const struct journal_reader *reader,
+			  struct problem *problem)
+{
+	struct box_context context = context_for(journal, BOX_SNAPSHOT, journal->head.base);
+	int file = snapshot_file(journal, false);
+	enum box_result result = BOX_OK;
+	SCOPED_BOX box = { 0 };
+
+	if (journal->head.base.version)
+		result = box_read(journal->folder->files[file], 0, &context, &box);
+	if (result == BOX_ERROR)
+		return folder_failed(journal->folder, file, "read", problem);
+	if (result != BOX_OK)
+		return folder_damaged(journal->folder, file,
+				      "is missing or damaged, or from another time than the heads",
+				      problem);
+	allow_growth(journal, 0, box.secret.len);
+	return reader->snapshot(reader->context, box.secret, problem);
+}
+
+/* Plays records for as long as they follow on. Only one that no head vouches for may be torn. */
+static bool play_records(struct journal *journal, const struct journal_reader *reader,
+			 struct problem *problem)
+{
+	const struct mark vouched = journal->head.latest;
+	struct mark *mark = &journal->head.latest;
+	enum box_result result = BOX_OK;
+	bool reached = false;
+
+	for (*mark = journal->head.base; result == BOX_OK;) {
+		struct box_context context = context_for(journal, BOX_RECORD, *mark);
+		SCOPED_BOX box = { 0 };
+
+		reached = reached || memcmp(mark, &vouched, sizeof(vouched)) == 0;
+		result = box_read(journal->folder->files[FILE_JOURNAL], journal->size, &context,
+				  &box);
+		if (result == BOX_ERROR)
+			return folder_failed(journal->folder, FILE_JOURNAL, "read", problem);
+		if (result != BOX_OK)
+			continue;
+		if (!reader->record(reader->context, box.secret, problem))
+			return false;
+		*mark = box.next;
+		journal->size += (off_t)box.size;
+	}
+	if (!reached)
+		return folder_damaged(
+			journal->folder, FILE_JOURNAL,
+			"is missing, damaged or cut short, and lacks changes that were acknowledged",
+			problem);
+	if (result == BOX_DAMAGED)
+		say("repairing %s/journal: it ends in an unfinished write", journal->folder->path);
+	return true;
+}
+
+bool journal_open(struct journal *journal, struct folder *folder,
+		  const struct journal_reader *reader, struct problem *problem)
+{
+	struct problem trouble;
+	struct heads heads;
+
+	*journal = (struct journal){ .folder = folder };
+	if (!folder_take(folder, problem) || !folder_read_heads(folder, &heads, problem))
+		return false;
+	journal->head = heads.newest;
+	journal->next_head = !heads.newest_index;
+	if (!play_snapshot(journal, reader, problem) || !play_records(journal, reader, problem))
+		return false;
+	if (!heads.both)
+		say("repairing %s/%s: it is missing or damaged", folder->path,
+		    folder_file_name(FILE_HEAD + journal->next_head));
+	/* A store that can only be read still decides, and the next append tries again. */
+	if (!settle(journal, &trouble))
+		say("%s", trouble.cause);
+	return true;
+}
+
+bool journal_append(struct journal *journal, ProtobufCBinaryData record, struct problem *problem)
+{
+	struct box_context context = context_for(journal, BOX_RECORD, journal->head.latest);
+	SCOPED_BOX box = { .secret = record };
+	struct problem trouble;
+
+	if (!settle(journal, problem))
+		return false;
+	if (!box_write(journal->folder->files[FILE_JOURNAL], journal->size, &context, &box)) {
+		folder_failed(journal->folder, FILE_JOURNAL, "write", problem);
+		/* The record may be whole on disk, so saying that nothing changed could be a lie.
+		 */
+		if (!cut_journal(journal, &trouble))
+			DIE("%s, and then %s", problem->cause, trouble.cause);
+		return false;
+	}
+	journal->size += (off_t)box.size;
+	journal->head.latest = box.next;
+	/* Any start will now play the record, so it is committed even if no head can say so yet. */
+	if (!write_head(journal, &trouble)) {
+		journal->settled = false;
+		say("%s", trouble.cause);
+	}
+	return true;
+}
+
+bool journal_is_long(const struct journal *journal)
+{
+	return journal->size > journal->compact_at;
+}
+
+bool journal_compact(struct journal *journal, ProtobufCBinaryData snapshot, struct problem *problem)
+{
+	struct box_context context = context_for(journal, BOX_SNAPSHOT, journal->head.latest);
+	int spare = snapshot_file(journal, true);
+	SCOPED_BOX box = { .secret = snapshot };
+	struct problem ignored;
+
+	/* If this fails, it is not tried again after every record. */
+	allow_growth(journal, journal->size, snapshot.len);
+	if (!settle(journal, problem))
+		return false;
+	if (!box_write(journal->folder->files[spare], 0, &context, &box)) {
+		folder_failed(journal->folder, spare, "write", problem);
+		/* Leave the space to the journal. */
+		cut(journal, spare, 0, &ignored);
+		return false;
+	}
+	journal->head.base = journal->head.latest;
+	journal->head.snapshot = !journal->head.snapshot;
+	journal->size = 0;
+	journal->settled = false;
+	allow_growth(journal, 0, snapshot.len);
+	return settle(journal, problem);
+}

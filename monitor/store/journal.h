@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A durable sequence of records, and snapshots that stand for its start. It does not look inside
+ * either. docs/storage.md gives the order of writes, and what each kind of damage leads to.
+ */
+#ifndef CITADEL_STORE_JOURNAL_H
+#define CITADEL_STORE_JOURNAL_H
+
+#include "monitor/store/folder.h"
+
+struct journal {
+	struct folder *folder;
+	struct head head;
+	/* The head file to write next: never the only good one. */
+	int next_head;
+	/* Where the last record ends. */
+	off_t size;
+	off_t compact_at;
+	/* Both head files name the same snapshot, and nothing lies beyond @size. */
+	bool settled;
+};
+
+struct journal_reader {
+	void *context;
+	/* Called once, first. The snapshot of a store that has never had one is no bytes. */
+	bool (*snapshot)(void *context, ProtobufCBinaryData bytes, struct problem *problem);
+	bool (*record)(void *context, ProtobufCBinaryData bytes, struct problem *problem);
+};
+
+/* Takes @folder for writing, plays all that it holds to @reader, and then repairs what it can. */
+MUST_CHECK bool journal_open(struct journal *journal, struct folder *folder,
+			     const struct journal_reader *reader, struct problem *problem);
+
+/* On success @record is durable. On failure no later start will find it. */
+MUST_CHECK bool journal_append(struct journal *journal, ProtobufCBinaryData record,
+			       struct problem *problem);
+
+bool journal_is_long(const struct journal *journal);
+
+/* Replaces every record so far with @snapshot. Nothing is lost if it fails. */
+MUST_CHECK bool journal_compact(struct journal *journal, ProtobufCBinaryData snapshot,
+				struct problem *problem);
+
+#endif

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/store/key.h"
+
+#include <string.h>
+
+#include "monitor/store/paths.h"
+
+#define PLAIN_NAME "key"
+#define SGX_NAME "key.sgx"
+/* The manifest mounts the state folder here a second time, encrypted under _sgx_mrsigner. */
+#define SEALED_MOUNT "/sealed"
+
+/* Nothing is at hand to seal the data key under, so its box is only a checksum. */
+static const uint8_t no_key[BOX_KEY_SIZE];
+static const struct box_context context = { .key = no_key, .kind = BOX_KEY };
+
+static bool is_sgx(Citadel__Host host)
+{
+	return host == CITADEL__HOST__HOST_GRAMINE_SGX;
+}
+
+static struct path key_path(const char *folder, Citadel__Host host)
+{
+	return is_sgx(host) ? path_join(SEALED_MOUNT, SGX_NAME) : path_join(folder, PLAIN_NAME);
+}
+
+static bool exists(const char *folder, const char *name)
+{
+	return access(path_join(folder, name).text, F_OK) == 0;
+}
+
+bool key_check_host(const char *folder, Citadel__Host host, struct problem *problem)
+{
+	if (!is_sgx(host) && exists(folder, SGX_NAME))
+		return FAIL(
+			problem, REFUSED,
+			"%.300s/" SGX_NAME
+			" shows that the store was made under SGX, and it opens nowhere else; start the monitor with gramine-sgx",
+			folder);
+	if (is_sgx(host) && exists(folder, PLAIN_NAME) && !exists(folder, SGX_NAME))
+		return FAIL(
+			problem, REFUSED,
+			"%.300s/" PLAIN_NAME
+			" shows that the store was made outside SGX, where root could read its key; start the monitor without gramine-sgx",
+			folder);
+	return true;
+}
+
+static enum box_result read_box(const char *folder, Citadel__Host host, uint8_t *key)
+{
+	SCOPED_FD fd = open(key_path(folder, host).text, O_RDONLY | O_CLOEXEC);
+	SCOPED_BOX box = { 0 };
+	enum box_result result;
+
+	/* EACCES is how Gramine says that an encrypted file does not decrypt. */
+	if (fd < 0 && errno != ENOENT)
+		return is_sgx(host) && errno == EACCES ? BOX_DAMAGED : BOX_ERROR;
+	result = box_read(fd, 0, &context, &box);
+	if (result != BOX_OK)
+		return result;
+	if (box.clear.len != DATA_KEY_SIZE)
+		return BOX_DAMAGED;
+	memcpy(key, box.clear.data, DATA_KEY_SIZE);
+	return BOX_OK;
+}
+
+enum box_result key_read(const char *folder, Citadel__Host host, uint8_t key[DATA_KEY_SIZE],
+			 struct problem *problem)
+{
+	enum box_result result = read_box(folder, host, key);
+	const char *name = is_sgx(host) ? SGX_NAME : PLAIN_NAME;
+
+	if (result == BOX_ERROR)
+		problem_set(problem, CITADEL__CODE__CODE_FAILED, "cannot read %.300s/%s: %s",
+			    folder, name, strerror(errno));
+	else if (result == BOX_DAMAGED && is_sgx(host))
+		problem_set(
+			problem, CITADEL__CODE__CODE_FAILED,
+			"%.300s/%s does not unseal; if the processor, its microcode or the enclave's signing key has changed, go back to the old one; otherwise " RESTORE,
+			folder, name);
+	else if (result != BOX_OK)
+		problem_set(problem, CITADEL__CODE__CODE_FAILED, "%.300s/%s is %s; " RESTORE,
+			    folder, name, result == BOX_ABSENT ? "missing or empty" : "damaged");
+	return result;
+}
+
+static bool sync_key(const struct path *path)
+{
+	SCOPED_FD fd = open(path->text, O_RDWR | O_CLOEXEC);
+
+	return fd >= 0 && fsync(fd) == 0;
+}
+
+static bool write_key(const struct path *path, uint8_t *key)
+{
+	SCOPED_BOX box = { .clear = { DATA_KEY_SIZE, key } };
+	SCOPED_FD fd = -1;
+
+	if (unlink(path->text) != 0 && errno != ENOENT)
+		return false;
+	fd = open(path->text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	crypto_kdf_keygen(key);
+	return fd >= 0 && box_write(fd, 0, &context, &box);
+}
+
+bool key_create(const char *folder, Citadel__Host host, uint8_t key[DATA_KEY_SIZE],
+		struct problem *problem)
+{
+	enum box_result found = read_box(folder, host, key);
+	struct path path = key_path(folder, host);
+
+	if (found == BOX_ERROR || !(found == BOX_OK ? sync_key(&path) : write_key(&path, key)))
+		return FAIL(problem, FAILED, "cannot write %.300s: %s", path.text, strerror(errno));
+	return true;
+}

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: Apache-2.0
+#define SQLITE_ENABLE_SESSION
+#define SQLITE_ENABLE_PREUPDATE_HOOK
+#include "monitor/store/store.h"
+
+#include "monitor/log.h"
+
+/* Nothing may spill to a file, and a snapshot should not carry free pages. */
+static const char settings[] = "PRAGMA temp_store = MEMORY; PRAGMA auto_vacuum = FULL;";
+
+static bool check(int result, const char *doing, struct problem *problem)
+{
+	return result == SQLITE_OK ||
+	       FAIL(problem, FAILED, "cannot %s: %s", doing, sqlite3_errstr(result));
+}
+
+/* For steps after which memory and disk might disagree. A restart puts that right. */
+static void insist(int result, const char *doing)
+{
+	struct problem problem;
+
+	if (!check(result, doing, &problem))
+		DIE("%s", problem.cause);
+}
+
+static int run(struct store *store, const char *sql)
+{
+	return sqlite3_exec(store->db, sql, NULL, NULL, NULL);
+}
+
+static int open_in_memory(sqlite3 **db)
+{
+	return sqlite3_open_v2(":memory:", db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+}
+
+/* A deserialized database would keep each page twice, so the image is only copied from. */
+static int copy_image(sqlite3 *db, ProtobufCBinaryData image)
+{
+	sqlite3_backup *backup = NULL;
+	sqlite3 *source;
+	int result = open_in_memory(&source);
+
+	if (result == SQLITE_OK)
+		result = sqlite3_deserialize(source, "main", image.data, (int64_t)image.len,
+					     (int64_t)image.len, SQLITE_DESERIALIZE_READONLY);
+	if (result == SQLITE_OK) {
+		backup = sqlite3_backup_init(db, "main", source, "main");
+		result = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(db);
+	}
+	sqlite3_backup_finish(backup);
+	sqlite3_close(source);
+	return result == SQLITE_DONE ? SQLITE_OK : result;
+}
+
+static bool load_snapshot(void *context, ProtobufCBinaryData image, struct problem *problem)
+{
+	struct store *store = context;
+
+	return (!image.len || check(copy_image(store->db, image), "load the snapshot", problem)) &&
+	       store->create_tables(store->db, problem);
+}
+
+static int on_conflict(void *context, int conflict, sqlite3_changeset_iter *change)
+{
+	(void)context;
+	(void)conflict;
+	(void)change;
+	return SQLITE_CHANGESET_ABORT;
+}
+
+static bool load_record(void *context, ProtobufCBinaryData record, struct problem *problem)
+{
+	struct store *store = context;
+
+	return check(sqlite3changeset_apply(store->db, (int)record.len, record.data, NULL,
+					    on_conflict, NULL),
+		     "play the journal", problem);
+}
+
+static void begin(struct store *store)
+{
+	if (store->session)
+		sqlite3session_delete(store->session);
+	store->session = NULL;
+	insist(sqlite3session_create(store->db, "main", &store->session), "watch the database");
+	insist(sqlite3session_attach(store->session, NULL), "watch the database");
+	insist(run(store, "BEGIN"), "begin a transaction");
+	store->changes = sqlite3_total_changes64(store->db);
+}
+
+bool store_open(struct store *store, struct folder *folder, store_schema_fn *create_tables,
+		struct problem *problem)
+{
+	const struct journal_reader reader = { store, load_snapshot, load_record };
+
+	*store = (struct store){ .create_tables = create_tables };
+	if (!check(open_in_memory(&store->db), "open a database", problem) ||
+	    !check(run(store, settings), "set up the database", problem) ||
+	    !journal_open(&store->journal, folder, &reader, problem))
+		return false;
+	begin(store);
+	return true;
+}
+
+void store_close(struct store *store)
+{
+	if (store->session)
+		sqlite3session_delete(store->session);
+	sqlite3_close(store->db);
+	*store = (struct store){ 0 };
+}
+
+/* After some errors SQLite rolls back by itself, and then no transaction is open. */
+static bool is_untouched(const struct store *store)
+{
+	return sqlite3_total_changes64(store->db) == store->changes &&
+	       !sqlite3_get_autocommit(store->db);
+}
+
+/* Logs only the first of a run of failures, since clients can cause any number. */
+static bool note(struct store *store, bool ok, const struct problem *problem)
+{
+	if (!ok && !store->failing)
+		say("%s", problem->cause);
+	store->failing = !ok;
+	return ok;
+}
+
+static bool append_changes(struct store *store, struct problem *problem)
+{
+	void *patch = NULL;
+	int size = 0;
+	bool ok = check(sqlite3session_patchset(store->session, &size, &patch),
+			"gather the changes", problem);
+
+	if (ok && size)
+		ok = journal_append(&store->journal, (ProtobufCBinaryData){ (size_t)size, patch },
+				    problem);
+	sqlite3_free(patch);
+	return note(store, ok, problem);
+}
+
+bool store_commit(struct store *store, struct problem *problem)
+{
+	if (is_untouched(store))
+		return true;
+	if (!append_changes(store, problem)) {
+		store_rollback(store);
+		return FAIL(problem, FAILED, "%.700s; nothing was changed", problem->cause);
+	}
+	insist(run(store, "COMMIT"), "commit");
+	begin(store);
+	return true;
+}
+
+void store_rollback(struct store *store)
+{
+	if (is_untouched(store))
+		return;
+	if (!sqlite3_get_autocommit(store->db))
+		insist(run(store, "ROLLBACK"), "roll back");
+	begin(store);
+}
+
+void store_tidy(struct store *store)
+{
+	struct problem problem;
+	sqlite3_int64 size = 0;
+	uint8_t *image;
+	bool ok;
+
+	if (!journal_is_long(&store->journal))
+		return;
+	image = sqlite3_serialize(store->db, "main", &size, 0);
+	ok = check(image ? SQLITE_OK : SQLITE_NOMEM, "take a snapshot", &problem) &&
+	     journal_compact(&store->journal, (ProtobufCBinaryData){ (size_t)size, image },
+			     &problem);
+	note(store, ok, &problem);
+	sqlite3_free(image);
+}
+
+uint64_t store_version(const struct store *store)
+{
+	return store->journal.head.latest.version;
+}
