@@ -71,8 +71,8 @@ static size_t lend(char ***wire, const char *const *tags)
 /* A caller built against a later header is served only if it uses nothing new. */
 static int check_size(const struct citadel_change *change)
 {
-	if (!change || change->size < sizeof(*change))
-		return fail(EINVAL, "the change is missing, or its size is not set");
+	if (change->size < sizeof(*change))
+		return fail(EINVAL, "the size of the change is not set");
 	for (size_t i = sizeof(*change); i < change->size; i++)
 		if (((const char *)change)[i])
 			return fail(EINVAL, "the change needs a later version of libcitadel-ifc");
@@ -81,6 +81,8 @@ static int check_size(const struct citadel_change *change)
 
 static int build_change(struct change_call *wire, const struct citadel_change *change)
 {
+	if (!change)
+		return fail(EINVAL, "no change was given");
 	if (check_size(change) < 0)
 		return -1;
 	citadel__call__init(&wire->call);

@@ -155,22 +155,21 @@ static bool scan_quoted(struct lexer *lexer, struct problem *problem)
 	char closing = *lexer->at == '[' ? ']' : *lexer->at;
 	uint32_t first_line = lexer->line;
 	char *at = lexer->at + 1;
-	bool curly = false;
 
 	for (; *at && (*at != closing || (closing != ']' && at[1] == closing)); at++) {
 		at += *at == closing;
 		lexer->line += *at == '\n';
-		curly |= lexer->line == first_line && is_curly_quote(at);
+		if (lexer->line == first_line && is_curly_quote(at))
+			lexer->curly_line = first_line;
 	}
 	if (*at && (lexer->line == first_line || space_length(at + 1) || strchr(",);|=-", at[1]))) {
 		lexer->at = at + 1;
 		return true;
 	}
-	if (curly)
+	if (lexer->curly_line == first_line)
 		return fail_curly(first_line, problem);
-	return FAIL_AT(problem, first_line,
-		       "a closing %c is missing; inside a string, write an apostrophe as ''",
-		       closing);
+	return FAIL_AT(problem, first_line, "a closing %c is missing%s", closing,
+		       closing == '\'' ? "; inside a string, write an apostrophe as ''" : "");
 }
 
 static bool in_word(const char *at)

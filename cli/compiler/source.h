@@ -28,6 +28,9 @@ struct token {
 struct lexer {
 	char *at;
 	uint32_t line;
+	/* The latest line with a curly quote inside a string, which may have been meant to end it.
+	 */
+	uint32_t curly_line;
 };
 
 MUST_CHECK bool lexer_next(struct lexer *lexer, struct token *token, struct problem *problem);

@@ -172,11 +172,22 @@ static bool run_statement(struct sandbox *sandbox, const struct statement *state
 	return true;
 }
 
+static bool is_blank(const char *text)
+{
+	while (space_length(text))
+		text += space_length(text);
+	return !*text;
+}
+
 bool run_statements(struct sandbox *sandbox, char *text, struct problem *problem)
 {
-	struct lexer lexer = { text, 1 };
+	struct lexer lexer = { .at = text, .line = 1 };
 	uint32_t begun_at = 0;
 
+	/* A failed export leaves such a file, and applying it would revoke everything. */
+	if (is_blank(text))
+		return FAIL_AT(problem, 1,
+			       "the file is empty; a policy with no rows needs a comment");
 	while (*lexer.at) {
 		__attribute__((cleanup(statement_free))) struct statement statement = { 0 };
 

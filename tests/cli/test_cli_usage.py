@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Help, wrong usage, and what the commands do on a kernel without Citadel."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+COMMANDS = ["init", "check", "sign", "apply", "policy", "run", "label", "ls", "status", "why"]
+
+
+def test_help_lists_every_command(citadel):
+    assert re.findall(r"^  (\w+) ", citadel("--help").stdout, re.M) == COMMANDS
+    assert citadel("help").stdout == citadel("--help").stdout
+    assert re.fullmatch(r"citadel \d+\.\d+\.\d+\n", citadel("--version").stdout)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help_and_is_in_the_manual(citadel, checkout, command):
+    text = citadel(command, "--help").stdout
+    assert f"citadel {command}" in text.split("Example:\n")[1]
+    assert citadel("help", command).stdout == text
+    manual = (checkout / "docs/commands.md").read_text()
+    section = manual.split(f"\n## {command}\n")[1].split("\n## ")[0]
+    for option in re.findall(r"^ +(?:-\w, )?(--[\w-]+)", text, re.M):
+        assert option in section
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "no command given"),
+        (["aply"], "unknown command 'aply'; did you mean 'apply'?"),
+        (["--json", "status"], "the command comes before its options"),
+        (["status", "--jsno"], "unknown option '--jsno'; did you mean '--json'?"),
+        (["status", "-x"], "unknown option '-x'"),
+        (["status", "--json=1"], "takes no value"),
+        (["status", "now"], "unexpected argument 'now'"),
+        (["check"], "check needs FILE"),
+        (["check", "a", "b"], "unexpected argument 'b'"),
+        (["sign", "a", "--key"], "'--key' needs a value"),
+        (["sign", "a", "--key", ""], "the value of '--key' is empty"),
+        (["sign", "a", "--monitor", "12"], "--monitor takes 64 hex digits, not '12'"),
+        (["sign", "-"], "needs -o OUT"),
+        (["ls"], "ls needs PATH"),
+        (["label", "a"], "label needs --add TAG or --remove TAG"),
+        (["label", "--add", "t", "--remove", "t", "a"], "cannot both add and remove 't'"),
+        (["why", "-n", "0"], "from 1 to 8, not '0'"),
+        (["why", "-n", "9"], "from 1 to 8, not '9'"),
+        (["\x1b[2J"], r"unknown command '\x1b[2J'"),
+    ],
+)
+def test_wrong_usage(citadel, arguments, message):
+    result = citadel(*arguments, status=2)
+    assert message in result.stderr
+    assert "--help" in result.stderr
+    assert not result.stdout
+
+
+@pytest.mark.parametrize("arguments", [[], ["--secrecy"], ["--secret", "t", "--", "true"]])
+def test_wrong_usage_of_run_cannot_be_mistaken_for_the_commands_status(citadel, arguments):
+    assert "citadel run --help" in citadel("run", *arguments, status=125).stderr
+
+
+@pytest.mark.usefixtures("without_citadel")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "init",
+        "apply p.sql",
+        "apply p.bundle",
+        "policy",
+        "run -- touch ran",
+        "label --add t p.sql p.bundle",
+        "ls --json p.sql p.bundle",
+        "status",
+        "why",
+    ],
+)
+def test_one_error_without_citadel(citadel, tmp_path, command):
+    (tmp_path / "p.sql").write_text("-- No rows.")
+    (tmp_path / "p.bundle").write_text("CITADELB")
+    result = citadel(*command.split(), status=125 if command.startswith("run") else 1)
+    assert result.stderr == (
+        "citadel: this kernel is not running Citadel (there is no /dev/citadel)\n"
+    )
+    assert not result.stdout
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["p.bundle", "p.sql"]
+
+
+def test_output_that_cannot_be_written_is_a_failure(check):
+    with Path("/dev/full").open("w") as full:
+        assert "cannot write the output" in check("-- No rows.", stdout=full, status=1).stderr
