@@ -20,7 +20,6 @@ PACKAGES_FOR_kernel = $(KERNEL_PACKAGES)
 PACKAGES_FOR_guest = $(GUEST_PACKAGES)
 PACKAGES_FOR_shell = $(GUEST_PACKAGES)
 PACKAGES_FOR_demo = $(DEMO_PACKAGES)
-PACKAGES_FOR_demo-programs = $(DEMO_PACKAGES)
 PACKAGES_FOR_bench = $(BENCH_PACKAGES)
 PACKAGES_FOR_venv = python3-venv
 PACKAGES_FOR_format = clang-format python3-venv

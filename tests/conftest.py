@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
-from citadel_vm import build, host, kernel, monitor
+from citadel_vm import build, host, monitor
 from citadel_vm.guest import Guest
 from citadel_vm.options import Options
 
@@ -13,10 +13,7 @@ LIVE_GUESTS = pytest.StashKey[list[Guest]]()
 
 
 def pytest_addoption(parser):
-    add = parser.getgroup("citadel").addoption
-    add("--kernel", choices=kernel.VARIANTS, default="default", help="the guests' kernel variant")
-    add("--monitor", choices=monitor.HOSTS, help="what hosts their monitor (the best available)")
-    add("--no-build", action="store_true", help="use the kernel and programs as last built")
+    build.add_options(parser.getgroup("citadel").addoption)
 
 
 def pytest_configure(config):

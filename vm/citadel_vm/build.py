@@ -5,13 +5,21 @@ import fcntl
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from . import kernel
+from . import kernel, monitor
 from .host import BUILD, CHECKOUT, Error, cpu_count
 
 # A make that called us must not choose the build, nor lend job slots that we have closed.
 NOT_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "SANITIZE", "BUILD")
+
+
+def add_options(add: Callable[..., object]) -> None:
+    """Declare, to argparse or pytest, the options of everything that boots guests."""
+    add("--monitor", choices=monitor.HOSTS, help="what hosts the monitor (the best available)")
+    add("--kernel", choices=kernel.VARIANTS, default="default", help="the kernel's variant")
+    add("--no-build", action="store_true", help="use the kernel and programs as last built")
 
 
 def make(*arguments: str) -> None:

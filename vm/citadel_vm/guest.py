@@ -115,6 +115,11 @@ class Guest:
         """Read a file as an unlabelled process."""
         return encode(self.run(["cat", "--", path], user=user).stdout)
 
+    def wait_for_port(self, port: int) -> None:
+        """Wait until something listens on this TCP port, without connecting to it."""
+        listener = f"^ *[0-9]+: [0-9A-F]+:{port:04X} [0:]+ 0A "
+        self.run(f"until grep -qE '{listener}' /proc/net/tcp /proc/net/tcp6; do sleep 0.05; done")
+
     def boot(self) -> None:
         """Boot a guest that is off, on the disks that it had."""
         if self.running:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Where things are on the host, and what it can do."""
 
+import argparse
 import os
 import signal
 import sys
@@ -30,6 +31,13 @@ def cache_folder() -> Path:
 
 def cpu_count() -> int:
     return len(os.sched_getaffinity(0))
+
+
+def positive(text: str) -> int:
+    """The type of a command-line option."""
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
+    return int(text)
 
 
 def run_main(main: Callable[[], int], failure: int = 1) -> NoReturn:

@@ -70,4 +70,4 @@ class Monitor:
 
     def provision(self) -> None:
         """Make root the owner, unless an earlier boot on these disks has done so."""
-        self._guest.run(f'set -- {OWNER_CONFIG}/*; test -e "$1" || citadel init')
+        self._guest.run(f"test -e {OWNER_CONFIG}/owner.key || citadel init")

@@ -14,10 +14,10 @@ from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
-from . import build, kernel, monitor
+from . import build
 from .agent import MAX_CHUNK, Process, TimeoutExpired
 from .guest import Guest
-from .host import CHECKOUT, Error, say
+from .host import CHECKOUT, Error, positive, say
 from .options import Options
 
 EXIT_TIMED_OUT = 124
@@ -35,12 +35,6 @@ The exit status is that of CMD, or {EXIT_TIMED_OUT} after the time-out, or {EXIT
 the guest could not run or its kernel reported a fault. Example: vm/run -- citadel status"""
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
-    return int(text)
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="vm/run",
@@ -49,21 +43,19 @@ def _parser() -> argparse.ArgumentParser:
         epilog=EPILOG,
         allow_abbrev=False,
     )
-    parser.set_defaults(lsm=Options.lsm, cpus=Options.cpus, memory=Options.memory, kernel="default")
+    parser.set_defaults(lsm=Options.lsm, cpus=Options.cpus, memory=Options.memory)
     add = parser.add_argument
     add("--lsm", metavar="LIST", help="the LSMs (%(default)s); no monitor starts without citadel")
-    add("--monitor", choices=monitor.HOSTS, help="what hosts the monitor (the best available)")
     add("--no-monitor", action="store_true", help="leave starting it to 'monitorctl start'")
     add("--icount", action="store_true", help="one CPU, whose clock counts instructions")
-    add("--cpus", type=_positive, metavar="N", help="how many CPUs (%(default)s)")
-    add("--memory", type=_positive, metavar="MIB", help="how much memory (%(default)s)")
-    add("--kernel", choices=kernel.VARIANTS, help="the kernel's variant (%(default)s)")
+    add("--cpus", type=positive, metavar="N", help="how many CPUs (%(default)s)")
+    add("--memory", type=positive, metavar="MIB", help="how much memory (%(default)s)")
     add("--append", action="append", default=[], metavar="ARG", help="one more kernel argument")
     add("--disks", type=Path, metavar="FOLDER", help="keep /srv and the monitor's state there")
     add("--user", default="root", help="run CMD as this user (%(default)s)")
     add("--tty", action="store_true", help="run CMD on a terminal")
-    add("--timeout", type=_positive, metavar="SECONDS", help="give CMD only this long")
-    add("--no-build", action="store_true", help="use the kernel and programs as last built")
+    add("--timeout", type=positive, metavar="SECONDS", help="give CMD only this long")
+    build.add_options(add)
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     return parser
 
