@@ -91,7 +91,7 @@ static struct options parse_options(int argc, char **argv)
 		say("unexpected argument '%s'", argv[optind]);
 	else if (options.link && options.link_fd >= 0)
 		say("give either --link or --link-fd");
-	else if (!*options.state)
+	else if (!options.state || !*options.state)
 		say("--state needs a folder");
 	else
 		return options;

@@ -1,0 +1,314 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Plays the kernel's end of the link to a real monitor. It enforces nothing."""
+
+import hashlib
+import itertools
+import os
+import select
+import socket
+import subprocess
+import tempfile
+from collections import deque
+from contextlib import suppress
+
+from link_messages import MAKER, pb, sign, subject
+from nacl.signing import SigningKey
+from noise.connection import Keypair, NoiseConnection
+
+MAX_FRAME = 65536
+MAX_BODY = 32768
+PIECE = 32000
+TIMEOUT = 120
+
+
+class Gone(Exception):
+    """The monitor has closed the link."""
+
+
+class Process:
+    """One run of the monitor, and its link."""
+
+    def __init__(self, link, command, **options):
+        self.link = link
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.popen = subprocess.Popen(command, stdout=self._log, stderr=self._log, **options)
+
+    def wait_for_frame(self):
+        exited = os.pidfd_open(self.popen.pid)
+        readable, _, _ = select.select([self.link, exited], [], [], TIMEOUT)
+        os.close(exited)
+        assert readable, "the monitor is silent"
+        if self.link not in readable:
+            raise Gone(self.log())
+
+    def send(self, kind, payload):
+        try:
+            self.link.send(bytes([kind]) + payload)
+        except ConnectionError as error:
+            raise Gone(self.log()) from error
+
+    def notify(self, notice):
+        self.send(pb.FRAME_TYPE_NOTICE, bytes([notice]))
+
+    def receive(self, kind):
+        frame = b""
+        self.wait_for_frame()
+        with suppress(ConnectionError):
+            frame = self.link.recv(MAX_FRAME + 1)
+        if not frame:
+            raise Gone(self.log())
+        assert frame[0] == kind, frame
+        assert len(frame) <= MAX_FRAME
+        return frame[1:]
+
+    def log(self):
+        return os.pread(self._log.fileno(), 1 << 20, 0).decode()
+
+    def wait(self):
+        status = self.popen.wait(TIMEOUT)
+        assert "Sanitizer" not in self.log()
+        assert "runtime error" not in self.log()
+        return status
+
+    def failure(self):
+        """What it said before it gave up."""
+        assert self.wait() == 1, self.log()
+        return self.log()
+
+    def close(self):
+        self.popen.terminate()
+        try:
+            self.wait()
+        finally:
+            self.popen.kill()
+            self.link.close()
+            self._log.close()
+
+
+class Kernel:
+    """Lasts for one boot, through any number of monitors."""
+
+    def __init__(self, program, state):
+        self.program = program
+        self.launch = self.launch_natively
+        self.state = state
+        self.key = None
+        self.owner = SigningKey.generate()
+        self.processes = []
+        self.anchors = {}
+        self.epoch = None
+        # What a path resolves to: another path for a link, or bytes for a problem.
+        self.files = {}
+        self.contents = {}
+        self._ids = itertools.count(1)
+
+    def close(self):
+        for process in self.processes:
+            process.close()
+
+    # The link
+
+    def launch_natively(self, **options):
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with theirs:
+            command = [self.program, "--state", self.state, "--link-fd", str(theirs.fileno())]
+            return Process(ours, command, pass_fds=[theirs.fileno()], **options)
+
+    def spawn(self):
+        self.processes.append(self.launch())
+        return self.processes[-1]
+
+    def shake_hands(self, process):
+        """All that comes before the kernel's last notice."""
+        if not self.key:
+            process.notify(pb.NOTICE_NO_KEY)
+            self.key = process.receive(pb.FRAME_TYPE_KEY)
+        noise = NoiseConnection.from_name(b"Noise_NK_25519_ChaChaPoly_SHA256")
+        noise.set_as_initiator()
+        noise.set_prologue(b"citadel link 1")
+        noise.set_keypair_from_public_bytes(Keypair.REMOTE_STATIC, self.key)
+        noise.start_handshake()
+        process.send(pb.FRAME_TYPE_HANDSHAKE, noise.write_message())
+        assert noise.read_message(process.receive(pb.FRAME_TYPE_HANDSHAKE)) == b""
+        return noise
+
+    def start(self):
+        self.monitor = self.spawn()
+        return self.accept(self.monitor, self.shake_hands(self.monitor))
+
+    def accept(self, process, noise):
+        self.monitor, self.noise = process, noise
+        self.monitor.notify(pb.NOTICE_ACCEPTED)
+        self._replies, self._staged, self.epochs, self.frames = deque(), {}, 0, 0
+        while not self.epochs:
+            self._read_frame()
+        self.renew()
+        return self
+
+    def failed_start(self):
+        """What a monitor that does not start says."""
+        with suppress(Gone):
+            self.start()
+            raise AssertionError(f"it started: {self.monitor.log()}")
+        return self.monitor.failure()
+
+    def stop(self):
+        self.monitor.popen.terminate()
+        assert self.monitor.wait() == 0
+
+    def restart(self):
+        self.stop()
+        return self.start()
+
+    def send_sealed(self, plain):
+        self.monitor.send(pb.FRAME_TYPE_SEALED, self.noise.encrypt(plain))
+
+    def _read_frame(self):
+        plain = self.noise.decrypt(self.monitor.receive(pb.FRAME_TYPE_SEALED))
+        self.frames += 1
+        for record in pb.ToKernel.FromString(plain).records:
+            kind = record.WhichOneof("record")
+            if kind == "anchor":
+                assert record.anchor.id != 0
+                assert record.anchor.id not in self._staged
+                self._staged[record.anchor.id] = record.anchor
+            elif kind == "epoch":
+                self.anchors, self._staged = self._staged, {}
+                self.epoch = record.epoch.id
+                self.epochs += 1
+            else:
+                assert not self._staged, "anchors were not followed by an Epoch"
+                self._replies.append(getattr(record, kind))
+
+    def exchange(self, kind, *messages):
+        """Send records of one kind in one frame, and return their replies."""
+        for message in messages:
+            message.id = next(self._ids)
+        self.send_sealed(pb.ToMonitor(records=[{kind: m} for m in messages]).SerializeToString())
+        while len(self._replies) < len(messages):
+            self._read_frame()
+        replies = [self._replies.popleft() for _ in messages]
+        assert [reply.id for reply in replies] == [message.id for message in messages]
+        return replies
+
+    def renew(self):
+        return self.exchange("renew", pb.Renew())[0]
+
+    # Questions
+
+    def ask(self, asker, operation, label=b"", place=None):
+        question = pb.Question(subject=asker, operation=operation, object=label, place=place)
+        return self.exchange("question", question)[0]
+
+    def verdict(self, *question):
+        return self.ask(*question).verdict
+
+    # Clients
+
+    def relay(self, action, call=None, **fields):
+        """The RelayReply, and the Result in it."""
+        fields = {"caller": subject(uid=0), "handle": 1, **fields}
+        if call is not None:
+            fields["body"] = pb.Call(**call).SerializeToString()
+        reply = self.exchange("relay", pb.Relay(action=action, **fields))[0]
+        assert len(reply.body) <= MAX_BODY
+        result = pb.Result.FromString(reply.body)
+        assert bool(result.code) == bool(result.message)
+        assert not result.code or not (reply.granted or reply.label or reply.HasField("errand"))
+        return reply, result
+
+    def call(self, admin=True, handle=1, **call):
+        return self.relay(pb.ACTION_CALL, call, admin=admin, handle=handle)[1]
+
+    def status(self):
+        return self.call(status={}).status
+
+    def provision(self):
+        return self.call(provision={"owner_key": bytes(self.owner.verify_key)})
+
+    def change(self, caller, **change):
+        return self.relay(pb.ACTION_CHANGE, {"change": change}, caller=caller)
+
+    def relabel(self, caller, label, damaged=False, **change):
+        call = {"change": change}
+        return self.relay(pb.ACTION_RELABEL, call, caller=caller, object=label, damaged=damaged)
+
+    def label(self, *tags):
+        reply, result = self.change(subject(uid=MAKER), add=tags)
+        assert reply.granted, result.message
+        return reply.label
+
+    def describe(self, label, **fields):
+        return self.relay(pb.ACTION_DESCRIBE, {"describe": {}}, object=label, **fields)[1]
+
+    def tags(self, label):
+        result = self.describe(label)
+        assert result.code == pb.CODE_OK, result.message
+        return {*result.label.secrecy, *result.label.integrity}
+
+    # Policies
+
+    def bundle(self, rows, key=None, **fields):
+        policy = pb.Policy(**{"monitor_key": self.key, "serial": next(self._ids), **fields})
+        policy.MergeFrom(rows.policy)
+        return sign(policy.SerializeToString(), key or self.owner)
+
+    def upload(self, bundle, handle=1):
+        for offset in range(0, len(bundle), PIECE):
+            piece = {"offset": offset, "total": len(bundle), "data": bundle[offset:][:PIECE]}
+            result = self.call(upload=piece, handle=handle)
+            assert result.code == pb.CODE_OK, result.message
+
+    def download(self):
+        bundle = b""
+        while data := self.call(download={"offset": len(bundle)}).piece.data:
+            bundle += data
+        return bundle
+
+    def file_id(self, path):
+        digest = hashlib.sha256(self.files.get(path, path).encode()).digest()
+        return pb.FileId(inode=int.from_bytes(digest[:8]), handle=digest[8:])
+
+    def resolve(self, errand):
+        path = errand.path.decode()
+        if isinstance(self.files.get(path), bytes):
+            return pb.Resolved(problem=self.files[path])
+        content = self.contents.get(self.files.get(path, path), b"")
+        return pb.Resolved(file=self.file_id(path), digest=hashlib.sha256(content).digest())
+
+    def anchor(self, kind, path):
+        file = self.file_id(path)
+        (found,) = (
+            anchor.id
+            for anchor in self.anchors.values()
+            if anchor.kind == kind and (anchor.path == path.encode() or anchor.file == file)
+        )
+        return found
+
+    def step(self, step=pb.STEP_FIRST, **fields):
+        call = {"apply": {}} if step == pb.STEP_FIRST else None
+        return self.relay(pb.ACTION_APPLY, call, step=step, **{"admin": True, **fields})
+
+    def commit(self, bundle, handle=1):
+        """Apply as far as the first errand to label."""
+        self.upload(bundle, handle)
+        reply, result = self.step(handle=handle)
+        while (errand := reply.errand).kind == pb.ERRAND_KIND_RESOLVE:
+            reply, result = self.step(
+                pb.STEP_RESOLVED, index=errand.index, resolved=self.resolve(errand), handle=handle
+            )
+        return reply, result
+
+    def apply_bundle(self, bundle):
+        reply, result = self.commit(bundle)
+        while reply.errand.kind == pb.ERRAND_KIND_LABEL:
+            reply, result = self.step(pb.STEP_LABELLED, index=reply.errand.index)
+        return result
+
+    def apply(self, rows):
+        result = self.apply_bundle(self.bundle(rows))
+        assert result.code == pb.CODE_OK, result.message
+        return result.status
+
+    def store(self):
+        return {path.name: path.read_bytes() for path in self.state.iterdir()}

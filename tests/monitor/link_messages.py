@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The messages of proto/, compiled when the tests start, and shorthands for making them."""
+
+import hashlib
+import ipaddress
+import subprocess
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+PROTO = Path(__file__).parents[2] / "proto"
+
+
+def compile_messages():
+    """Every message by its name, and every enum value by its own."""
+    with tempfile.NamedTemporaryFile() as output:
+        subprocess.run(
+            ["protoc", f"-I{PROTO}", f"-o{output.name}", *sorted(PROTO.glob("*.proto"))], check=True
+        )
+        files = descriptor_pb2.FileDescriptorSet.FromString(output.read()).file
+    classes = message_factory.GetMessages(files, pool=descriptor_pool.DescriptorPool())
+    return SimpleNamespace(
+        **{name.removeprefix("citadel."): made for name, made in classes.items()},
+        **{v.name: v.number for file in files for enum in file.enum_type for v in enum.value},
+    )
+
+
+pb = compile_messages()
+
+READ, WRITE = pb.OPERATION_READ, pb.OPERATION_WRITE
+LOOKUP, CREATE, HOLD = pb.OPERATION_LOOKUP, pb.OPERATION_CREATE, pb.OPERATION_HOLD
+REFUSE, ALLOW, TAINT = pb.VERDICT_REFUSE, pb.VERDICT_ALLOW, pb.VERDICT_TAINT
+
+ALICE, BOB = 1000, 1001
+# The user whom Rows.tags() lets make any label, so that tests can get at label ids.
+MAKER = 999
+UNKNOWN_LABEL = b"no such label 16"
+
+
+def subject(label=b"", uid=ALICE, **fields):
+    return pb.Subject(label=label, uid=uid, **{"gid": uid, **fields})
+
+
+def connect(address, port):
+    packed = ipaddress.ip_address(address).packed
+    mapped = packed if len(packed) == 16 else bytes(10) + b"\xff\xff" + packed
+    return pb.Place(kind=pb.PLACE_KIND_CONNECT, address=mapped, port=port)
+
+
+def accept(port):
+    return pb.Place(kind=pb.PLACE_KIND_ACCEPT, port=port)
+
+
+def directory(*anchors):
+    return pb.Place(kind=pb.PLACE_KIND_DIRECTORY, anchors=anchors)
+
+
+def unix_socket(*anchors):
+    return pb.Place(kind=pb.PLACE_KIND_SOCKET, anchors=anchors)
+
+
+def who(text):
+    kind, _, number = str(text).rpartition(":")
+    if number == "anyone":
+        return pb.Who(kind=pb.WHO_KIND_ANYONE)
+    return pb.Who(kind=pb.WHO_KIND_GROUP if kind == "group" else pb.WHO_KIND_USER, id=int(number))
+
+
+class Rows:
+    """Builds a Policy. Each row is on the next line."""
+
+    def __init__(self):
+        self.policy = pb.Policy(source="test.sql")
+        self.line = 0
+
+    def add(self, table, **columns):
+        self.line += 1
+        getattr(self.policy, table).add(line=self.line, **columns)
+        return self
+
+    def tags(self, *names, kind="secrecy", **columns):
+        for name in names:
+            self.add("tags", name=name, kind=kind, **columns).grant(MAKER, name, "add")
+        return self
+
+    def integrity(self, *names):
+        return self.tags(*names, kind="integrity")
+
+    def path(self, path, tag, **columns):
+        return self.add("paths", path=path, tag=tag, **columns)
+
+    def grant(self, to, tag, privilege, **columns):
+        return self.add("grants", who=who(to), tag=tag, privilege=privilege, **columns)
+
+    def release(self, to, tag, place, **columns):
+        return self.add("releases", who=who(to), tag=tag, place=place, **columns)
+
+    def endorse(self, to, tag, place, **columns):
+        return self.add("endorsements", who=who(to), tag=tag, place=place, **columns)
+
+    def conflict(self, tag, other, **columns):
+        return self.add("conflicts", tag=tag, other=other, **columns)
+
+    def setting(self, name, value, **columns):
+        return self.add("settings", name=name, value=value, **columns)
+
+
+def sign(policy, key, version=1):
+    """A bundle file holding the packed Policy."""
+    signature = key.sign(b"citadel bundle 1" + hashlib.sha256(policy).digest()).signature
+    bundle = pb.Bundle(format=version, policy=policy, signature=signature)
+    return b"CITADELB" + bundle.SerializeToString()

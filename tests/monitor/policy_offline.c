@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * The policy module alone, on a database that the test can reach into.
+ *
+ *   policy-offline tag|path|place TEXT   prints the canonical spelling
+ *   policy-offline ask BUNDLE SQL        loads the bundle, runs SQL, and has user 1000 take on the
+ *                                        tag "a" and write to 10.0.0.1:443. Prints the verdict and
+ *                                        how many instructions SQLite ran for it.
+ *
+ * A problem is printed instead, with exit status 1.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "monitor/policy/bundle.h"
+#include "monitor/policy/policy.h"
+#include "monitor/policy/syntax.h"
+
+static bool parse(const char *what, const char *text, struct problem *problem)
+{
+	struct policy_place place;
+	bool ok;
+
+	if (strcmp(what, "tag") == 0)
+		ok = policy_parse_tag(text, place.text, problem);
+	else if (strcmp(what, "path") == 0)
+		ok = policy_parse_path(text, place.text, problem);
+	else
+		ok = policy_parse_place(text, &place, problem);
+	return ok && puts(place.text) >= 0;
+}
+
+static ProtobufCBinaryData map_file(const char *path)
+{
+	int fd = open(path, O_RDONLY);
+	struct stat status;
+	void *data;
+
+	if (fd < 0 || fstat(fd, &status) != 0)
+		err(2, "%s", path);
+	data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (data == MAP_FAILED)
+		err(2, "%s", path);
+	return (ProtobufCBinaryData){ (size_t)status.st_size, data };
+}
+
+static bool load(struct policy *policy, const char *path, struct problem *problem)
+{
+	__attribute__((cleanup(bundle_close))) struct bundle bundle = { 0 };
+	__attribute__((cleanup(policy_files_free))) struct policy_files files = { 0 };
+
+	if (!bundle_open(&bundle, map_file(path), NULL, problem) ||
+	    !policy_check(bundle.rows, problem) || !policy_files_list(bundle.rows, &files, problem))
+		return false;
+	for (size_t i = 0; i < files.count; i++)
+		files.files[i].anchor = i + 1;
+	return policy_load(policy, bundle.rows, &files, problem);
+}
+
+/* Since the last call. */
+static int count_steps(sqlite3 *db)
+{
+	int steps = 0;
+
+	for (sqlite3_stmt *next = NULL; (next = sqlite3_next_stmt(db, next));)
+		steps += sqlite3_stmt_status(next, SQLITE_STMTSTATUS_VM_STEP, true);
+	return steps;
+}
+
+static bool ask(struct policy *policy, sqlite3 *db, struct problem *problem)
+{
+	uint8_t address[16] = { [10] = 0xff, 0xff, 10, 0, 0, 1 };
+	Citadel__ChangeCall change = CITADEL__CHANGE_CALL__INIT;
+	Citadel__Question question = CITADEL__QUESTION__INIT;
+	Citadel__Subject subject = CITADEL__SUBJECT__INIT;
+	Citadel__Place place = CITADEL__PLACE__INIT;
+	struct policy_label_id label;
+	Citadel__Verdict verdict;
+	char *tag = "a";
+
+	subject.uid = subject.gid = 1000;
+	change.n_add = 1;
+	change.add = &tag;
+	if (!policy_change(policy, &subject, &change, 1, &label, problem))
+		return false;
+	subject.label = (ProtobufCBinaryData){ label.size, label.bytes };
+	place.kind = CITADEL__PLACE_KIND__PLACE_KIND_CONNECT;
+	place.address = (ProtobufCBinaryData){ sizeof(address), address };
+	place.port = 443;
+	question.subject = &subject;
+	question.operation = CITADEL__OPERATION__OPERATION_WRITE;
+	question.place = &place;
+	count_steps(db);
+	verdict = policy_decide(policy, &question, 1).verdict;
+	printf("%d %d\n", verdict, count_steps(db));
+	return true;
+}
+
+static bool load_and_ask(const char *path, const char *sql, struct problem *problem)
+{
+	struct policy *policy;
+	sqlite3 *db;
+	bool ok;
+
+	if (sodium_init() < 0 || sqlite3_open(":memory:", &db) != SQLITE_OK ||
+	    sqlite3_exec(db, "PRAGMA temp_store = MEMORY; BEGIN", NULL, NULL, NULL) != SQLITE_OK)
+		errx(2, "cannot start");
+	policy = policy_open(db, randombytes_buf, problem);
+	ok = policy && load(policy, path, problem);
+	if (ok && sqlite3_exec(db, sql, NULL, NULL, NULL) != SQLITE_OK)
+		errx(2, "%s", sqlite3_errmsg(db));
+	ok = ok && ask(policy, db, problem);
+	policy_close(policy);
+	sqlite3_close(db);
+	return ok;
+}
+
+int main(int argc, char **argv)
+{
+	struct problem problem = { 0 };
+
+	if (argc != 3 && argc != 4)
+		errx(2, "wrong usage");
+	if (argc == 3 ? parse(argv[1], argv[2], &problem)
+		      : load_and_ask(argv[2], argv[3], &problem))
+		return 0;
+	puts(problem.cause);
+	return 1;
+}
