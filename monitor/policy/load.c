@@ -16,8 +16,8 @@ static const char lasting_tables[] =
 static const char row_tables[] =
 	"CREATE TEMP TABLE declared (tag INTEGER PRIMARY KEY, because);"
 	"CREATE TEMP TABLE paths (path, tag, because, PRIMARY KEY (path, tag)) WITHOUT ROWID;"
-	"CREATE TEMP TABLE rules (tag, power, place, holder, ends, because);"
-	"CREATE INDEX temp.rules_in_order ON rules (tag, power, place, holder, ends DESC);"
+	"CREATE TEMP TABLE rules (key, ends, because);"
+	"CREATE INDEX temp.rules_in_order ON rules (key, ends DESC);"
 	"CREATE TEMP TABLE conflicts (low, high, because, PRIMARY KEY (low, high)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE programs (anchor INTEGER PRIMARY KEY, path);"
 	"CREATE TEMP TABLE untils (until INTEGER PRIMARY KEY);"

@@ -3,6 +3,7 @@
  * Finding the row that allows something. Every look-up is a seek in one index, and their number
  * depends on the question and on how many prefix lengths are in use, not on the number of rows.
  */
+#include <stddef.h>
 #include <string.h>
 
 #include "monitor/policy/model.h"
@@ -21,6 +22,14 @@ struct holder {
 	uint8_t kind;
 	uint32_t id;
 	uint64_t program;
+} __attribute__((packed));
+
+/* One blob, because SQLite compares that faster than four columns. */
+struct rule_key {
+	uint32_t tag;
+	uint8_t power;
+	struct place_key place;
+	struct holder holder;
 } __attribute__((packed));
 
 /* What is being looked for, but for the place. */
@@ -49,7 +58,7 @@ static struct place_key connect_key(const uint8_t address[16], uint8_t prefix, u
 	return key;
 }
 
-static struct place_key key_of_rule(const struct rule *rule)
+static struct place_key key_of_place(const struct rule *rule)
 {
 	const struct policy_place *place = rule->place;
 
@@ -64,21 +73,22 @@ static struct place_key key_of_rule(const struct rule *rule)
 
 void rule_insert(struct policy *policy, const struct rule *rule)
 {
-	struct holder holder = { (uint8_t)rule->who->kind, rule->who->id, rule->program };
-	struct place_key key = key_of_rule(rule);
+	struct rule_key key = { rule->tag,
+				rule->power,
+				key_of_place(rule),
+				{ (uint8_t)rule->who->kind, rule->who->id, rule->program } };
 
-	sql_run(&policy->sql, "INSERT INTO rules VALUES (?, ?, ?, ?, ?, ?)",
-		SQL_VALUES(SQL_INT(rule->tag), SQL_INT(rule->power), SQL_BLOB(&key, sizeof(key)),
-			   SQL_BLOB(&holder, sizeof(holder)),
+	sql_run(&policy->sql, "INSERT INTO rules VALUES (?, ?, ?)",
+		SQL_VALUES(SQL_BLOB(&key, sizeof(key)),
 			   SQL_INT(rule->until ? rule->until : INT64_MAX),
 			   SQL_TEXT(rule->because)));
 	if (rule->until)
 		sql_run(&policy->sql, "INSERT OR IGNORE INTO untils VALUES (?)",
 			SQL_VALUES(SQL_INT(rule->until)));
-	if (key.kind == POLICY_PLACE_CONNECT)
+	if (key.place.kind == POLICY_PLACE_CONNECT)
 		sql_run(&policy->sql, "INSERT OR IGNORE INTO prefixes VALUES (?, ?)",
-			SQL_VALUES(SQL_INT(policy_address_is_ipv4(key.where)),
-				   SQL_INT(key.prefix)));
+			SQL_VALUES(SQL_INT(policy_address_is_ipv4(key.place.where)),
+				   SQL_INT(key.place.prefix)));
 }
 
 /* The holders that @subject counts as: each `who`, with its program and without. */
@@ -133,28 +143,27 @@ static bool holder_after(const Citadel__Subject *subject, const struct holder *l
  * Walks the place's holders and the subject's in step, each skipping to the other, so that neither
  * many rows nor many groups make it slow. A holder's first row is the one that lasts longest.
  */
-static int64_t find_at(const struct search *search, struct place_key key)
+static int64_t find_at(const struct search *search, struct place_key place)
 {
-	struct holder from = nth_holder(search->subject, 0);
+	struct rule_key from = { search->tag, search->power, place,
+				 nth_holder(search->subject, 0) };
 	struct holder found;
 
 	do {
 		SCOPED_ROW *row = sql_query(
 			&search->policy->sql,
-			"SELECT holder, ends, rowid FROM rules"
-			" WHERE tag = ? AND power = ? AND place = ? AND holder >= ?"
-			" ORDER BY holder, ends DESC",
-			SQL_VALUES(SQL_INT(search->tag), SQL_INT(search->power),
-				   SQL_BLOB(&key, sizeof(key)), SQL_BLOB(&from, sizeof(from))));
-		ProtobufCBinaryData holder = row ? sql_bytes(row, 0) : (ProtobufCBinaryData){ 0 };
+			"SELECT key, ends, rowid FROM rules WHERE key >= ? ORDER BY key, ends DESC",
+			SQL_VALUES(SQL_BLOB(&from, sizeof(from))));
+		ProtobufCBinaryData key = row ? sql_bytes(row, 0) : (ProtobufCBinaryData){ 0 };
 
-		if (holder.len != sizeof(found))
+		if (key.len != sizeof(from) ||
+		    memcmp(key.data, &from, offsetof(struct rule_key, holder)) != 0)
 			return 0;
-		memcpy(&found, holder.data, sizeof(found));
+		memcpy(&found, key.data + offsetof(struct rule_key, holder), sizeof(found));
 		if (search->now < (uint64_t)sqlite3_column_int64(row, 1) &&
 		    counts_as(search->subject, &found))
 			return sqlite3_column_int64(row, 2);
-	} while (holder_after(search->subject, &found, &from));
+	} while (holder_after(search->subject, &found, &from.holder));
 	return 0;
 }
 

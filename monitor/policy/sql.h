@@ -32,19 +32,10 @@ struct sql_value {
 	const void *data;
 };
 
-#define SQL_INT(value)                                 \
-	{                                              \
-		SQLITE_INTEGER, (int64_t)(value), NULL \
-	}
-#define SQL_TEXT(text)                \
-	{                             \
-		SQLITE_TEXT, -1, text \
-	}
-#define SQL_BLOB(data, size)                       \
-	{                                          \
-		SQLITE_BLOB, (int64_t)(size), data \
-	}
-#define SQL_VALUES(...) ((const struct sql_value[]){ { 0 }, __VA_ARGS__ } + 1)
+#define SQL_INT(value) ((struct sql_value){ SQLITE_INTEGER, (int64_t)(value), NULL })
+#define SQL_TEXT(text) ((struct sql_value){ SQLITE_TEXT, -1, text })
+#define SQL_BLOB(data, size) ((struct sql_value){ SQLITE_BLOB, (int64_t)(size), data })
+#define SQL_VALUES(...) ((const struct sql_value[]){ __VA_ARGS__ })
 
 /* The first row, or NULL. Keep it in a SCOPED_ROW. @values has one for each parameter. */
 MUST_CHECK sqlite3_stmt *sql_query(struct sql *sql, const char *text,

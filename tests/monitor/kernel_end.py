@@ -246,6 +246,15 @@ class Kernel:
         assert result.code == pb.CODE_OK, result.message
         return {*result.label.secrecy, *result.label.integrity}
 
+    def why(self, *refusals, **fields):
+        """Asked by the process that was refused, unless a caller is given."""
+        fields = {"caller": refusals[0].question.subject if refusals else subject(), **fields}
+        return self.relay(pb.ACTION_WHY, {"why": {}}, refusals={"refusals": refusals}, **fields)[1]
+
+    def explain(self, refusal):
+        (explanation,) = self.why(refusal).why.plain.explanations
+        return explanation
+
     # Policies
 
     def bundle(self, rows, key=None, **fields):

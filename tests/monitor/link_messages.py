@@ -43,6 +43,11 @@ def subject(label=b"", uid=ALICE, **fields):
     return pb.Subject(label=label, uid=uid, **{"gid": uid, **fields})
 
 
+def refusal(asker, operation, label=b"", place=None, **fields):
+    question = pb.Question(subject=asker, operation=operation, object=label, place=place)
+    return pb.Refusal(question=question, **fields)
+
+
 def connect(address, port):
     packed = ipaddress.ip_address(address).packed
     mapped = packed if len(packed) == 16 else bytes(10) + b"\xff\xff" + packed

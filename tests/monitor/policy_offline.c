@@ -3,7 +3,7 @@
  * The policy module alone, on a database that the test can reach into.
  *
  *   policy-offline tag|path|place TEXT   prints the canonical spelling
- *   policy-offline ask BUNDLE SQL        loads the bundle, runs SQL, and has user 1000 take on the
+ *   policy-offline ask BUNDLE SQL        runs SQL, loads the bundle, and has user 1000 take on the
  *                                        tag "a" and write to 10.0.0.1:443. Prints the verdict and
  *                                        how many instructions SQLite ran for it.
  *
@@ -78,15 +78,19 @@ static bool ask(struct policy *policy, sqlite3 *db, struct problem *problem)
 	Citadel__Question question = CITADEL__QUESTION__INIT;
 	Citadel__Subject subject = CITADEL__SUBJECT__INIT;
 	Citadel__Place place = CITADEL__PLACE__INIT;
-	struct policy_label_id label;
+	Citadel__Label names = CITADEL__LABEL__INIT;
+	struct policy_label_id label, named;
 	Citadel__Verdict verdict;
 	char *tag = "a";
 
 	subject.uid = subject.gid = 1000;
-	change.n_add = 1;
-	change.add = &tag;
-	if (!policy_change(policy, &subject, &change, 1, &label, problem))
+	change.n_add = names.n_secrecy = 1;
+	change.add = names.secrecy = &tag;
+	if (!policy_change(policy, &subject, &change, 1, &label, problem) ||
+	    !policy_name_label(policy, &names, &named, problem))
 		return false;
+	if (named.size != label.size || memcmp(named.bytes, label.bytes, label.size) != 0)
+		errx(2, "one set of tags has two ids");
 	subject.label = (ProtobufCBinaryData){ label.size, label.bytes };
 	place.kind = CITADEL__PLACE_KIND__PLACE_KIND_CONNECT;
 	place.address = (ProtobufCBinaryData){ sizeof(address), address };
@@ -110,10 +114,9 @@ static bool load_and_ask(const char *path, const char *sql, struct problem *prob
 	    sqlite3_exec(db, "PRAGMA temp_store = MEMORY; BEGIN", NULL, NULL, NULL) != SQLITE_OK)
 		errx(2, "cannot start");
 	policy = policy_open(db, randombytes_buf, problem);
-	ok = policy && load(policy, path, problem);
-	if (ok && sqlite3_exec(db, sql, NULL, NULL, NULL) != SQLITE_OK)
+	if (policy && sqlite3_exec(db, sql, NULL, NULL, NULL) != SQLITE_OK)
 		errx(2, "%s", sqlite3_errmsg(db));
-	ok = ok && ask(policy, db, problem);
+	ok = policy && load(policy, path, problem) && ask(policy, db, problem);
 	policy_close(policy);
 	sqlite3_close(db);
 	return ok;

@@ -82,7 +82,7 @@ def test_apply_and_download(kernel):
     assert kernel.epoch != epoch
     assert len(kernel.anchors) == 3000
     assert kernel.download() == bundle
-    assert bundle[32005:].startswith(kernel.call(download={"offset": 32005}).piece.data[:9] or b"?")
+    assert kernel.call(download={"offset": 32005}).piece.data == bundle[32005:64000]
     assert kernel.call(download={"offset": 2**64 - 1}).piece.data == b""
     kernel.apply_bundle(kernel.bundle(release_to(2), serial=2**63 + 2))
     assert (released_ports(kernel), kernel.anchors) == ([2], {})

@@ -21,6 +21,7 @@ from link_messages import (
     connect,
     directory,
     pb,
+    refusal,
     subject,
     unix_socket,
 )
@@ -171,7 +172,9 @@ def test_taint_stops_at_a_full_label(kernel):
     names = [f"t{n}" for n in range(64)]
     kernel.apply(Rows().tags(*names, "a").grant(ALICE, "a", "add", automatic=True))
     assert kernel.verdict(subject(kernel.label(*names[1:])), READ, kernel.label("a")) == TAINT
-    assert kernel.verdict(subject(kernel.label(*names)), READ, kernel.label("a")) == REFUSE
+    question = subject(kernel.label(*names)), READ, kernel.label("a")
+    assert kernel.verdict(*question) == REFUSE
+    assert "more than 64 tags" in kernel.explain(refusal(*question)).reason
 
 
 def test_until(kernel):

@@ -14,6 +14,7 @@ from link_messages import (
     UNKNOWN_LABEL,
     Rows,
     pb,
+    refusal,
     subject,
 )
 
@@ -198,19 +199,23 @@ def test_labels_per_user(kernel):
     assert kernel.change(subject(uid=BOB), add=fresh)[0].granted
     one, other = kernel.label("t0"), kernel.label("t1")
     assert kernel.verdict(subject(one), READ, other) == REFUSE
+    assert "has made 4096" in kernel.explain(refusal(subject(one), READ, other)).reason
     assert kernel.verdict(subject(one, BOB), READ, other) == TAINT
 
 
-@pytest.mark.parametrize(("made", "status"), [(2**19 - 2**14 - 1, 0), (2**19 - 2**14, 1)])
-def test_labels_in_all(kernel, run_program, tmp_path, made, status):
+@pytest.mark.parametrize(
+    ("history", "problem"),
+    [
+        (f"INSERT INTO makers VALUES (1, {2**19 - 2**14 - 1})", None),
+        (f"INSERT INTO makers VALUES (1, {2**19 - 2**14})", "reached its limit"),
+        (f"INSERT INTO tags VALUES ({2 * (2**20 - 3)}, 'last')", None),
+        (f"INSERT INTO tags VALUES ({2 * (2**20 - 2)}, 'last')", "1048576 tags"),
+        # An error must not be taken for "no rows", which here would mean "within the limit".
+        ("DROP TABLE makers", "the database failed"),
+    ],
+)
+def test_tags_and_labels_in_all(kernel, run_program, tmp_path, history, problem):
     (tmp_path / "bundle").write_bytes(kernel.bundle(rows_with(["+a"])))
-    others = f"INSERT INTO makers VALUES (1, {made})"
-    result = run_program("tests/policy-offline", "ask", tmp_path / "bundle", others)
-    assert (result.returncode, "reached its limit" in result.stdout) == (status, bool(status))
-
-
-def test_a_database_error_is_not_taken_for_no_rows(kernel, run_program, tmp_path):
-    (tmp_path / "bundle").write_bytes(kernel.bundle(rows_with(["+a"])))
-    result = run_program("tests/policy-offline", "ask", tmp_path / "bundle", "DROP TABLE makers")
-    assert result.returncode == 1
-    assert "the database failed" in result.stdout
+    result = run_program("tests/policy-offline", "ask", tmp_path / "bundle", history)
+    assert result.returncode == bool(problem)
+    assert (problem or f"{REFUSE} ") in result.stdout

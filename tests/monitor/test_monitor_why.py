@@ -20,26 +20,12 @@ from link_messages import (
     connect,
     directory,
     pb,
+    refusal,
     subject,
     unix_socket,
 )
 from nacl.bindings import sodium_unpad
 from nacl.public import SealedBox
-
-
-def refusal(asker, operation, label=b"", place=None, **fields):
-    question = pb.Question(subject=asker, operation=operation, object=label, place=place)
-    return pb.Refusal(question=question, **fields)
-
-
-def why(kernel, *refusals, **fields):
-    fields = {"caller": refusals[0].question.subject if refusals else subject(), **fields}
-    return kernel.relay(pb.ACTION_WHY, {"why": {}}, refusals={"refusals": refusals}, **fields)[1]
-
-
-def explain(kernel, refused):
-    (explanation,) = why(kernel, refused).why.plain.explanations
-    return explanation
 
 
 def follow_advice(rows, sql, checkout):
@@ -66,7 +52,7 @@ def test_the_whole_explanation(kernel):
     curl = kernel.anchor(pb.ANCHOR_KIND_PROGRAM, "/usr/bin/curl")
     facts = {"object": b"a socket", "command": b"cu\xffrl", "pid": 7, "time": 9}
     asker = subject(kernel.label("medical", "b"), program=curl)
-    assert explain(kernel, refusal(asker, WRITE, b"", connect("127.0.0.1", 80), **facts)) == (
+    assert kernel.explain(refusal(asker, WRITE, b"", connect("127.0.0.1", 80), **facts)) == (
         pb.Explanation(
             **facts,
             uid=ALICE,
@@ -112,7 +98,7 @@ def test_the_suggested_row_allows_it(kernel, checkout, operation, place, path, d
     rows = Rows().tags("it's").integrity("i")
     kernel.apply(rows)
     asker = subject(kernel.label("it's", "i"))
-    explanation = explain(kernel, refusal(asker, operation, b"", place, object=path))
+    explanation = kernel.explain(refusal(asker, operation, b"", place, object=path))
     (obstacle,) = explanation.obstacles
     assert explanation.destination == destination
     assert ("'anywhere'" in obstacle.problem) == (not destination)
@@ -122,7 +108,7 @@ def test_the_suggested_row_allows_it(kernel, checkout, operation, place, path, d
     place = pb.Place.FromString(place.SerializeToString())
     place.anchors.extend(kernel.anchors)
     assert kernel.verdict(asker, operation, b"", place) != REFUSE
-    again = explain(kernel, refusal(asker, operation, b"", place, object=path))
+    again = kernel.explain(refusal(asker, operation, b"", place, object=path))
     assert (again.reason, len(again.obstacles)) == ("the policy now in force would allow it", 0)
 
 
@@ -130,11 +116,11 @@ def test_reader(kernel, checkout):
     rows = Rows().tags("a").path("/srv", "a", because="records").grant(ALICE, "a", "add")
     kernel.apply(rows.path("/srv/f", "a", because="not above it"))
     label = kernel.label("a")
-    explanation = explain(kernel, refusal(subject(), READ, label, object=b"/srv/file"))
+    explanation = kernel.explain(refusal(subject(), READ, label, object=b"/srv/file"))
     assert "already add: use citadel run --secrecy a" in explanation.obstacles[0].problem
     assert (explanation.obstacles[0].row, explanation.because) == ("", ["records"])
 
-    (obstacle,) = explain(kernel, refusal(subject(uid=BOB), LOOKUP, label)).obstacles
+    (obstacle,) = kernel.explain(refusal(subject(uid=BOB), LOOKUP, label)).obstacles
     assert "no grant lets user 1001 add it" in obstacle.problem
     kernel.apply(follow_advice(rows, obstacle.row, checkout))
     assert kernel.verdict(subject(uid=BOB), LOOKUP, label) != REFUSE
@@ -144,7 +130,7 @@ def test_dropped_tag(kernel, checkout):
     kernel.apply(Rows().tags("a"))
     asker = subject(kernel.label("a"))
     kernel.apply(Rows())
-    (obstacle,) = explain(kernel, refusal(asker, WRITE, b"", accept(1))).obstacles
+    (obstacle,) = kernel.explain(refusal(asker, WRITE, b"", accept(1))).obstacles
     assert "no longer declares" in obstacle.problem
     kernel.apply(follow_advice(Rows(), obstacle.row, checkout))
     assert kernel.verdict(asker, WRITE, b"", accept(1)) != REFUSE
@@ -162,26 +148,34 @@ def test_other_obstacles(kernel):
         (refusal(subject(), HOLD, a), "the directory has a", []),
         (refusal(subject(), READ, kernel.label("$(x)")), "--secrecy TAG", []),
     ]:
-        explanation = explain(kernel, refused)
+        explanation = kernel.explain(refused)
         (obstacle,) = explanation.obstacles
         assert words in obstacle.problem
         assert explanation.because == because
 
 
 def test_reasons_other_than_rows(kernel):
-    explanation = explain(kernel, refusal(subject(), 0, reason=b"it is traced\xff\n"))
+    explanation = kernel.explain(refusal(subject(), 0, reason=b"it is traced\xff\n"))
     assert (explanation.reason, explanation.operation) == ("it is traced??", "")
-    explanation = explain(kernel, refusal(subject(), READ, UNKNOWN_LABEL))
+    explanation = kernel.explain(refusal(subject(), READ, UNKNOWN_LABEL))
     assert "object's label is unknown" in explanation.reason
     assert not explanation.HasField("object_label")
-    assert why(kernel).code == pb.CODE_NOT_FOUND
+    assert kernel.why().code == pb.CODE_NOT_FOUND
+
+
+def test_permissive_still_names_the_missing_rows(kernel):
+    kernel.apply(Rows().tags("a").setting("mode", "permissive", because="a trial"))
+    explanation = kernel.explain(refusal(subject(kernel.label("a")), WRITE, b"", accept(1)))
+    assert "permissive" in explanation.reason
+    assert "'accept:1'" in explanation.obstacles[0].row
+    assert explanation.because == ["a trial"]
 
 
 def test_explaining_makes_no_label(kernel):
     kernel.apply(Rows().tags("a", "b").grant(ALICE, "b", "add", automatic=True))
     question = subject(kernel.label("a")), READ, kernel.label("b")
     before = kernel.store()
-    assert "would allow" in explain(kernel, refusal(*question)).reason
+    assert "would allow" in kernel.explain(refusal(*question)).reason
     assert kernel.store() == before
     kernel.ask(*question)
     assert kernel.store() != before
@@ -196,14 +190,14 @@ def unseal(kernel, sealed):
 def test_an_explanation_is_as_secret_as_the_process(kernel):
     kernel.apply(Rows().tags("a", "b"))
     refused = refusal(subject(kernel.label("a")), WRITE, object=b"/chosen")
-    plain = why(kernel, refused, caller=subject(kernel.label("a", "b"))).why.plain
+    plain = kernel.why(refused, caller=subject(kernel.label("a", "b"))).why.plain
     assert plain.explanations[0].object == b"/chosen"
     for caller in (subject(), subject(kernel.label("b")), subject(UNKNOWN_LABEL)):
-        assert why(kernel, refused, caller=caller).why == pb.Why(label={"secrecy": ["a"]})
-    for_admin = why(kernel, refused, caller=subject(uid=0), admin=True).why
+        assert kernel.why(refused, caller=caller).why == pb.Why(label={"secrecy": ["a"]})
+    for_admin = kernel.why(refused, caller=subject(uid=0), admin=True).why
     assert not for_admin.HasField("plain")
     assert unseal(kernel, for_admin.sealed) == plain
-    assert why(kernel, refusal(subject(), READ), refused).code == pb.CODE_INVALID
+    assert kernel.why(refusal(subject(), READ), refused).code == pb.CODE_INVALID
 
 
 @pytest.mark.parametrize("path", [b"/a/b", b"/" + b"'" * 4090 + b"/x"], ids=["short", "long"])
@@ -213,13 +207,13 @@ def test_the_largest_explanations_fit(kernel, path):
     kernel.apply(rows.grant(BOB, own[0], "add", program=path.decode()))
     asker = subject(kernel.label(*own), program=next(iter(kernel.anchors)))
     refused = refusal(asker, WRITE, kernel.label(*other), directory(), object=path)
-    plain = why(kernel, *[refused] * 8).why.plain
+    plain = kernel.why(*[refused] * 8).why.plain
     assert "more than this explanation has room for" in plain.explanations[0].reason
     assert plain.explanations[0].object == path
-    assert unseal(kernel, why(kernel, refused, caller=subject(), admin=True).why.sealed) == plain
+    assert unseal(kernel, kernel.why(refused, caller=subject(), admin=True).why.sealed) == plain
 
 
 def test_earlier_refusals_follow_while_there_is_room(kernel):
     for size, pids in [(10, range(8)), (4000, range(6))]:
         refusals = [refusal(subject(), 0, reason=b"r", object=bytes(size), pid=n) for n in range(8)]
-        assert [each.pid for each in why(kernel, *refusals).why.plain.explanations] == [*pids]
+        assert [each.pid for each in kernel.why(*refusals).why.plain.explanations] == [*pids]
