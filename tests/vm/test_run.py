@@ -28,6 +28,11 @@ def test_streams_status_and_working_folder_pass_through(vm_run, tmp_path):
     assert (result.returncode, result.stdout, result.stderr) == (7, "fed\nroot\n", f"{tmp_path}\n")
 
 
+def test_closed_input_is_empty(vm_run):
+    result = run("sh", "-c", 'exec "$@" <&-', "sh", *vm_run, "--lsm=", "--", "wc", "-c")
+    assert (result.returncode, result.stdout) == (0, "0\n")
+
+
 def test_options_shape_the_machine(vm_run):
     options = ["--lsm=lockdown", "--cpus=3", "--memory=700", "--append=a.b=c", "--user=bob"]
     script = "id -un; nproc; grep -o a.b=c /proc/cmdline; cat /sys/kernel/security/lsm; echo; "

@@ -23,7 +23,7 @@ VARIANTS = {
     "default": ("kernel.config",),
     "debug": ("kernel.config", "debug.config"),
 }
-IMAGES_KEPT = 4  # of each variant
+IMAGES_KEPT = 8  # of each variant
 PROGRESS_SECONDS = 15
 FILES_IN_FULL_BUILD = 1300  # roughly; only for showing progress
 
