@@ -322,10 +322,32 @@ static bool check_tables(const Citadel__Policy *rows, struct problem *problem)
 	return true;
 }
 
+static bool check_sockets(const struct policy_files *list, struct problem *problem)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		const struct policy_file *file = &list->files[i];
+
+		if (file->kind != CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET)
+			continue;
+		if (++count > POLICY_MAX_SOCKETS)
+			return FAIL(problem, LIMIT, "the policy names more than %d sockets",
+				    POLICY_MAX_SOCKETS);
+		if (!text_check("the socket's path", file->path, POLICY_MAX_SOCKET_PATH, "",
+				problem)) {
+			problem->line = file->line;
+			return false;
+		}
+	}
+	return true;
+}
+
 bool policy_check(const Citadel__Policy *rows, struct problem *problem)
 {
 	__attribute__((cleanup(policy_files_free))) struct policy_files files = { 0 };
 
 	return text_check("the source's name", rows->source, POLICY_MAX_PATH, "", problem) &&
-	       check_tables(rows, problem) && policy_files_list(rows, &files, problem);
+	       check_tables(rows, problem) && policy_files_list(rows, &files, problem) &&
+	       check_sockets(&files, problem);
 }

@@ -21,6 +21,9 @@
 #define POLICY_MAX_ROWS 500000
 /* Distinct programs, directories, sockets and paths: the kernel's limit on anchors. */
 #define POLICY_MAX_FILES 262144
+/* The kernel leaves out sockets beyond these, and their rows would never match. */
+#define POLICY_MAX_SOCKETS 4096
+#define POLICY_MAX_SOCKET_PATH 255
 
 /* Tags and labels are never forgotten, so these count all that there have ever been. */
 #define POLICY_MAX_TAGS (1 << 20)

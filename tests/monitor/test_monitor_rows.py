@@ -116,6 +116,7 @@ BAD_ROWS = [
     (lambda r: r.grant(ALICE, "medical", "create"), "privilege must be 'add' or 'remove'"),
     (lambda r: r.grant(ALICE, "medical", "remove", automatic=True), "can be automatic"),
     (lambda r: r.grant(ALICE, "vetted", "add", automatic=True), "can be automatic"),
+    (lambda r: r.release(ALICE, "medical", "connect:/" + "s" * 255), "longer than 255"),
     (grant_to, "who must be"),
     (lambda r: grant_to(r, kind=4), "who must be"),
     (lambda r: grant_to(r, kind=pb.WHO_KIND_ANYONE, id=1), "anyone takes no"),
@@ -144,6 +145,15 @@ def test_too_many_rows(kernel):
     rows.policy.MergeFromString(pb.Policy(conflicts=[{}]).SerializeToString() * 500_001)
     result = kernel.apply_bundle(kernel.bundle(rows))
     assert (result.code, "500001 rows" in result.message) == (pb.CODE_LIMIT, True)
+
+
+def test_too_many_sockets(kernel):
+    rows = Rows().tags("a")
+    for n in range(4096):
+        rows.release(ALICE, "a", f"connect:/{n:0254}")
+    kernel.apply(rows)
+    result = kernel.apply_bundle(kernel.bundle(rows.release(ALICE, "a", "connect:/one-more")))
+    assert (result.code, "4096 sockets" in result.message) == (pb.CODE_LIMIT, True)
 
 
 def test_too_many_files(kernel):
