@@ -1,1 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
+
+obj-$(CONFIG_SECURITY_CITADEL) := citadel.o
+
+# Talking to the monitor and to clients
+citadel-y += ask.o client.o codec.o lease.o link.o messages.o noise.o question.o request.o
+
+# Deciding
+citadel-y += anchor.o cache.o defer.o flow.o label.o output.o refusal.o resolve.o
+
+# Changing labels
+citadel-y += alone.o change.o relabel.o walk.o
+
+# Hooks, and the objects that they judge
+citadel-y += device.o exec.o file.o hardened.o inet.o inode.o ioctl.o ipc.o listing.o
+citadel-y += metadata.o net.o proc.o process.o setup.o socket.o system.o task.o unix.o use.o

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Citadel - Recognising the files that the policy names
+ */
+
+#ifndef _SECURITY_CITADEL_ANCHOR_H
+#define _SECURITY_CITADEL_ANCHOR_H
+
+#include <crypto/sha2.h>
+#include <linux/uuid.h>
+
+#include "question.h"
+
+struct dentry;
+struct file;
+struct inode;
+
+/* With an inode number, this names a file. The monitor stores it as it is. */
+struct citadel_handle {
+	u8 version;
+	u8 unused[3];
+	__le32 generation;
+	uuid_t file_system;
+	/* Btrfs numbers inodes afresh in each subvolume. */
+	u32 subvolume[5];
+};
+
+bool citadel_identify(struct inode *inode, struct citadel_handle *handle);
+int citadel_hash_file(struct file *file, u8 digest[SHA256_DIGEST_SIZE]);
+
+void citadel_find_trees(const struct dentry *dentry, struct citadel_place *place);
+bool citadel_is_pinned(struct inode *inode);
+int citadel_find_program(struct file *file, u64 *id);
+void citadel_forget_program(struct inode *inode);
+void citadel_refresh_sockets(const char *name);
+void citadel_find_sockets(struct inode *inode, struct citadel_place *place);
+
+/* For the link, which serialises them. */
+int citadel_anchors_stage(const struct citadel_pb_anchor *pb);
+int citadel_anchors_commit(void);
+void citadel_anchors_abandon(void);
+
+#endif /* _SECURITY_CITADEL_ANCHOR_H */

@@ -1,0 +1,416 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Asking the monitor, and waiting
+ *
+ * A question or a relayed request lives on the stack of the task that waits for
+ * it. Each user may have only a few before the monitor at once, and the rest
+ * wait behind those, so that a flood delays its own user and nobody else.
+ */
+
+#include <linux/completion.h>
+#include <linux/cred.h>
+#include <linux/mutex.h>
+#include <linux/sched/signal.h>
+#include <linux/wait.h>
+
+#include "anchor.h"
+#include "ask.h"
+#include "cache.h"
+#include "task.h"
+
+/* What one user has pending. It exists only while there is something. */
+struct account {
+	struct list_head node;
+	kuid_t user;
+	unsigned int pending;
+	/* Those beyond the first CITADEL_MAX_IN_FLIGHT. */
+	struct list_head backlog;
+};
+
+struct pending {
+	/* In its account's backlog, in unsent or in sent. */
+	struct list_head node;
+	/* NULL once it is settled. */
+	struct account *account;
+	bool in_flight;
+	u64 id;
+	unsigned long era;
+	struct citadel_subject subject;
+	const struct group_info *groups;
+	/* Either a question, or a request and room for its reply. */
+	const struct citadel_question *question;
+	struct citadel_pb_relay *relay;
+	struct citadel_relayed *relayed;
+	int err;
+	struct completion settled;
+};
+
+/* Guards all below. Never held while waiting or touching user memory. */
+static DEFINE_MUTEX(queue_lock);
+static LIST_HEAD(accounts);
+static LIST_HEAD(unsent);
+static LIST_HEAD(sent);
+static u64 last_id, question_count;
+static bool connected;
+
+static DECLARE_WAIT_QUEUE_HEAD(link_wait);
+
+void citadel_wake_link(void)
+{
+	wake_up_interruptible(&link_wait);
+}
+
+static struct account *get_account(kuid_t user)
+{
+	struct account *account;
+
+	list_for_each_entry(account, &accounts, node)
+		if (uid_eq(account->user, user))
+			return account;
+
+	account = kzalloc(sizeof(*account), GFP_KERNEL);
+	if (account) {
+		account->user = user;
+		INIT_LIST_HEAD(&account->backlog);
+		list_add(&account->node, &accounts);
+	}
+	return account;
+}
+
+static void launch(struct pending *pending)
+{
+	pending->in_flight = true;
+	list_move_tail(&pending->node, &unsent);
+	citadel_wake_link();
+}
+
+static int enqueue(struct pending *pending)
+{
+	struct account *account;
+
+	guard(mutex)(&queue_lock);
+	account = get_account(citadel_current_account());
+	if (!account)
+		return -ENOMEM;
+	if (account->pending == CITADEL_MAX_PENDING)
+		return -EAGAIN;
+
+	pending->account = account;
+	pending->id = ++last_id;
+	list_add_tail(&pending->node, &account->backlog);
+	if (++account->pending <= CITADEL_MAX_IN_FLIGHT)
+		launch(pending);
+	return 0;
+}
+
+/* The waiter may return, and @pending vanish, as soon as this completes it. */
+static void settle(struct pending *pending, int err)
+{
+	struct account *account = pending->account;
+
+	lockdep_assert_held(&queue_lock);
+	list_del(&pending->node);
+	if (!--account->pending) {
+		list_del(&account->node);
+		kfree(account);
+	} else if (pending->in_flight && !list_empty(&account->backlog)) {
+		launch(list_first_entry(&account->backlog, struct pending, node));
+	}
+	pending->account = NULL;
+	pending->err = err;
+	complete(&pending->settled);
+}
+
+static int submit_and_wait(struct pending *pending, unsigned long timeout)
+{
+	long left;
+	int err;
+
+	might_sleep();
+	if (citadel_current_space()->is_monitor)
+		return -EDEADLK;
+
+	pending->groups = current_real_cred()->group_info;
+	init_completion(&pending->settled);
+	err = enqueue(pending);
+	if (err)
+		return err;
+
+	left = wait_for_completion_killable_timeout(&pending->settled, timeout);
+	if (left <= 0) {
+		guard(mutex)(&queue_lock);
+		if (pending->account)
+			settle(pending, left ? -EINTR : -ETIMEDOUT);
+	}
+	return pending->err;
+}
+
+/* Puts the answer to a question about the current task in the cache. */
+int citadel_ask(const struct citadel_question *question)
+{
+	struct pending pending = { .question = question };
+
+	if (!citadel_lease_is_live())
+		return -ENOTCONN;
+	return submit_and_wait(&pending, citadel_wait_jiffies());
+}
+
+/* Stamps @relay with who the current task is, and replaces @relayed. */
+int citadel_relay(struct citadel_pb_relay *relay, struct citadel_relayed *relayed)
+{
+	struct citadel_relayed new = {};
+	struct pending pending = { .relay = relay, .relayed = &new };
+	unsigned long timeout = citadel_wait_jiffies();
+	int err;
+
+	if (!citadel_is_connected() && !citadel_lease_is_live())
+		return -ENOTCONN;
+	if (relay->action == CITADEL_ACTION_APPLY && relay->admin && citadel_is_connected())
+		timeout = msecs_to_jiffies(CITADEL_APPLY_WAIT_MS);
+
+	citadel_current_subject(&pending.subject);
+	relay->caller.stripped = citadel_current_space()->stripped;
+	err = submit_and_wait(&pending, timeout);
+	if (err)
+		return err;
+	citadel_relayed_free(relayed);
+	*relayed = new;
+	return 0;
+}
+
+const char *citadel_ask_failure(int err)
+{
+	switch (err) {
+	case -ENOTCONN:
+		return "no monitor is running, and there is no lease";
+	case -ETIMEDOUT:
+		return "the monitor did not answer in time";
+	case -EAGAIN:
+		return "this user has " __stringify(CITADEL_MAX_PENDING)
+		       " questions and requests waiting, which is the limit";
+	case -ECONNRESET:
+		return "the monitor stopped midway";
+	case -EDEADLK:
+		return "the monitor cannot wait for itself";
+	case -ENOSPC:
+		return "the kernel's table of labels is full";
+	case -ENOMEM:
+		return "the kernel is out of memory";
+	case -EINTR:
+		return "the process was killed";
+	default:
+		return "the monitor's answer made no sense";
+	}
+}
+
+u64 citadel_question_count(void)
+{
+	return READ_ONCE(question_count);
+}
+
+bool citadel_is_connected(void)
+{
+	return READ_ONCE(connected);
+}
+
+/* Returns false if there is a monitor already. */
+bool citadel_connect(void)
+{
+	guard(mutex)(&queue_lock);
+	if (connected)
+		return false;
+	WRITE_ONCE(connected, true);
+	citadel_lease_reconnect();
+	return true;
+}
+
+/* What this monitor left unanswered goes to the next one. */
+void citadel_disconnect(void)
+{
+	struct pending *pending, *next;
+
+	guard(mutex)(&queue_lock);
+	WRITE_ONCE(connected, false);
+	citadel_anchors_abandon();
+	list_splice_init(&sent, &unsent);
+	/* But an apply cannot be taken up midway, and its wait is long. */
+	list_for_each_entry_safe(pending, next, &unsent, node)
+		if (pending->relay && pending->relay->action == CITADEL_ACTION_APPLY)
+			settle(pending, -ECONNRESET);
+	citadel_wake_link();
+}
+
+static long idle_time(void)
+{
+	guard(mutex)(&queue_lock);
+	return connected && list_empty(&unsent) ? citadel_renew_due_in() : 0;
+}
+
+/* Returns 0 when there may be something to send, or -ERESTARTSYS. */
+int citadel_wait_for_records(void)
+{
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+	long timeout;
+
+	add_wait_queue(&link_wait, &wait);
+	while ((timeout = idle_time()) && !signal_pending(current))
+		wait_woken(&wait, TASK_INTERRUPTIBLE, timeout);
+	remove_wait_queue(&link_wait, &wait);
+	return timeout ? -ERESTARTSYS : 0;
+}
+
+static int send_pending(struct citadel_buffer *out, const struct pending *pending)
+{
+	static struct citadel_groups room;
+	struct citadel_pb_kernel_record record = {};
+
+	lockdep_assert_held(&queue_lock);
+	if (pending->question) {
+		citadel_question_to_pb(&record.question, &room, pending->question,
+				       pending->groups);
+		record.question.id = pending->id;
+	} else {
+		record.relay = *pending->relay;
+		record.relay.present = true;
+		record.relay.id = pending->id;
+		citadel_subject_to_pb(&record.relay.caller, &room, &pending->subject,
+				      pending->groups);
+		record.relay.caller.stripped = pending->relay->caller.stripped;
+	}
+	return citadel_pb_append(out, &citadel_kernel_record_table, &record);
+}
+
+/* Fills @out with a ToMonitor, which may be empty. */
+void citadel_send_records(struct citadel_buffer *out)
+{
+	struct citadel_pb_kernel_record record = {};
+	struct pending *pending, *next;
+	unsigned long era;
+
+	guard(mutex)(&queue_lock);
+	era = citadel_renew(&record.renew);
+	if (record.renew.present)
+		WARN_ON_ONCE(citadel_pb_append(out, &citadel_kernel_record_table, &record));
+
+	list_for_each_entry_safe(pending, next, &unsent, node) {
+		if (send_pending(out, pending)) {
+			if (WARN_ON_ONCE(!out->len))
+				settle(pending, -EMSGSIZE);
+			break;
+		}
+		pending->era = era;
+		list_move_tail(&pending->node, &sent);
+		if (pending->question)
+			WRITE_ONCE(question_count, question_count + 1);
+	}
+}
+
+/* Returns NULL if the waiter has given up. */
+static struct pending *find_sent(u64 id)
+{
+	struct pending *pending;
+
+	list_for_each_entry(pending, &sent, node)
+		if (pending->id == id)
+			return pending;
+	return NULL;
+}
+
+static int receive_answer(const struct citadel_pb_answer *pb)
+{
+	struct pending *pending = find_sent(pb->id);
+	struct citadel_answer answer;
+
+	if (!pending)
+		return 0;
+	if (!pending->question || pb->verdict > CITADEL_VERDICT_TAINT)
+		return -EBADMSG;
+
+	if (pending->era != citadel_era()) {
+		/* It crossed the end of an era, so ask again. */
+		launch(pending);
+		return 0;
+	}
+	/* Pairs with the barrier between a lapse and the end of its era. */
+	smp_rmb();
+	if (!citadel_lease_is_live()) {
+		settle(pending, -ENOTCONN);
+		return 0;
+	}
+
+	answer.verdict = pb->verdict;
+	answer.label = citadel_label_from_id(pb->label);
+	answer.era = pending->era;
+	if (!IS_ERR(answer.label))
+		citadel_cache_add(pending->question, &answer, pb->unconditional);
+	settle(pending, PTR_ERR_OR_ZERO(answer.label));
+	return 0;
+}
+
+/* @record holds a reply in @bytes. It is decoded again, from a copy. */
+static int receive_reply(struct citadel_pb_monitor_record *record, struct citadel_bytes bytes)
+{
+	struct pending *pending = find_sent(record->reply.id);
+	struct citadel_relayed *relayed;
+
+	if (!pending)
+		return 0;
+	if (!pending->relay || record->reply.body.len > CITADEL_MAX_BODY)
+		return -EBADMSG;
+
+	relayed = pending->relayed;
+	relayed->storage = kvmemdup(bytes.data, bytes.len, GFP_KERNEL);
+	if (!relayed->storage) {
+		settle(pending, -ENOMEM);
+		return 0;
+	}
+	bytes.data = relayed->storage;
+	WARN_ON_ONCE(citadel_pb_decode(bytes, &citadel_monitor_record_table, record));
+	relayed->reply = record->reply;
+	relayed->era = pending->era;
+	settle(pending, 0);
+	return 0;
+}
+
+static int receive_record(struct citadel_bytes bytes)
+{
+	struct citadel_pb_monitor_record record;
+	int err = citadel_pb_decode(bytes, &citadel_monitor_record_table, &record);
+
+	if (err)
+		return err;
+	if (record.lease.present + record.answer.present + record.reply.present +
+	    record.anchor.present + record.epoch.present != 1)
+		return -EBADMSG;
+
+	guard(mutex)(&queue_lock);
+	if (record.answer.present)
+		return receive_answer(&record.answer);
+	if (record.reply.present)
+		return receive_reply(&record, bytes);
+	if (record.anchor.present)
+		return citadel_anchors_stage(&record.anchor);
+	if (record.lease.present) {
+		citadel_lease_granted(&record.lease);
+		citadel_wake_link();
+		return 0;
+	}
+	err = citadel_anchors_commit();
+	if (!err)
+		citadel_set_epoch(record.epoch.id);
+	return err;
+}
+
+/* Acts on a ToKernel. After an error the session cannot go on. */
+int citadel_receive_records(struct citadel_bytes in)
+{
+	struct citadel_bytes bytes;
+	int err;
+
+	while ((err = citadel_pb_next(&in, &bytes)) > 0) {
+		err = receive_record(bytes);
+		if (err)
+			break;
+	}
+	return err;
+}

@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Changing the label of a process
+ *
+ * A hook runs before the data moves, so a thread that is inside a system call
+ * may yet act on a check made under the old label. The task that changes a label
+ * therefore first has every other task on the space leave the kernel and park,
+ * and waits for visitors to go. With everything still, it looks for whatever no
+ * later check would see.
+ */
+
+#include <linux/fdtable.h>
+#include <linux/file.h>
+#include <linux/fs_struct.h>
+#include <linux/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/sched/task.h>
+#include <linux/task_work.h>
+#include <linux/userfaultfd_k.h>
+#include <linux/wait_bit.h>
+
+#include "change.h"
+#include "file.h"
+#include "flow.h"
+
+/* Orders parking and unparking against the count of who is parked. */
+static DEFINE_SPINLOCK(park_lock);
+
+/* Returns true, and counts the task as parked, while its space is changing. */
+static bool stay_parked(struct citadel_task *task, struct citadel_space *space)
+{
+	guard(spinlock)(&park_lock);
+	task->parked = atomic_read(&space->changing) && !fatal_signal_pending(current);
+	task->parking.queued = task->parked;
+	return task->parked;
+}
+
+static void park(struct callback_head *head)
+{
+	struct citadel_space *space = citadel_current_space();
+
+	while (stay_parked(citadel_task(current), space))
+		wait_var_event_killable(&space->changing, !atomic_read(&space->changing));
+}
+
+static bool is_on(struct task_struct *task, const struct citadel_space *space)
+{
+	/* An exiting task makes no more system calls. */
+	return citadel_task_space(task) == space && !(READ_ONCE(task->flags) & PF_EXITING);
+}
+
+/* A vfork parent runs nothing until its child is done, and will park then. */
+static void note_vfork_parent(struct task_struct *child)
+{
+	struct task_struct *parent = citadel_task(child)->vfork_parent;
+
+	/* A parent that stops waiting clears vfork_done under this lock. */
+	task_lock(child);
+	if (parent && child->vfork_done)
+		citadel_task(parent)->in_vfork = true;
+	task_unlock(child);
+}
+
+static bool make_still(struct task_struct *other)
+{
+	struct citadel_task *task = citadel_task(other);
+	bool in_vfork = task->in_vfork;
+
+	task->in_vfork = false;
+	if (!task->parking.queued) {
+		init_task_work(&task->parking.head, park);
+		task->parking.queued = !task_work_add(other, &task->parking.head, TWA_SIGNAL);
+	}
+	return task->parked || in_vfork || task_is_stopped_or_traced(other);
+}
+
+/* Returns NULL, or what could see into @task, on @space, without any check. */
+const char *citadel_why_observed(struct task_struct *task, const struct citadel_space *space)
+{
+	if (READ_ONCE(task->ptrace))
+		return "it is being traced";
+	if (!list_empty(&task->ptraced))
+		return "it is tracing another process";
+	if (READ_ONCE(space->watched))
+		return "a seccomp listener is watching it";
+#ifdef CONFIG_PERF_EVENTS
+	if (rcu_access_pointer(task->perf_event_ctxp))
+		return "perf events are watching it";
+#endif
+	return NULL;
+}
+
+/* Another process with the same descriptors or working directory sees them change. */
+static const char *why_shared(struct task_struct *task, const struct citadel_space *space)
+{
+	struct task_struct *leader, *other;
+	int files = 0, fs = 0;
+
+	for_each_process_thread(leader, other) {
+		if (citadel_task_space(other) == space) {
+			files += READ_ONCE(other->files) == task->files;
+			fs += READ_ONCE(other->fs) == task->fs;
+		}
+	}
+	if (task->files && atomic_read(&task->files->count) > files)
+		return "it shares its descriptors with another process";
+	if (task->fs && READ_ONCE(task->fs->users) > fs)
+		return "it shares its working directory with another process";
+	return NULL;
+}
+
+/* Returns whether all others are still, and if so sets @reason to any obstacle. */
+static bool survey(struct citadel_space *space, const char **reason)
+{
+	struct task_struct *leader, *task;
+	bool still = !atomic_read(&space->visitors);
+
+	/* The usual case needs no walk over all tasks. */
+	if (refcount_read(&space->users) == 1 && atomic_read(&current->files->count) == 1 &&
+	    READ_ONCE(current->fs->users) == 1) {
+		*reason = citadel_why_observed(current, space);
+		return still;
+	}
+
+	guard(rcu)();
+	guard(read_lock)(&tasklist_lock);
+	guard(spinlock)(&park_lock);
+	for_each_process_thread(leader, task)
+		if (is_on(task, space))
+			note_vfork_parent(task);
+	for_each_process_thread(leader, task)
+		if (task != current && citadel_task_space(task) == space)
+			still &= !is_on(task, space) || make_still(task);
+	if (!still)
+		return false;
+
+	*reason = why_shared(current, space);
+	for_each_process_thread(leader, task) {
+		if (*reason || !is_on(task, space))
+			continue;
+		*reason = citadel_why_observed(task, space);
+		task_lock(task);
+		if (!*reason && (task->files != current->files || task->fs != current->fs))
+			*reason = why_shared(task, space);
+		task_unlock(task);
+	}
+	return true;
+}
+
+static const char *stop_others(struct citadel_space *space)
+{
+	unsigned long deadline = jiffies + msecs_to_jiffies(CITADEL_PARK_WAIT_MS);
+	const char *reason;
+
+	while (!survey(space, &reason)) {
+		if (time_after(jiffies, deadline) || fatal_signal_pending(current))
+			return "another thread, or a process looking in, did not leave the kernel";
+		schedule_timeout_killable(1);
+	}
+	return reason;
+}
+
+/* Finds the next mapping of a file from *@address on. Returns false if there is none. */
+static bool next_mapping(unsigned long *address, struct file **file, vm_flags_t *flags)
+{
+	VMA_ITERATOR(iterator, current->mm, *address);
+	struct vm_area_struct *vma;
+
+	mmap_read_lock(current->mm);
+	for_each_vma(iterator, vma) {
+		if (vma->vm_file || userfaultfd_armed(vma)) {
+			*address = vma->vm_end;
+			*file = userfaultfd_armed(vma) ? NULL : get_file(vma->vm_file);
+			*flags = vma->vm_flags;
+			break;
+		}
+	}
+	mmap_read_unlock(current->mm);
+	return vma;
+}
+
+/* Nothing else can map or unmap meanwhile, so the lock is not held while asking. */
+static const char *why_mapped(void)
+{
+	unsigned long address = 0;
+	struct file *file;
+	vm_flags_t flags;
+
+	while (next_mapping(&address, &file, &flags)) {
+		/* A private mapping shows later writes to its file, so secrecy still counts. */
+		unsigned long operations = flags & VM_MAYSHARE ? CITADEL_READ : CITADEL_LOOKUP;
+		int err;
+
+		if (!file)
+			return "a userfaultfd handles its memory";
+		if (flags & VM_SHARED && flags & VM_WRITE)
+			operations |= CITADEL_WRITE;
+		err = citadel_check_mapping(file, operations);
+		fput(file);
+		if (err)
+			return "it has a mapping that the new label does not allow";
+	}
+	return NULL;
+}
+
+static const char *why_not(struct citadel_space *space, const struct citadel_label *to)
+{
+	struct citadel_space proposed = {
+		.label = to,
+		.program = space->program,
+		.output = space->output,
+	};
+	const char *reason = stop_others(space);
+
+	if (reason)
+		return reason;
+	if (space->is_monitor)
+		return "it is the monitor";
+	if (space->lent)
+		return "it has used io_uring, AIO, vmsplice, MSG_ZEROCOPY or userfaultfd";
+
+	citadel_task(current)->proposed = &proposed;
+	reason = why_mapped();
+	citadel_task(current)->proposed = NULL;
+	return reason;
+}
+
+/**
+ * citadel_change_label() - Change the label of the current task's space
+ * @from: the label that the monitor was asked about
+ * @to: the label that it granted
+ * @era: when it was asked
+ * @reason: set if the result is -EBUSY
+ *
+ * The caller holds no lock.
+ *
+ * Return: 0, -EBUSY, or -ESTALE if the caller should return to user space, where
+ * it can be parked, and then ask again.
+ */
+int citadel_change_label(const struct citadel_label *from, const struct citadel_label *to,
+			 unsigned long era, const char **reason)
+{
+	struct citadel_space *space = citadel_current_space();
+	int err = -ESTALE;
+
+	if (from == to)
+		return 0;
+	citadel_learn_pair(to, NULL);
+	citadel_learn_pair(to, from);
+
+	if (atomic_cmpxchg(&space->changing, 0, 1)) {
+		schedule_timeout_killable(1);
+		return -ESTALE;
+	}
+	if (space->label == from) {
+		*reason = why_not(space, to);
+		if (*reason) {
+			err = -EBUSY;
+		} else if (era == citadel_era()) {
+			citadel_move_lone_objects(from, to);
+			WRITE_ONCE(space->label, to);
+			err = 0;
+		}
+	}
+
+	scoped_guard(spinlock, &park_lock)
+		atomic_set_release(&space->changing, 0);
+	/* Pairs with the barrier in wait_var_event_killable(). */
+	smp_mb();
+	wake_up_var(&space->changing);
+	return err;
+}
+
+/* Gives up the dangerous privileges, unless they could still be used through a tracee. */
+int citadel_strip(const char **reason)
+{
+	if (!citadel_current_space()->stripped && !list_empty(&current->ptraced)) {
+		*reason = "it is tracing another process";
+		return -EBUSY;
+	}
+	WRITE_ONCE(citadel_current_space()->stripped, true);
+	return 0;
+}

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Waiting on the way out of the kernel
+ *
+ * Nearly every hook can be called under some lock that unlabelled work needs, if
+ * only the position lock of a shared file. So a hook does not wait. It queues a
+ * task_work and fails the system call with -ERESTARTNOINTR. The work asks the
+ * monitor with no lock held, and the restarted call finds the answer cached.
+ */
+
+#include <linux/sched/signal.h>
+#include <linux/task_work.h>
+
+#include "ask.h"
+#include "cache.h"
+#include "change.h"
+#include "defer.h"
+#include "task.h"
+
+/* Returns NULL if the restarted call will get further, or else why not. */
+static const char *settle(const struct citadel_question *question)
+{
+	struct citadel_answer answer;
+	const char *reason = NULL;
+	int err;
+
+	if (!citadel_cache_find(question, &answer)) {
+		err = citadel_ask(question);
+		/* The restarted call knows best whether to be tainted. */
+		return err ? citadel_ask_failure(err) : NULL;
+	}
+	if (answer.verdict != CITADEL_VERDICT_TAINT)
+		return NULL;
+
+	err = citadel_change_label(question->subject.label, answer.label, answer.era, &reason);
+	return err == -ESTALE ? NULL : reason;
+}
+
+static void run_deferral(struct callback_head *head)
+{
+	struct citadel_task *task = citadel_task(current);
+	struct citadel_question question = task->deferred;
+
+	task->deferral.queued = false;
+	if (current->flags & PF_EXITING || fatal_signal_pending(current))
+		return;
+	if (!question.operation) {
+		schedule_timeout_killable(1);
+		return;
+	}
+	task->failure = settle(&question);
+	task->failure_expires = jiffies + HZ;
+}
+
+static bool queue_deferral(const struct citadel_question *question)
+{
+	struct citadel_task *task = citadel_task(current);
+
+	/* These tasks are in no system call that could be restarted. */
+	if (!in_task() || current->flags & (PF_KTHREAD | PF_USER_WORKER | PF_EXITING | PF_SIGNALED))
+		return false;
+	if (task->deferral.queued)
+		return true;
+
+	init_task_work(&task->deferral.head, run_deferral);
+	if (task_work_add(current, &task->deferral.head, TWA_SIGNAL))
+		return false;
+	task->deferral.queued = true;
+	task->deferred = *question;
+	task->failure = NULL;
+	return true;
+}
+
+/*
+ * Has @question asked, or the taint that it was answered with taken on. Returns
+ * -ERESTARTNOINTR, or -EACCES and a @reason if that has just been tried in vain.
+ */
+int citadel_defer(const struct citadel_question *question, const char **reason)
+{
+	struct citadel_task *task = citadel_task(current);
+
+	if (task->failure && time_before(jiffies, task->failure_expires) &&
+	    !memcmp(&task->deferred, question, sizeof(*question))) {
+		*reason = task->failure;
+		task->failure = NULL;
+		return -EACCES;
+	}
+	if (queue_deferral(question))
+		return -ERESTARTNOINTR;
+	*reason = "there was no reservation, and this could not wait for the monitor";
+	return -EACCES;
+}
+
+/* Restarts the system call after a tick, by when a label may have settled. */
+int citadel_defer_briefly(void)
+{
+	return queue_deferral(&(struct citadel_question){}) ? -ERESTARTNOINTR : -EBUSY;
+}

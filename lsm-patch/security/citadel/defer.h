@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Citadel - Waiting on the way out of the kernel
+ */
+
+#ifndef _SECURITY_CITADEL_DEFER_H
+#define _SECURITY_CITADEL_DEFER_H
+
+#include "question.h"
+
+int citadel_defer(const struct citadel_question *question, const char **reason);
+int citadel_defer_briefly(void);
+
+#endif /* _SECURITY_CITADEL_DEFER_H */

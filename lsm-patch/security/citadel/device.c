@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Devices and terminals
+ *
+ * A device is unlabelled wherever its node is, and no `directory:` row covers it.
+ * A pseudo-terminal has the label of the process that opened its master.
+ */
+
+#include <linux/major.h>
+#include <linux/tty.h>
+
+#include "client.h"
+#include "device.h"
+#include "file.h"
+#include "output.h"
+
+#define DEV_NULL	MKDEV(MEM_MAJOR, 3)
+#define DEV_ZERO	MKDEV(MEM_MAJOR, 5)
+#define DEV_FULL	MKDEV(MEM_MAJOR, 7)
+#define DEV_RANDOM	MKDEV(MEM_MAJOR, 8)
+#define DEV_URANDOM	MKDEV(MEM_MAJOR, 9)
+#define DEV_TTY		MKDEV(TTYAUX_MAJOR, 0)
+#define DEV_PTMX	MKDEV(TTYAUX_MAJOR, 2)
+
+static bool is_terminal(const struct inode *inode)
+{
+	unsigned int major = imajor(inode);
+
+	return S_ISCHR(inode->i_mode) &&
+	       (major == TTY_MAJOR || major == TTYAUX_MAJOR || major == UNIX98_PTY_SLAVE_MAJOR);
+}
+
+/* Returns the terminal that @file is open on, which lasts as long as it, or NULL. */
+struct tty_struct *citadel_file_tty(const struct file *file)
+{
+	const struct tty_file_private *private = file->private_data;
+
+	if (!(file->f_mode & FMODE_OPENED) || !is_terminal(file_inode(file)))
+		return NULL;
+	return private ? private->tty : NULL;
+}
+
+static const struct citadel_label *terminal_label(struct tty_struct *tty)
+{
+	const struct tty_file_private *private;
+	struct tty_struct *master;
+
+	if (tty->driver->type != TTY_DRIVER_TYPE_PTY)
+		return NULL;
+	master = tty->driver->subtype == PTY_TYPE_MASTER ? tty : tty->link;
+
+	/* Once the master is closed, the slave is hung up and carries nothing. */
+	guard(spinlock)(&master->files_lock);
+	private = list_first_entry_or_null(&master->tty_files, struct tty_file_private, list);
+	return private ? citadel_file(private->file)->label : citadel_acting_space()->label;
+}
+
+/* Returns the operations on @inode that carry no data from one process to another. */
+static unsigned long harmless(const struct inode *inode)
+{
+	if (!S_ISCHR(inode->i_mode))
+		return 0;
+	switch (inode->i_rdev) {
+	case DEV_NULL:
+	case DEV_ZERO:
+	case DEV_FULL:
+	case DEV_TTY:
+	case DEV_PTMX:
+		return CITADEL_RW;
+	case DEV_RANDOM:
+	case DEV_URANDOM:
+		return CITADEL_READ;
+	default:
+		return inode->i_rdev == citadel_client_devnum() ? CITADEL_RW : 0;
+	}
+}
+
+/*
+ * Describes a device that is being opened, or used through @file. Returns what
+ * @operations amount to.
+ */
+unsigned long citadel_describe_device(struct inode *inode, const struct file *file,
+				      struct citadel_object *object, unsigned long operations)
+{
+	struct tty_struct *tty = file ? citadel_file_tty(file) : NULL;
+
+	if (tty) {
+		object->label = terminal_label(tty);
+		object->place.output = citadel_tty_is_output(tty);
+		return operations;
+	}
+
+	object->label = NULL;
+	object->place.output = citadel_inode_is_output(inode);
+	operations &= ~harmless(inode);
+	/* There is no telling what else a device makes of being opened or read. */
+	return operations ? operations | CITADEL_WRITE : 0;
+}

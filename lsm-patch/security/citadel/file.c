@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Hooks for open files and mappings
+ *
+ * Each use is judged by the labels of that moment, so it does not matter who
+ * opened a descriptor or how it was come by.
+ */
+
+#include <linux/fcntl.h>
+#include <linux/mm.h>
+#include <linux/mman.h>
+
+#include "anchor.h"
+#include "file.h"
+#include "use.h"
+
+static int hook_file_alloc_security(struct file *file)
+{
+	citadel_file(file)->label = citadel_current_label();
+	return 0;
+}
+
+static void hook_file_free_security(struct file *file)
+{
+	if (unlikely(citadel_file(file)->space))
+		citadel_space_put(citadel_file(file)->space);
+}
+
+static int hook_file_open(struct file *file)
+{
+	struct inode *inode = file_inode(file);
+
+	/* Pairs with relabelling, which marks the inode and then counts its openers. */
+	smp_mb__after_atomic();
+
+	if (unlikely(file->f_mode & FMODE_WRITE && READ_ONCE(citadel_inode(inode)->serial)))
+		citadel_forget_program(inode);
+
+	/*
+	 * A file that has just been made must not be restarted, and was judged by its
+	 * directory. One to be executed is judged as the space to come, when it is read.
+	 */
+	if (unlikely(file->f_mode & FMODE_CREATED ||
+		     file->f_flags & (__O_TMPFILE | __FMODE_EXEC)) &&
+	    S_ISREG(inode->i_mode) && !citadel_is_remote(inode->i_sb))
+		return PTR_ERR_OR_ZERO(citadel_read_label(inode, file->f_path.dentry));
+
+	/* An access mode of 3 allows ioctls alone, and has neither flag. */
+	return citadel_check_content(file, citadel_operations(file->f_mode & FMODE_READ,
+							      file->f_mode & FMODE_WRITE) ?:
+					   CITADEL_RW);
+}
+
+static int hook_file_post_open(struct file *file, int mask)
+{
+	struct citadel_space *space;
+
+	if (likely(citadel_inode_label(file_inode(file)) != CITADEL_MARK(PROCESS)))
+		return 0;
+	/* The file may be tied to an mm that its process leaves, as a vfork child does. */
+	space = citadel_task(current)->visited;
+	if (space)
+		refcount_inc(&space->users);
+	citadel_file(file)->space = space;
+	return 0;
+}
+
+static int hook_file_permission(struct file *file, int mask)
+{
+	return citadel_check_content(file, citadel_operations(mask & MAY_READ, mask & MAY_WRITE));
+}
+
+/* @file is the one in the mapping, which for an overlay is in one of its layers. */
+int citadel_check_mapping(struct file *file, unsigned long operations)
+{
+	const struct citadel_label *label = citadel_inode_label(file_inode(file));
+	const struct path *path = file_user_path(file);
+	int err;
+
+	if (likely(!(file->f_mode & FMODE_BACKING)))
+		return citadel_allows(label, operations) ? 0 :
+			citadel_check_file_use(file, operations, !S_ISSOCK(file_inode(file)->i_mode));
+
+	err = citadel_check_use(&(struct citadel_use){
+		.inode = d_inode(path->dentry),
+		.dentry = path->dentry,
+		.mnt = path->mnt,
+		.content = true,
+	}, operations);
+	return err || !label ? err : citadel_check_content(file, operations);
+}
+
+/* Any mapping can be made readable, but one can be made writable only by mprotect(). */
+static int hook_mmap_file(struct file *file, unsigned long reqprot, unsigned long prot,
+			  unsigned long flags)
+{
+	bool write = prot & PROT_WRITE && (flags & MAP_TYPE) != MAP_PRIVATE;
+
+	return file ? citadel_check_mapping(file, citadel_operations(true, write)) : 0;
+}
+
+static int hook_mmap_backing_file(struct vm_area_struct *vma, struct file *file,
+				  struct file *user_file)
+{
+	bool write = vma->vm_flags & VM_SHARED && vma->vm_flags & VM_WRITE;
+
+	return citadel_check_content(file, citadel_operations(true, write));
+}
+
+static int hook_file_mprotect(struct vm_area_struct *vma, unsigned long reqprot,
+			      unsigned long prot)
+{
+	if (!vma->vm_file || !(vma->vm_flags & VM_SHARED) || !(prot & PROT_WRITE))
+		return 0;
+	return citadel_check_mapping(vma->vm_file, CITADEL_WRITE);
+}
+
+static int check_state(struct file *file, unsigned long operations)
+{
+	return citadel_allows(citadel_inode_label(file_inode(file)), operations) ? 0 :
+		citadel_check_file_use(file, operations, false);
+}
+
+/* Setting a lock also tells whether someone else has one there. */
+static int hook_file_lock_range(struct file *file)
+{
+	return check_state(file, CITADEL_RW);
+}
+
+static int hook_file_fcntl(struct file *file, unsigned int command, unsigned long arg)
+{
+	/* Only what concerns the descriptor is allowed on one with O_PATH. */
+	if (file->f_mode & FMODE_PATH)
+		return 0;
+
+	switch (command) {
+	case F_DUPFD:
+	case F_DUPFD_CLOEXEC:
+	case F_DUPFD_QUERY:
+	case F_CREATED_QUERY:
+	case F_GETFD:
+	case F_SETFD:
+	case F_GETFL:
+	case F_SETFL:
+	/* These are judged by their range. */
+	case F_SETLK:
+	case F_SETLKW:
+	case F_OFD_SETLK:
+	case F_OFD_SETLKW:
+		return 0;
+	case F_GETLK:
+	case F_OFD_GETLK:
+	case F_GETOWN:
+	case F_GETOWN_EX:
+	case F_GETSIG:
+	case F_GETLEASE:
+	case F_GETPIPE_SZ:
+	case F_GET_SEALS:
+	case F_GET_RW_HINT:
+		return check_state(file, CITADEL_READ);
+	case F_SETOWN:
+	case F_SETOWN_EX:
+	case F_SETSIG:
+		/* A release is for its destination, not for whoever these would signal. */
+		if (citadel_allows(citadel_inode_label(file_inode(file)), CITADEL_WRITE))
+			return 0;
+		return citadel_check_use(&(struct citadel_use){
+			.inode = file_inode(file),
+			.dentry = file->f_path.dentry,
+			.mnt = file->f_path.mnt,
+			.file = file,
+			.placeless = true,
+		}, CITADEL_WRITE);
+	default:
+		return check_state(file, CITADEL_WRITE);
+	}
+}
+
+/*
+ * The label of an object, for a hook that can neither sleep nor be restarted. It
+ * may be the CHANGING or DAMAGED mark, from which nothing flows. @file may be NULL.
+ */
+const struct citadel_label *citadel_known_label(const struct inode *inode, const struct file *file)
+{
+	const struct citadel_label *label = citadel_inode_label(inode);
+
+	if (file && label == CITADEL_MARK(ANONYMOUS))
+		return READ_ONCE(citadel_file(file)->label);
+	if (label == CITADEL_MARK(CHANGING) || label == CITADEL_MARK(DAMAGED))
+		return label;
+	return citadel_is_mark(label) ? NULL : label;
+}
+
+static int hook_file_send_sigiotask(struct task_struct *task, struct fown_struct *owner, int signal)
+{
+	const struct citadel_label *label = citadel_known_label(file_inode(owner->file),
+								owner->file);
+
+	return !label || citadel_rule_allows(citadel_task_label(task), label, CITADEL_LOOKUP) ?
+		0 : -EACCES;
+}
+
+static struct security_hook_list hooks[] __ro_after_init = {
+	LSM_HOOK_INIT(file_alloc_security, hook_file_alloc_security),
+	LSM_HOOK_INIT(file_free_security, hook_file_free_security),
+	LSM_HOOK_INIT(file_open, hook_file_open),
+	LSM_HOOK_INIT(file_post_open, hook_file_post_open),
+	LSM_HOOK_INIT(file_permission, hook_file_permission),
+	LSM_HOOK_INIT(mmap_file, hook_mmap_file),
+	LSM_HOOK_INIT(mmap_backing_file, hook_mmap_backing_file),
+	LSM_HOOK_INIT(file_mprotect, hook_file_mprotect),
+	LSM_HOOK_INIT(file_lock_range, hook_file_lock_range),
+	LSM_HOOK_INIT(file_fcntl, hook_file_fcntl),
+	LSM_HOOK_INIT(file_send_sigiotask, hook_file_send_sigiotask),
+};
+
+void __init citadel_add_file_hooks(void)
+{
+	citadel_add_hooks(hooks);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Citadel - Hooks for open files and mappings
+ */
+
+#ifndef _SECURITY_CITADEL_FILE_H
+#define _SECURITY_CITADEL_FILE_H
+
+#include <linux/fs.h>
+
+#include "task.h"
+
+struct citadel_file {
+	/* Its opener's. It is the object's label if the inode cannot hold one. */
+	const struct citadel_label *label;
+	/* In /proc/PID, the space that it was opened on. Holds a reference. */
+	struct citadel_space *space;
+};
+
+static inline struct citadel_file *citadel_file(const struct file *file)
+{
+	return file->f_security + citadel_blob_sizes.lbs_file;
+}
+
+const struct citadel_label *citadel_known_label(const struct inode *inode, const struct file *file);
+int citadel_check_mapping(struct file *file, unsigned long operations);
+
+#endif /* _SECURITY_CITADEL_FILE_H */

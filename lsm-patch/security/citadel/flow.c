@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Deciding whether data may flow
+ */
+
+#include "ask.h"
+#include "defer.h"
+#include "exec.h"
+#include "flow.h"
+#include "refusal.h"
+
+/* Holding no lock that others could need, and with no system call to restart. */
+static bool may_wait_here(void)
+{
+	const struct citadel_task *task = citadel_task(current);
+
+	return task->proposed || (current->in_execve && !task->next_space);
+}
+
+/*
+ * Finds the answer to @question. Returns 0, -ERESTARTNOINTR if it will be there
+ * when the system call is restarted, or -EACCES and a @reason.
+ */
+static int answer_for(const struct citadel_question *question, struct citadel_answer *answer,
+		      const char **reason)
+{
+	while (!citadel_cache_find(question, answer)) {
+		int err = -ENOTCONN;
+
+		if (may_wait_here())
+			err = citadel_ask(question);
+		else if (citadel_lease_is_live())
+			return citadel_defer(question, reason);
+		if (err) {
+			*reason = citadel_ask_failure(err);
+			return -EACCES;
+		}
+	}
+	return 0;
+}
+
+/* Returns as answer_for() does, but 0 only if the task may go ahead now. */
+static int take_on(const struct citadel_question *question, const struct citadel_label *label,
+		   const char **reason)
+{
+	const struct citadel_task *task = citadel_task(current);
+
+	if (current->in_execve && task->next_space)
+		return citadel_taint_exec(label, reason);
+	return may_wait_here() ? -EACCES : citadel_defer(question, reason);
+}
+
+static int check_one(const struct citadel_object *object, enum citadel_operation operation)
+{
+	struct citadel_question question = {
+		.object = object->label,
+		.place = object->place,
+		.operation = operation,
+	};
+	struct citadel_task *task = citadel_task(current);
+	struct citadel_answer answer;
+	const char *reason = NULL;
+	int err;
+
+	citadel_current_subject(&question.subject);
+	err = answer_for(&question, &answer, &reason);
+	if (!err && answer.verdict == CITADEL_VERDICT_TAINT && !object->quiet)
+		err = take_on(&question, answer.label, &reason);
+	else if (!err && answer.verdict != CITADEL_VERDICT_ALLOW)
+		err = -EACCES;
+
+	if (err == -EACCES && !object->quiet && !task->proposed)
+		citadel_record_refusal(&question, object, reason);
+	if (!err && operation == CITADEL_OP_CREATE) {
+		task->creation.subject = question.subject.label;
+		task->creation.directory = object->label;
+		task->creation.label = answer.label;
+	}
+	return err;
+}
+
+/**
+ * citadel_check() - Decide whether the current task may use an object
+ * @object: the object, whose label is not a mark
+ * @operations: all that the use amounts to
+ *
+ * It sleeps only late in an exec and while a label change is weighed, so other
+ * callers may hold any lock. They must have changed nothing yet.
+ *
+ * Return: 0, -EACCES, or -ERESTARTNOINTR if the monitor is to be asked first.
+ */
+int citadel_check(const struct citadel_object *object, unsigned long operations)
+{
+	/* Reading comes first, since it may change the label that writes. */
+	static const u8 order[] = {
+		CITADEL_OP_LOOKUP, CITADEL_OP_READ, CITADEL_OP_WRITE, CITADEL_OP_CREATE,
+	};
+
+	if (citadel_task(current)->internal)
+		return 0;
+	if (WARN_ON_ONCE(citadel_is_mark(object->label)))
+		return -EACCES;
+
+	for (int i = 0; i < ARRAY_SIZE(order); i++) {
+		int err;
+
+		if (!(operations & BIT(order[i])) ||
+		    citadel_rule_allows(citadel_acting_space()->label, object->label,
+					BIT(order[i])))
+			continue;
+		err = check_one(object, order[i]);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+int citadel_check_named(const struct citadel_label *label, const char *name,
+			unsigned long operations)
+{
+	return citadel_check(&(struct citadel_object){ .label = label, .name = name }, operations);
+}
+
+static struct citadel_question hold_question(const struct citadel_label *directory,
+					     const struct citadel_label *file)
+{
+	return (struct citadel_question){
+		.subject = { .label = file, .uid = INVALID_UID, .gid = INVALID_GID },
+		.object = directory,
+		.operation = CITADEL_OP_HOLD,
+	};
+}
+
+/* As citadel_check(), but -EXDEV if the file is less secret than the directory. */
+int citadel_check_holds(const struct citadel_label *directory, const struct citadel_label *file)
+{
+	struct citadel_question question = hold_question(directory, file);
+	struct citadel_answer answer;
+	const char *reason;
+
+	if (!directory || citadel_task(current)->internal)
+		return 0;
+	return answer_for(&question, &answer, &reason) ?:
+	       (answer.verdict == CITADEL_VERDICT_ALLOW ? 0 : -EXDEV);
+}
+
+/* Records a refusal that is the kernel's own. @reason must last for ever. */
+int citadel_refuse(const struct citadel_object *object, int err, const char *reason)
+{
+	struct citadel_question question = { .object = object->label };
+
+	citadel_current_subject(&question.subject);
+	if (!object->quiet && !citadel_task(current)->proposed)
+		citadel_record_refusal(&question, object, reason);
+	return err;
+}
+
+/*
+ * Has the flow rule between two labels cached, both ways, for the sake of hooks
+ * whose callers drop the error and so cannot be restarted. May sleep.
+ */
+void citadel_learn_pair(const struct citadel_label *one, const struct citadel_label *other)
+{
+	for (int i = 0; i < 2; i++) {
+		struct citadel_question question = hold_question(one, other);
+		struct citadel_answer answer;
+
+		if (!citadel_pair_allows(other, one) && !citadel_cache_find(&question, &answer) &&
+		    citadel_ask(&question))
+			return;
+		swap(one, other);
+	}
+}

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Hooks for TCP and UDP
+ *
+ * What is sent is written to the socket's network namespace, at a place that is
+ * either the peer's address or, for an accepted connection, the local port.
+ */
+
+#include <linux/tcp.h>
+#include <linux/udp.h>
+#include <net/inet_connection_sock.h>
+#include <net/ipv6.h>
+
+#include "socket.h"
+
+/* An address means what the policy's author took it to only in the host's namespace. */
+static void connect_place(const struct sock *sk, int family, const void *address, __be16 port,
+			  struct citadel_place *place)
+{
+	if (sock_net(sk) != &init_net)
+		return;
+	place->kind = CITADEL_PLACE_CONNECT;
+	place->port = ntohs(port);
+	if (family == AF_INET)
+		ipv6_addr_set_v4mapped(*(const __be32 *)address, &place->address);
+	else
+		place->address = *(const struct in6_addr *)address;
+}
+
+/* Only TCP can tell answering from speaking first. */
+static void accept_place(const struct sock *sk, u16 port, struct citadel_place *place)
+{
+	if (sk->sk_type == SOCK_STREAM && port) {
+		place->kind = CITADEL_PLACE_ACCEPT;
+		place->port = port;
+	}
+}
+
+/* Where the socket's data goes to and comes from, if that is any one place. */
+void citadel_inet_place(const struct sock *sk, struct citadel_place *place)
+{
+	const struct inet_sock *inet = inet_sk(sk);
+
+	if (READ_ONCE(citadel_sock(sk)->accepted) || READ_ONCE(sk->sk_state) == TCP_LISTEN)
+		accept_place(sk, ntohs(inet->inet_sport), place);
+	else if (!inet->inet_dport)
+		return;
+#if IS_ENABLED(CONFIG_IPV6)
+	else if (sk->sk_family == AF_INET6)
+		connect_place(sk, AF_INET6, &sk->sk_v6_daddr, inet->inet_dport, place);
+#endif
+	else
+		connect_place(sk, AF_INET, &inet->inet_daddr, inet->inet_dport, place);
+}
+
+static struct citadel_object network_of(const struct sock *sk)
+{
+	return (struct citadel_object){
+		.label = citadel_net_label(sock_net(sk)),
+		.name = "the network",
+	};
+}
+
+/* A source route takes packets somewhere else first. */
+static bool is_source_routed(const struct sock *sk)
+{
+	const struct ip_options_rcu *options;
+	const struct ipv6_txoptions *headers;
+
+	guard(rcu)();
+	options = rcu_dereference(inet_sk(sk)->inet_opt);
+	if (options && options->opt.srr)
+		return true;
+	if (!IS_ENABLED(CONFIG_IPV6) || sk->sk_family != AF_INET6)
+		return false;
+	headers = rcu_dereference(inet6_sk(sk)->opt);
+	return headers && headers->srcrt;
+}
+
+static int check_peer(struct sock *sk, unsigned long operations)
+{
+	struct citadel_object object;
+
+	if (citadel_allows(citadel_net_label(sock_net(sk)), operations))
+		return 0;
+	object = network_of(sk);
+	if (!is_source_routed(sk))
+		citadel_inet_place(sk, &object.place);
+	object.place.output = citadel_socket_is_output(sk);
+	return citadel_check(&object, operations);
+}
+
+/* Returns the IP address in @address and sets @port, or returns NULL. */
+static const void *parse(const struct sockaddr *address, int len, __be16 *port)
+{
+	const struct sockaddr_in6 *in6 = (const void *)address;
+	const struct sockaddr_in *in = (const void *)address;
+
+	if (len >= (int)sizeof(*in) && address->sa_family == AF_INET) {
+		*port = in->sin_port;
+		return &in->sin_addr;
+	}
+	if (len >= SIN6_LEN_RFC2133 && address->sa_family == AF_INET6) {
+		*port = in6->sin6_port;
+		return &in6->sin6_addr;
+	}
+	return NULL;
+}
+
+int citadel_inet_connect(struct sock *sk, struct sockaddr *address, int len)
+{
+	struct citadel_object object = network_of(sk);
+	const void *ip;
+	__be16 port;
+
+	if (len >= (int)sizeof(address->sa_family) && address->sa_family == AF_UNSPEC)
+		return citadel_check_socket(sk, CITADEL_WRITE);
+	ip = parse(address, len, &port);
+	if (ip && !is_source_routed(sk))
+		connect_place(sk, address->sa_family, ip, port, &object.place);
+	return citadel_check(&object, CITADEL_WRITE);
+}
+
+/* Anyone can see what is bound, so only leaving both choices to the kernel is free. */
+int citadel_inet_bind(struct sock *sk, struct sockaddr *address, int len)
+{
+	struct citadel_object object = network_of(sk);
+	const void *ip;
+	__be16 port;
+
+	ip = parse(address, len, &port);
+	if (ip && !port &&
+	    !memchr_inv(ip, 0, address->sa_family == AF_INET ? sizeof(struct in_addr) :
+							       sizeof(struct in6_addr)))
+		return 0;
+	if (ip)
+		accept_place(sk, ntohs(port), &object.place);
+	return citadel_check(&object, CITADEL_WRITE);
+}
+
+int citadel_inet_listen(struct sock *sk)
+{
+	struct citadel_object object = network_of(sk);
+
+	accept_place(sk, ntohs(inet_sk(sk)->inet_sport), &object.place);
+	return citadel_check(&object, CITADEL_WRITE);
+}
+
+/* Most data is judged by hook_socket_inet_send(). This is for what gets round that. */
+int citadel_inet_send(struct sock *sk, struct msghdr *msg)
+{
+	if (sk->sk_type != SOCK_STREAM)
+		return 0;
+	if (unlikely(msg->msg_flags & MSG_FASTOPEN && msg->msg_name))
+		return citadel_inet_connect(sk, msg->msg_name, msg->msg_namelen);
+	/* Kernel TLS, for one, may send later and from another task. */
+	return unlikely(inet_csk(sk)->icsk_ulp_ops) ? check_peer(sk, CITADEL_WRITE) : 0;
+}
+
+int citadel_inet_receive(struct sock *sk)
+{
+	return check_peer(sk, CITADEL_READ);
+}
+
+static noinline int check_send(struct sock *sk, int family, const void *address, __be16 port)
+{
+	struct citadel_object object;
+
+	if (sk->sk_kern_sock)
+		return 0;
+	if (family == AF_UNSPEC)
+		return check_peer(sk, CITADEL_WRITE);
+	object = network_of(sk);
+	connect_place(sk, family, address, port, &object.place);
+	return citadel_check(&object, CITADEL_WRITE);
+}
+
+static int hook_socket_inet_send(struct sock *sk, int family, const void *address, __be16 port)
+{
+	if (likely(citadel_current_label() == citadel_net_label(sock_net(sk))))
+		return 0;
+	return check_send(sk, family, address, port);
+}
+
+bool citadel_inet_option_is_local(int level, int name)
+{
+	static const struct {
+		u8 level, name;
+	} local[] = {
+		{ SOL_TCP, TCP_NODELAY }, { SOL_TCP, TCP_CORK }, { SOL_TCP, TCP_MAXSEG },
+		{ SOL_TCP, TCP_KEEPIDLE }, { SOL_TCP, TCP_KEEPINTVL }, { SOL_TCP, TCP_KEEPCNT },
+		{ SOL_TCP, TCP_SYNCNT }, { SOL_TCP, TCP_LINGER2 }, { SOL_TCP, TCP_DEFER_ACCEPT },
+		{ SOL_TCP, TCP_QUICKACK }, { SOL_TCP, TCP_USER_TIMEOUT }, { SOL_TCP, TCP_INQ },
+		{ SOL_TCP, TCP_FASTOPEN }, { SOL_TCP, TCP_FASTOPEN_CONNECT },
+		{ SOL_TCP, TCP_NOTSENT_LOWAT },
+		{ SOL_UDP, UDP_CORK }, { SOL_UDP, UDP_SEGMENT }, { SOL_UDP, UDP_GRO },
+		{ SOL_IP, IP_TOS }, { SOL_IP, IP_TTL }, { SOL_IP, IP_MTU_DISCOVER },
+		{ SOL_IP, IP_PKTINFO }, { SOL_IP, IP_RECVERR }, { SOL_IP, IP_RECVTOS },
+		{ SOL_IP, IP_RECVTTL }, { SOL_IP, IP_BIND_ADDRESS_NO_PORT },
+		{ SOL_IPV6, IPV6_V6ONLY }, { SOL_IPV6, IPV6_TCLASS },
+		{ SOL_IPV6, IPV6_UNICAST_HOPS }, { SOL_IPV6, IPV6_MTU_DISCOVER },
+		{ SOL_IPV6, IPV6_RECVPKTINFO }, { SOL_IPV6, IPV6_RECVERR },
+		{ SOL_IPV6, IPV6_RECVTCLASS }, { SOL_IPV6, IPV6_RECVHOPLIMIT },
+	};
+
+	for (int i = 0; i < ARRAY_SIZE(local); i++)
+		if (local[i].level == level && local[i].name == name)
+			return true;
+	return false;
+}
+
+static struct security_hook_list hooks[] __ro_after_init = {
+	LSM_HOOK_INIT(socket_inet_send, hook_socket_inet_send),
+};
+
+void __init citadel_add_inet_hooks(void)
+{
+	citadel_add_hooks(hooks);
+}

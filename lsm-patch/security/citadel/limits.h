@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Citadel - Every limit in one place
+ */
+
+#ifndef _SECURITY_CITADEL_LIMITS_H
+#define _SECURITY_CITADEL_LIMITS_H
+
+/* Labels are never freed. Ids found on disk may fill only half of the table. */
+#define CITADEL_MAX_LABELS		(1U << 20)
+#define CITADEL_MAX_DISK_LABELS		(1U << 19)
+#define CITADEL_LABEL_HASH_BITS		14
+
+/* Each of the two caches has this many buckets, of at most this many entries. */
+#define CITADEL_CACHE_HASH_BITS		14
+#define CITADEL_CACHE_DEPTH		4
+
+/* One user's questions and requests: before the monitor, and in all. */
+#define CITADEL_MAX_IN_FLIGHT		32
+#define CITADEL_MAX_PENDING		512
+
+/* Bounds on what the monitor may set, and the wait until it has. */
+#define CITADEL_MAX_LEASE_MS		(24 * 3600 * 1000U)
+#define CITADEL_MAX_WAIT_MS		(3600 * 1000U)
+#define CITADEL_DEFAULT_WAIT_MS		5000U
+
+/* The wait for one step of an apply, which may be to load a very large policy. */
+#define CITADEL_APPLY_WAIT_MS		(600 * 1000U)
+
+/* How long a label change waits for the other threads to leave the kernel. */
+#define CITADEL_PARK_WAIT_MS		2000U
+
+/* Sizes of messages and of their parts, in bytes. */
+#define CITADEL_MAX_FRAME		65536
+#define CITADEL_MAX_BODY		32768
+#define CITADEL_MAX_REQUEST		(CITADEL_MAX_BODY + 1024)
+
+/* Supplementary groups that the monitor is told of. Rows only ever allow. */
+#define CITADEL_MAX_GROUPS		256
+
+/* Anchors in a policy, sockets among them, and anchors that one object can match. */
+#define CITADEL_MAX_ANCHORS		(1U << 18)
+#define CITADEL_MAX_SOCKET_ANCHORS	4096
+#define CITADEL_MAX_PLACE_ANCHORS	4
+#define CITADEL_MAX_SOCKET_PATH		256
+
+/* Directories below the top of a tree that is being labelled. */
+#define CITADEL_MAX_WALK_DEPTH		2048
+
+/* Refusals are kept in one ring for each user and label. */
+#define CITADEL_MAX_RINGS		256
+#define CITADEL_MAX_USER_RINGS		16
+#define CITADEL_RING_SIZE		8
+#define CITADEL_MAX_OBJECT_NAME		320
+
+#endif /* _SECURITY_CITADEL_LIMITS_H */

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Hooks for what the kernel lists and announces
+ *
+ * None of these can wait or be restarted, so they go by the pairs that are
+ * cached, and leave out whatever is not known to be allowed. What is unlabelled
+ * is never left out.
+ */
+
+#include "file.h"
+#include "inode.h"
+#include "socket.h"
+
+static int may_see(const struct citadel_label *viewer, const struct citadel_label *label)
+{
+	return !label || citadel_rule_allows(viewer, label, CITADEL_LOOKUP) ? 0 : -EACCES;
+}
+
+static int hook_inode_show(struct inode *inode)
+{
+	return may_see(citadel_current_label(), citadel_known_label(inode, NULL));
+}
+
+/* A labelled process can rename what an unlabelled one still holds. */
+static int hook_dentry_show(const struct dentry *dentry)
+{
+	if (in_task() && citadel_task(current)->internal)
+		return 0;
+
+	guard(rcu)();
+	while (!IS_ROOT(dentry)) {
+		struct inode *dir;
+
+		dentry = READ_ONCE(dentry->d_parent);
+		dir = d_inode_rcu(dentry);
+		if (dir && hook_inode_show(dir))
+			return -EACCES;
+	}
+	return 0;
+}
+
+static int hook_file_notify(struct file *watcher, struct inode *inode)
+{
+	return may_see(watcher ? READ_ONCE(citadel_file(watcher)->label) : NULL,
+		       citadel_known_label(inode, NULL));
+}
+
+static int hook_unix_show(struct sock *sk)
+{
+	return may_see(citadel_current_label(), citadel_sock_label(sk));
+}
+
+/* Logs and user-mode helpers are unlabelled, and no release names them. */
+static int hook_task_report(struct task_struct *task)
+{
+	const struct citadel_label *label = citadel_task_label(task);
+
+	return may_see(NULL, label);
+}
+
+static struct security_hook_list hooks[] __ro_after_init = {
+	LSM_HOOK_INIT(inode_show, hook_inode_show),
+	LSM_HOOK_INIT(dentry_show, hook_dentry_show),
+	LSM_HOOK_INIT(file_notify, hook_file_notify),
+	LSM_HOOK_INIT(unix_show, hook_unix_show),
+	LSM_HOOK_INIT(task_report, hook_task_report),
+};
+
+void __init citadel_add_listing_hooks(void)
+{
+	citadel_add_hooks(hooks);
+}

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Hooks for what one process does to another
+ */
+
+#include <linux/ptrace.h>
+#include <linux/task_work.h>
+
+#include "flow.h"
+#include "output.h"
+#include "process.h"
+
+static void end_visit(struct citadel_task *task)
+{
+	if (task->visit_counted)
+		atomic_dec_return(&task->visited->visitors);
+	citadel_space_put(task->visited);
+	task->visited = NULL;
+	task->visit_counted = false;
+}
+
+static void leave(struct callback_head *head)
+{
+	struct citadel_task *task = citadel_task(current);
+
+	task->leaving.queued = false;
+	end_visit(task);
+}
+
+/*
+ * A hook runs before the data moves, and the label of a process may change in
+ * between. So whoever looks into another space is counted there until its system
+ * call returns, or looks into a third, and a label change waits for them.
+ *
+ * Returns false if @space is changing or gone. The caller holds the RCU read lock
+ * or a reference, and reads the label afterwards.
+ */
+bool citadel_visit(struct citadel_space *space)
+{
+	struct citadel_task *task = citadel_task(current);
+
+	if (task->visited == space)
+		return true;
+	/* These return to no user space, and so can take nothing there. */
+	if (current->flags & (PF_KTHREAD | PF_EXITING))
+		return true;
+
+	if (!task->leaving.queued) {
+		init_task_work(&task->leaving.head, leave);
+		if (task_work_add(current, &task->leaving.head, TWA_RESUME))
+			return false;
+		task->leaving.queued = true;
+	}
+	end_visit(task);
+	if (!refcount_inc_not_zero(&space->users))
+		return false;
+	task->visited = space;
+	if (space == citadel_current_space())
+		return true;
+
+	/* Fully ordered, as is the setting of "changing" before the count is read. */
+	atomic_inc_return(&space->visitors);
+	task->visit_counted = true;
+	if (!atomic_read_acquire(&space->changing))
+		return true;
+	end_visit(task);
+	return false;
+}
+
+/* Control needs an equal label and no fewer privileges. Returns NULL if @by has it. */
+const char *citadel_why_not_control(const struct citadel_space *by,
+				    const struct citadel_space *target)
+{
+	const struct citadel_output *output = citadel_space_output(target);
+
+	if (by == target)
+		return NULL;
+	if (READ_ONCE(target->is_monitor))
+		return "it is the monitor";
+	if (READ_ONCE(by->label) != READ_ONCE(target->label))
+		return "controlling a process needs an equal label";
+	if (target->program && (target->program != by->program || READ_ONCE(by->watched)))
+		return "it is a program that the policy names";
+	if (READ_ONCE(by->stripped) && !READ_ONCE(target->stripped))
+		return "it has privileges that this process has given up";
+	if (output && output != citadel_space_output(by) && READ_ONCE(by->label))
+		return "it has another output";
+	return NULL;
+}
+
+static int check_control(const struct citadel_space *by, const struct citadel_space *target,
+			 bool quiet)
+{
+	const char *reason = citadel_why_not_control(by, target);
+
+	return !reason ? 0 : citadel_refuse(&(struct citadel_object){
+		.label = READ_ONCE(target->label),
+		.name = "another process",
+		.quiet = quiet,
+	}, -EPERM, reason);
+}
+
+/* The callers drop the error, so nothing here asks the monitor. */
+static int hook_ptrace_access_check(struct task_struct *child, unsigned int mode)
+{
+	struct citadel_space *space;
+
+	guard(rcu)();
+	/* If the space is gone, an exec has just replaced it. */
+	do {
+		space = citadel_task_space(child);
+		if (citadel_visit(space))
+			break;
+		if (space == citadel_task_space(child))
+			return -EPERM;
+	} while (true);
+
+	if (mode & PTRACE_MODE_ATTACH)
+		return check_control(citadel_current_space(), space, mode & PTRACE_MODE_NOAUDIT);
+	/* Among these is perf_event_open(), which can sample a stack. */
+	if (mode & PTRACE_MODE_REALCREDS && READ_ONCE(space->is_monitor))
+		return -EPERM;
+	return citadel_allows(READ_ONCE(space->label), CITADEL_READ) ? 0 : -EPERM;
+}
+
+static int hook_ptrace_traceme(struct task_struct *parent)
+{
+	struct citadel_space *space;
+
+	guard(rcu)();
+	space = citadel_task_space(parent);
+	if (!citadel_visit(space))
+		return -EPERM;
+	return check_control(space, citadel_current_space(), true);
+}
+
+static int check_task(const struct task_struct *task, unsigned long operations)
+{
+	const struct citadel_label *label = citadel_task_label(task);
+
+	return citadel_allows(label, operations) ? 0 : citadel_check(&(struct citadel_object){
+		.label = label,
+		.name = "another process",
+		.quiet = operations == CITADEL_READ,
+	}, operations);
+}
+
+static int hook_task_kill(struct task_struct *task, struct kernel_siginfo *info, int signal,
+			  const struct cred *cred)
+{
+	/* With credentials it is sent by a driver, and from no process's context. */
+	if (!signal || cred)
+		return 0;
+	/* SIGKILL tells its target nothing, and shutdown must work without a monitor. */
+	if (signal == SIGKILL && !citadel_current_label())
+		return 0;
+	return check_task(task, CITADEL_WRITE);
+}
+
+static int hook_read_task(struct task_struct *task)
+{
+	return check_task(task, CITADEL_READ);
+}
+
+static int hook_write_task(struct task_struct *task)
+{
+	return check_task(task, CITADEL_WRITE);
+}
+
+static int hook_set_task_value(struct task_struct *task, int value)
+{
+	return hook_write_task(task);
+}
+
+static int hook_task_setrlimit(struct task_struct *task, unsigned int resource,
+			       struct rlimit *limit)
+{
+	return hook_write_task(task);
+}
+
+static int hook_capget(const struct task_struct *task, kernel_cap_t *effective,
+		       kernel_cap_t *inheritable, kernel_cap_t *permitted)
+{
+	return check_task(task, CITADEL_READ);
+}
+
+static struct security_hook_list hooks[] __ro_after_init = {
+	LSM_HOOK_INIT(ptrace_access_check, hook_ptrace_access_check),
+	LSM_HOOK_INIT(ptrace_traceme, hook_ptrace_traceme),
+	LSM_HOOK_INIT(task_kill, hook_task_kill),
+	LSM_HOOK_INIT(task_show, hook_read_task),
+	LSM_HOOK_INIT(task_getscheduler, hook_read_task),
+	LSM_HOOK_INIT(task_getioprio, hook_read_task),
+	LSM_HOOK_INIT(capget, hook_capget),
+	LSM_HOOK_INIT(task_setscheduler, hook_write_task),
+	LSM_HOOK_INIT(task_movememory, hook_write_task),
+	LSM_HOOK_INIT(task_setnice, hook_set_task_value),
+	LSM_HOOK_INIT(task_setioprio, hook_set_task_value),
+	LSM_HOOK_INIT(task_setrlimit, hook_task_setrlimit),
+};
+
+void __init citadel_add_process_hooks(void)
+{
+	citadel_add_hooks(hooks);
+}

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Relabelling one file
+ *
+ * Nobody may still have a way to the file's content that was checked under the
+ * old label: a system call under way, a mapping, or its pages in a pipe.
+ */
+
+#include <linux/file.h>
+#include <linux/mount.h>
+#include <linux/pagemap.h>
+#include <linux/pagevec.h>
+#include <linux/swap.h>
+#include <linux/xattr.h>
+
+#include "inode.h"
+#include "relabel.h"
+
+static bool is_open(struct inode *inode, struct file *own)
+{
+	int readers = atomic_read(&inode->i_readcount), writers = atomic_read(&inode->i_writecount);
+
+	/* One reference is the descriptor's, and the other this request's. */
+	if (own && file_count(own) == 2) {
+		readers -= (own->f_mode & (FMODE_READ | FMODE_WRITE)) == FMODE_READ;
+		writers -= !!(own->f_mode & FMODE_WRITER);
+	}
+	return readers || writers || (S_ISFIFO(inode->i_mode) && READ_ONCE(inode->i_pipe));
+}
+
+static bool has_lent_pages(struct address_space *mapping)
+{
+	struct folio_batch batch;
+	pgoff_t index = 0;
+	bool lent = false;
+
+	folio_batch_init(&batch);
+	while (!lent && filemap_get_folios(mapping, &index, ULONG_MAX, &batch)) {
+		for (unsigned int i = 0; i < folio_batch_count(&batch); i++) {
+			struct folio *folio = batch.folios[i];
+
+			/* The page cache's references, the file system's, and this batch's. */
+			lent |= folio_ref_count(folio) >
+				folio_nr_pages(folio) + folio_test_private(folio) + 1;
+		}
+		/* folio_batch_release() would also drain this CPU's batches each time. */
+		folios_put(&batch);
+		cond_resched();
+	}
+	return lent;
+}
+
+/* Returns NULL, or how the content can still be reached. The inode is marked CHANGING. */
+const char *citadel_why_in_use(struct inode *inode, struct file *own)
+{
+	struct address_space *mapping = inode->i_mapping;
+
+	if (S_ISDIR(inode->i_mode))
+		return NULL;
+	if (is_open(inode, own))
+		return "it is open or mapped";
+	if (!S_ISREG(inode->i_mode) || !has_lent_pages(mapping))
+		return NULL;
+
+	/* Most often it is only the kernel's own batching, or I/O, that holds them. */
+	lru_add_drain();
+	if (!has_lent_pages(mapping))
+		return NULL;
+	lru_add_drain_all();
+	/* A page that has left the cache no longer sees what is written to the file. */
+	if (inode->i_sb->s_bdev && !filemap_write_and_wait(mapping))
+		invalidate_inode_pages2(mapping);
+	return has_lent_pages(mapping) ? "its pages are still in a pipe or a socket" : NULL;
+}
+
+static int store(const struct path *path, const struct citadel_label *label)
+{
+	struct mnt_idmap *idmap = mnt_idmap(path->mnt);
+	struct citadel_xattr xattr;
+
+	if (!label)
+		return __vfs_removexattr(idmap, path->dentry, XATTR_NAME_CITADEL);
+	xattr = citadel_label_to_xattr(label);
+	return __vfs_setxattr_noperm(idmap, path->dentry, XATTR_NAME_CITADEL, &xattr,
+				     sizeof(xattr), 0);
+}
+
+static int relabel_locked(const struct path *path, struct file *own,
+			  const struct citadel_label *from, const struct citadel_label *to,
+			  const char **reason)
+{
+	struct inode *inode = d_inode(path->dentry), *real = d_real_inode(path->dentry);
+	const struct citadel_label **label = &citadel_inode(inode)->label;
+	int err = -EBUSY;
+
+	/* Whoever opens it after this waits; whoever did before is counted. */
+	if (cmpxchg(label, from, CITADEL_MARK(CHANGING)) != from) {
+		*reason = NULL;
+		return -ESTALE;
+	}
+
+	*reason = citadel_why_in_use(inode, own);
+	/* In an overlay it is the layer's file that is mapped. */
+	if (!*reason && real != inode && !own)
+		*reason = citadel_why_in_use(real, NULL);
+	if (!*reason) {
+		err = store(path, to);
+		if (err)
+			*reason = "its file system did not store the label";
+	}
+	WRITE_ONCE(*label, err ? from : to);
+	return err;
+}
+
+/*
+ * Returns 0, or an error and a @reason, which is NULL if the label is no longer
+ * @from. The task is marked internal.
+ */
+int citadel_relabel(const struct path *path, struct file *own, const struct citadel_label *from,
+		    const struct citadel_label *to, const char **reason)
+{
+	struct inode *inode = d_inode(path->dentry);
+	int err = mnt_want_write(path->mnt);
+
+	if (err) {
+		*reason = "its file system is read-only";
+		return err;
+	}
+	inode_lock(inode);
+	err = relabel_locked(path, own && !(own->f_mode & FMODE_PATH) ? own : NULL, from, to,
+			     reason);
+	inode_unlock(inode);
+	mnt_drop_write(path->mnt);
+	return err;
+}

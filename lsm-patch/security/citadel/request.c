@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Carrying out a client's request
+ *
+ * The kernel does not look inside the body. It stamps it with who is asking and
+ * about what, relays it, and does what the monitor grants. client.proto says
+ * what each action means.
+ */
+
+#include <linux/file.h>
+#include <linux/mount.h>
+#include <linux/nospec.h>
+#include <linux/sched/signal.h>
+
+#include "change.h"
+#include "file.h"
+#include "hardened.h"
+#include "inode.h"
+#include "link.h"
+#include "output.h"
+#include "refusal.h"
+#include "relabel.h"
+#include "request.h"
+#include "resolve.h"
+#include "socket.h"
+
+static int fail(struct citadel_exchange *exchange, int err, const char *reason)
+{
+	exchange->reason = reason;
+	return err;
+}
+
+static int serve_call(struct citadel_exchange *exchange)
+{
+	return citadel_relay(&exchange->relay, &exchange->relayed);
+}
+
+static int serve_status(struct citadel_exchange *exchange)
+{
+	struct citadel_pb_status *status = &exchange->reply.status;
+
+	status->present = true;
+	status->lease_ms = citadel_lease_left_ms();
+	citadel_link_status(status);
+	citadel_hardened_status(status);
+	if (exchange->relay.admin) {
+		status->questions = citadel_question_count();
+		status->refusals = citadel_refusal_count();
+		status->reservations = citadel_cache_count();
+		status->labels = citadel_label_count();
+	}
+	return 0;
+}
+
+static int serve_describe(struct citadel_exchange *exchange)
+{
+	struct file *file __free(fput) = fget_raw(exchange->request.fd);
+	const struct citadel_label *label;
+
+	if (!file)
+		return fail(exchange, -EBADF, "the descriptor is not open");
+	label = citadel_read_label(file_inode(file), file->f_path.dentry);
+	if (IS_ERR(label))
+		return fail(exchange, PTR_ERR(label), "its label cannot be read");
+
+	label = sock_from_file(file) ? citadel_sock_label(sock_from_file(file)->sk) :
+				       citadel_known_label(file_inode(file), file);
+	if (label == CITADEL_MARK(CHANGING)) {
+		schedule_timeout_killable(1);
+		return -ERESTARTNOINTR;
+	}
+	exchange->relay.object = citadel_label_id(label);
+	exchange->relay.damaged = label == CITADEL_MARK(DAMAGED);
+	return serve_call(exchange);
+}
+
+static int serve_change(struct citadel_exchange *exchange)
+{
+	const struct citadel_label *from = citadel_current_label(), *to = from;
+	int err;
+
+	if (exchange->request.body.len) {
+		err = serve_call(exchange);
+		if (err || !exchange->relayed.reply.granted)
+			return err;
+		to = citadel_label_from_id(exchange->relayed.reply.label);
+		if (IS_ERR(to))
+			return PTR_ERR(to);
+	}
+
+	err = exchange->request.keep_output ? citadel_keep_output() : 0;
+	if (!err)
+		err = citadel_change_label(from, to, exchange->relayed.era, &exchange->reason);
+	if (!err && exchange->request.strip)
+		err = citadel_strip(&exchange->reason);
+	return err == -ESTALE ? -ERESTARTNOINTR : err;
+}
+
+static int serve_relabel(struct citadel_exchange *exchange)
+{
+	struct file *file __free(fput) = fget_raw(exchange->request.fd);
+	struct citadel_walk walk = {
+		.relay = &exchange->relay,
+		.own = file,
+		.recursive = exchange->request.recursive,
+		.counts.present = true,
+	};
+	int err;
+
+	if (!file)
+		return fail(exchange, -EBADF, "the descriptor is not open");
+	err = citadel_walk(&walk, &file->f_path);
+	exchange->relayed = walk.relayed;
+	exchange->reply.labelling = walk.counts;
+	return err ?: fail(exchange, walk.err, walk.reason);
+}
+
+/* When `apply` returns, its labels are on the disk. */
+static void sync_labels(struct super_block *sb)
+{
+	down_read(&sb->s_umount);
+	sync_filesystem(sb);
+	up_read(&sb->s_umount);
+}
+
+static int label_path(struct citadel_exchange *exchange, const struct citadel_pb_errand *errand)
+{
+	struct citadel_pb_labelling *counts = &exchange->reply.labelling;
+	struct citadel_walk walk = {
+		.relay = &exchange->relay,
+		.recursive = true,
+		.by_policy = true,
+		.counts = *counts,
+	};
+	struct path path;
+	int err;
+
+	if (citadel_find_again(errand, &path)) {
+		counts->failed++;
+		return 0;
+	}
+	exchange->relay.step = CITADEL_STEP_TRANSITION;
+	err = citadel_walk(&walk, &path);
+	/* Many rows that each name one file are left to the file system's own commits. */
+	if (walk.counts.changed > counts->changed && d_is_dir(path.dentry))
+		sync_labels(path.dentry->d_sb);
+	*counts = walk.counts;
+	citadel_relayed_free(&walk.relayed);
+	path_put(&path);
+	return err;
+}
+
+/* Runs the monitor's errands until it has no more. */
+static int serve_apply(struct citadel_exchange *exchange)
+{
+	const struct citadel_pb_errand *errand = &exchange->relayed.reply.errand;
+	struct citadel_pb_relay *relay = &exchange->relay;
+	struct citadel_resolution room;
+	int err;
+
+	exchange->reply.labelling.present = true;
+	while (!(err = serve_call(exchange)) && errand->kind) {
+		if (!relay->admin)
+			return -EBADMSG;
+		relay->index = errand->index;
+		relay->resolved.present = false;
+		if (errand->kind == CITADEL_ERRAND_RESOLVE) {
+			citadel_resolve(errand, &relay->resolved, &room);
+			relay->step = CITADEL_STEP_RESOLVED;
+			continue;
+		}
+		err = errand->kind == CITADEL_ERRAND_LABEL ? label_path(exchange, errand) : -EBADMSG;
+		if (err)
+			break;
+		relay->object = citadel_label_id(NULL);
+		relay->damaged = false;
+		relay->step = CITADEL_STEP_LABELLED;
+	}
+	if (err)
+		citadel_relayed_free(&exchange->relayed);
+	return err;
+}
+
+static int serve_why(struct citadel_exchange *exchange)
+{
+	u8 *data __free(kvfree) = kvmalloc(CITADEL_REFUSALS_SIZE, GFP_KERNEL_ACCOUNT);
+	struct citadel_buffer out = { .data = data, .size = CITADEL_REFUSALS_SIZE };
+
+	if (!data)
+		return -ENOMEM;
+	citadel_encode_refusals(&out, exchange->relay.admin, !exchange->request.own_label);
+	exchange->relay.refusals = (struct citadel_bytes){ out.data, out.len };
+	return serve_call(exchange);
+}
+
+/*
+ * Fills in the reply to @exchange's request. Returns 0, or -ERESTARTNOINTR if the
+ * request is to be made again.
+ */
+int citadel_serve(struct citadel_exchange *exchange, u64 handle)
+{
+	static int (*const actions[])(struct citadel_exchange *) = {
+		[CITADEL_ACTION_CALL] = serve_call,
+		[CITADEL_ACTION_STATUS] = serve_status,
+		[CITADEL_ACTION_DESCRIBE] = serve_describe,
+		[CITADEL_ACTION_CHANGE] = serve_change,
+		[CITADEL_ACTION_RELABEL] = serve_relabel,
+		[CITADEL_ACTION_APPLY] = serve_apply,
+		[CITADEL_ACTION_WHY] = serve_why,
+	};
+	const struct citadel_pb_request *request = &exchange->request;
+	int err;
+
+	exchange->relay.handle = handle;
+	exchange->relay.action = request->action;
+	exchange->relay.body = request->body;
+	exchange->relay.admin = !citadel_current_label() &&
+				ns_capable_noaudit(&init_user_ns, CAP_MAC_ADMIN);
+
+	if (request->version != CITADEL_REQUEST_VERSION || request->action >= ARRAY_SIZE(actions))
+		err = fail(exchange, -EPROTONOSUPPORT, "this kernel does not know that request");
+	else if (request->body.len > CITADEL_MAX_BODY)
+		err = fail(exchange, -EMSGSIZE, "the request's body is too long");
+	else
+		err = actions[array_index_nospec(request->action, ARRAY_SIZE(actions))](exchange);
+	if (err == -ERESTARTNOINTR)
+		return restart_syscall();
+
+	exchange->reply.error = -err;
+	if (err)
+		exchange->reply.reason = citadel_text(exchange->reason ?: citadel_ask_failure(err));
+	exchange->reply.body = exchange->relayed.reply.body;
+	return 0;
+}

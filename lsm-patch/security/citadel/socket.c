@@ -1,0 +1,285 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Hooks for sockets
+ *
+ * UNIX, TCP and UDP sockets are understood. Any other kind counts as a flow with
+ * the unlabelled world at large, whatever namespace it is in.
+ */
+
+#include "output.h"
+#include "socket.h"
+
+enum kind {
+	KIND_UNIX,
+	KIND_INET,
+	KIND_OTHER,
+};
+
+static enum kind kind_for(int family, int type, int protocol)
+{
+	if (family == AF_UNIX)
+		return KIND_UNIX;
+	if (family != AF_INET && family != AF_INET6)
+		return KIND_OTHER;
+	if (type == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP))
+		return KIND_INET;
+	return type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP) ?
+		KIND_INET : KIND_OTHER;
+}
+
+static enum kind kind_of(const struct sock *sk)
+{
+	return kind_for(sk->sk_family, sk->sk_type, sk->sk_protocol);
+}
+
+static int check_other(unsigned long operations)
+{
+	return citadel_check_label(NULL, "a socket other than UNIX, TCP or UDP", operations);
+}
+
+/* A socket in a labelled namespace has a label too, so this needs no third test. */
+static __always_inline bool is_exempt(const struct socket *sock)
+{
+	const struct sock *sk = sock->sk;
+
+	return !sk || likely(!citadel_current_label() && !citadel_sock_label(sk)) ||
+	       sk->sk_kern_sock;
+}
+
+bool citadel_socket_is_output(const struct sock *sk)
+{
+	struct socket *sock = READ_ONCE(sk->sk_socket);
+
+	return sock && citadel_inode_is_output(SOCK_INODE(sock));
+}
+
+/* Judges the socket as an object. A release to where it leads covers it too. */
+int citadel_check_socket(struct sock *sk, unsigned long operations)
+{
+	struct citadel_object object = { .label = citadel_sock_label(sk), .name = "a socket" };
+
+	if (citadel_allows(object.label, operations))
+		return 0;
+	if (kind_of(sk) == KIND_UNIX)
+		citadel_unix_place(sk, &object.place);
+	else if (kind_of(sk) == KIND_INET)
+		citadel_inet_place(sk, &object.place);
+	object.place.output = citadel_socket_is_output(sk);
+	return citadel_check(&object, operations);
+}
+
+static int hook_socket_create(int family, int type, int protocol, int kern)
+{
+	const struct citadel_label *net = citadel_net_label(current->nsproxy->net_ns);
+
+	if (kern || (!citadel_current_label() && !net))
+		return 0;
+	if (net && !citadel_current_label())
+		return citadel_refuse(&(struct citadel_object){ .label = net, .name = "a socket" },
+				      -EACCES, "the network namespace is labelled");
+	return kind_for(family, type, protocol) == KIND_OTHER ? check_other(CITADEL_RW) : 0;
+}
+
+static int hook_socket_post_create(struct socket *sock, int family, int type, int protocol,
+				   int kern)
+{
+	if (sock->sk && !kern)
+		citadel_sock(sock->sk)->label = citadel_current_label();
+	return 0;
+}
+
+static void hook_sk_clone_security(const struct sock *sk, struct sock *clone)
+{
+	*citadel_sock(clone) = (struct citadel_sock){
+		.label = citadel_sock_label(sk),
+		.accepted = true,
+	};
+}
+
+static int hook_socket_bind(struct socket *sock, struct sockaddr *address, int len)
+{
+	struct sock *sk = sock->sk;
+
+	if (is_exempt(sock))
+		return 0;
+	switch (kind_of(sk)) {
+	case KIND_UNIX:
+		return citadel_unix_bind(sk, address, len);
+	case KIND_INET:
+		return citadel_inet_bind(sk, address, len);
+	default:
+		return check_other(CITADEL_WRITE);
+	}
+}
+
+static int hook_socket_connect(struct socket *sock, struct sockaddr *address, int len)
+{
+	struct sock *sk = sock->sk;
+
+	/* Whoever does it, and whether or not it works. */
+	if (sk)
+		WRITE_ONCE(citadel_sock(sk)->accepted, false);
+	if (is_exempt(sock))
+		return 0;
+	switch (kind_of(sk)) {
+	case KIND_UNIX:
+		return citadel_unix_connect(sk, address, len);
+	case KIND_INET:
+		return citadel_inet_connect(sk, address, len);
+	default:
+		return check_other(CITADEL_WRITE);
+	}
+}
+
+static int hook_socket_listen(struct socket *sock, int backlog)
+{
+	if (is_exempt(sock))
+		return 0;
+	if (kind_of(sock->sk) == KIND_INET)
+		return citadel_inet_listen(sock->sk);
+	return citadel_check_socket(sock->sk, CITADEL_WRITE) ?:
+	       (kind_of(sock->sk) == KIND_OTHER ? check_other(CITADEL_WRITE) : 0);
+}
+
+/* The kernel reads these pages after the call has returned. */
+static int check_zerocopy(struct sock *sk)
+{
+	if (!sk || !sock_flag(sk, SOCK_ZEROCOPY))
+		return 0;
+	if (citadel_current_label())
+		return -ENOBUFS;
+	WRITE_ONCE(citadel_current_space()->lent, true);
+	return 0;
+}
+
+static int hook_socket_sendmsg(struct socket *sock, struct msghdr *msg, int size)
+{
+	struct sock *sk = sock->sk;
+
+	if (unlikely(msg->msg_flags & MSG_ZEROCOPY) && check_zerocopy(sk))
+		return -ENOBUFS;
+	if (is_exempt(sock))
+		return 0;
+	switch (kind_of(sk)) {
+	case KIND_UNIX:
+		return citadel_unix_send(sk, msg);
+	case KIND_INET:
+		return citadel_inet_send(sk, msg);
+	default:
+		return check_other(CITADEL_WRITE);
+	}
+}
+
+static int hook_read_socket(struct socket *sock)
+{
+	return is_exempt(sock) ? 0 : citadel_check_socket(sock->sk, CITADEL_READ);
+}
+
+static int check_receive(struct socket *sock)
+{
+	struct sock *sk = sock->sk;
+	int err;
+
+	if (is_exempt(sock))
+		return 0;
+	err = citadel_check_socket(sk, CITADEL_READ);
+	if (err || kind_of(sk) == KIND_UNIX)
+		return err;
+	return kind_of(sk) == KIND_INET ? citadel_inet_receive(sk) : check_other(CITADEL_READ);
+}
+
+static int hook_socket_recvmsg(struct socket *sock, struct msghdr *msg, int size, int flags)
+{
+	return check_receive(sock);
+}
+
+static int hook_socket_accept(struct socket *sock, struct socket *new)
+{
+	return check_receive(sock);
+}
+
+/* Among the options are some that receive data, and some that list the network's state. */
+static int hook_socket_getsockopt(struct socket *sock, int level, int name)
+{
+	return level == SOL_SOCKET ? hook_read_socket(sock) : check_receive(sock);
+}
+
+/* Whether an option stays with the socket and with what it sends to its peer. */
+static bool option_is_local(const struct sock *sk, int level, int name)
+{
+	if (level != SOL_SOCKET)
+		return kind_of(sk) == KIND_INET && citadel_inet_option_is_local(level, name);
+
+	switch (name) {
+	case SO_BROADCAST:
+	case SO_KEEPALIVE:
+	case SO_LINGER:
+	case SO_OOBINLINE:
+	case SO_PASSCRED:
+	case SO_PASSPIDFD:
+	case SO_PEEK_OFF:
+	case SO_RCVBUF:
+	case SO_RCVBUFFORCE:
+	case SO_RCVLOWAT:
+	case SO_RCVTIMEO_NEW:
+	case SO_RCVTIMEO_OLD:
+	case SO_REUSEADDR:
+	case SO_REUSEPORT:
+	case SO_SNDBUF:
+	case SO_SNDBUFFORCE:
+	case SO_SNDLOWAT:
+	case SO_SNDTIMEO_NEW:
+	case SO_SNDTIMEO_OLD:
+	case SO_TIMESTAMP_NEW:
+	case SO_TIMESTAMP_OLD:
+	case SO_TIMESTAMPNS_NEW:
+	case SO_TIMESTAMPNS_OLD:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static int hook_socket_setsockopt(struct socket *sock, int level, int name)
+{
+	struct sock *sk = sock->sk;
+
+	if (is_exempt(sock))
+		return 0;
+	if (level == SOL_SOCKET && name == SO_ZEROCOPY && citadel_current_label())
+		return -EOPNOTSUPP;
+	if (kind_of(sk) == KIND_OTHER)
+		return check_other(CITADEL_WRITE);
+	return citadel_check_socket(sk, CITADEL_WRITE) ?:
+	       (option_is_local(sk, level, name) ? 0 :
+		citadel_check_label(NULL, "a socket option that is not understood", CITADEL_WRITE));
+}
+
+static int hook_net_access(struct net *net)
+{
+	const struct citadel_label *label = citadel_net_label(net);
+
+	return !label || label == citadel_current_label() ? 0 : -EACCES;
+}
+
+static struct security_hook_list hooks[] __ro_after_init = {
+	LSM_HOOK_INIT(socket_create, hook_socket_create),
+	LSM_HOOK_INIT(socket_post_create, hook_socket_post_create),
+	LSM_HOOK_INIT(sk_clone_security, hook_sk_clone_security),
+	LSM_HOOK_INIT(socket_bind, hook_socket_bind),
+	LSM_HOOK_INIT(socket_connect, hook_socket_connect),
+	LSM_HOOK_INIT(socket_listen, hook_socket_listen),
+	LSM_HOOK_INIT(socket_accept, hook_socket_accept),
+	LSM_HOOK_INIT(socket_sendmsg, hook_socket_sendmsg),
+	LSM_HOOK_INIT(socket_recvmsg, hook_socket_recvmsg),
+	LSM_HOOK_INIT(socket_getsockname, hook_read_socket),
+	LSM_HOOK_INIT(socket_getpeername, hook_read_socket),
+	LSM_HOOK_INIT(socket_getsockopt, hook_socket_getsockopt),
+	LSM_HOOK_INIT(socket_setsockopt, hook_socket_setsockopt),
+	LSM_HOOK_INIT(net_access, hook_net_access),
+};
+
+void __init citadel_add_socket_hooks(void)
+{
+	citadel_add_hooks(hooks);
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Citadel - Hooks for sockets
+ */
+
+#ifndef _SECURITY_CITADEL_SOCKET_H
+#define _SECURITY_CITADEL_SOCKET_H
+
+#include <net/sock.h>
+
+#include "flow.h"
+
+struct citadel_sock {
+	/* Its creator's. Both ends of a UNIX connection have the listener's. */
+	const struct citadel_label *label;
+	/* The named sockets that a UNIX stream socket was connected to. */
+	__le64 anchors[CITADEL_MAX_PLACE_ANCHORS];
+	/* A TCP socket that came from a listener, and has not been connected since. */
+	bool accepted;
+};
+
+static inline struct citadel_sock *citadel_sock(const struct sock *sk)
+{
+	return sk->sk_security + citadel_blob_sizes.lbs_sock;
+}
+
+static inline const struct citadel_label *citadel_sock_label(const struct sock *sk)
+{
+	return READ_ONCE(citadel_sock(sk)->label);
+}
+
+/* net.c */
+const struct citadel_label *citadel_other_net_label(const struct net *net);
+int citadel_check_network(const struct sock *sk, unsigned long operations);
+int citadel_net_register(void);
+
+static inline const struct citadel_label *citadel_net_label(const struct net *net)
+{
+	return likely(net == &init_net) ? NULL : citadel_other_net_label(net);
+}
+
+/* socket.c */
+int citadel_check_socket(struct sock *sk, unsigned long operations);
+bool citadel_socket_is_output(const struct sock *sk);
+
+/* unix.c */
+void citadel_unix_place(struct sock *sk, struct citadel_place *place);
+int citadel_unix_bind(struct sock *sk, struct sockaddr *address, int len);
+int citadel_unix_connect(struct sock *sk, struct sockaddr *address, int len);
+int citadel_unix_send(struct sock *sk, struct msghdr *msg);
+
+/* inet.c */
+void citadel_inet_place(const struct sock *sk, struct citadel_place *place);
+int citadel_inet_bind(struct sock *sk, struct sockaddr *address, int len);
+int citadel_inet_connect(struct sock *sk, struct sockaddr *address, int len);
+int citadel_inet_listen(struct sock *sk);
+int citadel_inet_send(struct sock *sk, struct msghdr *msg);
+int citadel_inet_receive(struct sock *sk);
+bool citadel_inet_option_is_local(int level, int name);
+
+#endif /* _SECURITY_CITADEL_SOCKET_H */

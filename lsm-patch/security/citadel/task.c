@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Tasks, their address spaces and their credentials
+ */
+
+#include <linux/once.h>
+#include <linux/random.h>
+#include <linux/siphash.h>
+#include <linux/slab.h>
+#include <linux/user_namespace.h>
+
+#include "output.h"
+#include "task.h"
+
+/* The first task's, and so that of all kernel threads. */
+static struct citadel_space init_space = { .users = REFCOUNT_INIT(2) };
+
+/* @space is the current task's, so its label cannot change meanwhile. */
+struct citadel_space *citadel_space_copy(const struct citadel_space *space)
+{
+	struct citadel_space *copy = kzalloc(sizeof(*copy), GFP_KERNEL_ACCOUNT);
+
+	if (!copy)
+		return NULL;
+	copy->label = space->label;
+	copy->program = space->program;
+	copy->output = citadel_output_get(citadel_space_output(space));
+	copy->stripped = READ_ONCE(space->stripped);
+	copy->watched = READ_ONCE(space->watched);
+	refcount_set(&copy->users, 1);
+	return copy;
+}
+
+void citadel_space_put(struct citadel_space *space)
+{
+	if (space && refcount_dec_and_test(&space->users)) {
+		citadel_output_put(space->output);
+		kfree_rcu(space, rcu);
+	}
+}
+
+static u64 hash_groups(const struct cred *cred)
+{
+	const struct group_info *groups = cred->group_info;
+	static siphash_key_t key;
+
+	get_random_once(&key, sizeof(key));
+	return siphash(groups->gid, groups->ngroups * sizeof(groups->gid[0]), &key) ?: 1;
+}
+
+/* By the task's own ids, not by any that the kernel has taken on for a while. */
+void citadel_current_subject(struct citadel_subject *subject)
+{
+	const struct citadel_space *space = citadel_acting_space();
+	const struct cred *cred = current_real_cred();
+	struct citadel_cred *blob = citadel_cred(cred);
+
+	if (unlikely(!READ_ONCE(blob->groups)))
+		WRITE_ONCE(blob->groups, hash_groups(cred));
+
+	subject->label = space->label;
+	subject->uid = cred->euid;
+	subject->gid = cred->egid;
+	subject->groups = READ_ONCE(blob->groups);
+	subject->program = space->program;
+	if (cred->user_ns != &init_user_ns || current->ptrace || READ_ONCE(space->watched))
+		subject->program = 0;
+}
+
+/* Whose limits the task counts against. A user namespace is no way to get more. */
+kuid_t citadel_current_account(void)
+{
+	const struct cred *cred = current_real_cred();
+	const struct user_namespace *ns = cred->user_ns;
+
+	while (ns->level > 1)
+		ns = ns->parent;
+	return ns->level && !uid_eq(ns->owner, GLOBAL_ROOT_UID) ? ns->owner : cred->euid;
+}
+
+static int hook_task_alloc(struct task_struct *child, unsigned long clone_flags)
+{
+	struct citadel_space *space = citadel_current_space();
+
+	if (clone_flags & CLONE_VM) {
+		refcount_inc(&space->users);
+		if (clone_flags & CLONE_VFORK)
+			citadel_task(child)->vfork_parent = current;
+	} else {
+		space = citadel_space_copy(space);
+		if (!space)
+			return -ENOMEM;
+	}
+	RCU_INIT_POINTER(citadel_task(child)->space, space);
+	return 0;
+}
+
+static void hook_task_free(struct task_struct *dead)
+{
+	struct citadel_task *task = citadel_task(dead);
+
+	citadel_space_put(rcu_dereference_protected(task->space, true));
+	citadel_space_put(task->next_space);
+	kvfree(task->reply.data);
+}
+
+static int hook_task_lend(enum lsm_lend_type type)
+{
+	struct citadel_space *space = citadel_current_space();
+
+	/* The errors of a kernel without these, so that programs fall back. */
+	if (space->label)
+		return type == LSM_LEND_SECCOMP_NOTIFY ? -EINVAL : -ENOSYS;
+
+	if (type == LSM_LEND_SECCOMP_NOTIFY)
+		WRITE_ONCE(space->watched, true);
+	else if (!READ_ONCE(space->lent))
+		WRITE_ONCE(space->lent, true);
+	return 0;
+}
+
+static void hook_cred_stacked(struct cred *cred)
+{
+	citadel_cred(cred)->stacked = true;
+}
+
+/* Overlayfs derives the credentials that it makes files with from its own. */
+static int hook_cred_prepare(struct cred *new, const struct cred *old, gfp_t gfp)
+{
+	citadel_cred(new)->stacked = citadel_cred(old)->stacked;
+	return 0;
+}
+
+static struct security_hook_list hooks[] __ro_after_init = {
+	LSM_HOOK_INIT(task_alloc, hook_task_alloc),
+	LSM_HOOK_INIT(task_free, hook_task_free),
+	LSM_HOOK_INIT(task_lend, hook_task_lend),
+	LSM_HOOK_INIT(cred_stacked, hook_cred_stacked),
+	LSM_HOOK_INIT(cred_prepare, hook_cred_prepare),
+};
+
+void __init citadel_add_task_hooks(void)
+{
+	RCU_INIT_POINTER(citadel_task(current)->space, &init_space);
+	citadel_add_hooks(hooks);
+}

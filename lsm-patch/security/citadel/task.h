@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Citadel - Tasks, their address spaces and their credentials
+ */
+
+#ifndef _SECURITY_CITADEL_TASK_H
+#define _SECURITY_CITADEL_TASK_H
+
+#include <linux/cleanup.h>
+#include <linux/cred.h>
+#include <linux/refcount.h>
+#include <linux/sched.h>
+
+#include "question.h"
+#include "setup.h"
+
+struct citadel_output;
+
+/*
+ * What is known of one address space. Every task has one: CLONE_VM shares it,
+ * and fork and exec copy it. Unlike the mm, it stays with a task that has exited.
+ */
+struct citadel_space {
+	/* Changes only while every other task here is parked: see change.c. */
+	const struct citadel_label *label;
+	/* The id of the program anchor that it was loaded from, or 0. */
+	u64 program;
+	/* Set at most once. Holds a reference. */
+	struct citadel_output *output;
+	/* Has given up the dangerous privileges. */
+	bool stripped;
+	/* Is under a seccomp filter that has a listener. */
+	bool watched;
+
+	/* No copy inherits the rest. */
+	bool is_monitor;
+	/* May have lent pages that the kernel will read or write later. */
+	bool lent;
+	/* Set by the one task that is changing the label. */
+	atomic_t changing;
+	/* Tasks from outside that are looking in: see citadel_visit(). */
+	atomic_t visitors;
+	refcount_t users;
+	struct rcu_head rcu;
+};
+
+/* A task_work, and whether it is queued. */
+struct citadel_work {
+	struct callback_head head;
+	bool queued;
+};
+
+/* Only the task itself touches this, unless a comment says otherwise. */
+struct citadel_task {
+	/* Others read it under RCU. Holds a reference. */
+	struct citadel_space __rcu *space;
+	/* During an exec, the space to come. Holds a reference. */
+	struct citadel_space *next_space;
+	/* While a label change is being weighed, what it would lead to. */
+	struct citadel_space *proposed;
+	/* Citadel itself is at work in this task, and is not to be checked. */
+	bool internal;
+
+	/* A question that is put off until the way out of the kernel: see defer.c. */
+	struct citadel_work deferral;
+	struct citadel_question deferred;
+	const char *failure;
+	unsigned long failure_expires;
+
+	/* The task that is changing this space's label also uses these. */
+	struct citadel_work parking;
+	bool parked;
+	bool in_vfork;
+	struct task_struct *vfork_parent;
+
+	/* The space that this system call last looked into. Holds a reference. */
+	struct citadel_work leaving;
+	struct citadel_space *visited;
+	bool visit_counted;
+
+	/* The last label granted for a new object, and for whom in what. */
+	struct {
+		const struct citadel_label *subject, *directory, *label;
+	} creation;
+
+	/* The encoded Reply that is waiting to be read from /dev/citadel. */
+	struct citadel_buffer reply;
+};
+
+struct citadel_cred {
+	/* A hash of the groups, or 0 until it is needed. */
+	u64 groups;
+	/* Overlayfs uses these credentials on its layers. */
+	bool stacked;
+	/* It is copying up a file that has this label. */
+	bool copying;
+	const struct citadel_label *copy_label;
+};
+
+static inline struct citadel_task *citadel_task(const struct task_struct *task)
+{
+	return task->security + citadel_blob_sizes.lbs_task;
+}
+
+static inline struct citadel_cred *citadel_cred(const struct cred *cred)
+{
+	return cred->security + citadel_blob_sizes.lbs_cred;
+}
+
+static inline struct citadel_space *citadel_current_space(void)
+{
+	return rcu_dereference_protected(citadel_task(current)->space, true);
+}
+
+static inline const struct citadel_label *citadel_current_label(void)
+{
+	return citadel_current_space()->label;
+}
+
+/* The caller holds the RCU read lock. */
+static inline struct citadel_space *citadel_task_space(const struct task_struct *task)
+{
+	return rcu_dereference(citadel_task(task)->space);
+}
+
+static inline const struct citadel_label *citadel_task_label(const struct task_struct *task)
+{
+	guard(rcu)();
+	return READ_ONCE(citadel_task_space(task)->label);
+}
+
+/* The space as which the current task is judged once it is off the fast path. */
+static inline struct citadel_space *citadel_acting_space(void)
+{
+	const struct citadel_task *task = citadel_task(current);
+
+	if (unlikely(current->in_execve && task->next_space))
+		return task->next_space;
+	return task->proposed ?: citadel_current_space();
+}
+
+static inline bool citadel_is_stacked(void)
+{
+	return citadel_cred(current_cred())->stacked;
+}
+
+DEFINE_LOCK_GUARD_0(citadel_internal,
+		    _T->was = citadel_task(current)->internal;
+		    citadel_task(current)->internal = true,
+		    citadel_task(current)->internal = _T->was,
+		    bool was)
+
+struct citadel_space *citadel_space_copy(const struct citadel_space *space);
+void citadel_space_put(struct citadel_space *space);
+void citadel_current_subject(struct citadel_subject *subject);
+kuid_t citadel_current_account(void);
+
+#endif /* _SECURITY_CITADEL_TASK_H */

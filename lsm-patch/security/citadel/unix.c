@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Hooks for UNIX sockets
+ *
+ * A connection is one object, as a pipe is, and has its listener's label. A
+ * datagram is written to the socket that receives it.
+ */
+
+#include <net/af_unix.h>
+
+#include "anchor.h"
+#include "socket.h"
+
+/* Copies the path in an address to @path. Returns false if there is none. */
+static bool path_of(const void *address, int len, char path[UNIX_PATH_MAX + 1])
+{
+	const struct sockaddr_un *un = address;
+
+	len -= offsetof(struct sockaddr_un, sun_path);
+	if (len <= 0 || len > UNIX_PATH_MAX || un->sun_family != AF_UNIX)
+		return false;
+	memcpy(path, un->sun_path, len);
+	path[len] = 0;
+	return path[0];
+}
+
+/* The hooks that see the peer hold spinlocks, so paths are looked up ahead of them. */
+static void refresh(const void *address, int len)
+{
+	char path[UNIX_PATH_MAX + 1];
+
+	if (path_of(address, len, path))
+		citadel_refresh_sockets(kbasename(path));
+}
+
+/* Looks up afresh the rows that could name @peer. */
+static void refresh_peer(struct sock *peer)
+{
+	/* Pairs with __unix_set_addr_hash() and unix_stream_connect(). */
+	const struct unix_address *address = smp_load_acquire(&unix_sk(peer)->addr);
+
+	if (address)
+		refresh(address->name, address->len);
+}
+
+/* For a connection made before it needed a release, or before there was one. */
+static void find_anchors(struct sock *sk, struct citadel_place *place)
+{
+	struct sock *peer = unix_peer_get(sk);
+
+	if (!peer)
+		return;
+	refresh_peer(peer);
+	unix_state_lock(peer);
+	if (unix_sk(peer)->path.dentry)
+		citadel_find_sockets(d_inode(unix_sk(peer)->path.dentry), place);
+	unix_state_unlock(peer);
+	sock_put(peer);
+
+	for (int i = CITADEL_MAX_PLACE_ANCHORS - 1; i >= 0; i--)
+		WRITE_ONCE(citadel_sock(sk)->anchors[i], place->anchors[i]);
+}
+
+/* Where a connected socket leads. May sleep. */
+void citadel_unix_place(struct sock *sk, struct citadel_place *place)
+{
+	if (sk->sk_type == SOCK_DGRAM)
+		return;
+	for (int i = 0; i < CITADEL_MAX_PLACE_ANCHORS; i++)
+		place->anchors[i] = READ_ONCE(citadel_sock(sk)->anchors[i]);
+	if (!place->anchors[0])
+		find_anchors(sk, place);
+	if (place->anchors[0])
+		place->kind = CITADEL_PLACE_SOCKET;
+}
+
+/* A path is judged by its directory. An abstract name is written to the namespace. */
+int citadel_unix_bind(struct sock *sk, struct sockaddr *address, int len)
+{
+	char path[UNIX_PATH_MAX + 1];
+
+	return citadel_check_socket(sk, CITADEL_WRITE) ?:
+	       (path_of(address, len, path) ? 0 : citadel_check_network(sk, CITADEL_WRITE));
+}
+
+/* Connecting may change the socket's label, which is more than writing to it. */
+int citadel_unix_connect(struct sock *sk, struct sockaddr *address, int len)
+{
+	int err = citadel_check_socket(sk, CITADEL_RW);
+
+	if (!err)
+		refresh(address, len);
+	return err;
+}
+
+int citadel_unix_send(struct sock *sk, struct msghdr *msg)
+{
+	struct sock *peer;
+
+	if (sk->sk_type != SOCK_DGRAM) {
+		/* Pairs with the barrier in unix_stream_connect(), after the label is set. */
+		if (!smp_load_acquire(&unix_sk(sk)->peer))
+			return -ENOTCONN;
+		return citadel_check_socket(sk, CITADEL_WRITE);
+	}
+
+	if (msg->msg_namelen) {
+		refresh(msg->msg_name, msg->msg_namelen);
+		return 0;
+	}
+	peer = unix_peer_get(sk);
+	if (!peer)
+		return 0;
+	if (!citadel_allows(citadel_sock_label(peer), CITADEL_WRITE))
+		refresh_peer(peer);
+	sock_put(peer);
+	return 0;
+}
+
+/* @peer is locked, and so keeps its name. Fills in @object if it needs the monitor. */
+static int check_peer(struct sock *sk, struct sock *peer, unsigned long operations,
+		      struct citadel_object *object)
+{
+	const struct unix_sock *named = unix_sk(peer);
+	char path[UNIX_PATH_MAX + 1];
+
+	object->label = citadel_sock_label(peer);
+	if (citadel_allows(object->label, operations))
+		return 0;
+
+	object->name = "a UNIX socket";
+	object->place.output = citadel_socket_is_output(sk);
+	if (named->path.dentry) {
+		object->place.kind = CITADEL_PLACE_SOCKET;
+		citadel_find_sockets(d_inode(named->path.dentry), &object->place);
+		/* A labelled socket's name is as secret as it is. */
+		if (!object->label && path_of(named->addr->name, named->addr->len, path))
+			object->name = path;
+	}
+	return citadel_check(object, operations);
+}
+
+static int hook_unix_stream_connect(struct sock *sk, struct sock *listener, struct sock *new)
+{
+	struct citadel_object object = {};
+	int err = check_peer(sk, listener, CITADEL_RW, &object);
+
+	if (err)
+		return err;
+	citadel_sock(new)->label = object.label;
+	memcpy(citadel_sock(sk)->anchors, object.place.anchors, sizeof(object.place.anchors));
+	WRITE_ONCE(citadel_sock(sk)->label, object.label);
+	return 0;
+}
+
+static int hook_unix_may_send(struct socket *sock, struct socket *peer)
+{
+	if (citadel_sock_label(peer->sk) == citadel_current_label())
+		return 0;
+	return check_peer(sock->sk, peer->sk, CITADEL_WRITE, &(struct citadel_object){});
+}
+
+static struct security_hook_list hooks[] __ro_after_init = {
+	LSM_HOOK_INIT(unix_stream_connect, hook_unix_stream_connect),
+	LSM_HOOK_INIT(unix_may_send, hook_unix_may_send),
+};
+
+void __init citadel_add_unix_hooks(void)
+{
+	citadel_add_hooks(hooks);
+}

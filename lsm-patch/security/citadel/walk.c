@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Relabelling a tree
+ *
+ * The kernel walks the tree, because whoever labels it may not be allowed to read
+ * its names. They get counts, and the names of files that were left go into the
+ * refusals under the directory's label. A directory is labelled before it is
+ * read, so nothing unlabelled can be added behind the walk.
+ */
+
+#include <linux/file.h>
+#include <linux/mount.h>
+#include <linux/namei.h>
+#include <linux/sched/signal.h>
+
+#include "inode.h"
+#include "refusal.h"
+#include "relabel.h"
+
+#define MEMO_SIZE	16
+
+/* What the monitor said of one label. */
+struct transition {
+	const struct citadel_label *from, *to;
+	unsigned long era;
+	bool granted, descend;
+};
+
+/* A directory that is being read, with a batch of its names. */
+struct level {
+	struct dir_context context;
+	struct level *above;
+	struct file *dir;
+	/* The label that its names are under. */
+	const struct citadel_label *label;
+	unsigned int used, taken;
+	char names[1024];
+};
+
+struct walker {
+	struct citadel_walk *walk;
+	struct level *level;
+	unsigned int depth;
+	struct transition memo[MEMO_SIZE];
+	unsigned int next_memo;
+	bool refused;
+};
+
+static int ask_transition(struct walker *walker, const struct citadel_label *from,
+			  struct transition *transition)
+{
+	struct citadel_walk *walk = walker->walk;
+	struct citadel_relayed relayed = {};
+	const struct citadel_label *to;
+	int err;
+
+	walk->relay->object = citadel_label_id(from);
+	walk->relay->damaged = from == CITADEL_MARK(DAMAGED);
+	err = citadel_relay(walk->relay, &relayed);
+	if (err)
+		return err;
+
+	to = citadel_label_from_id(relayed.reply.label);
+	if (!IS_ERR(to))
+		*transition = (struct transition){
+			from, to, relayed.era, relayed.reply.granted, relayed.reply.descend
+		};
+	if (!walker->refused) {
+		walker->refused = !relayed.reply.granted;
+		swap(walk->relayed, relayed);
+	}
+	citadel_relayed_free(&relayed);
+	return PTR_ERR_OR_ZERO(to);
+}
+
+static const struct transition *find_transition(struct walker *walker,
+						const struct citadel_label *from)
+{
+	for (;;) {
+		int err;
+
+		for (int i = 0; i < MEMO_SIZE; i++)
+			if (walker->memo[i].from == from && walker->memo[i].era == citadel_era())
+				return &walker->memo[i];
+		err = ask_transition(walker, from, &walker->memo[walker->next_memo++ % MEMO_SIZE]);
+		if (err)
+			return ERR_PTR(err);
+	}
+}
+
+static void count_failure(struct walker *walker, const struct path *path, int err,
+			  const char *reason)
+{
+	struct citadel_object object = { .dentry = path->dentry, .mnt = path->mnt };
+	struct citadel_walk *walk = walker->walk;
+	struct citadel_question question = {};
+
+	if (err == -EBUSY)
+		walk->counts.busy++;
+	else
+		walk->counts.failed++;
+	if (!walker->level && !walker->refused) {
+		walk->err = err;
+		walk->reason = reason;
+	}
+
+	citadel_current_subject(&question.subject);
+	if (walker->level && walker->level->label) {
+		/* The record would hold what both labels protect, and can be under only one. */
+		if (question.subject.label && question.subject.label != walker->level->label)
+			return;
+		question.subject.label = walker->level->label;
+	}
+	citadel_record_refusal(&question, &object, reason);
+}
+
+/*
+ * Returns 1 if the walk may go inside, 0 if not, -ESTALE to be called again, or an
+ * error that ends the walk.
+ */
+static int label_one(struct walker *walker, const struct path *path)
+{
+	struct citadel_walk *walk = walker->walk;
+	struct inode *inode = d_inode(path->dentry);
+	const struct citadel_label *from = citadel_read_label(inode, path->dentry);
+	const struct transition *transition;
+	const char *reason = "its label cannot be read";
+	int err = PTR_ERR_OR_ZERO(from);
+
+	if (from == CITADEL_MARK(CHANGING)) {
+		schedule_timeout_killable(1);
+		return -ESTALE;
+	}
+	/* A device node holds no data, and never has a label. */
+	if (from == CITADEL_MARK(DEVICE) && walker->level) {
+		walk->counts.unchanged++;
+		return 0;
+	}
+	if (!err && !citadel_can_keep_label(path->dentry)) {
+		err = -EOPNOTSUPP;
+		reason = "it cannot keep a label";
+	}
+	if (err) {
+		count_failure(walker, path, err, reason);
+		return 0;
+	}
+
+	transition = find_transition(walker, from);
+	if (IS_ERR(transition))
+		return PTR_ERR(transition);
+
+	if (!transition->granted) {
+		err = -EACCES;
+		reason = "the policy does not allow this change of its label";
+	} else if (transition->to == from) {
+		walk->counts.unchanged++;
+	} else if (!walk->by_policy && !inode_owner_or_capable(mnt_idmap(path->mnt), inode)) {
+		err = -EPERM;
+		reason = "only its owner can relabel it";
+	} else {
+		err = citadel_relabel(path, walker->level ? NULL : walk->own, from, transition->to,
+				      &reason);
+		walk->counts.changed += !err;
+	}
+	if (err == -ESTALE && !reason)
+		return err;
+	if (err)
+		count_failure(walker, path, err, reason);
+	return transition->descend;
+}
+
+static bool take_name(struct dir_context *context, const char *name, int len, loff_t offset,
+		      u64 ino, unsigned int type)
+{
+	struct level *level = container_of(context, struct level, context);
+
+	if (is_dot_dotdot(name, len))
+		return true;
+	if (len >= sizeof(level->names) - level->used)
+		return false;
+	memcpy(level->names + level->used, name, len);
+	level->names[level->used + len] = 0;
+	level->used += len + 1;
+	return true;
+}
+
+static int enter(struct walker *walker, const struct path *path)
+{
+	struct level *level __free(kfree) = kzalloc(sizeof(*level), GFP_KERNEL_ACCOUNT);
+	int err = path_permission(path, MAY_READ | MAY_EXEC);
+
+	if (err || !level)
+		return err ?: -ENOMEM;
+	if (walker->depth == CITADEL_MAX_WALK_DEPTH)
+		return -ELOOP;
+	level->dir = dentry_open(path, O_RDONLY | O_DIRECTORY | O_LARGEFILE, current_cred());
+	if (IS_ERR(level->dir))
+		return PTR_ERR(level->dir);
+
+	level->context.actor = take_name;
+	level->label = citadel_inode_label(d_inode(path->dentry));
+	if (!level->label || citadel_is_mark(level->label))
+		level->label = walker->level ? walker->level->label : NULL;
+	level->above = walker->level;
+	walker->level = no_free_ptr(level);
+	walker->depth++;
+	return 0;
+}
+
+static void leave(struct walker *walker)
+{
+	struct level *level = walker->level;
+
+	walker->level = level->above;
+	walker->depth--;
+	/* At once, or a large tree would pile up files until the call returns. */
+	__fput_sync(level->dir);
+	kfree(level);
+}
+
+static int visit(struct walker *walker, const struct path *path)
+{
+	int ret;
+
+	do
+		ret = fatal_signal_pending(current) ? -EINTR : label_one(walker, path);
+	while (ret == -ESTALE);
+	if (ret <= 0)
+		return ret;
+
+	if (walker->walk->recursive && d_is_dir(path->dentry)) {
+		ret = enter(walker, path);
+		if (ret)
+			count_failure(walker, path, ret, "it cannot be read, or is too deep");
+	}
+	return 0;
+}
+
+/* Returns the next name in the directory, or NULL. */
+static const char *next_name(struct walker *walker)
+{
+	struct level *level = walker->level;
+	const char *name;
+	int err;
+
+	if (level->taken == level->used) {
+		level->taken = 0;
+		level->used = 0;
+		err = iterate_dir(level->dir, &level->context);
+		if (err && err != -ENOENT)
+			count_failure(walker, &level->dir->f_path, err, "it cannot be read");
+		if (err || !level->used)
+			return NULL;
+	}
+	name = level->names + level->taken;
+	level->taken += strlen(name) + 1;
+	return name;
+}
+
+/* It crosses mounts, and does not follow symbolic links. */
+static int step(struct walker *walker)
+{
+	const struct path *dir = &walker->level->dir->f_path;
+	struct path path __free(path_put) = {};
+	const char *name = next_name(walker);
+	int err;
+
+	if (!name) {
+		leave(walker);
+		return 0;
+	}
+	err = vfs_path_lookup(dir->dentry, dir->mnt, name, 0, &path);
+	if (!err)
+		return visit(walker, &path);
+	if (err != -ENOENT)
+		count_failure(walker, dir, err, "something in it cannot be looked up");
+	return 0;
+}
+
+/* Adds to @walk's counts. Returns 0, or an error from citadel_relay(). */
+int citadel_walk(struct citadel_walk *walk, const struct path *top)
+{
+	struct walker *walker __free(kfree) = kzalloc(sizeof(*walker), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!walker)
+		return -ENOMEM;
+	walker->walk = walk;
+
+	guard(citadel_internal)();
+	err = visit(walker, top);
+	while (walker->level) {
+		if (err)
+			leave(walker);
+		else
+			err = step(walker);
+		cond_resched();
+	}
+	return err;
+}
