@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Fixtures for all tests: the builds, the test vectors, and guests. See docs/development.md."""
 
+import json
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
@@ -96,6 +97,13 @@ def new_module_guest(pytestconfig, kernel_image):
 
 
 @pytest.fixture(scope="session")
+def new_session_guest(pytestconfig, kernel_image):
+    """As new_guest, for a fixture whose guest serves several files of tests."""
+    with guest_factory(pytestconfig, kernel_image) as boot:
+        yield boot
+
+
+@pytest.fixture(scope="session")
 def guest(pytestconfig, kernel_image):
     """The guest that tests share. Leave it as you found it, with its monitor running."""
     with guest_factory(pytestconfig, kernel_image) as boot:
@@ -132,3 +140,10 @@ def revive_shared_guest(request):
         shared = request.getfixturevalue("guest")
         if not shared.running:
             shared.boot()
+
+
+@pytest.fixture(params=["cacophony", "snow"])
+def noise_vector(request, vectors):
+    path = vectors / f"noise/{request.param}-Noise_NK_25519_ChaChaPoly_SHA256.json"
+    (found,) = json.loads(path.read_text())["vectors"]
+    return found

@@ -5,41 +5,8 @@
  * Plays the responder, all in hex. The messages are in turn a ciphertext to open and a payload to
  * seal, starting with the handshake. Prints what each gives, then the handshake hash.
  */
-#include <err.h>
-#include <sodium.h>
-#include <stdio.h>
-#include <string.h>
-
 #include "monitor/noise.h"
-
-#define MAX_MESSAGE 1024
-
-struct bytes {
-	size_t size;
-	uint8_t data[MAX_MESSAGE + NOISE_HANDSHAKE_SIZE];
-};
-
-static struct bytes from_hex(const char *hex)
-{
-	struct bytes bytes = { 0 };
-
-	if (sodium_hex2bin(bytes.data, MAX_MESSAGE, hex, strlen(hex), NULL, &bytes.size, NULL) != 0)
-		errx(2, "not hex: %s", hex);
-	return bytes;
-}
-
-static void print_hex(const uint8_t *data, size_t size)
-{
-	for (size_t i = 0; i < size; i++)
-		printf("%02x", data[i]);
-	putchar('\n');
-}
-
-static void require(bool accepted)
-{
-	if (!accepted)
-		errx(1, "refused");
-}
+#include "tests/hex.h"
 
 int main(int argc, char **argv)
 {

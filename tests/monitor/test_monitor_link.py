@@ -1,19 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """Starting and stopping, the handshake, and frames that are not what they should be."""
 
-import json
 import random
 
 import pytest
 from google.protobuf.message import DecodeError
 from link_messages import ALLOW, READ, REFUSE, WRITE, Rows, pb, subject
-
-
-@pytest.fixture(params=["cacophony", "snow"])
-def vector(request, vectors):
-    path = vectors / f"noise/{request.param}-Noise_NK_25519_ChaChaPoly_SHA256.json"
-    (found,) = json.loads(path.read_text())["vectors"]
-    return found
 
 
 def sides(vector):
@@ -24,17 +16,17 @@ def sides(vector):
     return [*keys, *given], list(made)
 
 
-def test_noise_vectors(run_program, vector):
-    given, expected = sides(vector)
+def test_noise_vectors(run_program, noise_vector):
+    given, expected = sides(noise_vector)
     *made, digest = run_program("tests/noise-responder", *given).stdout.splitlines()
     assert made == expected
-    assert digest == vector.get("handshake_hash", digest)
+    assert digest == noise_vector.get("handshake_hash", digest)
 
 
 @pytest.mark.parametrize("argument", [0, 3, 5], ids=["prologue", "handshake", "transport"])
 @pytest.mark.parametrize("spoil", [lambda text: text[:-2], lambda text: "00" * 32 + text[64:]])
-def test_noise_refuses_altered_input(run_program, vector, argument, spoil):
-    given, _ = sides(vector)
+def test_noise_refuses_altered_input(run_program, noise_vector, argument, spoil):
+    given, _ = sides(noise_vector)
     given[argument] = spoil(given[argument])
     assert "refused" in run_program("tests/noise-responder", *given).stderr
 

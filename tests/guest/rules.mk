@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: Apache-2.0
+
+TEST_PACKAGES += attr
+
+# Static, so that it runs in any container and under any integrity label.
+ifndef SANITIZE
+test-programs: $(BUILD)/tests/probe
+
+$(BUILD)/tests/probe: $(call objects,$(wildcard tests/guest/probe/*.c))
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -static -o $@ $^
+endif
