@@ -57,16 +57,14 @@ class Site:
     """A folder that anyone may write, with a labelled `records` in it, and a policy for it.
 
     alice may add every tag, and remove `draft`. Only `medical` is released to her output.
+    Commands find the sanitized programs on their PATH.
     """
 
     def __init__(self, guest, programs):
         self.guest = guest
         self.path = f"/srv/cli-{next(SITE_NUMBERS)}"
-        # LeakSanitizer traces the process, which a labelled one may not be.
-        self.env = {
-            "PATH": f"{programs}/bin:{programs}/tests:/usr/sbin:/usr/bin:/sbin:/bin",
-            "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:detect_leaks=0",
-        }
+        path = f"{programs}/bin:{programs}/tests:/usr/sbin:/usr/bin:/sbin:/bin"
+        self.env = {"PATH": path, **SANITIZER_OPTIONS}
         self.policy = f"""
             INSERT INTO tags (name, kind) VALUES ('medical', 'secrecy'), ('payroll', 'secrecy'),
                 ('draft', 'secrecy'), ('vetted', 'integrity');
@@ -77,8 +75,7 @@ class Site:
             INSERT INTO endorsements (who, tag, source) VALUES ('user:alice', 'vetted', 'anywhere');
         """
         script = 'mkdir -m 1777 "$0" "$0/records" && echo SECRET >"$0/records/a"'
-        guest.run(["sh", "-c", script, self.path])
-        self.apply()
+        guest.run(["sh", "-c", f"{script} && citadel apply -", self.path], input=self.policy)
 
     def apply(self, more="", **options):
         return self.run("citadel apply -", user="root", input=self.policy + more, **options)

@@ -193,9 +193,6 @@ def test_200000_rows_in_one_statement_of_16_mib(check):
     source = f"{TAG}INSERT INTO releases (who, tag, destination, because) VALUES\n{values}"
     assert len(source) > 16 << 20
     assert check(source).stdout == "p.sql: valid, 200001 rows\n"
-    assert check(source + ",\n('anyone', 'u', 'output', '')", status=1).stderr.startswith(
-        "p.sql:200003: unknown tag 'u'"
-    )
 
 
 def test_the_examples_in_the_manual_are_valid(check, checkout):

@@ -86,7 +86,7 @@ def test_threads_and_children_each_get_their_own_reply(site, build_dir):
     assert site.run([build_dir / "tests/library-client", "threads"]).stdout == "8 finished\n"
 
 
-def test_a_change_waits_for_a_shared_mapping_to_go(site):
+def test_a_change_is_refused_while_a_shared_mapping_would_leak(site):
     calls = outcomes(site.run("echo >file && library-client mapping draft file").stdout)
     assert calls["mapped"][0] == "EBUSY"
     assert "mapping" in calls["mapped"][1]

@@ -107,9 +107,9 @@ struct citadel_change {
  * CITADEL_KEEP_OUTPUT; if `change` is NULL, only they take effect. Unless `label` is NULL it gets
  * the new label, and then `change` must be given.
  *
- * Fails with EBUSY while the process has a shared writable mapping or a tracer. Once it has a
- * secrecy tag it cannot write to anything that lacks the tag, its own standard error included,
- * without a release.
+ * Fails with EBUSY while the process has a tracer, or a mapping that the new label does not allow.
+ * Once it has a secrecy tag it cannot write to anything that lacks the tag, its own standard error
+ * included, without a release.
  */
 int citadel_change_self(const struct citadel_change *change, unsigned int flags,
 			struct citadel_label **label) CITADEL_MUST_CHECK;
