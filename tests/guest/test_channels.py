@@ -1,8 +1,15 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Every channel in channels/, in every case that applies to it."""
+"""Every channel in channels/, in the cases that apply to it.
+
+By default each refused flow is tried with early and with late handles, and the users take turns.
+CITADEL_ALL_CASES=1 tries every combination, which takes more than twice as long.
+"""
 
 import importlib
+import os
 import pkgutil
+from itertools import groupby
+from operator import attrgetter
 
 import channels
 import pytest
@@ -29,9 +36,22 @@ def run(channel, site, case):
         site.hub.clear()
 
 
+def sample(cases):
+    """Enough of the cases to pair every flow with a user, and every refusal with each timing."""
+    flows = groupby(cases, attrgetter("sender", "object", "receiver"))
+    for turn, (_, group) in enumerate(flows):
+        alike = [*group]
+        early, late = ([case for case in alike if case.early == when] for when in (True, False))
+        timings = (early, late) if alike[0].refused else (early or late,)
+        for number, choice in enumerate(filter(None, timings), turn):
+            yield choice[number % len(choice)]
+
+
 @each_channel
 def test_channel(site, channel):
     cases = [*filter(channel.applies, CASES)]
+    if not os.environ.get("CITADEL_ALL_CASES"):
+        cases = [*sample(cases)]
     assert {case.refused is None for case in cases} == {True, False}
     for case in cases:
         run(channel, site, case)
