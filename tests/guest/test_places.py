@@ -8,40 +8,12 @@ import struct
 import pytest
 from probes import AT_FDCWD, Buffer
 from sites import ALICE, BOB, OTHER, SECRET, release
+from sockets import address, connect, listen, new_port, new_socket, unix_address
 
 from citadel_vm.guest import TEST_PROGRAMS
 
 CREATE = os.O_WRONLY | os.O_CREAT
 PROBE = str(TEST_PROGRAMS / "probe")
-
-
-def address(host, port):
-    if ":" in host:
-        return struct.pack("<H", socket.AF_INET6) + struct.pack(
-            "!HI16sI", port, 0, socket.inet_pton(socket.AF_INET6, host), 0
-        )
-    return struct.pack("<H", socket.AF_INET) + struct.pack("!H4s8x", port, socket.inet_aton(host))
-
-
-def unix_address(path):
-    return struct.pack("H108s", socket.AF_UNIX, path.encode())
-
-
-def new_socket(probe, where):
-    return probe.call("socket", struct.unpack_from("H", where)[0], socket.SOCK_STREAM, 0)
-
-
-def listen(probe, where):
-    fd = new_socket(probe, where)
-    probe.call("bind", fd, where, len(where))
-    probe.call("listen", fd, 8)
-    return fd
-
-
-def connect(probe, where):
-    fd = new_socket(probe, where)
-    probe.call("connect", fd, where, len(where))
-    return fd
 
 
 def can_create(probe, directory):
@@ -114,7 +86,7 @@ def test_a_reservation_serves_only_those_it_was_made_for(site, who, allowed, ref
     ],
 )
 def test_connect(site, row, allowed, refused):
-    port = 20000 + 2 * site.unique()
+    port = new_port(site)
     site.apply(release("connect:" + row.format(port)))
     server, client = site.process(), site.process(SECRET)
     listener, _ = (listen(server, address("::", number)) for number in (port, port + 1))
@@ -126,7 +98,7 @@ def test_connect(site, row, allowed, refused):
 
 
 def test_accept_and_its_revocation(site):
-    port = 20000 + 2 * site.unique()
+    port = new_port(site)
     site.apply(release(f"accept:{port}"))
     server, client = site.process(SECRET), site.process()
     with pytest.raises(PermissionError):
@@ -141,7 +113,7 @@ def test_accept_and_its_revocation(site):
 
 
 def test_a_released_port_is_not_for_connecting_from(site):
-    port = 20000 + 2 * site.unique()
+    port = new_port(site)
     site.apply(release(f"accept:{port}"))
     listen(site.process(), address("127.0.0.1", port + 1))
     client = site.process(SECRET)
