@@ -1,0 +1,322 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Plays random operations on the model, and scripts them with the outcomes that it gives.
+
+To add an operation, give rules.Model its rule and Episode a method, and list it in WEIGHTS.
+"""
+
+import fcntl
+import os
+import signal
+import socket
+from collections import Counter
+
+from . import policies
+from .rules import UNLABELLED, Handle, Model, Object, Process, Refusal
+from .script import SCRATCH
+
+MAX_PROCESSES = 6
+MAX_HANDLES = 8
+WEIGHTS = {
+    **dict.fromkeys(("strip", "close", "fork"), 1),
+    **dict.fromkeys(("spawn", "pipe", "socket_pair", "listen", "mkdir", "rename"), 2),
+    **dict.fromkeys(("connect_unix", "connect_tcp", "send_datagram", "signal", "stat"), 3),
+    **dict.fromkeys(("create", "link", "relabel", "open_to_read", "open_to_write"), 4),
+    "change": 6,
+    **dict.fromkeys(("read", "write"), 18),
+}
+# Each of these has to be seen both allowed and refused.
+JUDGED = {
+    "look_up",
+    *WEIGHTS.keys() - {"strip", "close", "spawn", "fork", "pipe", "socket_pair", "read", "write"},
+    *(
+        f"{verb} {kind}"
+        for verb in ("read", "write")
+        for kind in ("file", "pipe", "socket pair", "UNIX", "TCP")
+    ),
+}
+
+
+def show(label):
+    return "{" + ",".join(sorted(label)) + "}"
+
+
+def describe(*names):
+    return " to ".join(
+        "/".join(part.text + show(part.file.label) for part in (*name.above(), name))
+        for name in names
+    )
+
+
+def error_of(rule, *arguments):
+    try:
+        rule(*arguments)
+    except Refusal as refusal:
+        return refusal.args[0]
+    return None
+
+
+class Episode:
+    """A few processes that act on a stage. Each operation takes the one that is to act."""
+
+    def __init__(self, script, stage, policy, random):
+        self.script, self.stage, self.random = script, stage, random
+        self.model = Model(policy)
+        self.tally = Counter()
+        self.actors = {}
+        # Asking for a label costs more than most operations. So one that should not have changed
+        # is compared only when its process ends, or the policy does.
+        self._compared = {}
+        stage.furnish(self._random_label)
+        for _ in range(3):
+            self.spawn(None)
+
+    def add_steps(self, number):
+        for operation in self.random.choices([*WEIGHTS], [*WEIGHTS.values()], k=number):
+            getattr(self, operation)(self.random.choice(self.model.processes))
+            for process in self.model.processes:
+                if process.label != self._compared.get(process):
+                    self._compare_labels(process)
+        for process in self.model.processes:
+            self._compare_labels(process)
+
+    def _note(self, process, kind, detail, error=None):
+        who = f"actor {self.actors[process].number} {tuple(process.identity)}"
+        outcome = f"{error or 'allowed'}, leaving it {show(process.label)}"
+        self.script.history.append(f"{who}: {kind} {detail}: {outcome}")
+        self.tally[kind, error is None] += 1
+
+    def _judge(self, process, kind, detail, rule, *arguments):
+        """Returns the error that the rule gives."""
+        error = error_of(rule, process, *arguments)
+        self._note(process, kind, detail, error)
+        return error
+
+    def _compare_labels(self, process):
+        actor = self.actors[process]
+        actor.check_label(process.label)
+        self._compared[process] = process.label
+        for handle in process.handles:
+            if handle.target.anonymous and self.model.holders(handle.target) == [process]:
+                actor.check_label(handle.target.label, handle.read_fd)
+
+    def _random_label(self):
+        label = frozenset(tag for tag in policies.TAGS if self.random.random() < 0.22)
+        return label if self.model.policy.permits(label) else UNLABELLED
+
+    def _nearby_label(self, label):
+        return label ^ {*self.random.sample(policies.TAGS, self.random.choice((0, 1, 1, 1, 1, 2)))}
+
+    # Processes
+
+    def _admit(self, process, actor, kind, detail):
+        self.actors[process] = actor
+        self._note(process, kind, detail)
+        if len(self.model.processes) > MAX_PROCESSES:
+            self._compare_labels(self.model.processes[0])
+            oldest = self.actors.pop(self.model.processes.pop(0))
+            oldest.call("exit_group", 0)
+            self.stage.keeper.call("wait4", oldest)
+
+    def spawn(self, _process):
+        process = Process(self.random.choice(policies.IDENTITIES), self._random_label())
+        actor = self.stage.keeper.fork(sibling=False)
+        actor.change(UNLABELLED, process.label)
+        actor.become(*process.identity)
+        self.model.processes.append(process)
+        self._admit(process, actor, "spawn", "")
+
+    def fork(self, parent):
+        actor = self.actors[parent]
+        child = self.model.fork(parent)
+        self._admit(child, actor.fork(sibling=True), "fork", f"from actor {actor.number}")
+
+    def change(self, process):
+        old, new = process.label, self._nearby_label(process.label)
+        error = self._judge(process, "change", f"to {show(new)}", self.model.change, new)
+        self.actors[process].change(old, new, error)
+
+    def strip(self, process):
+        process.stripped = True
+        self._note(process, "strip", "")
+        self.actors[process].strip()
+
+    def signal(self, process):
+        target = self.random.choice(self.model.processes)
+        detail = f"actor {self.actors[target].number} {show(target.label)}"
+        error = self._judge(process, "signal", detail, self.model.write, target.label)
+        self.actors[process].call("kill", self.actors[target], signal.SIGURG, error=error)
+
+    # Descriptors
+
+    def _keep(self, process, handle):
+        process.handles.append(handle)
+        if len(process.handles) > MAX_HANDLES:
+            self.close(process)
+
+    def close(self, process):
+        if process.handles:
+            handle = process.handles.pop(self.random.randrange(len(process.handles)))
+            fds = sorted({handle.read_fd, handle.write_fd} - {None})
+            self._note(process, "close", fds)
+            for fd in fds:
+                self.actors[process].close(fd)
+
+    def _use(self, verb, rule):
+        """Few descriptors have another label than their holder, so those are favoured."""
+        uses = [
+            (process, handle, fd)
+            for process in self.model.processes
+            for handle in process.handles
+            if (fd := getattr(handle, f"{verb}_fd")) is not None
+        ]
+        if not uses:
+            return
+        weights = [1 if process.label == handle.target.label else 8 for process, handle, _ in uses]
+        ((process, handle, fd),) = self.random.choices(uses, weights)
+        detail = f"{fd} {handle.name or handle.target.place or ''}{show(handle.target.label)}"
+        error = self._judge(process, f"{verb} {handle.kind}", detail, rule, handle)
+        self.actors[process].call(verb, fd, b"x", 1, error=error)
+
+    def read(self, _process):
+        self._use("read", self.model.read_handle)
+
+    def write(self, _process):
+        self._use("write", self.model.write_handle)
+
+    def _make_ends(self, process, kind, *call):
+        actor = self.actors[process]
+        ends = actor.new_fd(), actor.new_fd()
+        self._note(process, f"make {kind}", ends)
+        actor.call(*call)
+        self._keep(process, Handle(kind, Object(process.label, anonymous=True), *ends))
+        # Unless it is shared, it follows its holder's label and is never refused.
+        if self.random.random() < 0.5:
+            self.fork(process)
+            self.change(self.model.processes[-1])
+
+    def pipe(self, process):
+        self._make_ends(process, "pipe", "pipe2", SCRATCH, os.O_NONBLOCK)
+
+    def socket_pair(self, process):
+        kind = socket.SOCK_STREAM | socket.SOCK_NONBLOCK
+        self._make_ends(process, "socket pair", "socketpair", socket.AF_UNIX, kind, 0, SCRATCH)
+
+    # Sockets
+
+    def _connect(self, process, kind, target, *rule):
+        actor, detail = self.actors[process], f"{target.place} {show(target.label)}"
+        error = self._judge(process, f"connect_{kind.lower()}", detail, *rule)
+        fd, address = self.stage.new_socket(actor, target.place)
+        actor.call("connect", fd, *address, error=error)
+        if error:
+            actor.close(fd)
+        else:
+            actor.call("fcntl", fd, fcntl.F_SETFL, os.O_NONBLOCK)
+            self._keep(process, Handle(kind, target, fd, fd))
+
+    def connect_unix(self, process):
+        listener = self.random.choice(self.stage.streams)
+        self._connect(process, "UNIX", listener, self.model.connect, listener)
+
+    def connect_tcp(self, process):
+        own = Object(process.label, self.random.choice(self.stage.servers).place)
+        self._connect(process, "TCP", own, self.model.write, UNLABELLED, {own.place})
+
+    def listen(self, process):
+        actor = self.actors[process]
+        error = self._judge(process, "listen", "", self.model.write, UNLABELLED, {policies.PORT})
+        fd, address = self.stage.new_socket(actor, policies.PORT)
+        actor.call("bind", fd, *address, error=error)
+        if not error:
+            actor.call("listen", fd, 1)
+        actor.close(fd)
+
+    def send_datagram(self, process):
+        actor, peer = self.actors[process], self.random.choice(self.stage.datagrams)
+        rule = (self.model.write, peer.label, {peer.place})
+        error = self._judge(process, "send_datagram", f"{peer.place} {show(peer.label)}", *rule)
+        fd, address = self.stage.new_socket(actor, peer.place, socket.SOCK_DGRAM)
+        actor.call("sendto", fd, b"x", 1, socket.MSG_DONTWAIT, *address, error=error)
+        actor.close(fd)
+
+    # Files
+
+    def _pick(self, wanted=lambda name: True):
+        return self.random.choice([name for name in self.stage.names if wanted(name)])
+
+    def _new_name(self, file):
+        def can_hold(name):
+            inside_itself = any(part.file is file for part in (*name.above(), name))
+            return name.file.is_directory and not inside_itself
+
+        return self.stage.new_name(self._pick(can_hold), file)
+
+    def _open(self, process, kind, name, rule, flags):
+        error = self._judge(process, kind, describe(name), rule, name)
+        fd = self.actors[process].open(str(name), flags, error)
+        if not error and name.file.is_directory:
+            self.actors[process].close(fd)
+        elif not error:
+            ends = (None, fd) if flags & os.O_WRONLY else (fd, None)
+            self._keep(process, Handle("file", name.file, *ends, name))
+        return error
+
+    def open_to_read(self, process):
+        self._open(process, "open_to_read", self._pick(), self.model.read_name, os.O_RDONLY)
+
+    def open_to_write(self, process):
+        name = self._pick(lambda name: not name.file.is_directory)
+        self._open(process, "open_to_write", name, self.model.open_to_write, os.O_WRONLY)
+
+    def stat(self, process):
+        name = self._pick()
+        error = self._judge(process, "stat", describe(name), self.model.read_name, name)
+        self.actors[process].call("stat", str(name), SCRATCH, error=error)
+
+    def _made(self, process, name):
+        self.stage.names.append(name)
+        actor = self.actors[process]
+        fd = actor.open(str(name), os.O_PATH)
+        actor.check_label(name.file.label, fd)
+        actor.close(fd)
+
+    def create(self, process):
+        name = self._new_name(Object(UNLABELLED))
+        if not self._open(process, "create", name, self.model.create, os.O_WRONLY | os.O_CREAT):
+            self._made(process, name)
+
+    def mkdir(self, process):
+        name = self._new_name(Object(UNLABELLED, is_directory=True))
+        error = self._judge(process, "mkdir", describe(name), self.model.create, name)
+        self.actors[process].call("mkdir", str(name), 0o777, error=error)
+        if not error:
+            self._made(process, name)
+
+    def _name_again(self, process, kind, rule, old, new):
+        paths = str(old), str(new)
+        error = self._judge(process, kind, describe(old, new), rule, old, new)
+        self.actors[process].call(kind, *paths, error=error)
+        return error
+
+    def link(self, process):
+        old = self._pick(lambda name: not name.file.is_directory)
+        new = self._new_name(old.file)
+        if not self._name_again(process, "link", self.model.link, old, new):
+            self._made(process, new)
+
+    def rename(self, process):
+        old = self._pick(lambda name: name not in self.stage.trees)
+        self._name_again(process, "rename", self.model.rename, old, self._new_name(old.file))
+
+    def relabel(self, process):
+        actor, name = self.actors[process], self._pick()
+        old, new = name.file.label, self._nearby_label(name.file.label)
+        error = self._judge(process, "look_up", describe(name), self.model.look_up, name)
+        fd = actor.open(str(name), os.O_PATH, error)
+        if not error:
+            error = self._judge(
+                process, "relabel", f"to {show(new)}", self.model.relabel, name, new
+            )
+            actor.relabel(fd, old, new, error)
+            actor.check_label(name.file.label, fd)
+            actor.close(fd)

@@ -1,0 +1,253 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Citadel's rules, with no cache, no label ids and no I/O.
+
+A label is a frozenset of tags. An operation returns if it is allowed and raises Refusal if not.
+Tags that a process took on before a refusal stay with it.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+SECRECY = frozenset({"red", "green", "blue"})
+INTEGRITY = frozenset({"signed", "vetted"})
+UNLABELLED = frozenset()
+
+
+class Refusal(Exception):
+    """Its argument is the name of the error."""
+
+
+def require(condition, error="EACCES"):
+    if not condition:
+        raise Refusal(error)
+
+
+class Grant(NamedTuple):
+    who: str
+    tag: str
+    privilege: str
+    automatic: bool = False
+
+
+class Exemption(NamedTuple):
+    """A release if the tag is for secrecy, and an endorsement if it is for integrity."""
+
+    who: str
+    tag: str
+    place: str
+
+
+class Policy(NamedTuple):
+    grants: list[Grant]
+    exemptions: list[Exemption]
+    conflicts: list[tuple[str, str]]
+
+    def permits(self, label):
+        return not any({*pair} <= label for pair in self.conflicts)
+
+
+class Identity(NamedTuple):
+    uid: int
+    gid: int
+    groups: tuple[int, ...] = ()
+
+    def matches(self, who):
+        return who in ("anyone", f"user:{self.uid}") or any(
+            who == f"group:{gid}" for gid in (self.gid, *self.groups)
+        )
+
+
+@dataclass(eq=False)
+class Object:
+    label: frozenset
+    # What a row can call it, if anything.
+    place: str | None = None
+    # Whether it has no name and leads nowhere, as a pipe or a socket pair.
+    anonymous: bool = False
+    is_directory: bool = False
+    links: int = 1
+
+
+@dataclass(eq=False)
+class Name:
+    """An entry in a directory."""
+
+    parent: "Name | None"
+    text: str
+    file: Object
+
+    def above(self):
+        return [*self.parent.above(), self.parent] if self.parent else []
+
+    def places(self):
+        return {name.file.place for name in (*self.above(), self)}
+
+    def __str__(self):
+        return "/".join(name.text for name in (*self.above(), self))
+
+
+@dataclass(eq=False)
+class Handle:
+    """Something open. Reading and writing may use different descriptors, or have none."""
+
+    kind: str
+    target: Object
+    read_fd: int | None = None
+    write_fd: int | None = None
+    name: Name | None = None
+
+
+@dataclass(eq=False)
+class Process:
+    identity: Identity
+    label: frozenset
+    stripped: bool = False
+    handles: list[Handle] = field(default_factory=list)
+
+
+class Model:
+    def __init__(self, policy):
+        self.policy = policy
+        self.processes = []
+
+    # Privileges and exemptions
+
+    def holds(self, process, privilege, tag, *, automatic=False):
+        """The one place that knows where privileges come from."""
+        dangerous = privilege == ("remove" if tag in SECRECY else "add")
+        return not (dangerous and process.stripped) and any(
+            process.identity.matches(grant.who)
+            and (grant.tag, grant.privilege) == (tag, privilege)
+            and (grant.automatic or not automatic)
+            for grant in self.policy.grants
+        )
+
+    def exempt(self, process, places):
+        return {
+            row.tag
+            for row in self.policy.exemptions
+            if process.identity.matches(row.who) and row.place in {"anywhere", *places}
+        }
+
+    def holders(self, target):
+        return [p for p in self.processes if any(h.target is target for h in p.handles)]
+
+    # Labels of processes
+
+    def _become(self, process, label):
+        for target in (handle.target for handle in process.handles):
+            alone = target.anonymous and self.holders(target) == [process]
+            if alone and target.label == process.label:
+                target.label = label
+        process.label = label
+
+    def _check_change(self, process, old, new):
+        require(all(self.holds(process, "add", tag) for tag in new - old))
+        require(all(self.holds(process, "remove", tag) for tag in old - new))
+        require(self.policy.permits(new))
+
+    def change(self, process, label):
+        if label != process.label:
+            self._check_change(process, process.label, label)
+            self._become(process, label)
+
+    def fork(self, parent):
+        child = Process(parent.identity, parent.label, parent.stripped, [*parent.handles])
+        self.processes.append(child)
+        return child
+
+    # Flows
+
+    def learn(self, process, label):
+        """Secrecy's half of a flow to the process."""
+        if missing := (label & SECRECY) - process.label:
+            require(all(self.holds(process, "add", tag, automatic=True) for tag in missing))
+            require(self.policy.permits(process.label | missing))
+            self._become(process, process.label | missing)
+
+    def read(self, process, label, places=()):
+        require((process.label & INTEGRITY) - label <= self.exempt(process, places))
+        self.learn(process, label)
+
+    def write(self, process, label, places=()):
+        require((process.label & SECRECY) - label <= self.exempt(process, places))
+        require(label & INTEGRITY <= process.label)
+
+    def connect(self, process, listener):
+        self.read(process, listener.label, {listener.place})
+        self.write(process, listener.label, {listener.place})
+
+    def read_handle(self, process, handle):
+        places = handle.name.places() if handle.name else {handle.target.place}
+        self.read(process, handle.target.label, places)
+        if handle.kind == "TCP":
+            self.read(process, UNLABELLED, places)
+
+    def write_handle(self, process, handle):
+        if handle.name:
+            self._write_content(process, handle.name)
+        else:
+            label = UNLABELLED if handle.kind == "TCP" else handle.target.label
+            self.write(process, label, {handle.target.place})
+
+    # Files
+
+    def look_up(self, process, name):
+        for directory in name.above():
+            self.learn(process, directory.file.label)
+
+    def read_name(self, process, name):
+        self.look_up(process, name)
+        self.read(process, name.file.label, name.places())
+
+    def _write_name(self, process, name):
+        self.write(process, name.file.label, name.places())
+
+    def _write_content(self, process, name):
+        """What is written to a file with two names does not stay in the tree of either."""
+        self.write(process, name.file.label, name.places() if name.file.links == 1 else ())
+
+    def open_to_write(self, process, name):
+        self.look_up(process, name)
+        self._write_content(process, name)
+
+    def create(self, process, new):
+        self.look_up(process, new)
+        self._write_name(process, new.parent)
+        released = (process.label & SECRECY) - new.parent.file.label
+        new.file.label = process.label - released
+
+    def _check_fits(self, new):
+        require(new.parent.file.label & SECRECY <= new.file.label, "EXDEV")
+
+    def link(self, process, old, new):
+        self.look_up(process, old)
+        self.look_up(process, new)
+        self._write_name(process, new.parent)
+        self._check_fits(new)
+        self._write_name(process, old)  # its link count
+        old.file.links += 1
+
+    def rename(self, process, old, new):
+        self.look_up(process, old)
+        self.look_up(process, new)
+        self._write_name(process, old.parent)
+        self._write_name(process, new.parent)
+        if old.file.is_directory and old.parent is not new.parent:
+            self._write_name(process, old)  # its ".."
+        self._check_fits(new)
+        old.parent, old.text = new.parent, new.text
+
+    def relabel(self, process, name, label):
+        file = name.file
+        if label == file.label:
+            return
+        self._check_change(process, file.label, label)
+        # A label is itself data, written to the file as it was and as it will be.
+        for either in (file.label, label):
+            leaving = (process.label & SECRECY) - either
+            require(all(self.holds(process, "remove", tag) for tag in leaving))
+        vouched = (label & INTEGRITY) - process.label
+        require(all(self.holds(process, "add", tag) for tag in vouched))
+        require(not self.holders(file), "EBUSY")
+        file.label = label
