@@ -9,7 +9,7 @@ citadel-y += ask.o client.o codec.o lease.o link.o messages.o noise.o question.o
 citadel-y += anchor.o cache.o defer.o flow.o label.o output.o refusal.o resolve.o
 
 # Changing labels
-citadel-y += alone.o change.o relabel.o walk.o
+citadel-y += alone.o change.o relabel.o visit.o walk.o
 
 # Hooks, and the objects that they judge
 citadel-y += device.o exec.o file.o hardened.o inet.o inode.o ioctl.o ipc.o listing.o

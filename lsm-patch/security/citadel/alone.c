@@ -10,6 +10,8 @@
 
 #include <linux/bsearch.h>
 #include <linux/fdtable.h>
+#include <linux/uaccess.h>
+#include <linux/eventpoll.h>
 #include <linux/magic.h>
 #include <linux/pipe_fs_i.h>
 #include <linux/sort.h>
@@ -21,53 +23,101 @@
 #include "relabel.h"
 #include "socket.h"
 
-struct files {
-	struct file **list;
-	unsigned int count, room;
+/* One descriptor's file. The pointers are compared without being followed. */
+struct entry {
+	struct inode *inode;
+	struct file *file;
+	bool watched;
 };
+
+struct files {
+	struct entry *list;
+	unsigned int count, room;
+	/* The inode that all epoll files share. */
+	struct inode *anonymous;
+};
+
+static bool is_named(const struct file *file, const char *name)
+{
+	return citadel_inode_label(file_inode(file)) == CITADEL_MARK(ANONYMOUS) &&
+	       !strcmp(file->f_path.dentry->d_name.name, name);
+}
 
 static int collect(const void *data, struct file *file, unsigned int fd)
 {
 	struct files *files = (struct files *)data;
+	struct inode *inode = file_inode(file);
 
-	if (file_inode(file)->i_sb->s_flags & SB_NOUSER && !(file->f_mode & FMODE_PATH) &&
-	    files->count++ < files->room)
-		files->list[files->count - 1] = file;
+	if (!(inode->i_sb->s_flags & SB_NOUSER) || file->f_mode & FMODE_PATH)
+		return 0;
+	if (files->count < files->room)
+		files->list[files->count] = (struct entry){ inode, file };
+	files->count++;
+	if (is_named(file, "[eventpoll]"))
+		files->anonymous = inode;
 	return 0;
 }
 
-static int by_inode(const void *a, const void *b)
+static int compare(const void *a, const void *b)
 {
-	const struct file *one = *(struct file *const *)a, *other = *(struct file *const *)b;
+	const struct entry *one = a, *other = b;
 
-	if (file_inode(one) != file_inode(other))
-		return file_inode(one) < file_inode(other) ? -1 : 1;
-	return one < other ? -1 : one > other;
+	if (one->inode != other->inode)
+		return one->inode < other->inode ? -1 : 1;
+	return one->file < other->file ? -1 : one->file > other->file;
+}
+
+static bool is_lone(const struct files *files, struct inode *inode, const struct file *file)
+{
+	const struct entry key = { inode, (struct file *)file };
+
+	return bsearch(&key, files->list, files->count, sizeof(key), compare);
 }
 
 /* Keeps each file once, and only if all its references are descriptors here. */
-static void keep_lone_files(struct files *files)
+static void keep_unshared(struct files *files)
 {
+	struct entry *list = files->list;
 	unsigned int kept = 0, end;
 
-	sort(files->list, files->count, sizeof(*files->list), by_inode, NULL);
+	sort(list, files->count, sizeof(*list), compare, NULL);
 	for (unsigned int i = 0; i < files->count; i = end) {
-		for (end = i; end < files->count && files->list[end] == files->list[i];)
+		for (end = i; end < files->count && list[end].file == list[i].file;)
 			end++;
-		if (file_count(files->list[i]) == end - i)
-			files->list[kept++] = files->list[i];
+		if (file_count(list[i].file) == end - i)
+			list[kept++] = list[i];
 	}
 	files->count = kept;
+}
+
+static bool is_lone_epoll(const struct file *epoll, void *data)
+{
+	const struct files *files = data;
+
+	return is_lone(files, files->anonymous, epoll);
+}
+
+/* Epoll watches a file without a reference to it. Returns whether any file was dropped. */
+static bool drop_watched(struct files *files)
+{
+	unsigned int kept = 0, count = files->count;
+
+	for (unsigned int i = 0; i < count; i++)
+		files->list[i].watched =
+			!eventpoll_all_watchers(files->list[i].file, files, is_lone_epoll);
+	for (unsigned int i = 0; i < count; i++)
+		if (!files->list[i].watched)
+			files->list[kept++] = files->list[i];
+	files->count = kept;
+	return kept < count;
 }
 
 /* Other anonymous files lead to something outside the process. */
 static bool is_self_contained(const struct file *file)
 {
-	static const char *const names[] = {
-		"[eventfd]", "[eventpoll]", "[signalfd]", "[timerfd]", "inotify",
-	};
-
-	return match_string(names, ARRAY_SIZE(names), file->f_path.dentry->d_name.name) >= 0;
+	return is_named(file, "[eventfd]") || is_named(file, "[eventpoll]") ||
+	       is_named(file, "[signalfd]") || is_named(file, "[timerfd]") ||
+	       is_named(file, "inotify");
 }
 
 static bool is_lone_pipe(struct inode *inode, unsigned int lone_files)
@@ -80,10 +130,9 @@ static bool is_lone_pipe(struct inode *inode, unsigned int lone_files)
 }
 
 /* Someone may still open these anew, through a descriptor with O_PATH. */
-static void move_inode(struct file **list, unsigned int count, const struct citadel_label *from,
+static void move_inode(struct inode *inode, unsigned int count, const struct citadel_label *from,
 		       const struct citadel_label *to)
 {
-	struct inode *inode = file_inode(list[0]);
 	const struct citadel_label **label = &citadel_inode(inode)->label;
 	bool alone;
 
@@ -105,13 +154,13 @@ static bool is_first_memfd(const struct file *file)
 
 static bool is_lone_end(const struct files *files, struct sock *sk)
 {
-	struct file *file;
+	struct socket *sock;
 	bool found;
 
-	/* Under this lock a socket cannot lose its file. */
+	/* Under this lock it cannot lose its struct socket. */
 	read_lock_bh(&sk->sk_callback_lock);
-	file = sk->sk_socket ? READ_ONCE(sk->sk_socket->file) : NULL;
-	found = file && bsearch(&file, files->list, files->count, sizeof(file), by_inode);
+	sock = sk->sk_socket;
+	found = sock && is_lone(files, SOCK_INODE(sock), READ_ONCE(sock->file));
 	read_unlock_bh(&sk->sk_callback_lock);
 	return found && !unix_sk(sk)->addr;
 }
@@ -143,7 +192,8 @@ void citadel_move_lone_objects(const struct citadel_label *from, const struct ci
 
 	iterate_fd(current->files, 0, collect, &files);
 
-	struct file **list __free(kvfree) = kvcalloc(files.count, sizeof(*list), GFP_KERNEL_ACCOUNT);
+	struct entry *list __free(kvfree) =
+		kvcalloc(files.count, sizeof(*list), GFP_KERNEL_ACCOUNT);
 
 	if (!list)
 		return;
@@ -151,22 +201,23 @@ void citadel_move_lone_objects(const struct citadel_label *from, const struct ci
 	iterate_fd(current->files, 0, collect, &files);
 	if (WARN_ON_ONCE(files.count != files.room))
 		return;
-	keep_lone_files(&files);
+	keep_unshared(&files);
+	/* Once more for each level of nested epoll files, of which there are few. */
+	while (drop_watched(&files))
+		cond_resched();
 
 	for (unsigned int i = 0; i < files.count; i = end) {
-		struct file *file = list[i];
-		struct inode *inode = file_inode(file);
+		struct file *file = list[i].file;
 
 		end = i + 1;
-		if (citadel_inode_label(inode) == CITADEL_MARK(ANONYMOUS)) {
-			if (citadel_file(file)->label == from && is_self_contained(file))
-				WRITE_ONCE(citadel_file(file)->label, to);
+		if (is_self_contained(file)) {
+			cmpxchg(&citadel_file(file)->label, from, to);
 		} else if (sock_from_file(file)) {
 			move_socket(&files, sock_from_file(file), from, to);
-		} else if (S_ISFIFO(inode->i_mode) || is_first_memfd(file)) {
-			while (end < files.count && file_inode(list[end]) == inode)
+		} else if (S_ISFIFO(list[i].inode->i_mode) || is_first_memfd(file)) {
+			while (end < files.count && list[end].inode == list[i].inode)
 				end++;
-			move_inode(&list[i], end - i, from, to);
+			move_inode(list[i].inode, end - i, from, to);
 		}
 	}
 }

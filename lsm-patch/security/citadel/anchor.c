@@ -219,13 +219,15 @@ void citadel_refresh_sockets(const char *name)
 	for (u32 i = 0; next_socket(name, &i, &copy); i++) {
 		const struct anchors *anchors;
 		struct path path;
+		int err = citadel_host_lookup(copy.path, &path);
 		u64 serial = 0;
 
-		if (!citadel_host_lookup(copy.path, &path)) {
+		if (!err) {
 			serial = citadel_inode_serial(d_inode(path.dentry));
 			path_put(&path);
 		}
-		if (serial == copy.serial)
+		/* That this caller cannot get there says nothing about others. */
+		if ((err && err != -ENOENT) || serial == copy.serial)
 			continue;
 
 		guard(rcu)();

@@ -12,6 +12,7 @@
 #include <linux/fdtable.h>
 #include <linux/file.h>
 #include <linux/fs_struct.h>
+#include <linux/iocontext.h>
 #include <linux/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
@@ -22,6 +23,7 @@
 #include "change.h"
 #include "file.h"
 #include "flow.h"
+#include "visit.h"
 
 /* Orders parking and unparking against the count of who is parked. */
 static DEFINE_SPINLOCK(park_lock);
@@ -43,10 +45,10 @@ static void park(struct callback_head *head)
 		wait_var_event_killable(&space->changing, !atomic_read(&space->changing));
 }
 
+/* An exiting task counts until it has let go of everything. */
 static bool is_on(struct task_struct *task, const struct citadel_space *space)
 {
-	/* An exiting task makes no more system calls. */
-	return citadel_task_space(task) == space && !(READ_ONCE(task->flags) & PF_EXITING);
+	return citadel_task_space(task) == space && !READ_ONCE(task->exit_state);
 }
 
 /* A vfork parent runs nothing until its child is done, and will park then. */
@@ -71,7 +73,19 @@ static bool make_still(struct task_struct *other)
 		init_task_work(&task->parking.head, park);
 		task->parking.queued = !task_work_add(other, &task->parking.head, TWA_SIGNAL);
 	}
+	if (READ_ONCE(other->flags) & PF_EXITING)
+		return false;
 	return task->parked || in_vfork || task_is_stopped_or_traced(other);
+}
+
+static bool shares_io_context(struct task_struct *task)
+{
+	bool shared;
+
+	task_lock(task);
+	shared = task->io_context && atomic_read(&task->io_context->active_ref) > 1;
+	task_unlock(task);
+	return shared;
 }
 
 /* Returns NULL, or what could see into @task, on @space, without any check. */
@@ -83,6 +97,8 @@ const char *citadel_why_observed(struct task_struct *task, const struct citadel_
 		return "it is tracing another process";
 	if (READ_ONCE(space->watched))
 		return "a seccomp listener is watching it";
+	if (shares_io_context(task))
+		return "it shares its I/O priority with another task";
 #ifdef CONFIG_PERF_EVENTS
 	if (rcu_access_pointer(task->perf_event_ctxp))
 		return "perf events are watching it";
@@ -90,21 +106,65 @@ const char *citadel_why_observed(struct task_struct *task, const struct citadel_
 	return NULL;
 }
 
-/* Another process with the same descriptors or working directory sees them change. */
-static const char *why_shared(struct task_struct *task, const struct citadel_space *space)
-{
-	struct task_struct *leader, *other;
-	int files = 0, fs = 0;
+/* How many of a space's tasks use each descriptor table, or each working directory. */
+struct tally {
+	struct {
+		const void *table;
+		int users;
+	} rows[CITADEL_MAX_TASK_TABLES];
+	bool full;
+};
 
-	for_each_process_thread(leader, other) {
-		if (citadel_task_space(other) == space) {
-			files += READ_ONCE(other->files) == task->files;
-			fs += READ_ONCE(other->fs) == task->fs;
+/* Keeps in each row how many of @table's @users have not been seen on the space. */
+static void count_user(struct tally *tally, const void *table, int users)
+{
+	for (int i = 0; i < ARRAY_SIZE(tally->rows); i++) {
+		if (!tally->rows[i].table) {
+			tally->rows[i].table = table;
+			tally->rows[i].users = users;
+		}
+		if (tally->rows[i].table == table) {
+			tally->rows[i].users--;
+			return;
 		}
 	}
-	if (task->files && atomic_read(&task->files->count) > files)
+	tally->full = true;
+}
+
+static bool has_outsiders(const struct tally *tally)
+{
+	for (int i = 0; i < ARRAY_SIZE(tally->rows); i++)
+		if (tally->rows[i].users > 0)
+			return true;
+	return false;
+}
+
+/* Another process with the same descriptors or working directory sees them change. */
+static const char *why_exposed(const struct citadel_space *space)
+{
+	struct tally files = {}, directories = {};
+	struct task_struct *leader, *task;
+
+	for_each_process_thread(leader, task) {
+		const char *reason;
+
+		if (!is_on(task, space))
+			continue;
+		reason = citadel_why_observed(task, space);
+		if (reason)
+			return reason;
+		task_lock(task);
+		if (task->files)
+			count_user(&files, task->files, atomic_read(&task->files->count));
+		if (task->fs)
+			count_user(&directories, task->fs, READ_ONCE(task->fs->users));
+		task_unlock(task);
+	}
+	if (files.full || directories.full)
+		return "too many of its threads have descriptors or a directory of their own";
+	if (has_outsiders(&files))
 		return "it shares its descriptors with another process";
-	if (task->fs && READ_ONCE(task->fs->users) > fs)
+	if (has_outsiders(&directories))
 		return "it shares its working directory with another process";
 	return NULL;
 }
@@ -112,8 +172,8 @@ static const char *why_shared(struct task_struct *task, const struct citadel_spa
 /* Returns whether all others are still, and if so sets @reason to any obstacle. */
 static bool survey(struct citadel_space *space, const char **reason)
 {
+	bool still = !citadel_has_visitors(space);
 	struct task_struct *leader, *task;
-	bool still = !atomic_read(&space->visitors);
 
 	/* The usual case needs no walk over all tasks. */
 	if (refcount_read(&space->users) == 1 && atomic_read(&current->files->count) == 1 &&
@@ -129,22 +189,11 @@ static bool survey(struct citadel_space *space, const char **reason)
 		if (is_on(task, space))
 			note_vfork_parent(task);
 	for_each_process_thread(leader, task)
-		if (task != current && citadel_task_space(task) == space)
-			still &= !is_on(task, space) || make_still(task);
-	if (!still)
-		return false;
-
-	*reason = why_shared(current, space);
-	for_each_process_thread(leader, task) {
-		if (*reason || !is_on(task, space))
-			continue;
-		*reason = citadel_why_observed(task, space);
-		task_lock(task);
-		if (!*reason && (task->files != current->files || task->fs != current->fs))
-			*reason = why_shared(task, space);
-		task_unlock(task);
-	}
-	return true;
+		if (task != current && is_on(task, space))
+			still &= make_still(task);
+	if (still)
+		*reason = why_exposed(space);
+	return still;
 }
 
 static const char *stop_others(struct citadel_space *space)

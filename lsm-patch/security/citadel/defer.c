@@ -52,12 +52,19 @@ static void run_deferral(struct callback_head *head)
 	task->failure_expires = jiffies + HZ;
 }
 
+/* An io_uring worker runs its task_work too, but it is up to the program to try again. */
+static int restart(void)
+{
+	return current->flags & PF_IO_WORKER ? -EINTR : -ERESTARTNOINTR;
+}
+
 static bool queue_deferral(const struct citadel_question *question)
 {
 	struct citadel_task *task = citadel_task(current);
 
 	/* These tasks are in no system call that could be restarted. */
-	if (!in_task() || current->flags & (PF_KTHREAD | PF_USER_WORKER | PF_EXITING | PF_SIGNALED))
+	if (!in_task() || current->flags & (PF_KTHREAD | PF_EXITING | PF_SIGNALED) ||
+	    (current->flags & (PF_USER_WORKER | PF_IO_WORKER)) == PF_USER_WORKER)
 		return false;
 	if (task->deferral.queued)
 		return true;
@@ -86,7 +93,7 @@ int citadel_defer(const struct citadel_question *question, const char **reason)
 		return -EACCES;
 	}
 	if (queue_deferral(question))
-		return -ERESTARTNOINTR;
+		return restart();
 	*reason = "there was no reservation, and this could not wait for the monitor";
 	return -EACCES;
 }
@@ -94,5 +101,5 @@ int citadel_defer(const struct citadel_question *question, const char **reason)
 /* Restarts the system call after a tick, by when a label may have settled. */
 int citadel_defer_briefly(void)
 {
-	return queue_deferral(&(struct citadel_question){}) ? -ERESTARTNOINTR : -EBUSY;
+	return queue_deferral(&(struct citadel_question){}) ? restart() : -EBUSY;
 }

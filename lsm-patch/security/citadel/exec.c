@@ -15,6 +15,7 @@
 #include "change.h"
 #include "exec.h"
 #include "flow.h"
+#include "visit.h"
 
 static int hook_bprm_creds_for_exec(struct linux_binprm *bprm)
 {
@@ -36,6 +37,8 @@ int citadel_taint_exec(const struct citadel_label *label, const char **reason)
 
 	/* Exec holds cred_guard_mutex, so no tracer can attach from now on. */
 	*reason = citadel_why_observed(current, next);
+	if (!*reason && !citadel_close_to_visitors())
+		*reason = "another process is looking into it";
 	if (*reason)
 		return -EACCES;
 	next->label = label;
@@ -70,6 +73,7 @@ static void hook_bprm_committing_creds(const struct linux_binprm *bprm)
 	struct citadel_task *task = citadel_task(current);
 	struct citadel_space *old = rcu_replace_pointer(task->space, task->next_space, true);
 
+	citadel_pass_on_visitors(old, task->next_space);
 	task->next_space = NULL;
 	citadel_space_put(old);
 }

@@ -9,6 +9,7 @@
 #include <linux/fcntl.h>
 #include <linux/mm.h>
 #include <linux/mman.h>
+#include <linux/net.h>
 
 #include "anchor.h"
 #include "file.h"
@@ -58,7 +59,7 @@ static int hook_file_post_open(struct file *file, int mask)
 	if (likely(citadel_inode_label(file_inode(file)) != CITADEL_MARK(PROCESS)))
 		return 0;
 	/* The file may be tied to an mm that its process leaves, as a vfork child does. */
-	space = citadel_task(current)->visited;
+	space = citadel_task(current)->visits[CITADEL_VISIT_LIVE].space;
 	if (space)
 		refcount_inc(&space->users);
 	citadel_file(file)->space = space;
@@ -70,16 +71,17 @@ static int hook_file_permission(struct file *file, int mask)
 	return citadel_check_content(file, citadel_operations(mask & MAY_READ, mask & MAY_WRITE));
 }
 
-/* @file is the one in the mapping, which for an overlay is in one of its layers. */
+/*
+ * @file is the one in the mapping, which for an overlay is in one of its layers.
+ * There is no fast path, since it may be a proposed label that is to be judged.
+ */
 int citadel_check_mapping(struct file *file, unsigned long operations)
 {
-	const struct citadel_label *label = citadel_inode_label(file_inode(file));
 	const struct path *path = file_user_path(file);
 	int err;
 
 	if (likely(!(file->f_mode & FMODE_BACKING)))
-		return citadel_allows(label, operations) ? 0 :
-			citadel_check_file_use(file, operations, !S_ISSOCK(file_inode(file)->i_mode));
+		return citadel_check_file_use(file, operations, !sock_from_file(file));
 
 	err = citadel_check_use(&(struct citadel_use){
 		.inode = d_inode(path->dentry),
@@ -87,7 +89,9 @@ int citadel_check_mapping(struct file *file, unsigned long operations)
 		.mnt = path->mnt,
 		.content = true,
 	}, operations);
-	return err || !label ? err : citadel_check_content(file, operations);
+	if (err || !citadel_inode_label(file_inode(file)))
+		return err;
+	return citadel_check_file_use(file, operations, true);
 }
 
 /* Any mapping can be made readable, but one can be made writable only by mprotect(). */
@@ -95,8 +99,11 @@ static int hook_mmap_file(struct file *file, unsigned long reqprot, unsigned lon
 			  unsigned long flags)
 {
 	bool write = prot & PROT_WRITE && (flags & MAP_TYPE) != MAP_PRIVATE;
+	unsigned long operations = citadel_operations(true, write);
 
-	return file ? citadel_check_mapping(file, citadel_operations(true, write)) : 0;
+	if (!file || citadel_allows(citadel_inode_label(file_inode(file)), operations))
+		return 0;
+	return citadel_check_mapping(file, operations);
 }
 
 static int hook_mmap_backing_file(struct vm_area_struct *vma, struct file *file,
@@ -191,12 +198,21 @@ const struct citadel_label *citadel_known_label(const struct inode *inode, const
 	return citadel_is_mark(label) ? NULL : label;
 }
 
+static void hook_file_set_fowner(struct file *file)
+{
+	citadel_file(file)->signaller = citadel_current_label();
+}
+
+/* The signal tells of the file, and is what whoever set its owner chose to send. */
 static int hook_file_send_sigiotask(struct task_struct *task, struct fown_struct *owner, int signal)
 {
-	const struct citadel_label *label = citadel_known_label(file_inode(owner->file),
-								owner->file);
+	const struct citadel_label *target = citadel_task_label(task), *label;
+	const struct file *file = owner->file;
 
-	return !label || citadel_rule_allows(citadel_task_label(task), label, CITADEL_LOOKUP) ?
+	label = citadel_known_label(file_inode(file), file);
+	if (label && !citadel_rule_allows(target, label, CITADEL_LOOKUP))
+		return -EACCES;
+	return citadel_rule_allows(citadel_file(file)->signaller, target, CITADEL_WRITE) ?
 		0 : -EACCES;
 }
 
@@ -211,6 +227,7 @@ static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(file_mprotect, hook_file_mprotect),
 	LSM_HOOK_INIT(file_lock_range, hook_file_lock_range),
 	LSM_HOOK_INIT(file_fcntl, hook_file_fcntl),
+	LSM_HOOK_INIT(file_set_fowner, hook_file_set_fowner),
 	LSM_HOOK_INIT(file_send_sigiotask, hook_file_send_sigiotask),
 };
 

@@ -13,6 +13,8 @@
 struct citadel_file {
 	/* Its opener's. It is the object's label if the inode cannot hold one. */
 	const struct citadel_label *label;
+	/* That of whoever chose where its signals go. */
+	const struct citadel_label *signaller;
 	/* In /proc/PID, the space that it was opened on. Holds a reference. */
 	struct citadel_space *space;
 };

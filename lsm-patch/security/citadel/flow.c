@@ -138,7 +138,7 @@ int citadel_check_holds(const struct citadel_label *directory, const struct cita
 	struct citadel_answer answer;
 	const char *reason;
 
-	if (!directory || citadel_task(current)->internal)
+	if (!directory)
 		return 0;
 	return answer_for(&question, &answer, &reason) ?:
 	       (answer.verdict == CITADEL_VERDICT_ALLOW ? 0 : -EXDEV);

@@ -146,19 +146,34 @@ int citadel_inet_listen(struct sock *sk)
 	return citadel_check(&object, CITADEL_WRITE);
 }
 
+/* What is sent can come back to any holder of the socket, through its error queue. */
+static void note_sender(struct sock *sk)
+{
+	const struct citadel_label *label = citadel_current_label();
+	struct citadel_sock *blob = citadel_sock(sk);
+
+	if (label && label != citadel_sock_label(sk) && label != READ_ONCE(blob->sender) &&
+	    cmpxchg(&blob->sender, NULL, label))
+		WRITE_ONCE(blob->sender, CITADEL_MARK(DAMAGED));
+}
+
 /* Most data is judged by hook_socket_inet_send(). This is for what gets round that. */
 int citadel_inet_send(struct sock *sk, struct msghdr *msg)
 {
 	if (sk->sk_type != SOCK_STREAM)
 		return 0;
-	if (unlikely(msg->msg_flags & MSG_FASTOPEN && msg->msg_name))
+	if (unlikely(msg->msg_flags & MSG_FASTOPEN && msg->msg_name)) {
+		note_sender(sk);
 		return citadel_inet_connect(sk, msg->msg_name, msg->msg_namelen);
+	}
 	/* Kernel TLS, for one, may send later and from another task. */
 	return unlikely(inet_csk(sk)->icsk_ulp_ops) ? check_peer(sk, CITADEL_WRITE) : 0;
 }
 
 int citadel_inet_receive(struct sock *sk)
 {
+	if (READ_ONCE(citadel_sock(sk)->was_open))
+		return citadel_check_network(sk, CITADEL_READ);
 	return check_peer(sk, CITADEL_READ);
 }
 
@@ -168,6 +183,7 @@ static noinline int check_send(struct sock *sk, int family, const void *address,
 
 	if (sk->sk_kern_sock)
 		return 0;
+	note_sender(sk);
 	if (family == AF_UNSPEC)
 		return check_peer(sk, CITADEL_WRITE);
 	object = network_of(sk);

@@ -45,6 +45,7 @@ static bool is_local(const struct super_block *sb)
 	case CGROUP2_SUPER_MAGIC:
 	case DEVPTS_SUPER_MAGIC:
 	case MQUEUE_MAGIC:
+	case NSFS_MAGIC:
 	case SECURITYFS_MAGIC:
 	case SELINUX_MAGIC:
 	case BINFMTFS_MAGIC:

@@ -30,6 +30,9 @@
 /* How long a label change waits for the other threads to leave the kernel. */
 #define CITADEL_PARK_WAIT_MS		2000U
 
+/* Descriptor tables and working directories that its tasks may have between them. */
+#define CITADEL_MAX_TASK_TABLES		16
+
 /* Sizes of messages and of their parts, in bytes. */
 #define CITADEL_MAX_FRAME		65536
 #define CITADEL_MAX_BODY		32768

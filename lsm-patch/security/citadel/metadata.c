@@ -53,7 +53,8 @@ static noinline int check_permission(struct inode *inode, int mask)
 			return err;
 	}
 	if (citadel_allows(label, operations) ||
-	    (label == CITADEL_MARK(REMOTE) && !citadel_acting_space()->label))
+	    (label == CITADEL_MARK(REMOTE) && !citadel_acting_space()->label &&
+	     !citadel_task(current)->internal))
 		return 0;
 	if (mask & MAY_NOT_BLOCK)
 		return -ECHILD;
@@ -146,6 +147,11 @@ static int hook_inode_setattr(struct mnt_idmap *idmap, struct dentry *dentry, st
 	if (attr->ia_valid & ATTR_SIZE)
 		citadel_forget_program(d_inode(dentry));
 	return citadel_check_metadata(dentry, NULL, CITADEL_WRITE);
+}
+
+static int hook_sb_statfs(struct dentry *dentry)
+{
+	return citadel_is_remote(dentry->d_sb) ? hook_read_metadata(dentry) : 0;
 }
 
 static int hook_path_notify(const struct path *path, u64 mask, unsigned int type)
@@ -271,6 +277,7 @@ static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(inode_readlink, hook_read_metadata),
 	LSM_HOOK_INIT(inode_getattr, hook_inode_getattr),
 	LSM_HOOK_INIT(inode_setattr, hook_inode_setattr),
+	LSM_HOOK_INIT(sb_statfs, hook_sb_statfs),
 	LSM_HOOK_INIT(path_notify, hook_path_notify),
 	LSM_HOOK_INIT(inode_xattr_skipcap, hook_inode_xattr_skipcap),
 	LSM_HOOK_INIT(inode_setxattr, hook_inode_setxattr),

@@ -13,6 +13,7 @@
 #include "file.h"
 #include "proc.h"
 #include "process.h"
+#include "visit.h"
 
 static bool is_named(const struct dentry *dentry, const char *name)
 {
@@ -29,19 +30,16 @@ static bool is_public(const struct dentry *dentry)
 	return is_named(dentry, "task") || isdigit(dentry->d_name.name[0]);
 }
 
-static int check_space(const struct citadel_use *use, struct citadel_space *space,
+static int check_space(const struct citadel_use *use, const struct citadel_space *space,
 		       unsigned long operations)
 {
 	struct citadel_object object = {
+		.label = READ_ONCE(space->label),
 		.dentry = use->dentry,
 		.mnt = use->mnt,
 		.quiet = !(operations & CITADEL_WRITE),
 	};
 	const char *reason;
-
-	if (!citadel_visit(space))
-		return citadel_defer_briefly();
-	object.label = READ_ONCE(space->label);
 
 	if (use->content && is_named(use->dentry, "mem")) {
 		reason = citadel_why_not_control(citadel_current_space(), space);
@@ -50,8 +48,8 @@ static int check_space(const struct citadel_use *use, struct citadel_space *spac
 	return citadel_check(&object, operations);
 }
 
-/* Returns a reference to the space of the process behind @inode, or NULL if it is gone. */
-static struct citadel_space *get_space(const struct inode *inode)
+/* Returns a reference to the space of the process, NULL if it is gone, or an ERR_PTR(). */
+static struct citadel_space *get_space(const struct inode *inode, bool visit)
 {
 	struct citadel_space *space;
 	struct task_struct *task;
@@ -60,9 +58,11 @@ static struct citadel_space *get_space(const struct inode *inode)
 	task = pid_task(proc_inode_pid(inode), PIDTYPE_PID);
 	if (!task)
 		return NULL;
-	do
-		space = citadel_task_space(task);
-	while (!refcount_inc_not_zero(&space->users));
+	do {
+		space = visit ? citadel_visit_task(task) : citadel_task_space(task);
+		if (!space)
+			return ERR_PTR(citadel_defer_briefly());
+	} while (!refcount_inc_not_zero(&space->users));
 	return space;
 }
 
@@ -70,17 +70,19 @@ int citadel_check_proc(const struct citadel_use *use, unsigned long operations)
 {
 	struct citadel_space *opened = use->file ? citadel_file(use->file)->space : NULL;
 	struct citadel_space *space;
-	int err = 0;
+	int err;
 
 	if (!(operations & CITADEL_WRITE) && is_public(use->dentry))
 		return 0;
 
-	/* Only one space can be visited, and what was opened is what holds memory. */
-	space = get_space(use->inode);
-	if (space)
-		err = check_space(use, space, operations);
+	/* Passing through is no visit, or anyone could linger on the way to elsewhere. */
+	space = get_space(use->inode, operations != CITADEL_LOOKUP);
+	if (IS_ERR(space))
+		return PTR_ERR(space);
+	err = space ? check_space(use, space, operations) : 0;
 	if (!err && opened && opened != space)
-		err = check_space(use, opened, operations);
+		err = citadel_visit_opened(opened) ? check_space(use, opened, operations) :
+						     citadel_defer_briefly();
 	citadel_space_put(space);
 	return err;
 }

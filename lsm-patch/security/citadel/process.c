@@ -4,68 +4,11 @@
  */
 
 #include <linux/ptrace.h>
-#include <linux/task_work.h>
 
 #include "flow.h"
 #include "output.h"
 #include "process.h"
-
-static void end_visit(struct citadel_task *task)
-{
-	if (task->visit_counted)
-		atomic_dec_return(&task->visited->visitors);
-	citadel_space_put(task->visited);
-	task->visited = NULL;
-	task->visit_counted = false;
-}
-
-static void leave(struct callback_head *head)
-{
-	struct citadel_task *task = citadel_task(current);
-
-	task->leaving.queued = false;
-	end_visit(task);
-}
-
-/*
- * A hook runs before the data moves, and the label of a process may change in
- * between. So whoever looks into another space is counted there until its system
- * call returns, or looks into a third, and a label change waits for them.
- *
- * Returns false if @space is changing or gone. The caller holds the RCU read lock
- * or a reference, and reads the label afterwards.
- */
-bool citadel_visit(struct citadel_space *space)
-{
-	struct citadel_task *task = citadel_task(current);
-
-	if (task->visited == space)
-		return true;
-	/* These return to no user space, and so can take nothing there. */
-	if (current->flags & (PF_KTHREAD | PF_EXITING))
-		return true;
-
-	if (!task->leaving.queued) {
-		init_task_work(&task->leaving.head, leave);
-		if (task_work_add(current, &task->leaving.head, TWA_RESUME))
-			return false;
-		task->leaving.queued = true;
-	}
-	end_visit(task);
-	if (!refcount_inc_not_zero(&space->users))
-		return false;
-	task->visited = space;
-	if (space == citadel_current_space())
-		return true;
-
-	/* Fully ordered, as is the setting of "changing" before the count is read. */
-	atomic_inc_return(&space->visitors);
-	task->visit_counted = true;
-	if (!atomic_read_acquire(&space->changing))
-		return true;
-	end_visit(task);
-	return false;
-}
+#include "visit.h"
 
 /* Control needs an equal label and no fewer privileges. Returns NULL if @by has it. */
 const char *citadel_why_not_control(const struct citadel_space *by,
@@ -103,18 +46,12 @@ static int check_control(const struct citadel_space *by, const struct citadel_sp
 /* The callers drop the error, so nothing here asks the monitor. */
 static int hook_ptrace_access_check(struct task_struct *child, unsigned int mode)
 {
-	struct citadel_space *space;
+	const struct citadel_space *space;
 
 	guard(rcu)();
-	/* If the space is gone, an exec has just replaced it. */
-	do {
-		space = citadel_task_space(child);
-		if (citadel_visit(space))
-			break;
-		if (space == citadel_task_space(child))
-			return -EPERM;
-	} while (true);
-
+	space = citadel_visit_task(child);
+	if (!space)
+		return -EPERM;
 	if (mode & PTRACE_MODE_ATTACH)
 		return check_control(citadel_current_space(), space, mode & PTRACE_MODE_NOAUDIT);
 	/* Among these is perf_event_open(), which can sample a stack. */
@@ -125,13 +62,11 @@ static int hook_ptrace_access_check(struct task_struct *child, unsigned int mode
 
 static int hook_ptrace_traceme(struct task_struct *parent)
 {
-	struct citadel_space *space;
+	const struct citadel_space *space;
 
 	guard(rcu)();
-	space = citadel_task_space(parent);
-	if (!citadel_visit(space))
-		return -EPERM;
-	return check_control(space, citadel_current_space(), true);
+	space = citadel_visit_task(parent);
+	return space ? check_control(space, citadel_current_space(), true) : -EPERM;
 }
 
 static int check_task(const struct task_struct *task, unsigned long operations)

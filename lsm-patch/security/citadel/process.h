@@ -8,7 +8,6 @@
 
 #include "task.h"
 
-bool citadel_visit(struct citadel_space *space);
 const char *citadel_why_not_control(const struct citadel_space *by,
 				    const struct citadel_space *target);
 

@@ -113,6 +113,14 @@ static struct ring *find_ring(kuid_t user, const struct citadel_label *label)
 	return ring;
 }
 
+/* A program that keeps trying must not push out what went wrong first. */
+static bool is_repeat(const struct refusal *new, const struct refusal *last)
+{
+	return new->pid == last->pid && new->reason == last->reason &&
+	       !memcmp(&new->question, &last->question, sizeof(new->question)) &&
+	       !strcmp(new->object, last->object);
+}
+
 /*
  * Keeps a record under the subject's label. @reason is NULL if the monitor
  * refused, and otherwise lasts for ever. Does not sleep.
@@ -140,7 +148,8 @@ void citadel_record_refusal(const struct citadel_question *question,
 	if (!ring)
 		return;
 	list_move(&ring->node, &rings);
-	ring->latest = (ring->latest + 1) % CITADEL_RING_SIZE;
+	if (!is_repeat(&refusal, &ring->refusals[ring->latest]))
+		ring->latest = (ring->latest + 1) % CITADEL_RING_SIZE;
 	slot = &ring->refusals[ring->latest];
 	if (slot->groups)
 		put_group_info(slot->groups);

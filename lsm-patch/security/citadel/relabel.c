@@ -101,7 +101,7 @@ static int relabel_locked(const struct path *path, struct file *own,
 
 	*reason = citadel_why_in_use(inode, own);
 	/* In an overlay it is the layer's file that is mapped. */
-	if (!*reason && real != inode && !own)
+	if (!*reason && real != inode)
 		*reason = citadel_why_in_use(real, NULL);
 	if (!*reason) {
 		err = store(path, to);

@@ -7,6 +7,7 @@
  * what each action means.
  */
 
+#include <linux/fdtable.h>
 #include <linux/file.h>
 #include <linux/mount.h>
 #include <linux/nospec.h>
@@ -98,10 +99,12 @@ static int serve_change(struct citadel_exchange *exchange)
 
 static int serve_relabel(struct citadel_exchange *exchange)
 {
+	/* Else the descriptor could be closed meanwhile, and a mapping pass for it. */
+	bool sole_user = atomic_read(&current->files->count) == 1;
 	struct file *file __free(fput) = fget_raw(exchange->request.fd);
 	struct citadel_walk walk = {
 		.relay = &exchange->relay,
-		.own = file,
+		.own = sole_user ? file : NULL,
 		.recursive = exchange->request.recursive,
 		.counts.present = true,
 	};

@@ -6,6 +6,8 @@
  * the unlabelled world at large, whatever namespace it is in.
  */
 
+#include <linux/tcp.h>
+
 #include "output.h"
 #include "socket.h"
 
@@ -70,14 +72,14 @@ int citadel_check_socket(struct sock *sk, unsigned long operations)
 
 static int hook_socket_create(int family, int type, int protocol, int kern)
 {
-	const struct citadel_label *net = citadel_net_label(current->nsproxy->net_ns);
+	struct citadel_object net = { .name = "a socket" };
 
-	if (kern || (!citadel_current_label() && !net))
+	if (kern)
 		return 0;
-	if (net && !citadel_current_label())
-		return citadel_refuse(&(struct citadel_object){ .label = net, .name = "a socket" },
-				      -EACCES, "the network namespace is labelled");
-	return kind_for(family, type, protocol) == KIND_OTHER ? check_other(CITADEL_RW) : 0;
+	if (citadel_current_label())
+		return kind_for(family, type, protocol) == KIND_OTHER ? check_other(CITADEL_RW) : 0;
+	net.label = current->nsproxy ? citadel_net_label(current->nsproxy->net_ns) : NULL;
+	return net.label ? citadel_refuse(&net, -EACCES, "the network namespace is labelled") : 0;
 }
 
 static int hook_socket_post_create(struct socket *sock, int family, int type, int protocol,
@@ -117,8 +119,11 @@ static int hook_socket_connect(struct socket *sock, struct sockaddr *address, in
 	struct sock *sk = sock->sk;
 
 	/* Whoever does it, and whether or not it works. */
-	if (sk)
+	if (sk) {
 		WRITE_ONCE(citadel_sock(sk)->accepted, false);
+		if (sk->sk_type == SOCK_DGRAM && kind_of(sk) == KIND_INET && READ_ONCE(sk->sk_num))
+			WRITE_ONCE(citadel_sock(sk)->was_open, true);
+	}
 	if (is_exempt(sock))
 		return 0;
 	switch (kind_of(sk)) {
@@ -188,8 +193,22 @@ static int check_receive(struct socket *sock)
 	return kind_of(sk) == KIND_INET ? citadel_inet_receive(sk) : check_other(CITADEL_READ);
 }
 
+/* The error queue, and TCP's repair mode, give back what was sent. */
+static int check_echo(struct sock *sk, int flags)
+{
+	const struct citadel_label *sender = READ_ONCE(citadel_sock(sk)->sender);
+
+	if (!sender || citadel_allows(sender, CITADEL_LOOKUP) ||
+	    !(flags & MSG_ERRQUEUE || (sk_is_tcp(sk) && tcp_sk(sk)->repair)))
+		return 0;
+	return citadel_refuse(&(struct citadel_object){ .name = "a socket" }, -EACCES,
+			      "it could give back what a labelled process sent through it");
+}
+
 static int hook_socket_recvmsg(struct socket *sock, struct msghdr *msg, int size, int flags)
 {
+	if (unlikely(flags & (MSG_ERRQUEUE | MSG_PEEK)) && sock->sk && check_echo(sock->sk, flags))
+		return -EACCES;
 	return check_receive(sock);
 }
 

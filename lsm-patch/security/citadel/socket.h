@@ -15,6 +15,10 @@ struct citadel_sock {
 	const struct citadel_label *label;
 	/* The named sockets that a UNIX stream socket was connected to. */
 	__le64 anchors[CITADEL_MAX_PLACE_ANCHORS];
+	/* The label of others who have sent through it, or DAMAGED if there were several. */
+	const struct citadel_label *sender;
+	/* A UDP socket that could receive from anyone before it was connected. */
+	bool was_open;
 	/* A TCP socket that came from a listener, and has not been connected since. */
 	bool accepted;
 };

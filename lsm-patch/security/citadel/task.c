@@ -33,9 +33,12 @@ struct citadel_space *citadel_space_copy(const struct citadel_space *space)
 
 void citadel_space_put(struct citadel_space *space)
 {
-	if (space && refcount_dec_and_test(&space->users)) {
+	while (space && refcount_dec_and_test(&space->users)) {
+		struct citadel_space *before = space->before;
+
 		citadel_output_put(space->output);
 		kfree_rcu(space, rcu);
+		space = before;
 	}
 }
 

@@ -38,8 +38,11 @@ struct citadel_space {
 	bool lent;
 	/* Set by the one task that is changing the label. */
 	atomic_t changing;
-	/* Tasks from outside that are looking in: see citadel_visit(). */
+	/* Tasks from outside that are looking in, and what bars more: see visit.c. */
 	atomic_t visitors;
+	atomic_t closed;
+	/* An earlier space of this process that still had visitors. Holds a reference. */
+	struct citadel_space *before;
 	refcount_t users;
 	struct rcu_head rcu;
 };
@@ -48,6 +51,13 @@ struct citadel_space {
 struct citadel_work {
 	struct callback_head head;
 	bool queued;
+};
+
+enum citadel_visit_slot {
+	CITADEL_VISIT_LIVE,	/* the space that a process has now */
+	CITADEL_VISIT_OPENED,	/* the one that it had when a file in /proc was opened */
+	CITADEL_VISIT_CLOSED,	/* the task's own, closed while an exec taints it */
+	CITADEL_VISITS,
 };
 
 /* Only the task itself touches this, unless a comment says otherwise. */
@@ -73,10 +83,13 @@ struct citadel_task {
 	bool in_vfork;
 	struct task_struct *vfork_parent;
 
-	/* The space that this system call last looked into. Holds a reference. */
+	/* Spaces that this system call is looking into. Each holds a reference. */
 	struct citadel_work leaving;
-	struct citadel_space *visited;
-	bool visit_counted;
+	struct citadel_visit {
+		struct citadel_space *space;
+		/* What it has added one to, if anything. */
+		atomic_t *counter;
+	} visits[CITADEL_VISITS];
 
 	/* The last label granted for a new object, and for whom in what. */
 	struct {

@@ -94,8 +94,9 @@ int citadel_check_use(const struct citadel_use *use, unsigned long operations)
 
 	if (IS_ERR(label))
 		return PTR_ERR(label);
+	/* A walk must not have an overlay look up secret names in a layer on the network. */
 	if (citadel_task(current)->internal)
-		return 0;
+		return label == CITADEL_MARK(REMOTE) && citadel_is_stacked() ? -EACCES : 0;
 	if (use->dentry)
 		return check_labelled(use, label, operations);
 
@@ -114,7 +115,8 @@ int citadel_check_file_use(const struct file *file, unsigned long operations, bo
 	if (content && S_ISSOCK(inode->i_mode))
 		return 0;
 	if (citadel_inode_label(inode) == CITADEL_MARK(ANONYMOUS) &&
-	    citadel_allows(READ_ONCE(citadel_file(file)->label), operations))
+	    citadel_rule_allows(citadel_acting_space()->label,
+				READ_ONCE(citadel_file(file)->label), operations))
 		return 0;
 
 	return citadel_check_use(&(struct citadel_use){

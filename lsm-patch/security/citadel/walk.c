@@ -65,6 +65,10 @@ static int ask_transition(struct walker *walker, const struct citadel_label *fro
 		*transition = (struct transition){
 			from, to, relayed.era, relayed.reply.granted, relayed.reply.descend
 		};
+	/* An overlay's directory will have to be compared with the one below it. */
+	if (walk->recursive && relayed.reply.granted && !IS_ERR_OR_NULL(to) && from &&
+	    !citadel_is_mark(from))
+		citadel_learn_pair(to, from);
 	if (!walker->refused) {
 		walker->refused = !relayed.reply.granted;
 		swap(walk->relayed, relayed);
