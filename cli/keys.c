@@ -78,21 +78,25 @@ static int save_key(const char *path, const char *kind, const unsigned char *key
 	return saved < 0 ? complain("cannot write %s: %m", path) : 0;
 }
 
-static char *default_path(void)
+char *config_path(const char *name)
 {
-	const char *key = getenv("CITADEL_KEY"), *config = getenv("XDG_CONFIG_HOME");
-	const char *home = getenv("HOME");
+	const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
 	const struct passwd *user;
 
-	if (key && *key)
-		return format("%s", key);
 	if (config && *config == '/')
-		return format("%s/citadel/owner.key", config);
+		return format("%s/citadel/%s", config, name);
 	if (!home || !*home) {
 		user = getpwuid(geteuid());
 		home = user ? user->pw_dir : "/nonexistent";
 	}
-	return format("%s/.config/citadel/owner.key", home);
+	return format("%s/.config/citadel/%s", home, name);
+}
+
+char *owner_default_path(void)
+{
+	const char *key = getenv("CITADEL_KEY");
+
+	return key && *key ? format("%s", key) : config_path("owner.key");
 }
 
 enum found owner_load(struct owner *owner, const char *path)
@@ -100,7 +104,7 @@ enum found owner_load(struct owner *owner, const char *path)
 	struct stat file;
 	enum found found;
 
-	owner->path = path ? format("%s", path) : default_path();
+	owner->path = path ? format("%s", path) : owner_default_path();
 	owner->monitor_path = format("%s.monitor", owner->path);
 	found = load_key(owner->path, OWNER_KIND, owner->seed);
 	if (found != FOUND_KEY)

@@ -27,6 +27,11 @@ enum found {
 	FOUND_KEY = 1,
 };
 
+/* A file in the caller's folder of Citadel's settings. */
+char *config_path(const char *name);
+/* Where the owner's key is looked for without --key. */
+char *owner_default_path(void);
+
 /* `path` is that of --key, or NULL. The paths are filled in even if there is no key. */
 enum found owner_load(struct owner *owner, const char *path);
 /* Saves a new key where owner_load() found nothing. Returns 0, or complains and returns -1. */

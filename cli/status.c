@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/commands.h"
+#include "cli/hardening.h"
 #include "cli/text.h"
 
 struct host {
@@ -18,6 +19,7 @@ struct state {
 	struct host host;
 	/* What is wrong and what to do, or NULL. */
 	char *problem;
+	struct list unhardened;
 };
 
 static void state_free(struct state *state)
@@ -25,6 +27,7 @@ static void state_free(struct state *state)
 	citadel_free(state->kernel);
 	citadel_free(state->monitor);
 	free(state->problem);
+	list_free(&state->unhardened);
 }
 
 static struct host host_of(const struct citadel_monitor_status *monitor)
@@ -100,6 +103,10 @@ static void print_text(const struct state *state)
 		say("kernel       questions %" PRIu64 ", refusals %" PRIu64
 		    ", reservations %" PRIu64 ", labels %" PRIu64,
 		    kernel->questions, kernel->refusals, kernel->reservations, kernel->labels);
+	say("hardened     %s",
+	    state->unhardened.count ? "no, so root is trusted. It needs:" : "yes");
+	for (size_t i = 0; i < state->unhardened.count; i++)
+		say("             - %s", state->unhardened.items[i]);
 	if (state->problem)
 		complain("%s", state->problem);
 }
@@ -137,12 +144,14 @@ int command_status(const struct arguments *arguments)
 	}
 	state.problem = examine(&state);
 	state.host = host_of(state.monitor);
+	hardening_check(state.kernel, state.monitor, &state.unhardened);
 	if (arguments->json)
-		print_json(json_pack("{sb so ss ss so so}", "ok", !state.problem, "problem",
+		print_json(json_pack("{sb so ss ss so so so}", "ok", !state.problem, "problem",
 				     json_of_text(state.problem), "host", state.host.name,
 				     "keys_readable_by", state.host.keys_readable_by, "kernel",
 				     json_of_kernel(state.kernel), "monitor",
-				     json_of_monitor(state.monitor)));
+				     json_of_monitor(state.monitor), "hardening_missing",
+				     json_of_list(state.unhardened.items)));
 	else
 		print_text(&state);
 	return state.problem ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -28,6 +28,7 @@ int citadel_kernel_status(struct citadel_kernel_status **status)
 			.refusals = wire->refusals,
 			.reservations = wire->reservations,
 			.labels = wire->labels,
+			.hardened = wire->hardened,
 		};
 	*status = TAKE(result);
 	return 0;

@@ -2,17 +2,16 @@
 """On a hardened host, root cannot get underneath the file systems or into the kernel."""
 
 import errno
+import json
 import os
 import stat
 import struct
 
 import pytest
-from link_messages import pb
+from file_calls import PAGE
 from probes import Buffer, Struct
 from sites import SECRET, Site
 from tasks import CLONE_NEWNS, count_time, error_of
-
-PAGE = 4096
 
 
 @pytest.fixture(scope="module")
@@ -97,9 +96,20 @@ def test_lockdown_cannot_be_lowered(hardened):
     assert b"[confidentiality]" in hardened.root.read_file(setting)
 
 
-def test_the_status_says_so(site, hardened):
-    assert hardened.root.request(pb.ACTION_STATUS)[0].status.hardened
-    assert not site.root.request(pb.ACTION_STATUS)[0].status.hardened
+def test_the_status_names_what_is_missing(site, hardened):
+    def missing(where, key="/root/.config/citadel/owner.key"):
+        status = where.guest.run("citadel status --json", env={"CITADEL_KEY": key}).stdout
+        return json.loads(status)["hardening_missing"]
+
+    always = ["the monitor under SGX", "citadel.key= on the kernel's command line"]
+    assert missing(hardened, "/srv/elsewhere") == always
+    assert missing(site) == [
+        *always,
+        "citadel.hardened=1 on the kernel's command line",
+        "Lockdown at confidentiality",
+        "the owner's key kept elsewhere, not in /root/.config/citadel/owner.key",
+    ]
+    assert "- Lockdown at confidentiality" in site.guest.run("citadel status").stdout
 
 
 def test_disks_can_still_be_mounted_and_keep_their_labels(hardened):

@@ -148,6 +148,8 @@ struct citadel_kernel_status {
 	uint64_t refusals;
 	uint64_t reservations;
 	uint64_t labels;
+	/* It was booted with citadel.hardened=1. */
+	bool hardened;
 };
 
 /* Needs no monitor. */
