@@ -27,8 +27,8 @@ PACKAGES_FOR_lint = $(LINT_PACKAGES)
 PACKAGES_FOR_test = $(TEST_PACKAGES)
 PACKAGES_FOR_deps = $(TEST_PACKAGES)
 
-# "make lint-c" counts as "make lint".
-GOALS := $(patsubst lint-%,lint,$(MAKECMDGOALS))
+# "make lint-c" counts as "make lint", and "make test-deep" as "make test".
+GOALS := $(patsubst test-deep%,test,$(patsubst lint-%,lint,$(MAKECMDGOALS)))
 
 .PHONY: deps venv
 

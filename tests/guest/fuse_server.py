@@ -5,9 +5,9 @@ import errno
 import os
 import stat
 import struct
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
-from file_calls import ready
+from file_calls import MNT_DETACH, ready
 
 from citadel_vm.agent import TimeoutExpired
 
@@ -65,3 +65,15 @@ class FuseServer:
             with suppress(TimeoutExpired):
                 return client.finish(timeout=0.01)
         raise TimeoutError(name)
+
+
+@contextmanager
+def fuse(site, xattr=b""):
+    """Mount the file system, and give its server and path."""
+    server, path = FuseServer(site, xattr), site.directory()
+    server.mount(path)
+    try:
+        yield server, path
+    finally:
+        server.probe.exit()
+        site.root.call("umount2", path, MNT_DETACH)

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
 """Addresses and socket calls for probes."""
 
-import select
 import socket
 import struct
 
+from file_calls import filled, ready, vector
 from probes import Buffer, Struct
 
 CLONE_NEWNET = 0x40000000
@@ -67,9 +67,7 @@ def send_to(probe, fd, data, where, flags=0):
 
 def receive(probe, fd, flags=0):
     """What is there now, or BlockingIOError."""
-    buffer = Buffer(256)
-    length = probe.call("recvfrom", fd, buffer, 256, flags | socket.MSG_DONTWAIT, None, None)
-    return buffer.data[:length]
+    return filled(probe, "recvfrom", fd, after=[flags | socket.MSG_DONTWAIT])
 
 
 def set_option(probe, fd, level, name, value=1):
@@ -79,14 +77,13 @@ def set_option(probe, fd, level, name, value=1):
 
 def message(data, where=b"", control=None):
     """A struct msghdr, with room after it that makes it a struct mmsghdr too."""
-    vector = Struct("PQ", data, len(data.data if isinstance(data, Buffer) else data))
     room = len(control.data) if control else 0
-    return Struct("PIPQPQi12x", where or None, len(where), vector, 1, control, room, 0)
+    return Struct("PIPQPQi12x", where or None, len(where), vector(data), 1, control, room, 0)
 
 
 def is_ready(probe, fd, timeout_ms=PATIENCE_MS):
     """Whether there is input or an error, by the end of the wait."""
-    return probe.call("poll", Struct("ihh", fd, select.POLLIN, 0), 1, timeout_ms) == 1
+    return ready(probe, fd, timeout_ms)
 
 
 def raise_loopback(probe):

@@ -7,6 +7,7 @@ import struct
 import time
 from contextlib import contextmanager, suppress
 
+from file_calls import filled, vector
 from link_messages import pb
 from probes import NUMBERS, Buffer, Gone, Struct
 
@@ -38,25 +39,14 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
-def read_all(probe, path):
-    fd = probe.open(path)
-    try:
-        return b"".join(iter(lambda: probe.read(fd, 4096), b""))
-    finally:
-        probe.close(fd)
-
-
 def read_at(probe, fd, offset, size=256):
-    buffer = Buffer(size)
-    length = probe.call("pread64", fd, buffer, size, offset)
-    return buffer.data[:length]
+    return filled(probe, "pread64", fd, size=size, after=[offset])
 
 
 def kernel_log(probe):
     """Its last few dozen lines."""
-    read_all_action, buffer = 3, Buffer(8192)
-    length = probe.call("syslog", read_all_action, buffer, 8192)
-    return buffer.data[:length]
+    read_all_action = 3
+    return filled(probe, "syslog", read_all_action, size=8192)
 
 
 @contextmanager
@@ -136,8 +126,7 @@ def tracing(tracer, target):
 
 def copy_memory(probe, call, pid, local, remote_address):
     """process_vm_readv or process_vm_writev, with a Buffer as the local end."""
-    size = len(local.data)
-    probe.call(call, pid, Struct("PQ", local, size), 1, Struct("PQ", remote_address, size), 1, 0)
+    probe.call(call, pid, vector(local), 1, Struct("PQ", remote_address, len(local.data)), 1, 0)
     return local.data
 
 

@@ -7,13 +7,13 @@ import struct
 
 import pytest
 from channels import MARKER
+from file_calls import PAGE
 from probes import CLONE_VFORK, CLONE_VM, THREAD, Refused
 from sites import SECRET, TRUSTED, release, row
 from tasks import error_of, new_memory, read_at, stat_field, wait_until_blocked
 
 from citadel_vm.guest import TEST_PROGRAMS
 
-PAGE = 4096
 ARG_START = 48
 UFFDIO_API, UFFDIO_REGISTER = 0xC018AA3F, 0xC020AA00
 PROBE = str(TEST_PROGRAMS / "probe")

@@ -5,6 +5,7 @@ import errno
 import os
 
 import pytest
+from file_calls import MS_BIND
 from probes import AT_FDCWD, Buffer, Refused
 from sites import ALICE, SECRET, release
 from tasks import (
@@ -19,8 +20,6 @@ from tasks import (
 )
 
 from citadel_vm.guest import TEST_PROGRAMS
-
-MS_BIND = 0x1000
 
 
 def seize(probe, pid):

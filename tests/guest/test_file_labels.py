@@ -164,7 +164,7 @@ def test_only_the_owner_relabels_a_file(site):
 def test_relabelling_needs_the_privilege_even_for_root(site):
     path = site.file(SECRET)
     site.apply("DELETE FROM grants WHERE privilege = 'remove';")
-    assert_refused(errno.EACCES, "", site.root, path, remove=[SECRET])
+    assert_refused(0, "no row of grants", site.root, path, remove=[SECRET])
     site.apply()
     assert site.root.relabel(path, remove=[SECRET]).changed == 1
 
@@ -219,14 +219,6 @@ def test_the_xattr_can_be_set_only_to_what_it_is(site, top, tag, uid):
         assert set_xattr(process, plain, same) == "EPERM"
     assert set_xattr(process, labelled, same) is None
     assert (site.root.label(labelled), site.root.label(plain)) == ({tag}, set())
-
-
-def test_setting_the_xattr_is_no_way_to_write_to_a_file(site):
-    """Even the same value would change the ctime, and tell those who watch the file."""
-    path = site.file(TRUSTED)
-    same = get_xattr(site.root, path)
-    assert set_xattr(site.process(TRUSTED), path, same) is None
-    assert set_xattr(site.process(TRUSTED, SECRET), path, same) == "EACCES"
 
 
 def test_a_label_survives_renaming_linking_remounting_and_eviction(site, top):

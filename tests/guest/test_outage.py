@@ -100,7 +100,7 @@ def test_a_waiting_process_holds_up_nobody_and_can_be_killed(own_site):
 
 def test_the_key_on_the_command_line_is_the_only_one_accepted(new_guest, tmp_path):
     first = new_guest(disks=tmp_path)
-    key = status(first)["monitor_key"]
+    key = status(first)["kernel"]["monitor_key"]
     first.close()
     for given, accepted in ((key, True), (key[::-1], False), (key[:-1], False)):
         guest = new_guest(

@@ -6,6 +6,7 @@ import struct
 
 import pytest
 from channels import MARKER
+from file_calls import read_all
 from sites import SECRET, TRUSTED
 from sockets import (
     CLONE_NEWNET,
@@ -17,7 +18,7 @@ from sockets import (
     listen,
     new_port,
 )
-from tasks import error_of, read_all
+from tasks import error_of
 
 RTM_NEWLINK, RTM_SETLINK = 16, 19
 REQUEST_WITH_ACK, CREATE = 0x5, 0x400
@@ -51,8 +52,8 @@ class Network:
     def __init__(self, site, *tags):
         self.outsider = enter_new_network(site.process(*tags))
         self.insider = self.outsider.clone()
-        self.fd = self.outsider.open("/proc/self/ns/net")
-        enter_new_network(self.outsider.change(remove=tags))
+        self.fd = self.outsider.change(remove=tags).open("/proc/self/ns/net")
+        enter_new_network(self.outsider)
 
     def has_wire(self):
         fd = self.insider.call("socket", socket.AF_INET, socket.SOCK_DGRAM, 0)

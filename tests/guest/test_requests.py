@@ -46,7 +46,7 @@ def test_a_refusal_is_explained_only_where_its_label_may_flow(site):
 
 
 def test_root_gets_a_refusal_only_sealed_to_the_owner(site):
-    name = be_refused(site, site.process(SECRET, uid=ALICE)).decode()
+    name = be_refused(site, site.process(SECRET)).decode()
     without_key = site.guest.run("CITADEL_KEY=/nonexistent citadel why", check=False)
     assert name not in without_key.stdout + without_key.stderr
     assert name in site.guest.run("citadel why").stdout

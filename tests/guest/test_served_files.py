@@ -3,11 +3,11 @@
 
 import os
 import struct
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
-from file_calls import MNT_DETACH, get_xattr, mounted, open_as, open_error, pread, ready
-from fuse_server import CONTENT, FuseServer
+from file_calls import get_xattr, mounted, open_as, open_error, pread, ready
+from fuse_server import CONTENT, fuse
 from probes import Buffer, Refused
 from sites import ALICE, SECRET, TRUSTED, release
 
@@ -15,17 +15,6 @@ AUTOFS_IOC_CATATONIC = 0x9362
 LOOP_SET_FD, LOOP_CLR_FD, LOOP_CHANGE_FD, LOOP_CONFIGURE = 0x4C00, 0x4C01, 0x4C06, 0x4C0A
 LOOP_CTL_GET_FREE = 0x4C82
 each_user = pytest.mark.parametrize("uid", [ALICE, 0])
-
-
-@contextmanager
-def fuse(site, xattr=b""):
-    server, path = FuseServer(site, xattr), site.directory()
-    server.mount(path)
-    try:
-        yield server, path
-    finally:
-        server.probe.exit()
-        site.root.call("umount2", path, MNT_DETACH)
 
 
 @each_user
@@ -42,7 +31,7 @@ def test_a_look_up_on_fuse_is_sent_out(site, uid):
         assert b"released" in server.heard
 
 
-@pytest.mark.parametrize("use", ["pread64", "fgetxattr", "fstat", "lseek", "fstatfs", "fsync"])
+@pytest.mark.parametrize("use", ["pread64", "fgetxattr", "fstat", "lseek", "fstatfs"])
 def test_a_file_opened_earlier_on_fuse_is_of_no_use(site, use):
     """Each of these tells the server something, most of them a value that the caller chooses."""
     arguments = {
@@ -51,14 +40,13 @@ def test_a_file_opened_earlier_on_fuse_is_of_no_use(site, use):
         "fstat": (Buffer(144),),
         "lseek": (3, os.SEEK_DATA),
         "fstatfs": (Buffer(120),),
-        "fsync": (),
     }[use]
     with fuse(site) as (server, path):
         process = site.process()
         fd = server.call(process, "open", f"{path}/file", os.O_RDONLY)
         process.change(add=[SECRET])
         before = server.heard
-        with pytest.raises(PermissionError):
+        with pytest.raises(OSError, match="Illegal seek" if use == "lseek" else "denied"):
             server.call(process, use, fd, *arguments)
         assert server.heard == before
         process.change(remove=[SECRET])

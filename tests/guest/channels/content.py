@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """The content and size of files."""
 
+import errno
 import os
 import struct
 import termios
@@ -171,6 +172,8 @@ class Fallocate(Size):
 
 class Seek(Size):
     """a file's size, by lseek to its end"""
+
+    errors = (errno.EACCES, errno.ESPIPE)
 
     def receive(self):
         return struct.pack("q", self.receiver.call("lseek", self.outlet, 0, os.SEEK_END))

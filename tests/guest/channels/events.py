@@ -5,8 +5,9 @@ import os
 import select
 import struct
 
+from file_calls import read_all
 from probes import Buffer
-from tasks import SIGNAL, SIGNAL_SET, hold_signal, read_all
+from tasks import SIGNAL, SIGNAL_SET, hold_signal
 
 from . import MARKER, Channel
 

@@ -5,8 +5,9 @@ import errno
 import os
 import struct
 
+from file_calls import read_all
 from probes import Buffer
-from tasks import CLONE_NEWIPC, read_all
+from tasks import CLONE_NEWIPC
 
 from . import MARKER, Channel
 from .scopes import Namespaced, Public, SecrecyOnly

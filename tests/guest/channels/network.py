@@ -7,9 +7,9 @@ import struct
 from socket import SOCK_DGRAM, SOCK_NONBLOCK, SOCK_RAW, SOCK_STREAM
 
 import sockets
+from file_calls import read_all
 from probes import Buffer
 from sockets import address, new_port, new_socket, send_to, set_option
-from tasks import read_all
 
 from .scopes import Namespaced, Public
 

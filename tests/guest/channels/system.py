@@ -5,8 +5,9 @@ import errno
 import os
 import struct
 
+from file_calls import read_all
 from probes import Buffer
-from tasks import CLONE_NEWNS, CLONE_NEWUTS, kernel_log, read_all, read_at
+from tasks import CLONE_NEWNS, CLONE_NEWUTS, kernel_log, read_at
 
 from .scopes import Public, SecrecyOnly
 

@@ -6,9 +6,9 @@ import struct
 from socket import SOCK_DGRAM, SOCK_NONBLOCK, SOCK_SEQPACKET, SOCK_STREAM
 
 import sockets
+from file_calls import read_all
 from probes import Buffer
 from sockets import message, new_socket, send_to, unix_address
-from tasks import read_all
 
 from . import Channel
 from .network import Connected, Spliced

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: Apache-2.0
+#
+# The tests that are too slow for "make test". With -j the stages run side by side.
+
+MODEL_OPERATIONS ?= 100000
+STRESS_SECONDS ?= 600
+DEEP_KERNEL ?= debug
+
+DEEP_STAGES := test-deep-guest test-deep-model test-deep-stress
+DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
+
+.PHONY: test-deep $(DEEP_STAGES)
+
+# pytest builds the programs and the kernel, under locks.
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -stress
+
+test-deep-guest: deps venv
+	CITADEL_ALL_CASES=1 $(DEEP_PYTEST) --kernel=$(DEEP_KERNEL) tests/guest
+
+test-deep-model: deps venv
+	CITADEL_MODEL_OPERATIONS=$(MODEL_OPERATIONS) $(DEEP_PYTEST) tests/guest/test_model.py
+
+test-deep-stress: deps venv
+	CITADEL_STRESS_SECONDS=$(STRESS_SECONDS) $(DEEP_PYTEST) --kernel=$(DEEP_KERNEL) tests/deep
