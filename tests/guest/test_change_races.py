@@ -133,3 +133,23 @@ def test_mem_opened_on_a_vfork_child_stays_with_the_parent(site):
     assert read_at(reader, fd, memory, 8) == MARKER
     parent.change(add=[SECRET])
     assert error_of(read_at, reader, fd, memory, 8) == "EACCES"
+
+
+def test_threads_that_exit_do_not_hold_up_a_change(site):
+    for _ in range(10):
+        process = site.process()
+        leavers = [process.clone(THREAD) for _ in range(4)]
+        for leaver in leavers:
+            leaver.start("exit", 0)
+        assert process.change(add=[SECRET]).label() == {SECRET}
+
+
+def test_a_visitor_that_sleeps_does_not_hold_up_a_change(site):
+    target, visitor = site.process(), site.process()
+    _, inlet = visitor.pipe(0)
+    visitor.call("fcntl", inlet, fcntl.F_SETPIPE_SZ, PAGE)
+    visitor.write(inlet, bytes(PAGE))
+    visitor.start("splice", visitor.open(f"/proc/{target.pid}/mounts"), None, inlet, None, 64, 0)
+    wait_until_blocked(site.root, visitor, "splice")
+    target.change(add=[SECRET])
+    assert error_of(visitor.finish) == "EACCES"

@@ -12,6 +12,8 @@ from lending import Aio, Ring, own_page
 from probes import THREAD, Buffer, Refused
 from sites import ALICE, SECRET, TRUSTED, endorsement, release
 
+from citadel_vm.guest import TEST_PROGRAMS
+
 # Each with the error of a kernel that lacks it, and its name in a refused label change.
 WAYS = [
     (lending.io_uring, errno.ENOSYS, "io_uring"),
@@ -102,8 +104,11 @@ def test_a_userfaultfd_that_follows_a_fork_blocks_the_childs_change(site):
     handler.finish()
     with pytest.raises(Refused, match="userfaultfd"):
         child.change(add=[SECRET])
+    # The handler could register the range again.
     child.call("munmap", page, PAGE)
-    assert child.change(add=[SECRET]).label() == {SECRET}
+    with pytest.raises(Refused, match="userfaultfd"):
+        child.change(add=[SECRET])
+    assert child.execute(str(TEST_PROGRAMS / "probe")).change(add=[SECRET]).label() == {SECRET}
 
 
 @each_engine

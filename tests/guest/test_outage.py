@@ -6,7 +6,9 @@ import os
 
 import pytest
 from probes import AT_FDCWD
-from sites import SECRET, Site, release, row
+from sites import OTHER, SECRET, Site, release, row
+from tasks import SIGNAL
+from test_signals import group_of
 
 from citadel_vm.agent import TimeoutExpired
 
@@ -128,3 +130,12 @@ def test_labels_programs_and_trees_survive_a_reboot(own_site):
     assert guest.run(RUN + f"install {inside}/new {released}", check=False).status == 1
     guest.run(RUN + f"cp {inside}/new {released}")
     assert guest.read(f"{released}/new") == b"secret\n"
+
+
+def test_a_signal_to_a_group_gives_up_as_one(new_guest):
+    site = Site(new_guest())
+    site.apply(settings(lease_seconds=300, wait_seconds=1))
+    members = group_of(site, (), (OTHER,))
+    sender = site.process(SECRET)
+    site.guest.monitor.kill()
+    assert sender.error("kill", -members[0].pid, SIGNAL) == "EACCES"

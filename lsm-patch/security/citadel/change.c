@@ -32,7 +32,9 @@ static DEFINE_SPINLOCK(park_lock);
 static bool stay_parked(struct citadel_task *task, struct citadel_space *space)
 {
 	guard(spinlock)(&park_lock);
-	task->parked = atomic_read(&space->changing) && !fatal_signal_pending(current);
+	/* A task that is exiting is waited for, so it must not wait in turn. */
+	task->parked = atomic_read(&space->changing) && !fatal_signal_pending(current) &&
+		       !(current->flags & PF_EXITING);
 	task->parking.queued = task->parked;
 	return task->parked;
 }
@@ -41,6 +43,7 @@ static void park(struct callback_head *head)
 {
 	struct citadel_space *space = citadel_current_space();
 
+	citadel_end_visits();
 	while (stay_parked(citadel_task(current), space))
 		wait_var_event_killable(&space->changing, !atomic_read(&space->changing));
 }
@@ -172,7 +175,7 @@ static const char *why_exposed(const struct citadel_space *space)
 /* Returns whether all others are still, and if so sets @reason to any obstacle. */
 static bool survey(struct citadel_space *space, const char **reason)
 {
-	bool still = !citadel_has_visitors(space);
+	bool still = !citadel_hurry_visitors(space);
 	struct task_struct *leader, *task;
 
 	/* The usual case needs no walk over all tasks. */
@@ -252,6 +255,15 @@ static const char *why_mapped(void)
 	return NULL;
 }
 
+static const char *why_never(const struct citadel_space *space)
+{
+	if (READ_ONCE(space->is_monitor))
+		return "it is the monitor";
+	if (READ_ONCE(space->lent) || READ_ONCE(space->followed))
+		return "it has used io_uring, AIO, vmsplice, MSG_ZEROCOPY or userfaultfd";
+	return NULL;
+}
+
 static const char *why_not(struct citadel_space *space, const struct citadel_label *to)
 {
 	struct citadel_space proposed = {
@@ -259,14 +271,11 @@ static const char *why_not(struct citadel_space *space, const struct citadel_lab
 		.program = space->program,
 		.output = space->output,
 	};
-	const char *reason = stop_others(space);
+	/* The first look spares the other threads a pointless interruption. */
+	const char *reason = why_never(space) ?: stop_others(space) ?: why_never(space);
 
 	if (reason)
 		return reason;
-	if (space->is_monitor)
-		return "it is the monitor";
-	if (space->lent)
-		return "it has used io_uring, AIO, vmsplice, MSG_ZEROCOPY or userfaultfd";
 
 	citadel_task(current)->proposed = &proposed;
 	reason = why_mapped();

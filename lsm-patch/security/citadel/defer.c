@@ -15,7 +15,7 @@
 #include "cache.h"
 #include "change.h"
 #include "defer.h"
-#include "task.h"
+#include "visit.h"
 
 /* Returns NULL if the restarted call will get further, or else why not. */
 static const char *settle(const struct citadel_question *question)
@@ -42,6 +42,12 @@ static void run_deferral(struct callback_head *head)
 	struct citadel_question question = task->deferred;
 
 	task->deferral.queued = false;
+	citadel_end_visits();
+	if (task->giving_up) {
+		task->giving_up = false;
+		task->failure = NULL;
+		return;
+	}
 	if (current->flags & PF_EXITING || fatal_signal_pending(current))
 		return;
 	if (!question.operation) {
@@ -85,11 +91,14 @@ static bool queue_deferral(const struct citadel_question *question)
 int citadel_defer(const struct citadel_question *question, const char **reason)
 {
 	struct citadel_task *task = citadel_task(current);
+	const char *failure = task->failure;
 
-	if (task->failure && time_before(jiffies, task->failure_expires) &&
-	    !memcmp(&task->deferred, question, sizeof(*question))) {
-		*reason = task->failure;
-		task->failure = NULL;
+	/* One failure settles the rest of the system call, or it could restart for ever. */
+	if (task->giving_up || (failure && time_before(jiffies, task->failure_expires) &&
+				!memcmp(&task->deferred, question, sizeof(*question)))) {
+		task->giving_up = queue_deferral(question);
+		task->failure = task->giving_up ? failure : NULL;
+		*reason = failure;
 		return -EACCES;
 	}
 	if (queue_deferral(question))

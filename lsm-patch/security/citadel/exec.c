@@ -27,6 +27,7 @@ static int hook_bprm_creds_for_exec(struct linux_binprm *bprm)
 	if (!task->next_space)
 		return -ENOMEM;
 	task->next_space->program = 0;
+	task->next_space->followed = false;
 	return 0;
 }
 

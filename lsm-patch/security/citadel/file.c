@@ -128,6 +128,11 @@ static int check_state(struct file *file, unsigned long operations)
 		citadel_check_file_use(file, operations, false);
 }
 
+static int hook_file_tell(struct file *file)
+{
+	return check_state(file, CITADEL_READ);
+}
+
 /* Setting a lock also tells whether someone else has one there. */
 static int hook_file_lock_range(struct file *file)
 {
@@ -154,8 +159,11 @@ static int hook_file_fcntl(struct file *file, unsigned int command, unsigned lon
 	case F_SETLKW:
 	case F_OFD_SETLK:
 	case F_OFD_SETLKW:
+	case F_SETLK64:
+	case F_SETLKW64:
 		return 0;
 	case F_GETLK:
+	case F_GETLK64:
 	case F_OFD_GETLK:
 	case F_GETOWN:
 	case F_GETOWN_EX:
@@ -225,6 +233,7 @@ static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(mmap_file, hook_mmap_file),
 	LSM_HOOK_INIT(mmap_backing_file, hook_mmap_backing_file),
 	LSM_HOOK_INIT(file_mprotect, hook_file_mprotect),
+	LSM_HOOK_INIT(file_tell, hook_file_tell),
 	LSM_HOOK_INIT(file_lock_range, hook_file_lock_range),
 	LSM_HOOK_INIT(file_fcntl, hook_file_fcntl),
 	LSM_HOOK_INIT(file_set_fowner, hook_file_set_fowner),

@@ -15,6 +15,8 @@ struct citadel_file {
 	const struct citadel_label *label;
 	/* That of whoever chose where its signals go. */
 	const struct citadel_label *signaller;
+	/* For a seq_file, that of whoever last used its buffer, under whose lock this is. */
+	const struct citadel_label *reader;
 	/* In /proc/PID, the space that it was opened on. Holds a reference. */
 	struct citadel_space *space;
 };

@@ -84,7 +84,7 @@ static int check_one(const struct citadel_object *object, enum citadel_operation
  * @object: the object, whose label is not a mark
  * @operations: all that the use amounts to
  *
- * It sleeps only late in an exec and while a label change is weighed, so other
+ * It sleeps only in an exec and while a label change is weighed, so other
  * callers may hold any lock. They must have changed nothing yet.
  *
  * Return: 0, -EACCES, or -ERESTARTNOINTR if the monitor is to be asked first.

@@ -45,9 +45,21 @@ static int hook_file_notify(struct file *watcher, struct inode *inode)
 		       citadel_known_label(inode, NULL));
 }
 
-static int hook_unix_show(struct sock *sk)
+static int hook_sock_show(struct sock *sk)
 {
-	return may_see(citadel_current_label(), citadel_sock_label(sk));
+	return may_see(citadel_current_label(), citadel_sock_label(sk)) ?:
+	       may_see(citadel_current_label(), READ_ONCE(citadel_sock(sk)->namer));
+}
+
+/* What was listed for one label is not kept for another. */
+static int hook_file_resume(const struct file *file)
+{
+	const struct citadel_label *label = citadel_current_label();
+
+	if (likely(citadel_file(file)->reader == label))
+		return 0;
+	citadel_file(file)->reader = label;
+	return -ESTALE;
 }
 
 /* Logs and user-mode helpers are unlabelled, and no release names them. */
@@ -62,7 +74,8 @@ static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(inode_show, hook_inode_show),
 	LSM_HOOK_INIT(dentry_show, hook_dentry_show),
 	LSM_HOOK_INIT(file_notify, hook_file_notify),
-	LSM_HOOK_INIT(unix_show, hook_unix_show),
+	LSM_HOOK_INIT(sock_show, hook_sock_show),
+	LSM_HOOK_INIT(file_resume, hook_file_resume),
 	LSM_HOOK_INIT(task_report, hook_task_report),
 };
 

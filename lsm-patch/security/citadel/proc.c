@@ -30,6 +30,16 @@ static bool is_public(const struct dentry *dentry)
 	return is_named(dentry, "task") || isdigit(dentry->d_name.name[0]);
 }
 
+/* These belong to a namespace or a session, and show through its other processes. */
+static bool is_shared(const struct dentry *dentry)
+{
+	static const char *const names[] = {
+		"autogroup", "gid_map", "projid_map", "setgroups", "timens_offsets", "uid_map",
+	};
+
+	return dentry && match_string(names, ARRAY_SIZE(names), dentry->d_name.name) >= 0;
+}
+
 static int check_space(const struct citadel_use *use, const struct citadel_space *space,
 		       unsigned long operations)
 {
@@ -45,6 +55,9 @@ static int check_space(const struct citadel_use *use, const struct citadel_space
 		reason = citadel_why_not_control(citadel_current_space(), space);
 		return reason ? citadel_refuse(&object, -EACCES, reason) : 0;
 	}
+	if (operations & CITADEL_WRITE && is_shared(use->dentry))
+		return citadel_check(&object, operations) ?:
+		       citadel_check_label(NULL, "the settings of a namespace", CITADEL_WRITE);
 	return citadel_check(&object, operations);
 }
 

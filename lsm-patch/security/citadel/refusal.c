@@ -12,6 +12,7 @@
 #include <linux/mount.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
+#include <linux/vmalloc.h>
 
 #include "flow.h"
 #include "refusal.h"
@@ -71,11 +72,21 @@ static void name_object(char *name, const struct citadel_object *object)
 	mntput(found);
 }
 
+/* As put_group_info(), which may sleep if the list is long. */
+static void put_groups(struct group_info *groups)
+{
+	if (!groups || !refcount_dec_and_test(&groups->usage))
+		return;
+	if (is_vmalloc_addr(groups))
+		vfree_atomic(groups);
+	else
+		kfree(groups);
+}
+
 static void empty_ring(struct ring *ring)
 {
 	for (int i = 0; i < CITADEL_RING_SIZE; i++)
-		if (ring->refusals[i].groups)
-			put_group_info(ring->refusals[i].groups);
+		put_groups(ring->refusals[i].groups);
 	memset(ring->refusals, 0, sizeof(ring->refusals));
 }
 
@@ -151,8 +162,7 @@ void citadel_record_refusal(const struct citadel_question *question,
 	if (!is_repeat(&refusal, &ring->refusals[ring->latest]))
 		ring->latest = (ring->latest + 1) % CITADEL_RING_SIZE;
 	slot = &ring->refusals[ring->latest];
-	if (slot->groups)
-		put_group_info(slot->groups);
+	put_groups(slot->groups);
 	*slot = refusal;
 	slot->groups = get_group_info(current_real_cred()->group_info);
 }

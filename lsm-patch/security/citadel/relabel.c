@@ -16,6 +16,8 @@
 #include "inode.h"
 #include "relabel.h"
 
+static const char open_or_mapped[] = "it is open or mapped";
+
 static bool is_open(struct inode *inode, struct file *own)
 {
 	int readers = atomic_read(&inode->i_readcount), writers = atomic_read(&inode->i_writecount);
@@ -58,7 +60,7 @@ const char *citadel_why_in_use(struct inode *inode, struct file *own)
 	if (S_ISDIR(inode->i_mode))
 		return NULL;
 	if (is_open(inode, own))
-		return "it is open or mapped";
+		return open_or_mapped;
 	if (!S_ISREG(inode->i_mode) || !has_lent_pages(mapping))
 		return NULL;
 
@@ -93,6 +95,11 @@ static int relabel_locked(const struct path *path, struct file *own,
 	const struct citadel_label **label = &citadel_inode(inode)->label;
 	int err = -EBUSY;
 
+	/* Those who have it open would be held up by the mark, to no purpose. */
+	if (!S_ISDIR(inode->i_mode) && is_open(inode, own)) {
+		*reason = open_or_mapped;
+		return -EBUSY;
+	}
 	/* Whoever opens it after this waits; whoever did before is counted. */
 	if (cmpxchg(label, from, CITADEL_MARK(CHANGING)) != from) {
 		*reason = NULL;

@@ -13,6 +13,8 @@
 struct citadel_sock {
 	/* Its creator's. Both ends of a UNIX connection have the listener's. */
 	const struct citadel_label *label;
+	/* That of whoever gave a UNIX socket its name, which connecting does not change. */
+	const struct citadel_label *namer;
 	/* The named sockets that a UNIX stream socket was connected to. */
 	__le64 anchors[CITADEL_MAX_PLACE_ANCHORS];
 	/* The label of others who have sent through it, or DAMAGED if there were several. */

@@ -27,6 +27,7 @@ struct citadel_space *citadel_space_copy(const struct citadel_space *space)
 	copy->output = citadel_output_get(citadel_space_output(space));
 	copy->stripped = READ_ONCE(space->stripped);
 	copy->watched = READ_ONCE(space->watched);
+	copy->followed = READ_ONCE(space->followed);
 	refcount_set(&copy->users, 1);
 	return copy;
 }
@@ -117,6 +118,8 @@ static int hook_task_lend(enum lsm_lend_type type)
 
 	if (type == LSM_LEND_SECCOMP_NOTIFY)
 		WRITE_ONCE(space->watched, true);
+	else if (type == LSM_LEND_USERFAULTFD)
+		WRITE_ONCE(space->followed, true);
 	else if (!READ_ONCE(space->lent))
 		WRITE_ONCE(space->lent, true);
 	return 0;

@@ -31,6 +31,8 @@ struct citadel_space {
 	bool stripped;
 	/* Is under a seccomp filter that has a listener. */
 	bool watched;
+	/* Has used userfaultfd, which can follow a fork but not an exec. */
+	bool followed;
 
 	/* No copy inherits the rest. */
 	bool is_monitor;
@@ -76,6 +78,7 @@ struct citadel_task {
 	struct citadel_question deferred;
 	const char *failure;
 	unsigned long failure_expires;
+	bool giving_up;
 
 	/* The task that is changing this space's label also uses these. */
 	struct citadel_work parking;

@@ -77,10 +77,17 @@ void citadel_unix_place(struct sock *sk, struct citadel_place *place)
 /* A path is judged by its directory. An abstract name is written to the namespace. */
 int citadel_unix_bind(struct sock *sk, struct sockaddr *address, int len)
 {
+	const struct citadel_label *label = citadel_current_label();
+	const struct citadel_label **namer = &citadel_sock(sk)->namer;
+	int err = citadel_check_socket(sk, CITADEL_WRITE);
 	char path[UNIX_PATH_MAX + 1];
 
-	return citadel_check_socket(sk, CITADEL_WRITE) ?:
-	       (path_of(address, len, path) ? 0 : citadel_check_network(sk, CITADEL_WRITE));
+	if (err || !path_of(address, len, path))
+		return err ?: citadel_check_network(sk, CITADEL_WRITE);
+	/* If several labels try, there is no telling whose name it gets. */
+	if (label && label != READ_ONCE(*namer) && cmpxchg(namer, NULL, label))
+		WRITE_ONCE(*namer, CITADEL_MARK(DAMAGED));
+	return 0;
 }
 
 /* Connecting may change the socket's label, which is more than writing to it. */

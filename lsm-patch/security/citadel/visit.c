@@ -8,6 +8,7 @@
  * process. A label change bars new visitors and waits for those that there are.
  */
 
+#include <linux/sched/signal.h>
 #include <linux/task_work.h>
 
 #include "visit.h"
@@ -20,13 +21,17 @@ static void end_visit(struct citadel_visit *visit)
 	*visit = (struct citadel_visit){};
 }
 
+/* For task_work that is about to wait, since leave() may come after it. */
+void citadel_end_visits(void)
+{
+	for (int i = 0; i < CITADEL_VISITS; i++)
+		end_visit(&citadel_task(current)->visits[i]);
+}
+
 static void leave(struct callback_head *head)
 {
-	struct citadel_task *task = citadel_task(current);
-
-	task->leaving.queued = false;
-	for (int i = 0; i < CITADEL_VISITS; i++)
-		end_visit(&task->visits[i]);
+	citadel_task(current)->leaving.queued = false;
+	citadel_end_visits();
 }
 
 /* Holds @space, and one of @counter, until the system call returns. Fully ordered. */
@@ -91,23 +96,49 @@ bool citadel_visit_opened(struct citadel_space *space)
 	return visit(CITADEL_VISIT_OPENED, space);
 }
 
-/* Whoever came before an exec may go on to read the process as it is now. */
-bool citadel_has_visitors(const struct citadel_space *space)
+static void interrupt_visitors(const struct citadel_space *space)
 {
-	for (; space; space = space->before)
-		if (atomic_read(&space->visitors))
-			return true;
-	return false;
+	struct task_struct *leader, *task;
+
+	guard(rcu)();
+	for_each_process_thread(leader, task)
+		for (int i = 0; i < CITADEL_VISITS; i++)
+			if (data_race(citadel_task(task)->visits[i].counter) == &space->visitors)
+				set_notify_signal(task);
 }
 
-/* Bars visitors until the system call returns. Returns false if there are some. */
+/*
+ * Returns whether there are any, and has those that sleep restart their calls.
+ * Whoever came before an exec may go on to read the process as it is now.
+ */
+bool citadel_hurry_visitors(const struct citadel_space *space)
+{
+	bool found = false;
+
+	for (; space; space = space->before) {
+		if (atomic_read(&space->visitors)) {
+			interrupt_visitors(space);
+			found = true;
+		}
+	}
+	return found;
+}
+
+/* Bars visitors until the system call returns. Returns false if some will not go. */
 bool citadel_close_to_visitors(void)
 {
+	unsigned long deadline = jiffies + msecs_to_jiffies(CITADEL_PARK_WAIT_MS);
 	struct citadel_space *space = citadel_current_space();
 
-	return (citadel_task(current)->visits[CITADEL_VISIT_CLOSED].space == space ||
-		hold(CITADEL_VISIT_CLOSED, space, &space->closed)) &&
-	       !citadel_has_visitors(space);
+	if (citadel_task(current)->visits[CITADEL_VISIT_CLOSED].space != space &&
+	    !hold(CITADEL_VISIT_CLOSED, space, &space->closed))
+		return false;
+	while (citadel_hurry_visitors(space)) {
+		if (time_after(jiffies, deadline) || fatal_signal_pending(current))
+			return false;
+		schedule_timeout_killable(1);
+	}
+	return true;
 }
 
 /* @new has just replaced @old in an exec. */

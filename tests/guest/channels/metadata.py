@@ -193,3 +193,27 @@ class ListedLock(RecordLock):
 
     def receive(self):
         return read_all(self.receiver, "/proc/locks")
+
+
+class LockInFdinfo(DescriptionLock):
+    """the range of a lock, in the fdinfo of a descriptor that only writes"""
+
+    marker = str(NUMBER).encode()
+    hides = True
+
+    @classmethod
+    def applies(cls, case):
+        return TRUSTED not in case.receiver + case.object
+
+    def make(self):
+        super().make()
+        self.inlet = self.maker.open(self.path, os.O_WRONLY)
+
+    def open_sender(self):
+        pass
+
+    def open_receiver(self):
+        pass
+
+    def receive(self):
+        return read_all(self.receiver, f"/proc/self/fdinfo/{self.inlet}")
