@@ -6,6 +6,8 @@
  * and finds the object's place.
  */
 
+#include <linux/magic.h>
+
 #include "anchor.h"
 #include "defer.h"
 #include "device.h"
@@ -113,6 +115,9 @@ int citadel_check_file_use(const struct file *file, unsigned long operations, bo
 
 	/* The socket hooks judge what passes through a socket. */
 	if (content && S_ISSOCK(inode->i_mode))
+		return 0;
+	/* A pidfd is opened for reading and writing, but nothing passes through it. */
+	if (content && inode->i_sb->s_magic == PID_FS_MAGIC)
 		return 0;
 	if (citadel_inode_label(inode) == CITADEL_MARK(ANONYMOUS) &&
 	    citadel_rule_allows(citadel_acting_space()->label,
