@@ -19,6 +19,7 @@
 
 #include "change.h"
 #include "file.h"
+#include "flow.h"
 #include "inode.h"
 #include "relabel.h"
 #include "socket.h"
@@ -116,8 +117,14 @@ static bool drop_watched(struct files *files)
 static bool is_self_contained(const struct file *file)
 {
 	return is_named(file, "[eventfd]") || is_named(file, "[eventpoll]") ||
-	       is_named(file, "[signalfd]") || is_named(file, "[timerfd]") ||
-	       is_named(file, "inotify");
+	       is_named(file, "[signalfd]") || is_named(file, "[timerfd]");
+}
+
+/* Its watches were judged as reads by @from, and go on bringing in names. */
+static bool is_movable_inotify(const struct file *file, const struct citadel_label *from,
+			       const struct citadel_label *to)
+{
+	return is_named(file, "inotify") && citadel_rule_allows(to, from, CITADEL_READ);
 }
 
 static bool is_lone_pipe(struct inode *inode, unsigned int lone_files)
@@ -210,7 +217,7 @@ void citadel_move_lone_objects(const struct citadel_label *from, const struct ci
 		struct file *file = list[i].file;
 
 		end = i + 1;
-		if (is_self_contained(file)) {
+		if (is_self_contained(file) || is_movable_inotify(file, from, to)) {
 			cmpxchg(&citadel_file(file)->label, from, to);
 		} else if (sock_from_file(file)) {
 			move_socket(&files, sock_from_file(file), from, to);
