@@ -21,6 +21,11 @@ def pytest_configure(config):
     config.stash[LIVE_GUESTS] = []
 
 
+def live_guests(config):
+    """A test may close a guest before its fixture ends, and the console goes with it."""
+    return [guest for guest in config.stash[LIVE_GUESTS] if not guest.closed]
+
+
 def built(config, folder, *make_arguments):
     if not config.getoption("--no-build"):
         build.make(*make_arguments, "all", "test-programs")
@@ -116,7 +121,7 @@ def pytest_runtest_call(item):
     try:
         return (yield)
     finally:
-        for live in item.config.stash[LIVE_GUESTS]:
+        for live in live_guests(item.config):
             live.console.check()
 
 
@@ -125,7 +130,7 @@ def pytest_runtest_makereport(item, call):
     """Show what the guests' kernels and monitors said last when a test fails."""
     report = yield
     if report.failed:
-        for live in item.config.stash[LIVE_GUESTS]:
+        for live in live_guests(item.config):
             report.sections.append(("guest's console", live.console.tail(10)))
             with suppress(host.Error):
                 log = live.monitor.log().splitlines()[-20:]

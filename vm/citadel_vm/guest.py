@@ -55,6 +55,10 @@ class Guest:
     def running(self) -> bool:
         return self._qemu is not None and not self._agent.stopped
 
+    @property
+    def closed(self) -> bool:
+        return self._image.closed
+
     def spawn(
         self,
         command: CommandLine,
@@ -156,7 +160,7 @@ class Guest:
 
     def close(self) -> None:
         """End the guest for good. Raises any report of the kernel's that is still unseen."""
-        if self._image.closed:
+        if self.closed:
             return
         try:
             if self.options.disks:
