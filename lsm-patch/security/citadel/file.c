@@ -68,6 +68,14 @@ static int hook_file_post_open(struct file *file, int mask)
 
 static int hook_file_permission(struct file *file, int mask)
 {
+	const struct citadel_label *label = citadel_inode_label(file_inode(file));
+	const struct citadel_label *subject = citadel_current_label();
+
+	if (likely(label == subject))
+		return 0;
+	/* An event loop comes here for its epoll file at every turn. */
+	if (label == CITADEL_MARK(ANONYMOUS) && READ_ONCE(citadel_file(file)->label) == subject)
+		return 0;
 	return citadel_check_content(file, citadel_operations(mask & MAY_READ, mask & MAY_WRITE));
 }
 

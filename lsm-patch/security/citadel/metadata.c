@@ -69,8 +69,10 @@ static noinline int check_permission(struct inode *inode, int mask)
 static int hook_inode_permission(struct inode *inode, int mask)
 {
 	if (likely((mask & ~MAY_NOT_BLOCK) == MAY_EXEC)) {
-		if (citadel_allows(citadel_inode_label(inode),
-				   likely(S_ISDIR(inode->i_mode)) ? CITADEL_LOOKUP : CITADEL_READ))
+		const struct citadel_label *label = citadel_inode_label(inode);
+
+		if (likely(label == citadel_current_label()) ||
+		    (S_ISDIR(inode->i_mode) && citadel_allows(label, CITADEL_LOOKUP)))
 			return 0;
 	} else if (mask & MAY_OPEN) {
 		return 0;

@@ -194,7 +194,7 @@ static int check_receive(struct socket *sock)
 }
 
 /* The error queue, and TCP's repair mode, give back what was sent. */
-static int check_echo(struct sock *sk, int flags)
+static noinline int check_echo(struct sock *sk, int flags)
 {
 	const struct citadel_label *sender = READ_ONCE(citadel_sock(sk)->sender);
 
