@@ -47,6 +47,12 @@ def sample(cases):
             yield choice[number % len(choice)]
 
 
+# Only one probe acts at a time, and waking another processor is slow.
+@pytest.fixture(scope="module")
+def shared_site(new_module_guest):
+    return Site(new_module_guest(cpus=1))
+
+
 @each_channel
 def test_channel(site, channel):
     cases = [*filter(channel.applies, CASES)]
@@ -59,7 +65,7 @@ def test_channel(site, channel):
 
 @pytest.fixture(scope="module")
 def site_without_citadel(new_module_guest):
-    return Site(new_module_guest(lsm="lockdown"))
+    return Site(new_module_guest(lsm="lockdown", cpus=1))
 
 
 @each_channel
