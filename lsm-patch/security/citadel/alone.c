@@ -213,6 +213,10 @@ void citadel_move_lone_objects(const struct citadel_label *from, const struct ci
 	while (drop_watched(&files))
 		cond_resched();
 
+	/* Where a file's signals go was this process's own choice. */
+	for (unsigned int i = 0; i < files.count; i++)
+		cmpxchg(&citadel_file(list[i].file)->signaller, from, to);
+
 	for (unsigned int i = 0; i < files.count; i = end) {
 		struct file *file = list[i].file;
 

@@ -103,7 +103,7 @@ const char *citadel_why_observed(struct task_struct *task, const struct citadel_
 	if (shares_io_context(task))
 		return "it shares its I/O priority with another task";
 #ifdef CONFIG_PERF_EVENTS
-	if (rcu_access_pointer(task->perf_event_ctxp))
+	if (READ_ONCE(task->perf_event_ctxp))
 		return "perf events are watching it";
 #endif
 	return NULL;

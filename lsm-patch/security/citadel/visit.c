@@ -103,6 +103,7 @@ static void interrupt_visitors(const struct citadel_space *space)
 	guard(rcu)();
 	for_each_process_thread(leader, task)
 		for (int i = 0; i < CITADEL_VISITS; i++)
+			/* One that is missed is found on the next round. */
 			if (data_race(citadel_task(task)->visits[i].counter) == &space->visitors)
 				set_notify_signal(task);
 }
