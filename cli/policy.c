@@ -11,7 +11,7 @@
 #include "cli/compiler/compiler.h"
 #include "cli/keys.h"
 #include "cli/text.h"
-#include "monitor/policy/bundle.h"
+#include "monitor/formats/bundle.h"
 
 /* The memory for one policy's rows. */
 #define ROWS_BUDGET (5 * BUNDLE_MAX_SIZE)

@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: Apache-2.0
 
-# The policy module, which the CLI links too. Include "monitor/policy/NAME.h" and link with
-# -lsqlite3 -lsodium -lprotobuf-c. The archive carries the messages that it uses.
-$(BUILD)/lib/libcitadel-policy.a: $(call objects,$(wildcard monitor/policy/*.c)) \
-		$(call proto_objects,bundle calls client link)
+# The policy module and the formats, which the CLI links too, with -lsqlite3 -lsodium -lprotobuf-c.
+# The archive carries the messages that it uses.
+$(BUILD)/lib/libcitadel-policy.a: $(call objects,$(wildcard monitor/policy/*.c monitor/formats/*.c)) \
+		$(call proto_objects,bundle calls client envelope link log order)
 	@mkdir -p $(@D)
 	$(RM) $@
 	$(AR) rcsD $@ $^
 
-MONITOR_PARTS = $(call objects,$(wildcard monitor/*.c monitor/store/*.c)) \
+MONITOR_PARTS = $(call objects,$(wildcard monitor/*.c monitor/audit/*.c monitor/store/*.c)) \
 	$(BUILD)/lib/libcitadel-policy.a
-MONITOR_LIBS := -lsqlite3 -lsodium -lprotobuf-c
+MONITOR_LIBS := -lsqlite3 -lsodium -lprotobuf-c -pthread
 
 all: $(BUILD)/bin/citadel-monitor
 

@@ -7,7 +7,7 @@
 #define CITADEL_MONITOR_STATE_H
 
 #include "monitor/link.h"
-#include "monitor/policy/bundle.h"
+#include "monitor/formats/bundle.h"
 #include "monitor/policy/policy.h"
 #include "monitor/policy/sql.h"
 

@@ -7,7 +7,7 @@
 #include "cli/compiler/compiler.h"
 #include "cli/compiler/sandbox.h"
 #include "cli/compiler/values.h"
-#include "monitor/policy/bundle.h"
+#include "monitor/formats/bundle.h"
 #include "monitor/policy/check.h"
 #include "monitor/policy/syntax.h"
 #include "monitor/policy/text.h"

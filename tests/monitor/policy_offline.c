@@ -16,7 +16,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "monitor/policy/bundle.h"
+#include "monitor/formats/bundle.h"
 #include "monitor/policy/policy.h"
 #include "monitor/policy/syntax.h"
 

@@ -1,18 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/*
- * Bundle files (proto/bundle.proto). This is the only part of the library that needs libsodium;
- * call sodium_init() first.
- */
-#ifndef CITADEL_POLICY_BUNDLE_H
-#define CITADEL_POLICY_BUNDLE_H
-
-#include <sodium.h>
+/* A policy in its envelope. */
+#ifndef CITADEL_FORMATS_BUNDLE_H
+#define CITADEL_FORMATS_BUNDLE_H
 
 #include "bundle.pb-c.h"
-#include "monitor/policy/arena.h"
+#include "monitor/formats/envelope.h"
 
 #define BUNDLE_MAX_SIZE ((size_t)64 << 20)
-#define BUNDLE_HASH_SIZE crypto_hash_sha256_BYTES
+#define BUNDLE_HASH_SIZE ENVELOPE_HASH_SIZE
 
 /* Release with bundle_close(), whether or not bundle_open() succeeded. */
 struct bundle {

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/formats/block.h"
+
+#include <endian.h>
+#include <stddef.h>
+#include <string.h>
+
+#define MAGIC "CITADELL"
+#define CONTEXT "citadel block 1"
+
+_Static_assert(sizeof(struct block) == BLOCK_SIZE, "it must have no padding");
+
+/* What is signed. */
+struct digest {
+	uint8_t context[sizeof(CONTEXT) - 1];
+	uint8_t hash[BLOCK_HASH_SIZE];
+};
+
+void block_hash(const struct block *block, uint8_t hash[BLOCK_HASH_SIZE])
+{
+	crypto_generichash(hash, BLOCK_HASH_SIZE, (const uint8_t *)block,
+			   offsetof(struct block, signature), NULL, 0);
+}
+
+bool block_fill(struct block *block, const Citadel__LogEntries *entries,
+		const uint8_t owner_key[KEY_SIZE])
+{
+	uint8_t padded[BLOCK_ROOM];
+	uint8_t key[KEY_SIZE];
+	size_t size;
+
+	*block = (struct block){ .magic = MAGIC, .format = htole32(BLOCK_FORMAT) };
+	memcpy(block->owner_key, owner_key, KEY_SIZE);
+	return citadel__log_entries__get_packed_size(entries) < sizeof(padded) &&
+	       sodium_pad(&size, padded, citadel__log_entries__pack(entries, padded),
+			  sizeof(padded), sizeof(padded)) == 0 &&
+	       crypto_sign_ed25519_pk_to_curve25519(key, owner_key) == 0 &&
+	       crypto_box_seal(block->sealed, padded, size, key) == 0;
+}
+
+void block_sign(struct block *block, const struct derived_keys *keys, uint8_t hash[BLOCK_HASH_SIZE])
+{
+	struct digest digest = { .context = CONTEXT };
+
+	memcpy(block->signer, keys->signing_public, KEY_SIZE);
+	block_hash(block, digest.hash);
+	crypto_sign_detached(block->signature, NULL, (const uint8_t *)&digest, sizeof(digest),
+			     keys->signing_secret);
+	memcpy(hash, digest.hash, BLOCK_HASH_SIZE);
+}
+
+bool block_is_signed_by(const struct block *block, const uint8_t signer[KEY_SIZE])
+{
+	struct digest digest = { .context = CONTEXT };
+
+	if (memcmp(block->magic, MAGIC, sizeof(block->magic)) != 0 ||
+	    le32toh(block->format) != BLOCK_FORMAT)
+		return false;
+	block_hash(block, digest.hash);
+	return crypto_sign_verify_detached(block->signature, (const uint8_t *)&digest,
+					   sizeof(digest), signer) == 0;
+}
+
+Citadel__LogEntries *block_open(const struct block *block,
+				const uint8_t secret_key[crypto_sign_SECRETKEYBYTES],
+				struct arena *arena)
+{
+	uint8_t padded[BLOCK_ROOM];
+	ProtobufCBinaryData packed = { .data = padded };
+	uint8_t public_key[KEY_SIZE];
+	uint8_t box_key[KEY_SIZE];
+	bool opened = crypto_sign_ed25519_sk_to_curve25519(box_key, secret_key) == 0 &&
+		      crypto_scalarmult_base(public_key, box_key) == 0 &&
+		      crypto_box_seal_open(padded, block->sealed, sizeof(block->sealed), public_key,
+					   box_key) == 0 &&
+		      sodium_unpad(&packed.len, padded, sizeof(padded), sizeof(padded)) == 0;
+
+	sodium_memzero(box_key, sizeof(box_key));
+	return opened ? arena_unpack(arena, &citadel__log_entries__descriptor, packed) : NULL;
+}
