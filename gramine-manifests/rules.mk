@@ -9,6 +9,8 @@
 
 ENCLAVE := $(BUILD)/gramine
 ENCLAVE_KEY ?= $(or $(XDG_CONFIG_HOME),$(HOME)/.config)/citadel/enclave-key.pem
+# 0 for a processor without SGX2, on which an enclave that asks for EDMM does not start.
+EDMM ?= 1
 
 # The manifest fixes each library's hash. These are copies so that upgrading the system's does not
 # stop the monitor from starting.
@@ -29,15 +31,21 @@ $(ENCLAVE)/bin/citadel-monitor: $(BUILD)/bin/citadel-monitor
 	@mkdir -p $(@D)
 	objcopy --strip-all --remove-section=.note.gnu.build-id $< $@
 
+# A new value of EDMM is a new file, and so makes the manifest out of date.
+$(BUILD)/edmm.$(EDMM):
+	@case '$(EDMM)' in 0 | 1) ;; *) echo "EDMM must be 0 or 1" >&2; exit 1 ;; esac
+	@mkdir -p $(@D) && $(RM) $(@D)/edmm.* && touch $@
+
 $(ENCLAVE)/citadel-monitor.manifest: gramine-manifests/citadel-monitor.manifest.template \
-		$(ENCLAVE)/bin/citadel-monitor
+		$(ENCLAVE)/bin/citadel-monitor $(BUILD)/edmm.$(EDMM)
 	@command -v gramine-manifest >/dev/null || \
 		{ echo "Gramine is not on PATH: see docs/enclave.md" >&2; exit 1; }
 	$(RM) -r $(@D)/lib && mkdir $(@D)/lib
 	for library in $(foreach name,$(ENCLAVE_LIBRARIES),$(call enclave_library,$(name))); do \
 		cp $$library $(@D)/lib/$$(objdump -p $$library | sed -n 's/^ *SONAME *//p') || exit; \
 	done
-	cd $(@D) && gramine-manifest -Dlibraries="$$(LC_ALL=C ls lib)" $(abspath $<) $(@F).new
+	cd $(@D) && gramine-manifest -Dlibraries="$$(LC_ALL=C ls lib)" -Dedmm=$(EDMM) \
+		$(abspath $<) $(@F).new
 	mv $@.new $@
 
 $(ENCLAVE_KEY):

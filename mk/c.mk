@@ -31,7 +31,7 @@ proto_objects = $(patsubst %,$(BUILD)/proto/%.pb-c.o,$(1))
 
 PROTO_HEADERS := $(patsubst proto/%.proto,$(BUILD)/proto/%.pb-c.h,$(wildcard proto/*.proto))
 
-.SECONDARY:
+.SECONDARY: $(PROTO_HEADERS) $(PROTO_HEADERS:.h=.c)
 
 $(BUILD)/proto/%.pb-c.c $(BUILD)/proto/%.pb-c.h: proto/%.proto | deps
 	@mkdir -p $(@D)

@@ -4,15 +4,16 @@
 
 MODEL_OPERATIONS ?= 100000
 STRESS_SECONDS ?= 600
+KILLS ?= 1000
 DEEP_KERNEL ?= debug
 
-DEEP_STAGES := test-deep-guest test-deep-model test-deep-stress
+DEEP_STAGES := test-deep-guest test-deep-model test-deep-stress test-deep-kills
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -stress
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -stress, -kills
 
 test-deep-guest: deps venv
 	CITADEL_ALL_CASES=1 $(DEEP_PYTEST) --kernel=$(DEEP_KERNEL) tests/guest
@@ -22,3 +23,6 @@ test-deep-model: deps venv
 
 test-deep-stress: deps venv
 	CITADEL_STRESS_SECONDS=$(STRESS_SECONDS) $(DEEP_PYTEST) --kernel=$(DEEP_KERNEL) tests/deep
+
+test-deep-kills: deps venv
+	CITADEL_KILLS=$(KILLS) $(DEEP_PYTEST) tests/monitor/test_monitor_faults.py -k random

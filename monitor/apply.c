@@ -80,14 +80,12 @@ static bool verify(struct monitor *monitor, struct problem *problem)
 			    staging->received, staging->file.len);
 	if (!sql_succeeded(&monitor->sql, problem))
 		return false;
-	if (!state.has_owner)
-		return FAIL(problem, REFUSED, "the monitor has no owner yet; run citadel init");
 	forget_verification(staging);
 	if (!bundle_open(&staging->bundle, staging->file, state.owner_key, problem))
 		return false;
 	rows = staging->bundle.rows;
-	if (rows->monitor_key.len != sizeof(monitor->public_key) ||
-	    memcmp(rows->monitor_key.data, monitor->public_key, rows->monitor_key.len) != 0)
+	if (rows->monitor_key.len != KEY_SIZE ||
+	    memcmp(rows->monitor_key.data, monitor->keys.link, rows->monitor_key.len) != 0)
 		return FAIL(problem, REFUSED, "the bundle was signed for another monitor");
 	if (rows->serial <= state.serial)
 		return FAIL(
@@ -183,12 +181,23 @@ static bool commit(struct monitor *monitor, struct problem *problem)
 			 staging->identities);
 	if (sql_succeeded(&monitor->sql, problem) &&
 	    policy_load(monitor->policy, staging->bundle.rows, files, problem) &&
-	    store_commit(&monitor->store, problem))
+	    monitor_commit(monitor, problem))
 		return true;
 	store_rollback(&monitor->store);
 	if (!policy_refresh(monitor->policy, &trouble))
 		DIE("%s", trouble.cause);
 	return false;
+}
+
+static void announce(struct monitor *monitor, const struct bundle *bundle, uint64_t now)
+{
+	char hash[2 * BUNDLE_HASH_SIZE + 1];
+
+	audit_announce(&monitor->audit, CITADEL__LOG_KIND__LOG_KIND_POLICY, now,
+		       "%.400s is in force: serial %llu, SHA-256 %s%s", bundle->rows->source,
+		       (unsigned long long)bundle->rows->serial,
+		       sodium_bin2hex(hash, sizeof(hash), bundle->hash, sizeof(bundle->hash)),
+		       policy_settings(monitor->policy)->permissive ? ", permissive" : "");
 }
 
 /* Sends the kernel to the next path, if there is one. Either way the result is the status. */
@@ -228,6 +237,7 @@ static bool advance(struct monitor *monitor, struct exchange *exchange)
 			return ask_to_resolve(staging, exchange);
 	if (!commit(monitor, &exchange->problem))
 		return false;
+	announce(monitor, &staging->bundle, exchange->now);
 	staging_discard(staging);
 	monitor_send_epoch(monitor, exchange->now);
 	return label_from(monitor, exchange, 0);

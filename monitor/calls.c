@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
 /* The calls that take one step and little code. */
+#include <stdlib.h>
+
+#include "monitor/attest.h"
+#include "monitor/gate.h"
 #include "monitor/monitor.h"
 
 bool check_undamaged(struct exchange *exchange)
@@ -70,11 +74,10 @@ bool handle_status(struct monitor *monitor, struct exchange *exchange)
 	*state = state_read(&monitor->sql);
 	status->version = CITADEL_VERSION;
 	status->host = monitor->host;
-	status->monitor_key =
-		(ProtobufCBinaryData){ sizeof(monitor->public_key), monitor->public_key };
-	if (state->has_owner)
-		status->owner_key =
-			(ProtobufCBinaryData){ sizeof(state->owner_key), state->owner_key };
+	status->monitor_key = (ProtobufCBinaryData){ KEY_SIZE, monitor->keys.link };
+	status->owner_key = (ProtobufCBinaryData){ KEY_SIZE, state->owner_key };
+	status->order_serial = state->order_serial;
+	status->keys_guarded = gate_is_in_force();
 	status->policy_serial = state->serial;
 	if (state->size)
 		status->policy_hash = (ProtobufCBinaryData){ sizeof(state->hash), state->hash };
@@ -89,21 +92,53 @@ bool handle_status(struct monitor *monitor, struct exchange *exchange)
 	return true;
 }
 
-bool handle_provision(struct monitor *monitor, struct exchange *exchange)
+bool handle_attest(struct monitor *monitor, struct exchange *exchange)
 {
-	ProtobufCBinaryData key = exchange->call->provision->owner_key;
-	uint8_t converted[crypto_box_PUBLICKEYBYTES];
-	struct problem *problem = &exchange->problem;
+	struct arena *arena = &exchange->arena;
+	Citadel__Evidence *evidence = arena_message(arena, &citadel__evidence__descriptor);
+	const Citadel__MonitorStatus *status;
 
-	if (state_read(&monitor->sql).has_owner)
-		return FAIL(problem, REFUSED, "the monitor already has an owner");
-	/* An owner cannot be replaced, so a key that could never sign or unseal must not get in. */
-	if (key.len != crypto_sign_PUBLICKEYBYTES ||
-	    crypto_sign_ed25519_pk_to_curve25519(converted, key.data) != 0)
-		return FAIL(problem, INVALID, "the owner's key is not an Ed25519 public key");
-	state_set_owner(&monitor->sql, key.data);
-	return sql_succeeded(&monitor->sql, problem) && store_commit(&monitor->store, problem) &&
-	       handle_status(monitor, exchange);
+	if (!handle_status(monitor, exchange) || !sql_succeeded(&monitor->sql, &exchange->problem))
+		return false;
+	status = exchange->result.status;
+	evidence->host = status->host;
+	evidence->key = status->monitor_key;
+	evidence->owner_key = status->owner_key;
+	evidence->policy_hash = status->policy_hash;
+	evidence->store_version = status->store_version;
+	exchange->result.result_case = CITADEL__RESULT__RESULT_EVIDENCE;
+	exchange->result.evidence = evidence;
+	return attest(evidence, exchange->call->attest->nonce, arena, &exchange->problem);
+}
+
+bool handle_log(struct monitor *monitor, struct exchange *exchange)
+{
+	Citadel__LogEnd *end = arena_message(&exchange->arena, &citadel__log_end__descriptor);
+	Citadel__LogHead head = CITADEL__LOG_HEAD__INIT;
+	ProtobufCBinaryData file;
+	struct mark last;
+
+	head.nonce = exchange->call->log->nonce;
+	if (head.nonce.len > KEY_SIZE)
+		return FAIL(&exchange->problem, INVALID, "the nonce may be at most %d bytes",
+			    KEY_SIZE);
+	audit_flush(&monitor->audit, exchange->now);
+	last = vault_log_head();
+	head.number = last.version;
+	head.hash = (ProtobufCBinaryData){ sizeof(last.hash), last.hash };
+	head.time = exchange->now;
+	if (!arena_succeeded(&exchange->arena, &exchange->problem) ||
+	    !envelope_seal(&envelope_log_head, &head, vault_sign, NULL, &file, &exchange->problem))
+		return false;
+	end->head = arena_copy(&exchange->arena, file);
+	free(file.data);
+	end->signer = (ProtobufCBinaryData){ KEY_SIZE, monitor->keys.signer };
+	/* What the owner is told is on the disk, the kernel has been told first. */
+	monitor_send_memento(monitor);
+	end->written = monitor->memento.log.version;
+	exchange->result.result_case = CITADEL__RESULT__RESULT_LOG;
+	exchange->result.log = end;
+	return true;
 }
 
 bool handle_download(struct monitor *monitor, struct exchange *exchange)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "monitor/log.h"
+#include "monitor/vault.h"
 
 #define PROLOGUE "citadel link 1"
 
@@ -46,6 +47,11 @@ void link_open(struct link *link, int fd)
 	sigfillset(&action.sa_mask);
 	sigaction(SIGTERM, &action, NULL);
 	sigaction(SIGINT, &action, NULL);
+}
+
+bool link_is_stopping(void)
+{
+	return stopping;
 }
 
 static bool is_notice(const struct frame *frame, Citadel__Notice notice)
@@ -107,8 +113,7 @@ bool link_greet(struct link *link, bool *pinned)
 	return true;
 }
 
-static void answer_handshake(struct link *link, const uint8_t *secret_key,
-			     const uint8_t *public_key)
+static void answer_handshake(struct link *link, const uint8_t *public_key)
 {
 	uint8_t ephemeral[NOISE_KEY_SIZE];
 	uint8_t no_payload[1] = { 0 };
@@ -117,8 +122,7 @@ static void answer_handshake(struct link *link, const uint8_t *secret_key,
 	expect(is_handshake(&link->in));
 	noise_start(&link->noise, (const uint8_t *)PROLOGUE, strlen(PROLOGUE), public_key);
 	randombytes_buf(ephemeral, sizeof(ephemeral));
-	ok = noise_read_handshake(&link->noise, secret_key, link->in.bytes + 1,
-				  NOISE_HANDSHAKE_SIZE, no_payload) &&
+	ok = vault_read_handshake(&link->noise, link->in.bytes + 1) &&
 	     noise_write_handshake(&link->noise, ephemeral, no_payload, 0, link->out.bytes + 1);
 	sodium_memzero(ephemeral, sizeof(ephemeral));
 	if (!ok)
@@ -126,8 +130,7 @@ static void answer_handshake(struct link *link, const uint8_t *secret_key,
 	write_frame(link, HANDSHAKE, NOISE_HANDSHAKE_SIZE);
 }
 
-bool link_connect(struct link *link, const uint8_t secret_key[NOISE_KEY_SIZE],
-		  const uint8_t public_key[NOISE_KEY_SIZE])
+bool link_connect(struct link *link, const uint8_t public_key[NOISE_KEY_SIZE])
 {
 	if (is_notice(&link->in, CITADEL__NOTICE__NOTICE_NO_KEY)) {
 		memcpy(link->out.bytes + 1, public_key, NOISE_KEY_SIZE);
@@ -135,7 +138,7 @@ bool link_connect(struct link *link, const uint8_t secret_key[NOISE_KEY_SIZE],
 		if (!read_frame(link))
 			return false;
 	}
-	answer_handshake(link, secret_key, public_key);
+	answer_handshake(link, public_key);
 	if (!read_frame(link))
 		return false;
 	expect(is_notice(&link->in, CITADEL__NOTICE__NOTICE_ACCEPTED));

@@ -28,12 +28,14 @@ struct link {
 /* Takes @fd, and the two signals. There is one link in a process. Wipe it when done. */
 void link_open(struct link *link, int fd);
 
+/* Has one of the signals come? */
+bool link_is_stopping(void);
+
 /* Reads the first frame, and tells whether the kernel has a key pinned. */
 MUST_CHECK bool link_greet(struct link *link, bool *pinned);
 
 /* Pins the key if there is none, and shakes hands until the kernel says ACCEPTED. */
-MUST_CHECK bool link_connect(struct link *link, const uint8_t secret_key[NOISE_KEY_SIZE],
-			     const uint8_t public_key[NOISE_KEY_SIZE]);
+MUST_CHECK bool link_connect(struct link *link, const uint8_t public_key[NOISE_KEY_SIZE]);
 
 MUST_CHECK bool link_receive(struct link *link, struct arena *arena, Citadel__ToMonitor **batch);
 

@@ -14,6 +14,7 @@
 #include "monitor/log.h"
 #include "monitor/monitor.h"
 #include "monitor/policy/text.h"
+#include "monitor/standby.h"
 
 #define DEFAULT_STATE "/var/lib/citadel"
 #define DEFAULT_LINK "/dev/citadel-monitor"
@@ -29,7 +30,8 @@ static const char help[] =
 	"  --help        show this and exit\n"
 	"  --version     show the version and exit\n"
 	"\n"
-	"Under Gramine it takes no options. Once it is answering, it says so on standard error.\n"
+	"Under Gramine it takes no options. It says on standard error when it is ready, or\n"
+	"that it is waiting for citadel init or citadel recover.\n"
 	"Exit status: 0 when told to stop, 1 on failure, 2 on wrong usage.\n";
 
 struct options {
@@ -120,51 +122,39 @@ static void prepare_process(void)
 		DIE("cannot start libsodium or SQLite");
 }
 
-static bool load(struct monitor *monitor, struct problem *problem)
-{
-	if (!store_open(&monitor->store, &monitor->folder, state_create_tables, problem))
-		return false;
-	monitor->sql.db = monitor->store.db;
-	monitor->policy = policy_open(monitor->store.db, randombytes_buf, problem);
-	return monitor->policy && state_load_policy(&monitor->sql, monitor->policy, problem) &&
-	       store_commit(&monitor->store, problem);
-}
-
 /* Until the kernel has said ACCEPTED the store may be another monitor's, and is only read. */
-static void connect_and_serve(struct monitor *monitor)
+static void run(struct monitor *monitor, const char *path, bool pinned)
 {
 	struct problem problem;
+	Citadel__Stage stage;
 
-	if (crypto_scalarmult_base(monitor->public_key, monitor->folder.link_key) != 0)
-		DIE("cannot derive the monitor's public key");
-	if (!link_connect(&monitor->link, monitor->folder.link_key, monitor->public_key))
-		return;
-	sodium_memzero(monitor->folder.link_key, sizeof(monitor->folder.link_key));
-	if (!load(monitor, &problem))
+	if (!folder_open(&monitor->folder, path, monitor->host, !pinned, &stage, &problem))
 		DIE("%s", problem.cause);
-	monitor_serve(monitor);
-	staging_discard(&monitor->staging);
-	policy_close(monitor->policy);
-	sql_finalize(&monitor->sql);
-	store_close(&monitor->store);
+	if (stage != CITADEL__STAGE__STAGE_RUNNING &&
+	    !standby(&monitor->folder, stage, problem.cause))
+		return;
+	monitor->keys = vault_public_keys();
+	if (!link_connect(&monitor->link, monitor->keys.link))
+		return;
+	standby_remove_mailbox(&monitor->folder);
+	monitor_live(monitor, stage == CITADEL__STAGE__STAGE_LOCKED);
 }
 
 int main(int argc, char **argv)
 {
 	static struct monitor monitor;
 	struct options options = parse_options(argc, argv);
-	struct problem problem;
 	bool pinned;
 
 	prepare_process();
+	vault_open();
 	monitor.host = host_detect();
 	link_open(&monitor.link, open_link(&options));
 	if (link_greet(&monitor.link, &pinned)) {
-		if (!folder_open(&monitor.folder, options.state, monitor.host, !pinned, &problem))
-			DIE("%s", problem.cause);
-		connect_and_serve(&monitor);
+		run(&monitor, options.state, pinned);
 		folder_close(&monitor.folder);
 	}
+	vault_close();
 	sodium_memzero(&monitor, sizeof(monitor));
 	return EXIT_SUCCESS;
 }

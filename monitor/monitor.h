@@ -3,8 +3,13 @@
 #ifndef CITADEL_MONITOR_MONITOR_H
 #define CITADEL_MONITOR_MONITOR_H
 
+#include "monitor/audit/audit.h"
 #include "monitor/state.h"
 #include "monitor/store/store.h"
+#include "monitor/vault.h"
+
+/* More than a full frame of the smallest records can unpack to. */
+#define BATCH_BUDGET ((size_t)32 << 20)
 
 /* The one bundle that is on its way in. Nothing of it is in the store. */
 struct staging {
@@ -28,9 +33,22 @@ struct labelling {
 	uint32_t index;
 };
 
+/* The repair that was ordered last, and the client that is carrying it out. */
+struct repair {
+	uint64_t serial;
+	uint64_t handle;
+};
+
+/* What the kernel keeps for the next monitor of this boot. */
+struct memento {
+	uint64_t format;
+	struct mark store;
+	struct mark log;
+};
+
 struct monitor {
 	Citadel__Host host;
-	uint8_t public_key[NOISE_KEY_SIZE];
+	struct public_keys keys;
 	struct link link;
 	struct folder folder;
 	struct store store;
@@ -42,9 +60,26 @@ struct monitor {
 	uint64_t decisions;
 	struct staging staging;
 	struct labelling labelling;
+	struct repair repair;
+	struct audit audit;
+	/* As the kernel has it. */
+	struct memento memento;
 };
 
+/* life.c */
+
+/* For a monitor that the kernel has accepted. Returns when a signal says to stop. */
+void monitor_live(struct monitor *monitor, bool recovered);
+
+/* store_commit(), after which the kernel is told the new version. */
+MUST_CHECK bool monitor_commit(struct monitor *monitor, struct problem *problem);
+
+/* Queues a Memento if the store or the log has moved on. */
+void monitor_send_memento(struct monitor *monitor);
+
 /* serve.c */
+
+uint64_t clock_ms(void);
 
 /* Answers the kernel until a signal says to stop. */
 void monitor_serve(struct monitor *monitor);
@@ -76,7 +111,8 @@ typedef bool handler_fn(struct monitor *monitor, struct exchange *exchange);
 void monitor_relay(struct monitor *monitor, const Citadel__Relay *relay, uint64_t now);
 
 /* calls.c */
-handler_fn handle_describe, handle_change, handle_status, handle_provision, handle_download;
+handler_fn handle_describe, handle_change, handle_status, handle_download, handle_attest,
+	handle_log;
 
 /* Fails if the xattr of the object is damaged. */
 bool check_undamaged(struct exchange *exchange);
@@ -87,6 +123,17 @@ void grant_label(struct exchange *exchange);
 /* apply.c */
 handler_fn handle_upload, handle_apply;
 void staging_discard(struct staging *staging);
+
+/* orders.c */
+handler_fn handle_order;
+
+/* events.c */
+void monitor_log_event(struct monitor *monitor, const Citadel__Event *report, uint64_t now);
+/* For a flow that was allowed, though the flow rule alone does not allow it. */
+void monitor_log_exception(struct monitor *monitor, const Citadel__Question *question,
+			   uint64_t now);
+void monitor_log_request(struct monitor *monitor, struct exchange *exchange, Citadel__LogKind kind,
+			 const char *text);
 
 /* why.c */
 handler_fn handle_why;

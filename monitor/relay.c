@@ -16,12 +16,15 @@ static const struct route {
 } routes[] = {
 	{ ROUTE(CALL, DESCRIBE), false, handle_describe },
 	{ ROUTE(CALL, STATUS), false, handle_status },
-	{ ROUTE(CALL, PROVISION), true, handle_provision },
+	{ ROUTE(CALL, ORDER), true, handle_order },
+	{ ROUTE(CALL, ATTEST), true, handle_attest },
+	{ ROUTE(CALL, LOG), true, handle_log },
 	{ ROUTE(CALL, UPLOAD), true, handle_upload },
 	{ ROUTE(CALL, DOWNLOAD), true, handle_download },
 	{ ROUTE(DESCRIBE, DESCRIBE), false, handle_describe },
 	{ ROUTE(CHANGE, CHANGE), false, handle_change },
 	{ ROUTE(RELABEL, CHANGE), false, handle_change },
+	{ ROUTE(RELABEL, ORDER), true, handle_order },
 	{ ROUTE(APPLY, APPLY), true, handle_apply },
 	{ ROUTE(WHY, WHY), false, handle_why },
 };
@@ -65,7 +68,7 @@ static bool carry_out(struct monitor *monitor, struct exchange *exchange)
 		return false;
 	if (citadel__result__get_packed_size(&exchange->result) > MAX_BODY)
 		return FAIL(problem, LIMIT, "the result is too large to send");
-	return store_commit(&monitor->store, problem);
+	return monitor_commit(monitor, problem);
 }
 
 /* Takes back all that the handler offered but `descend`, which does not depend on success. */
@@ -95,6 +98,9 @@ void monitor_relay(struct monitor *monitor, const Citadel__Relay *relay, uint64_
 	if (!carry_out(monitor, &exchange)) {
 		store_rollback(&monitor->store);
 		refuse(&exchange);
+		if (exchange.problem.code == CITADEL__CODE__CODE_REFUSED)
+			monitor_log_request(monitor, &exchange, CITADEL__LOG_KIND__LOG_KIND_REFUSAL,
+					    exchange.problem.cause);
 	}
 	exchange.reply.id = relay->id;
 	exchange.reply.body =

@@ -7,10 +7,7 @@
 #include "monitor/log.h"
 #include "monitor/monitor.h"
 
-/* More than a full frame of the smallest records can unpack to. */
-#define BATCH_BUDGET ((size_t)32 << 20)
-
-static uint64_t clock_ms(void)
+uint64_t clock_ms(void)
 {
 	struct timespec now;
 
@@ -93,10 +90,13 @@ static void answer(struct monitor *monitor, const Citadel__Question *question, u
 	record.unconditional = decided.unconditional;
 	if (decided.verdict == CITADEL__VERDICT__VERDICT_REFUSE) {
 		store_rollback(&monitor->store);
-	} else if (store_commit(&monitor->store, &problem)) {
+	} else if (monitor_commit(monitor, &problem)) {
 		record.verdict = decided.verdict;
 		record.label = (ProtobufCBinaryData){ decided.label.size, decided.label.bytes };
 	}
+	if (record.verdict == CITADEL__VERDICT__VERDICT_ALLOW &&
+	    !(record.unconditional & 1U << question->operation))
+		monitor_log_exception(monitor, question, now);
 	LINK_SEND(&monitor->link, ANSWER, .answer = &record);
 }
 
@@ -115,7 +115,11 @@ static bool handle_batch(struct monitor *monitor, const Citadel__ToMonitor *batc
 			monitor_relay(monitor, record->relay, now_ms / 1000);
 		} else if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_RENEW) {
 			renew(monitor, record->renew, now_ms);
+			/* How far the log has got can wait for a frame that goes anyway. */
+			monitor_send_memento(monitor);
 			leased = true;
+		} else if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_EVENT) {
+			monitor_log_event(monitor, record->event, now_ms / 1000);
 		}
 	}
 	return leased;
@@ -127,6 +131,7 @@ void monitor_serve(struct monitor *monitor)
 	Citadel__ToMonitor *batch;
 	bool ready = false;
 
+	monitor_send_memento(monitor);
 	monitor_send_epoch(monitor, clock_ms() / 1000);
 	link_flush(&monitor->link);
 	while (link_receive(&monitor->link, &arena, &batch)) {
@@ -137,6 +142,7 @@ void monitor_serve(struct monitor *monitor)
 		if (leased && !ready)
 			say("ready (host: %s)", host_name(monitor->host));
 		ready = ready || leased;
+		audit_tick(&monitor->audit, clock_ms() / 1000);
 		store_tidy(&monitor->store);
 	}
 }

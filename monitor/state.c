@@ -8,7 +8,8 @@
 
 /* These are part of the store's format: see docs/storage.md. */
 static const char tables[] =
-	"CREATE TABLE IF NOT EXISTS owner (id INTEGER PRIMARY KEY, key BLOB NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS owner (id INTEGER PRIMARY KEY, key BLOB NOT NULL,"
+	" serial INTEGER NOT NULL);"
 	"CREATE TABLE IF NOT EXISTS bundle (id INTEGER PRIMARY KEY, serial INTEGER NOT NULL,"
 	" size INTEGER NOT NULL, hash BLOB NOT NULL);"
 	"CREATE TABLE IF NOT EXISTS pieces (start INTEGER PRIMARY KEY, data BLOB NOT NULL);"
@@ -36,12 +37,14 @@ static void copy_column(struct sql *sql, sqlite3_stmt *row, int column, uint8_t 
 
 struct state state_read(struct sql *sql)
 {
-	SCOPED_ROW *owner = sql_query(sql, "SELECT key FROM owner", NULL);
+	SCOPED_ROW *owner = sql_query(sql, "SELECT key, serial FROM owner", NULL);
 	SCOPED_ROW *bundle = sql_query(sql, "SELECT serial, size, hash FROM bundle", NULL);
 	struct state state = { .has_owner = owner };
 
-	if (owner)
+	if (owner) {
 		copy_column(sql, owner, 0, state.owner_key, sizeof(state.owner_key));
+		state.order_serial = (uint64_t)sqlite3_column_int64(owner, 1);
+	}
 	if (bundle) {
 		state.serial = (uint64_t)sqlite3_column_int64(bundle, 0);
 		state.size = (uint64_t)sqlite3_column_int64(bundle, 1);
@@ -50,10 +53,11 @@ struct state state_read(struct sql *sql)
 	return state;
 }
 
-void state_set_owner(struct sql *sql, const uint8_t key[crypto_sign_PUBLICKEYBYTES])
+void state_set_owner(struct sql *sql, const uint8_t key[crypto_sign_PUBLICKEYBYTES],
+		     uint64_t order_serial)
 {
-	sql_run(sql, "INSERT INTO owner VALUES (1, ?)",
-		SQL_VALUES(SQL_BLOB(key, crypto_sign_PUBLICKEYBYTES)));
+	sql_run(sql, "INSERT OR REPLACE INTO owner VALUES (1, ?, ?)",
+		SQL_VALUES(SQL_BLOB(key, crypto_sign_PUBLICKEYBYTES), SQL_INT(order_serial)));
 }
 
 void state_set_bundle(struct sql *sql, ProtobufCBinaryData file, const struct bundle *bundle,

@@ -6,14 +6,16 @@
 #ifndef CITADEL_MONITOR_STATE_H
 #define CITADEL_MONITOR_STATE_H
 
-#include "monitor/link.h"
 #include "monitor/formats/bundle.h"
+#include "monitor/link.h"
 #include "monitor/policy/policy.h"
 #include "monitor/policy/sql.h"
 
 struct state {
 	bool has_owner;
 	uint8_t owner_key[crypto_sign_PUBLICKEYBYTES];
+	/* Of the last rotation or repair. */
+	uint64_t order_serial;
 	/* Of the bundle in force. Zeros if there is none. */
 	uint64_t serial;
 	uint64_t size;
@@ -31,7 +33,8 @@ struct identity {
 MUST_CHECK bool state_create_tables(sqlite3 *db, struct problem *problem);
 
 struct state state_read(struct sql *sql);
-void state_set_owner(struct sql *sql, const uint8_t key[crypto_sign_PUBLICKEYBYTES]);
+void state_set_owner(struct sql *sql, const uint8_t key[crypto_sign_PUBLICKEYBYTES],
+		     uint64_t order_serial);
 
 /* Replaces the bundle in force. There is one of @identities for each of @files. */
 void state_set_bundle(struct sql *sql, ProtobufCBinaryData file, const struct bundle *bundle,

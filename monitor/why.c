@@ -90,8 +90,7 @@ static bool seal(struct monitor *monitor, struct exchange *exchange,
 	sealed->data = arena_alloc(&exchange->arena, sealed->len);
 	if (!arena_succeeded(&exchange->arena, &exchange->problem))
 		return false;
-	if (!fits(list) || !state.has_owner ||
-	    crypto_sign_ed25519_pk_to_curve25519(key, state.owner_key) != 0 ||
+	if (!fits(list) || crypto_sign_ed25519_pk_to_curve25519(key, state.owner_key) != 0 ||
 	    sodium_pad(&size, padded, citadel__explanations__pack(list, padded), PADDED_SIZE,
 		       PADDED_SIZE) != 0 ||
 	    crypto_box_seal(sealed->data, padded, size, key) != 0)

@@ -120,9 +120,10 @@ static bool check_envelope(const struct envelope_kind *kind, const Citadel__Enve
 	if (signer && (envelope->signature.len != crypto_sign_BYTES ||
 		       crypto_sign_verify_detached(envelope->signature.data, digest.bytes,
 						   digest.size, signer) != 0))
-		return FAIL(problem, REFUSED,
-			    "the %s's signature is not %s: it was altered, or signed with another key",
-			    kind->name, kind->signer);
+		return FAIL(
+			problem, REFUSED,
+			"the %s's signature is not %s: it was altered, or signed with another key",
+			kind->name, kind->signer);
 	if (hash)
 		memcpy(hash, digest.bytes + digest.size - ENVELOPE_HASH_SIZE, ENVELOPE_HASH_SIZE);
 	return true;
@@ -133,9 +134,10 @@ static bool check_unpacked(const struct envelope_kind *kind, const void *payload
 {
 	if (arena->exhausted)
 		return FAIL(problem, LIMIT, "the %s is too large to unpack", kind->name);
-	return payload || FAIL(problem, INVALID,
-			       "the %s is malformed, or has a field that this version does not know",
-			       kind->name);
+	return payload ||
+	       FAIL(problem, INVALID,
+		    "the %s is malformed, or has a field that this version does not know",
+		    kind->name);
 }
 
 void *envelope_open(const struct envelope_kind *kind, ProtobufCBinaryData file,

@@ -32,8 +32,8 @@ bool envelope_has_magic(const struct envelope_kind *kind, ProtobufCBinaryData fi
 
 /* Packs and signs @payload. The caller frees @file->data. */
 MUST_CHECK bool envelope_seal(const struct envelope_kind *kind, const void *payload,
-			      envelope_signer *sign, const void *context,
-			      ProtobufCBinaryData *file, struct problem *problem);
+			      envelope_signer *sign, const void *context, ProtobufCBinaryData *file,
+			      struct problem *problem);
 
 /*
  * Verifies that the Ed25519 key @signer signed @file, and only then unpacks its payload into

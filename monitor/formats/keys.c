@@ -41,7 +41,8 @@ bool keys_signer_matches(const uint8_t signer[KEY_SIZE], const uint8_t link_key[
 bool keys_seal(const struct keys *keys, const uint8_t public_key[KEY_SIZE],
 	       struct sealed_keys *sealed)
 {
-	return crypto_box_seal(sealed->bytes, (const uint8_t *)keys, sizeof(*keys), public_key) == 0;
+	return crypto_box_seal(sealed->bytes, (const uint8_t *)keys, sizeof(*keys), public_key) ==
+	       0;
 }
 
 bool keys_open(ProtobufCBinaryData sealed, const uint8_t secret_key[KEY_SIZE], struct keys *keys)

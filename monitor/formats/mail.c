@@ -24,10 +24,10 @@ struct mail {
 
 static void sum(const struct mail *mail, uint8_t checksum[32])
 {
-	crypto_generichash(checksum, sizeof(mail->checksum),
-			   (const uint8_t *)mail + sizeof(mail->checksum),
-			   offsetof(struct mail, body) - sizeof(mail->checksum) + le32toh(mail->size),
-			   NULL, 0);
+	crypto_generichash(
+		checksum, sizeof(mail->checksum), (const uint8_t *)mail + sizeof(mail->checksum),
+		offsetof(struct mail, body) - sizeof(mail->checksum) + le32toh(mail->size), NULL,
+		0);
 }
 
 bool mail_write(int fd, uint64_t id, const void *message)

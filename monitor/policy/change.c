@@ -255,3 +255,20 @@ bool policy_name_label(struct policy *policy, const Citadel__Label *names,
 
 	return sql_succeeded(&policy->sql, problem) && ok;
 }
+
+bool policy_repair(struct policy *policy, const ProtobufCBinaryData *object,
+		   const Citadel__Label *names, struct policy_label_id *label,
+		   struct problem *problem)
+{
+	struct label wanted = { 0 };
+	struct problem unknown;
+	struct label known;
+	bool ok = add_exactly(policy, names, &wanted, problem) &&
+		  check_conflicts(policy, &wanted, problem) &&
+		  label_identify(policy,
+				 object && label_read(policy, *object, &known, &unknown) ? &known
+											 : &wanted,
+				 MAKER_OWNER, label, problem);
+
+	return sql_succeeded(&policy->sql, problem) && ok;
+}

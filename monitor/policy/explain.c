@@ -184,50 +184,85 @@ static Citadel__Label *names_of(const struct explainer *explainer, ProtobufCBina
 	return label_names(explainer->policy, &label, explainer->arena);
 }
 
-static void state_facts(const struct explainer *explainer)
+/* "" if the policy has no such anchor. */
+static char *spell_anchor(const struct explainer *explainer, const char *prefix, uint64_t anchor)
+{
+	struct sql *sql = &explainer->policy->sql;
+	SCOPED_ROW *row = anchor ? sql_query(sql, "SELECT path FROM anchors WHERE anchor = ?",
+					     SQL_VALUES(SQL_INT(anchor)))
+				 : NULL;
+
+	return row ? arena_printf(explainer->arena, "%s%s", prefix, sql_text(sql, row, 0)) : "";
+}
+
+/* A question that comes with no path can still be placed, by the nearest row that names it. */
+static char *destination_of(const struct explainer *explainer)
+{
+	const Citadel__Place *place = explainer->refusal->question->place;
+
+	if (explainer->refusal->object.len || !place || place->output || !place->n_anchors)
+		return advice_destination(explainer->refusal, explainer->arena);
+	return spell_anchor(explainer,
+			    place->kind == CITADEL__PLACE_KIND__PLACE_KIND_SOCKET ? "connect:"
+										  : "directory:",
+			    place->anchors[0]);
+}
+
+static bool state_facts(struct explainer *explainer, struct problem *problem)
 {
 	const Citadel__Refusal *refusal = explainer->refusal;
-	const Citadel__Subject *subject = refusal->question->subject;
-	Citadel__Explanation *explanation = explainer->explanation;
-	struct sql *sql = &explainer->policy->sql;
-	SCOPED_ROW *program = sql_query(sql, "SELECT path FROM programs WHERE anchor = ?",
-					SQL_VALUES(SQL_INT(subject->program)));
+	const Citadel__Subject *subject = refusal->question ? refusal->question->subject : NULL;
+	Citadel__Explanation *explanation =
+		arena_message(explainer->arena, &citadel__explanation__descriptor);
 
+	if (!subject)
+		return FAIL(problem, INVALID, "the refusal names no subject");
+	if (!arena_succeeded(explainer->arena, problem))
+		return false;
+	explainer->explanation = explanation;
 	explanation->time = refusal->time;
 	explanation->pid = refusal->pid;
 	explanation->uid = subject->uid;
 	explanation->command = clip(refusal->command, MAX_COMMAND);
 	explanation->object = clip(refusal->object, MAX_OBJECT);
-	if (program)
-		explanation->program =
-			arena_printf(explainer->arena, "%s", sql_text(sql, program, 0));
+	explanation->program = spell_anchor(explainer, "", subject->program);
 	explanation->operation = operation_name(refusal->question->operation);
 	explanation->subject_label = names_of(explainer, subject->label);
 	explanation->object_label = names_of(explainer, refusal->question->object);
-	explanation->destination = advice_destination(refusal, explainer->arena);
+	explanation->destination = destination_of(explainer);
+	return true;
+}
+
+static Citadel__Explanation *conclude(const struct explainer *explainer, struct problem *problem)
+{
+	bool ok = sql_succeeded(&explainer->policy->sql, problem) &&
+		  arena_succeeded(explainer->arena, problem);
+
+	return ok ? explainer->explanation : NULL;
+}
+
+Citadel__Explanation *policy_state_facts(struct policy *policy, const Citadel__Refusal *facts,
+					 struct arena *arena, struct problem *problem)
+{
+	struct explainer explainer = { policy, facts, .arena = arena };
+
+	return state_facts(&explainer, problem) ? conclude(&explainer, problem) : NULL;
 }
 
 Citadel__Explanation *policy_explain(struct policy *policy, const Citadel__Refusal *refusal,
 				     uint64_t now, struct arena *arena, struct problem *problem)
 {
-	Citadel__Explanation *explanation = arena_message(arena, &citadel__explanation__descriptor);
 	Citadel__Obstacle **obstacles = arena_alloc(arena, MAX_OBSTACLES * sizeof(void *));
 	char **because = arena_alloc(arena, MAX_BECAUSE * sizeof(*because));
-	struct explainer explainer = { policy, refusal, now, arena, explanation };
+	struct explainer explainer = { policy, refusal, now, arena, NULL };
 
-	if (!refusal->question || !refusal->question->subject) {
-		problem_set(problem, CITADEL__CODE__CODE_INVALID, "the refusal names no subject");
+	if (!state_facts(&explainer, problem))
 		return NULL;
-	}
-	if (!arena_succeeded(arena, problem))
-		return NULL;
-	explanation->obstacles = obstacles;
-	explanation->because = because;
-	state_facts(&explainer);
+	explainer.explanation->obstacles = obstacles;
+	explainer.explanation->because = because;
 	if (refusal->reason.len)
-		explanation->reason = kernel_reason(&explainer);
+		explainer.explanation->reason = kernel_reason(&explainer);
 	else
 		explain_verdict(&explainer);
-	return sql_succeeded(&policy->sql, problem) && arena_succeeded(arena, problem) ? explanation
-										       : NULL;
+	return conclude(&explainer, problem);
 }

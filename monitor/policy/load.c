@@ -19,14 +19,14 @@ static const char row_tables[] =
 	"CREATE TEMP TABLE rules (key, ends, because);"
 	"CREATE INDEX temp.rules_in_order ON rules (key, ends DESC);"
 	"CREATE TEMP TABLE conflicts (low, high, because, PRIMARY KEY (low, high)) WITHOUT ROWID;"
-	"CREATE TEMP TABLE programs (anchor INTEGER PRIMARY KEY, path);"
+	"CREATE TEMP TABLE anchors (anchor INTEGER PRIMARY KEY, path);"
 	"CREATE TEMP TABLE untils (until INTEGER PRIMARY KEY);"
 	"CREATE TEMP TABLE prefixes (ipv4, length, PRIMARY KEY (ipv4, length)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE settings (lease_seconds, wait_seconds, permissive, mode_because);";
 
 static const char clear_rows[] =
 	"DELETE FROM declared; DELETE FROM paths; DELETE FROM rules; DELETE FROM conflicts;"
-	"DELETE FROM programs; DELETE FROM untils; DELETE FROM prefixes; DELETE FROM settings;";
+	"DELETE FROM anchors; DELETE FROM untils; DELETE FROM prefixes; DELETE FROM settings;";
 
 bool policy_create_tables(sqlite3 *db, struct problem *problem)
 {
@@ -177,13 +177,13 @@ static void load_conflicts(struct policy *policy, const Citadel__Policy *rows)
 	}
 }
 
-static void load_programs(struct policy *policy, const struct policy_files *files)
+static void load_anchors(struct policy *policy, const struct policy_files *files)
 {
 	for (size_t i = 0; i < files->count; i++) {
 		const struct policy_file *file = &files->files[i];
 
-		if (file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM)
-			sql_run(&policy->sql, "INSERT OR IGNORE INTO programs VALUES (?, ?)",
+		if (file->kind != CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH)
+			sql_run(&policy->sql, "INSERT OR IGNORE INTO anchors VALUES (?, ?)",
 				SQL_VALUES(SQL_INT(file->anchor), SQL_TEXT(file->path)));
 	}
 }
@@ -216,7 +216,7 @@ bool policy_load(struct policy *policy, const Citadel__Policy *rows,
 	if (ok) {
 		load_paths(policy, rows);
 		load_conflicts(policy, rows);
-		load_programs(policy, files);
+		load_anchors(policy, files);
 	}
 	return sql_succeeded(&policy->sql, problem) && ok && policy_refresh(policy, problem);
 }

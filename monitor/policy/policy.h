@@ -74,6 +74,11 @@ MUST_CHECK Citadel__Explanation *policy_explain(struct policy *policy,
 						const Citadel__Refusal *refusal, uint64_t now,
 						struct arena *arena, struct problem *problem);
 
+/* As policy_explain(), but only who did what to what. */
+MUST_CHECK Citadel__Explanation *policy_state_facts(struct policy *policy,
+						    const Citadel__Refusal *facts,
+						    struct arena *arena, struct problem *problem);
+
 /* The names of a label's tags. */
 MUST_CHECK Citadel__Label *policy_describe(struct policy *policy, ProtobufCBinaryData label,
 					   struct arena *arena, struct problem *problem);
@@ -101,5 +106,10 @@ bool policy_may_descend(struct policy *policy, const Citadel__Subject *caller,
 MUST_CHECK bool policy_transition(struct policy *policy, const char *path,
 				  ProtobufCBinaryData object, struct policy_label_id *label,
 				  struct problem *problem);
+
+/* What the owner's repair makes of @object, or of a damaged label if that is NULL. */
+MUST_CHECK bool policy_repair(struct policy *policy, const ProtobufCBinaryData *object,
+			      const Citadel__Label *names, struct policy_label_id *label,
+			      struct problem *problem);
 
 #endif

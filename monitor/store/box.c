@@ -7,8 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "monitor/store/paths.h"
+#include "monitor/vault.h"
+
 #define MAGIC "CITADELS"
-#define TAG_SIZE crypto_aead_xchacha20poly1305_ietf_ABYTES
 #define MAX_CLEAR (1U << 16)
 #define MAX_SECRET (1U << 30)
 
@@ -19,7 +21,7 @@ struct header {
 	uint32_t kind;
 	uint32_t clear_size;
 	uint32_t secret_size;
-	uint8_t nonce[crypto_aead_xchacha20poly1305_ietf_NPUBBYTES];
+	uint8_t nonce[VAULT_NONCE_SIZE];
 };
 
 /* A box in memory. All up to the sealed bytes is associated data; the mark is not written. */
@@ -34,7 +36,7 @@ _Static_assert(sizeof(struct layout) == 40 + 48, "the layout must have no paddin
 static size_t stored_size(const struct header *header)
 {
 	return sizeof(*header) + le32toh(header->clear_size) + le32toh(header->secret_size) +
-	       TAG_SIZE;
+	       VAULT_TAG_SIZE;
 }
 
 static struct layout *allocate(struct box *box, const struct mark *mark,
@@ -59,6 +61,47 @@ static void set_next(struct box *box, const struct mark *mark)
 	box->next.version = mark->version + 1;
 	crypto_generichash(box->next.hash, sizeof(box->next.hash), box->memory, box->memory_size,
 			   NULL, 0);
+}
+
+static struct sealing sealing_of(const struct box *box)
+{
+	struct layout *layout = (struct layout *)box->memory;
+
+	return (struct sealing){
+		.text = { box->secret.len, layout->body + box->clear.len },
+		.associated = { sizeof(*layout) + box->clear.len, box->memory },
+		.nonce = layout->header.nonce,
+	};
+}
+
+/* Nothing is at hand to seal the data key under, so the tag of its box is only a checksum. */
+static void sum_key_box(const struct sealing *sealing, uint8_t tag[VAULT_TAG_SIZE])
+{
+	crypto_generichash(tag, VAULT_TAG_SIZE, sealing->associated.data, sealing->associated.len,
+			   NULL, 0);
+}
+
+static bool unseal(const struct box *box, enum box_kind kind)
+{
+	struct sealing sealing = sealing_of(box);
+	uint8_t tag[VAULT_TAG_SIZE];
+
+	if (kind != BOX_KEY)
+		return vault_unseal(sealing);
+	sum_key_box(&sealing, tag);
+	return !sealing.text.len && memcmp(tag, sealing.text.data, sizeof(tag)) == 0;
+}
+
+static void seal(const struct box *box, enum box_kind kind)
+{
+	struct sealing sealing = sealing_of(box);
+
+	if (kind == BOX_KEY) {
+		sum_key_box(&sealing, sealing.text.data);
+		return;
+	}
+	memcpy(sealing.text.data, box->secret.data, box->secret.len);
+	vault_seal(sealing);
 }
 
 /* Finds the end by reading: Gramine's fstat() remembers a size from before another's writes. */
@@ -122,25 +165,7 @@ enum box_result box_read(int fd, off_t offset, const struct box_context *context
 	box->clear = (ProtobufCBinaryData){ le32toh(header.clear_size), layout->body };
 	box->secret =
 		(ProtobufCBinaryData){ le32toh(header.secret_size), layout->body + box->clear.len };
-	if (crypto_aead_xchacha20poly1305_ietf_decrypt(
-		    box->secret.data, NULL, NULL, box->secret.data, box->secret.len + TAG_SIZE,
-		    box->memory, sizeof(*layout) + box->clear.len, header.nonce, context->key) != 0)
-		return BOX_DAMAGED;
-	return BOX_OK;
-}
-
-static bool write_at(int fd, off_t offset, const uint8_t *bytes, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t put = pwrite(fd, bytes + done, size - done, offset + (off_t)done);
-
-		if (put == 0)
-			errno = EIO;
-		if (put <= 0 && errno != EINTR)
-			return false;
-		done += put < 0 ? 0 : (size_t)put;
-	}
-	return true;
+	return unseal(box, context->kind) ? BOX_OK : BOX_DAMAGED;
 }
 
 bool box_write(int fd, off_t offset, const struct box_context *context, struct box *box)
@@ -164,9 +189,7 @@ bool box_write(int fd, off_t offset, const struct box_context *context, struct b
 		return false;
 	if (box->clear.len)
 		memcpy(layout->body, box->clear.data, box->clear.len);
-	crypto_aead_xchacha20poly1305_ietf_encrypt(
-		layout->body + box->clear.len, NULL, box->secret.data, box->secret.len, box->memory,
-		sizeof(*layout) + box->clear.len, NULL, header.nonce, context->key);
+	seal(box, context->kind);
 	set_next(box, &context->mark);
 	return write_at(fd, offset, box->memory + sizeof(layout->mark), box->size) &&
 	       fsync(fd) == 0;

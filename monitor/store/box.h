@@ -6,10 +6,10 @@
 #include <sodium.h>
 #include <sys/types.h>
 
+#include "monitor/mark.h"
 #include "monitor/policy/problem.h"
 
 #define BOX_FORMAT 1
-#define BOX_KEY_SIZE crypto_aead_xchacha20poly1305_ietf_KEYBYTES
 
 enum box_kind {
 	BOX_KEY = 1,
@@ -18,15 +18,8 @@ enum box_kind {
 	BOX_RECORD = 4,
 };
 
-/* A moment in the store's history. The hash covers every record up to that version. */
-struct mark {
-	uint64_t version;
-	uint8_t hash[32];
-};
-
 /* A box opens only if all of this is as it was when the box was sealed. */
 struct box_context {
-	const uint8_t *key;
 	enum box_kind kind;
 	/* For a snapshot, the state that it holds; for a record, the one before. Otherwise zeros.
 	 */
@@ -56,7 +49,10 @@ enum box_result {
 	BOX_ERROR,
 };
 
-/* An @fd of -1 is an empty file. Release @box with box_free(), whatever the result. */
+/*
+ * An @fd of -1 is an empty file. Release @box with box_free(), whatever the result. A box that is
+ * whole but does not open still gives its clear part, for which nothing then vouches.
+ */
 MUST_CHECK enum box_result box_read(int fd, off_t offset, const struct box_context *context,
 				    struct box *box);
 

@@ -2,6 +2,7 @@
 #include "monitor/store/folder.h"
 
 #include <endian.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -9,13 +10,13 @@
 #include "monitor/log.h"
 #include "monitor/store/key.h"
 #include "monitor/store/paths.h"
+#include "monitor/vault.h"
 
-#define KDF_CONTEXT "citadel1"
-#define KDF_SEALING_KEY 1
-#define KDF_LINK_KEY 2
+#define SEALED_HEAD_SIZE offsetof(struct head, wrapped)
 
-_Static_assert(sizeof(struct head) == 88,
-	       "a head is stored as it lies, so it must have no padding");
+_Static_assert(SEALED_HEAD_SIZE == 160, "a head is stored as it lies, so it must have no padding");
+
+static const struct box_context head_context = { .kind = BOX_HEAD };
 
 const char *folder_file_name(int file)
 {
@@ -43,32 +44,49 @@ static struct head convert(struct head head)
 	head.latest.version = htole64(head.latest.version);
 	head.base.version = htole64(head.base.version);
 	head.snapshot = htole64(head.snapshot);
+	head.log.version = htole64(head.log.version);
 	return head;
 }
 
-/* The clear part of a head is kept for the data key wrapped to the owner, and is not read. */
 static enum box_result read_head(const struct folder *folder, int index, struct head *head,
 				 uint32_t *format)
 {
-	struct box_context context = { .key = folder->sealing_key, .kind = BOX_HEAD };
 	SCOPED_BOX box = { 0 };
-	enum box_result result = box_read(folder->files[FILE_HEAD + index], 0, &context, &box);
+	enum box_result result = box_read(folder->files[FILE_HEAD + index], 0, &head_context, &box);
 
 	*format = box.format;
 	if (result != BOX_OK)
 		return result;
-	if (box.secret.len != sizeof(*head))
+	if (box.secret.len != SEALED_HEAD_SIZE || box.clear.len != sizeof(head->wrapped))
 		return BOX_DAMAGED;
-	memcpy(head, box.secret.data, sizeof(*head));
+	memcpy(head, box.secret.data, SEALED_HEAD_SIZE);
+	memcpy(&head->wrapped, box.clear.data, sizeof(head->wrapped));
 	*head = convert(*head);
 	return head->snapshot <= 1 ? BOX_OK : BOX_DAMAGED;
+}
+
+size_t folder_read_wrapped(const struct folder *folder, struct sealed_keys wrapped[2])
+{
+	size_t count = 0;
+
+	for (int index = 0; index < 2; index++) {
+		SCOPED_BOX box = { 0 };
+
+		if (box_read(folder->files[FILE_HEAD + index], 0, &head_context, &box) !=
+			    BOX_ERROR &&
+		    box.clear.len == sizeof(*wrapped))
+			memcpy(&wrapped[count++], box.clear.data, sizeof(*wrapped));
+	}
+	return count;
 }
 
 static bool is_newer(const struct head *head, const struct head *other)
 {
 	if (head->latest.version != other->latest.version)
 		return head->latest.version > other->latest.version;
-	return head->base.version > other->base.version;
+	if (head->base.version != other->base.version)
+		return head->base.version > other->base.version;
+	return head->log.version > other->log.version;
 }
 
 bool folder_read_heads(const struct folder *folder, struct heads *heads, struct problem *problem)
@@ -102,11 +120,13 @@ bool folder_read_heads(const struct folder *folder, struct heads *heads, struct 
 bool folder_write_head(const struct folder *folder, int index, const struct head *head,
 		       struct problem *problem)
 {
-	struct box_context context = { .key = folder->sealing_key, .kind = BOX_HEAD };
 	struct head stored = convert(*head);
-	SCOPED_BOX box = { .secret = { sizeof(stored), (uint8_t *)&stored } };
+	SCOPED_BOX box = {
+		.clear = { sizeof(stored.wrapped), stored.wrapped.bytes },
+		.secret = { SEALED_HEAD_SIZE, (uint8_t *)&stored },
+	};
 
-	return box_write(folder->files[FILE_HEAD + index], 0, &context, &box) ||
+	return box_write(folder->files[FILE_HEAD + index], 0, &head_context, &box) ||
 	       folder_failed(folder, FILE_HEAD + index, "write", problem);
 }
 
@@ -149,32 +169,29 @@ bool folder_take(struct folder *folder, struct problem *problem)
 	return sync_directory(folder, ".", problem);
 }
 
-static void derive_keys(struct folder *folder, uint8_t data_key[DATA_KEY_SIZE])
+static bool make_folder(const struct folder *folder, struct problem *problem)
 {
-	crypto_kdf_derive_from_key(folder->sealing_key, sizeof(folder->sealing_key),
-				   KDF_SEALING_KEY, KDF_CONTEXT, data_key);
-	crypto_kdf_derive_from_key(folder->link_key, sizeof(folder->link_key), KDF_LINK_KEY,
-				   KDF_CONTEXT, data_key);
-	sodium_memzero(data_key, DATA_KEY_SIZE);
+	if (mkdir(folder->path, 0700) == 0)
+		return sync_directory(folder, "..", problem);
+	return access(folder->path, F_OK) == 0 ||
+	       FAIL(problem, FAILED, "cannot make the folder %.300s: %s", folder->path,
+		    strerror(errno));
+}
+
+static void take_keys(struct folder *folder, const struct keys *keys)
+{
+	vault_set_keys(keys);
+	memcpy(folder->first_owner, keys->owner_key, KEY_SIZE);
 }
 
 /* A store is made by writing the key, head.0 and head.1, in that order. */
-static bool create(struct folder *folder, struct problem *problem)
+static bool write_first_heads(struct folder *folder, struct problem *problem)
 {
-	const struct head first = { 0 };
-	uint8_t data_key[DATA_KEY_SIZE];
+	struct head first = { 0 };
 
-	if (mkdir(folder->path, 0700) == 0) {
-		if (!sync_directory(folder, "..", problem))
-			return false;
-	} else if (access(folder->path, F_OK) != 0) {
-		return FAIL(problem, FAILED, "cannot make the folder %.300s: %s", folder->path,
-			    strerror(errno));
-	}
-	if (!folder_take(folder, problem) ||
-	    !key_create(folder->path, folder->host, data_key, problem))
-		return false;
-	derive_keys(folder, data_key);
+	memcpy(first.owner_key, folder->first_owner, KEY_SIZE);
+	if (!vault_wrap(first.owner_key, &first.wrapped))
+		return FAIL(problem, INVALID, "cannot seal the data key to the owner");
 	if (!sync_directory(folder, ".", problem) ||
 	    !folder_write_head(folder, 0, &first, problem) ||
 	    !folder_write_head(folder, 1, &first, problem))
@@ -183,7 +200,7 @@ static bool create(struct folder *folder, struct problem *problem)
 	return true;
 }
 
-/* Is there nothing beyond what create() writes before it first has a whole head? */
+/* Is there nothing beyond what is written before a store first has a whole head? */
 static bool is_blank(const struct folder *folder)
 {
 	uint8_t byte;
@@ -194,37 +211,103 @@ static bool is_blank(const struct folder *folder)
 	return true;
 }
 
-bool folder_open(struct folder *folder, const char *path, Citadel__Host host, bool may_create,
-		 struct problem *problem)
+/* Opens the files again, since a wait may have been long. */
+static bool open_locked(struct folder *folder, struct problem *problem)
 {
-	uint8_t data_key[DATA_KEY_SIZE];
+	struct heads heads;
+
+	if (!open_files(folder, O_RDONLY, problem))
+		return false;
+	return folder_read_heads(folder, &heads, problem) ||
+	       FAIL(problem, REFUSED,
+		    "that data key opens neither %.300s/head.0 nor head.1: it is another store's, or else " RESTORE,
+		    folder->path);
+}
+
+static bool take_blank(struct folder *folder, struct problem *problem)
+{
+	return folder_take(folder, problem) &&
+	       (is_blank(folder) ||
+		FAIL(problem, REFUSED, "there is now a store in %.300s; restart the monitor",
+		     folder->path));
+}
+
+bool folder_accept_keys(struct folder *folder, Citadel__Stage stage, const struct keys *keys,
+			struct problem *problem)
+{
+	take_keys(folder, keys);
+	if (stage == CITADEL__STAGE__STAGE_LOCKED)
+		return open_locked(folder, problem) &&
+		       key_write(folder->path, folder->host, keys, problem) &&
+		       sync_directory(folder, ".", problem);
+	return take_blank(folder, problem) &&
+	       key_write(folder->path, folder->host, keys, problem) &&
+	       write_first_heads(folder, problem);
+}
+
+static enum box_result find_keys(struct folder *folder, struct problem *problem)
+{
+	struct keys keys;
+	enum box_result found = key_read(folder->path, folder->host, &keys, problem);
+
+	if (found == BOX_OK)
+		take_keys(folder, &keys);
+	sodium_memzero(&keys, sizeof(keys));
+	return found;
+}
+
+/* @problem says what is wrong with the key, or with the heads if the key is whole. */
+static bool wait_for_recovery(const struct folder *folder, enum box_result found,
+			      struct problem *problem)
+{
+	struct problem cause = *problem;
+	struct sealed_keys wrapped[2];
+
+	if (!folder_read_wrapped(folder, wrapped))
+		return found != BOX_OK &&
+		       FAIL(problem, FAILED, "%.500s, and no head holds a copy; " RESTORE,
+			    cause.cause);
+	problem_set(problem, CITADEL__CODE__CODE_FAILED, "%.600s; %s citadel recover", cause.cause,
+		    found == BOX_OK ? "or, if it is the key, run" : "run");
+	return true;
+}
+
+bool folder_open(struct folder *folder, const char *path, Citadel__Host host, bool may_create,
+		 Citadel__Stage *stage, struct problem *problem)
+{
 	enum box_result found;
 	struct heads heads;
 
+	*stage = CITADEL__STAGE__STAGE_RUNNING;
 	*folder = (struct folder){ .path = path, .host = host, .files = { -1, -1, -1, -1, -1 } };
 	if (strlen(path) > MAX_FOLDER_PATH)
 		return FAIL(problem, LIMIT, "the state folder's path is too long");
 	if (!key_check_host(path, host, problem) || !open_files(folder, O_RDONLY, problem))
 		return false;
-	found = key_read(path, host, data_key, problem);
-	if (found == BOX_OK) {
-		derive_keys(folder, data_key);
-		if (folder_read_heads(folder, &heads, problem))
-			return true;
-	}
-	if (found == BOX_ERROR || !is_blank(folder))
+	found = find_keys(folder, problem);
+	if (found == BOX_ERROR)
 		return false;
+	if (found == BOX_OK && folder_read_heads(folder, &heads, problem))
+		return true;
+	if (!is_blank(folder)) {
+		*stage = CITADEL__STAGE__STAGE_LOCKED;
+		return wait_for_recovery(folder, found, problem);
+	}
 	if (!may_create)
 		return FAIL(
 			problem, REFUSED,
 			"there is no store in %.300s, and the kernel expects another monitor's key; restore that monitor's state folder, or reboot without citadel.key= to start afresh",
 			path);
-	return create(folder, problem);
+	if (found == BOX_OK)
+		return take_blank(folder, problem) && key_sync(path, host, problem) &&
+		       write_first_heads(folder, problem);
+	*stage = CITADEL__STAGE__STAGE_NEW;
+	problem_set(problem, CITADEL__CODE__CODE_NOT_FOUND,
+		    "there is no store in %.300s yet; run citadel init", path);
+	return make_folder(folder, problem);
 }
 
 void folder_close(struct folder *folder)
 {
 	close_files(folder);
-	sodium_memzero(folder->sealing_key, sizeof(folder->sealing_key));
-	sodium_memzero(folder->link_key, sizeof(folder->link_key));
 }

@@ -3,6 +3,7 @@
 #ifndef CITADEL_STORE_FOLDER_H
 #define CITADEL_STORE_FOLDER_H
 
+#include "monitor/formats/keys.h"
 #include "monitor/store/box.h"
 
 /* Add 0 or 1 to FILE_HEAD and FILE_SNAPSHOT. */
@@ -13,13 +14,11 @@ enum {
 	FILE_COUNT,
 };
 
-/* The two keys are derived from the data key, which is not kept in memory. */
 struct folder {
 	const char *path;
 	Citadel__Host host;
-	uint8_t sealing_key[BOX_KEY_SIZE];
-	/* X25519. */
-	uint8_t link_key[crypto_scalarmult_SCALARBYTES];
+	/* The owner who last handed the data key over. The store names the present one. */
+	uint8_t first_owner[KEY_SIZE];
 	/* -1 for a file that is not open, or not there. */
 	int files[FILE_COUNT];
 };
@@ -31,6 +30,11 @@ struct head {
 	struct mark base;
 	/* Which snapshot holds @base. */
 	uint64_t snapshot;
+	/* The log had got at least this far. */
+	struct mark log;
+	/* The data key, sealed to this owner. It is the clear part of the box, so it comes last. */
+	uint8_t owner_key[KEY_SIZE];
+	struct sealed_keys wrapped;
 };
 
 struct heads {
@@ -42,12 +46,20 @@ struct heads {
 };
 
 /*
- * Finds the keys, with the files open for reading only: another monitor may be using them. If there
- * is no store, makes one durably if @may_create, and otherwise fails having written nothing.
- * Call folder_close() whether or not it succeeds.
+ * Looks at the folder, with the files open for reading only: another monitor may be using them.
+ * If @stage is RUNNING, the keys are in the vault. Otherwise they must come by
+ * folder_accept_keys(), and @problem says why. Without @may_create, a folder with no store is a
+ * failure. Call folder_close() whether or not it succeeds.
  */
 MUST_CHECK bool folder_open(struct folder *folder, const char *path, Citadel__Host host,
-			    bool may_create, struct problem *problem);
+			    bool may_create, Citadel__Stage *stage, struct problem *problem);
+
+/* Makes a NEW store with @keys, or keeps them if they open a LOCKED one. Either is durable. */
+MUST_CHECK bool folder_accept_keys(struct folder *folder, Citadel__Stage stage,
+				   const struct keys *keys, struct problem *problem);
+
+/* Returns how many of the heads hold something that may be the data key, sealed to an owner. */
+size_t folder_read_wrapped(const struct folder *folder, struct sealed_keys wrapped[2]);
 
 /* Opens the files afresh, for writing, making any that are missing. */
 MUST_CHECK bool folder_take(struct folder *folder, struct problem *problem);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "monitor/log.h"
+#include "monitor/vault.h"
 
 #define LEAST_ALLOWANCE ((size_t)256 << 10)
 
@@ -66,16 +67,10 @@ static bool settle(struct journal *journal, struct problem *problem)
 	return journal->settled;
 }
 
-static struct box_context context_for(const struct journal *journal, enum box_kind kind,
-				      struct mark mark)
-{
-	return (struct box_context){ journal->folder->sealing_key, kind, mark };
-}
-
 static bool play_snapshot(struct journal *journal, const struct journal_reader *reader,
 			  struct problem *problem)
 {
-	struct box_context context = context_for(journal, BOX_SNAPSHOT, journal->head.base);
+	struct box_context context = { BOX_SNAPSHOT, journal->head.base };
 	int file = snapshot_file(journal, false);
 	enum box_result result = BOX_OK;
 	SCOPED_BOX box = { 0 };
@@ -92,6 +87,24 @@ static bool play_snapshot(struct journal *journal, const struct journal_reader *
 	return reader->snapshot(reader->context, box.secret, problem);
 }
 
+static bool is_same(const struct mark *one, const struct mark *other)
+{
+	return memcmp(one, other, sizeof(*one)) == 0;
+}
+
+static bool rolled_back(const struct journal *journal, const struct mark *known,
+			struct problem *problem)
+{
+	uint64_t version = journal->head.latest.version;
+
+	return FAIL(
+		problem, REFUSED,
+		"the store in %.300s (head.0, head.1, journal) is at version %llu, %s the version %llu that the kernel has seen in this boot; put the latest store back, or reboot to use this one",
+		journal->folder->path, (unsigned long long)version,
+		version < known->version ? "older than" : "and does not come from",
+		(unsigned long long)known->version);
+}
+
 /* Plays records for as long as they follow on. Only one that no head vouches for may be torn. */
 static bool play_records(struct journal *journal, const struct journal_reader *reader,
 			 struct problem *problem)
@@ -99,13 +112,15 @@ static bool play_records(struct journal *journal, const struct journal_reader *r
 	const struct mark vouched = journal->head.latest;
 	struct mark *mark = &journal->head.latest;
 	enum box_result result = BOX_OK;
+	bool descends = !reader->known;
 	bool reached = false;
 
 	for (*mark = journal->head.base; result == BOX_OK;) {
-		struct box_context context = context_for(journal, BOX_RECORD, *mark);
+		struct box_context context = { BOX_RECORD, *mark };
 		SCOPED_BOX box = { 0 };
 
-		reached = reached || memcmp(mark, &vouched, sizeof(vouched)) == 0;
+		reached = reached || is_same(mark, &vouched);
+		descends = descends || is_same(mark, reader->known);
 		result = box_read(journal->folder->files[FILE_JOURNAL], journal->size, &context,
 				  &box);
 		if (result == BOX_ERROR)
@@ -122,6 +137,8 @@ static bool play_records(struct journal *journal, const struct journal_reader *r
 			journal->folder, FILE_JOURNAL,
 			"is missing, damaged or cut short, and lacks changes that were acknowledged",
 			problem);
+	if (!descends)
+		return rolled_back(journal, reader->known, problem);
 	if (result == BOX_DAMAGED)
 		say("repairing %s/journal: it ends in an unfinished write", journal->folder->path);
 	return true;
@@ -151,7 +168,7 @@ bool journal_open(struct journal *journal, struct folder *folder,
 
 bool journal_append(struct journal *journal, ProtobufCBinaryData record, struct problem *problem)
 {
-	struct box_context context = context_for(journal, BOX_RECORD, journal->head.latest);
+	struct box_context context = { BOX_RECORD, journal->head.latest };
 	SCOPED_BOX box = { .secret = record };
 	struct problem trouble;
 
@@ -175,6 +192,32 @@ bool journal_append(struct journal *journal, ProtobufCBinaryData record, struct 
 	return true;
 }
 
+/* The store is whole without this, and the next append or start tries again. */
+static void rewrite_heads(struct journal *journal)
+{
+	struct problem trouble;
+
+	journal->settled = false;
+	if (!settle(journal, &trouble))
+		say("%s", trouble.cause);
+}
+
+void journal_set_owner(struct journal *journal, const uint8_t owner_key[KEY_SIZE])
+{
+	if (memcmp(journal->head.owner_key, owner_key, KEY_SIZE) == 0)
+		return;
+	if (!vault_wrap(owner_key, &journal->head.wrapped))
+		DIE("cannot seal the data key to the owner");
+	memcpy(journal->head.owner_key, owner_key, KEY_SIZE);
+	rewrite_heads(journal);
+}
+
+void journal_save_log_mark(struct journal *journal, struct mark log)
+{
+	journal->head.log = log;
+	rewrite_heads(journal);
+}
+
 bool journal_is_long(const struct journal *journal)
 {
 	return journal->size > journal->compact_at;
@@ -182,7 +225,7 @@ bool journal_is_long(const struct journal *journal)
 
 bool journal_compact(struct journal *journal, ProtobufCBinaryData snapshot, struct problem *problem)
 {
-	struct box_context context = context_for(journal, BOX_SNAPSHOT, journal->head.latest);
+	struct box_context context = { BOX_SNAPSHOT, journal->head.latest };
 	int spare = snapshot_file(journal, true);
 	SCOPED_BOX box = { .secret = snapshot };
 	struct problem ignored;

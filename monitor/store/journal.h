@@ -22,6 +22,8 @@ struct journal {
 
 struct journal_reader {
 	void *context;
+	/* Unless NULL, a state that the store has been in, and so must be in or come from. */
+	const struct mark *known;
 	/* Called once, first. The snapshot of a store that has never had one is no bytes. */
 	bool (*snapshot)(void *context, ProtobufCBinaryData bytes, struct problem *problem);
 	bool (*record)(void *context, ProtobufCBinaryData bytes, struct problem *problem);
@@ -34,6 +36,12 @@ MUST_CHECK bool journal_open(struct journal *journal, struct folder *folder,
 /* On success @record is durable. On failure no later start will find it. */
 MUST_CHECK bool journal_append(struct journal *journal, ProtobufCBinaryData record,
 			       struct problem *problem);
+
+/* Has the heads hold the data key sealed to this owner, and to no earlier one. */
+void journal_set_owner(struct journal *journal, const uint8_t owner_key[KEY_SIZE]);
+
+/* Writes the heads now. Otherwise @head.log goes along with the next record. */
+void journal_save_log_mark(struct journal *journal, struct mark log);
 
 bool journal_is_long(const struct journal *journal);
 

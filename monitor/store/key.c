@@ -10,9 +10,7 @@
 /* The manifest mounts the state folder here a second time, encrypted under _sgx_mrsigner. */
 #define SEALED_MOUNT "/sealed"
 
-/* Nothing is at hand to seal the data key under, so its box is only a checksum. */
-static const uint8_t no_key[BOX_KEY_SIZE];
-static const struct box_context context = { .key = no_key, .kind = BOX_KEY };
+static const struct box_context context = { .kind = BOX_KEY };
 
 static bool is_sgx(Citadel__Host host)
 {
@@ -46,7 +44,7 @@ bool key_check_host(const char *folder, Citadel__Host host, struct problem *prob
 	return true;
 }
 
-static enum box_result read_box(const char *folder, Citadel__Host host, uint8_t *key)
+static enum box_result read_box(const char *folder, Citadel__Host host, struct keys *keys)
 {
 	SCOPED_FD fd = open(key_path(folder, host).text, O_RDONLY | O_CLOEXEC);
 	SCOPED_BOX box = { 0 };
@@ -58,16 +56,16 @@ static enum box_result read_box(const char *folder, Citadel__Host host, uint8_t 
 	result = box_read(fd, 0, &context, &box);
 	if (result != BOX_OK)
 		return result;
-	if (box.clear.len != DATA_KEY_SIZE)
+	if (box.clear.len != sizeof(*keys))
 		return BOX_DAMAGED;
-	memcpy(key, box.clear.data, DATA_KEY_SIZE);
-	return BOX_OK;
+	memcpy(keys, box.clear.data, sizeof(*keys));
+	return keys->format == KEYS_FORMAT && keys->for_sgx == is_sgx(host) ? BOX_OK : BOX_DAMAGED;
 }
 
-enum box_result key_read(const char *folder, Citadel__Host host, uint8_t key[DATA_KEY_SIZE],
+enum box_result key_read(const char *folder, Citadel__Host host, struct keys *keys,
 			 struct problem *problem)
 {
-	enum box_result result = read_box(folder, host, key);
+	enum box_result result = read_box(folder, host, keys);
 	const char *name = is_sgx(host) ? SGX_NAME : PLAIN_NAME;
 
 	if (result == BOX_ERROR)
@@ -76,40 +74,36 @@ enum box_result key_read(const char *folder, Citadel__Host host, uint8_t key[DAT
 	else if (result == BOX_DAMAGED && is_sgx(host))
 		problem_set(
 			problem, CITADEL__CODE__CODE_FAILED,
-			"%.300s/%s does not unseal; if the processor, its microcode or the enclave's signing key has changed, go back to the old one; otherwise " RESTORE,
+			"%.300s/%s does not unseal: it is damaged, or the processor, its microcode or the enclave's signer has changed",
 			folder, name);
 	else if (result != BOX_OK)
-		problem_set(problem, CITADEL__CODE__CODE_FAILED, "%.300s/%s is %s; " RESTORE,
-			    folder, name, result == BOX_ABSENT ? "missing or empty" : "damaged");
+		problem_set(problem, CITADEL__CODE__CODE_FAILED, "%.300s/%s is %s", folder, name,
+			    result == BOX_ABSENT ? "missing or empty" : "damaged");
 	return result;
 }
 
-static bool sync_key(const struct path *path)
+static bool cannot_write(const struct path *path, struct problem *problem)
 {
-	SCOPED_FD fd = open(path->text, O_RDWR | O_CLOEXEC);
-
-	return fd >= 0 && fsync(fd) == 0;
+	return FAIL(problem, FAILED, "cannot write %.300s: %s", path->text, strerror(errno));
 }
 
-static bool write_key(const struct path *path, uint8_t *key)
+bool key_sync(const char *folder, Citadel__Host host, struct problem *problem)
 {
-	SCOPED_BOX box = { .clear = { DATA_KEY_SIZE, key } };
+	struct path path = key_path(folder, host);
+	SCOPED_FD fd = open(path.text, O_RDWR | O_CLOEXEC);
+
+	return (fd >= 0 && fsync(fd) == 0) || cannot_write(&path, problem);
+}
+
+bool key_write(const char *folder, Citadel__Host host, const struct keys *keys,
+	       struct problem *problem)
+{
+	SCOPED_BOX box = { .clear = { sizeof(*keys), (uint8_t *)keys } };
+	struct path path = key_path(folder, host);
 	SCOPED_FD fd = -1;
 
-	if (unlink(path->text) != 0 && errno != ENOENT)
-		return false;
-	fd = open(path->text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	crypto_kdf_keygen(key);
-	return fd >= 0 && box_write(fd, 0, &context, &box);
-}
-
-bool key_create(const char *folder, Citadel__Host host, uint8_t key[DATA_KEY_SIZE],
-		struct problem *problem)
-{
-	enum box_result found = read_box(folder, host, key);
-	struct path path = key_path(folder, host);
-
-	if (found == BOX_ERROR || !(found == BOX_OK ? sync_key(&path) : write_key(&path, key)))
-		return FAIL(problem, FAILED, "cannot write %.300s: %s", path.text, strerror(errno));
-	return true;
+	if (unlink(path.text) != 0 && errno != ENOENT)
+		return cannot_write(&path, problem);
+	fd = open(path.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	return (fd >= 0 && box_write(fd, 0, &context, &box)) || cannot_write(&path, problem);
 }

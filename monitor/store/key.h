@@ -3,22 +3,21 @@
 #ifndef CITADEL_STORE_KEY_H
 #define CITADEL_STORE_KEY_H
 
+#include "monitor/formats/keys.h"
 #include "monitor/store/box.h"
-
-#define DATA_KEY_SIZE crypto_kdf_KEYBYTES
 
 /* Fails if the store in @folder was made under SGX and this is not SGX, or the reverse. */
 MUST_CHECK bool key_check_host(const char *folder, Citadel__Host host, struct problem *problem);
 
-/* Unless the result is BOX_OK, @problem says what is wrong and what to do. */
-MUST_CHECK enum box_result key_read(const char *folder, Citadel__Host host,
-				    uint8_t key[DATA_KEY_SIZE], struct problem *problem);
+/* Unless the result is BOX_OK, @problem says what is wrong. */
+MUST_CHECK enum box_result key_read(const char *folder, Citadel__Host host, struct keys *keys,
+				    struct problem *problem);
 
-/*
- * Only for a folder with no data in it. Keeps the key that an unfinished start left, if it is
- * whole, and otherwise makes a new one. Either way it is durable afterwards.
- */
-MUST_CHECK bool key_create(const char *folder, Citadel__Host host, uint8_t key[DATA_KEY_SIZE],
-			   struct problem *problem);
+/* Replaces whatever is there, durably. */
+MUST_CHECK bool key_write(const char *folder, Citadel__Host host, const struct keys *keys,
+			  struct problem *problem);
+
+/* For a key that a start which was cut short may have left unsynced. */
+MUST_CHECK bool key_sync(const char *folder, Citadel__Host host, struct problem *problem);
 
 #endif

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Small helpers for opening the store's files. */
+/* Small helpers for the files in the state folder. */
 #ifndef CITADEL_STORE_PATHS_H
 #define CITADEL_STORE_PATHS_H
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -41,6 +42,22 @@ static inline void close_file(int *fd)
 }
 
 #define SCOPED_FD __attribute__((cleanup(close_file))) int
+
+/* On failure sets errno. */
+static inline bool write_at(int fd, off_t offset, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t put =
+			pwrite(fd, (const char *)bytes + done, size - done, offset + (off_t)done);
+
+		if (put == 0)
+			errno = EIO;
+		if (put <= 0 && errno != EINTR)
+			return false;
+		done += put < 0 ? 0 : (size_t)put;
+	}
+	return true;
+}
 
 #define RESTORE \
 	"restore the whole folder from a backup, since a new store would know no file's label"

@@ -89,9 +89,9 @@ static void begin(struct store *store)
 }
 
 bool store_open(struct store *store, struct folder *folder, store_schema_fn *create_tables,
-		struct problem *problem)
+		const struct mark *known, struct problem *problem)
 {
-	const struct journal_reader reader = { store, load_snapshot, load_record };
+	const struct journal_reader reader = { store, known, load_snapshot, load_record };
 
 	*store = (struct store){ .create_tables = create_tables };
 	if (!check(open_in_memory(&store->db), "open a database", problem) ||

@@ -25,9 +25,13 @@ struct store {
 	bool failing;
 };
 
-/* Only for the monitor that the kernel has accepted. Call store_close() even if it fails. */
+/*
+ * Only for the monitor that the kernel has accepted. Refuses a store that does not come from
+ * @known, unless that is NULL. Call store_close() even if it fails.
+ */
 MUST_CHECK bool store_open(struct store *store, struct folder *folder,
-			   store_schema_fn *create_tables, struct problem *problem);
+			   store_schema_fn *create_tables, const struct mark *known,
+			   struct problem *problem);
 void store_close(struct store *store);
 
 /* Makes all changes durable, or else rolls them back. With none, this costs next to nothing. */

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
+import shutil
 import subprocess
 from contextlib import ExitStack
 
 import pytest
+from gramine_host import GramineHost
 from kernel_end import Kernel
-from link_messages import pb
 
 
 @pytest.fixture
@@ -23,9 +24,15 @@ def new_kernel(sanitized_dir, tmp_path):
 @pytest.fixture
 def kernel(new_kernel):
     """Linked to a monitor that has an owner and no policy."""
-    made = new_kernel().start()
-    assert made.provision().code == pb.CODE_OK
-    return made
+    return new_kernel().start()
+
+
+@pytest.fixture
+def host_under(build_dir, tmp_path):
+    """Has a Kernel start its monitors under gramine-direct."""
+    if not shutil.which("gramine-direct"):
+        pytest.skip("Gramine is not on PATH")
+    return GramineHost(build_dir, tmp_path / "gramine").host
 
 
 @pytest.fixture

@@ -8,9 +8,11 @@ import select
 import socket
 import subprocess
 import tempfile
+import time
 from collections import deque
 from contextlib import suppress
 
+import owner_end
 from link_messages import MAKER, pb, sign, subject
 from nacl.signing import SigningKey
 from noise.connection import Keypair, NoiseConnection
@@ -40,6 +42,28 @@ class Process:
         assert readable, "the monitor is silent"
         if self.link not in readable:
             raise Gone(self.log())
+
+    def poll(self, look):
+        """Returns the first thing that `look` finds while the monitor runs."""
+        deadline = time.monotonic() + TIMEOUT
+        while True:
+            running = self.popen.poll() is None
+            if (found := look()) is not None:
+                return found
+            if not running:
+                raise Gone(self.log())
+            assert time.monotonic() < deadline, self.log()
+            time.sleep(0.005)
+
+    def is_waiting(self):
+        """After the kernel's first frame: does it wait for its data key, rather than answer?"""
+
+        def look():
+            if select.select([self.link], [], [], 0)[0]:
+                return False
+            return ": waiting: " in self.log() or None
+
+        return self.poll(look)
 
     def send(self, kind, payload):
         try:
@@ -94,6 +118,9 @@ class Kernel:
         self.state = state
         self.key = None
         self.owner = SigningKey.generate()
+        self.data_key = os.urandom(32)
+        self.for_sgx = False
+        self.memento = b""
         self.processes = []
         self.anchors = {}
         self.epoch = None
@@ -103,8 +130,12 @@ class Kernel:
         self._ids = itertools.count(1)
 
     def close(self):
-        for process in self.processes:
-            process.close()
+        while self.processes:
+            self.processes.pop().close()
+
+    def reboot(self):
+        self.key, self.memento = None, b""
+        return self
 
     # The link
 
@@ -119,18 +150,52 @@ class Kernel:
         return self.processes[-1]
 
     def shake_hands(self, process):
-        """All that comes before the kernel's last notice."""
-        if not self.key:
-            process.notify(pb.NOTICE_NO_KEY)
+        """All that comes before the kernel's last notice. A new monitor is given its data key."""
+        noise = self._greet(process)
+        if not noise and process.is_waiting():
+            assert "citadel init" in process.log(), process.log()
+            self.monitor = process
+            if (result := self.hand_over()).code:
+                process.popen.kill()
+                raise Gone(result.message)
+        return self._finish_handshake(process, noise)
+
+    def start_waiting(self):
+        """Starts a monitor that has no data key. Once it has one, call resume()."""
+        self.monitor = self.spawn()
+        self._greeting = self._greet(self.monitor)
+        assert self.monitor.is_waiting(), self.monitor.log()
+        return self
+
+    def resume(self):
+        return self.accept(self.monitor, self._finish_handshake(self.monitor, self._greeting))
+
+    def _greet(self, process):
+        if self.key:
+            return self._begin_handshake(process)
+        process.notify(pb.NOTICE_NO_KEY)
+        return None
+
+    def _finish_handshake(self, process, noise):
+        if not noise:
             self.key = process.receive(pb.FRAME_TYPE_KEY)
+            noise = self._begin_handshake(process)
+        assert noise.read_message(process.receive(pb.FRAME_TYPE_HANDSHAKE)) == b""
+        return noise
+
+    def _begin_handshake(self, process):
         noise = NoiseConnection.from_name(b"Noise_NK_25519_ChaChaPoly_SHA256")
         noise.set_as_initiator()
         noise.set_prologue(b"citadel link 1")
         noise.set_keypair_from_public_bytes(Keypair.REMOTE_STATIC, self.key)
         noise.start_handshake()
         process.send(pb.FRAME_TYPE_HANDSHAKE, noise.write_message())
-        assert noise.read_message(process.receive(pb.FRAME_TYPE_HANDSHAKE)) == b""
         return noise
+
+    def admit(self, process, noise):
+        process.notify(pb.NOTICE_ACCEPTED)
+        batch = pb.ToMonitor(records=[{"memento": {"data": self.memento}}])
+        process.send(pb.FRAME_TYPE_SEALED, noise.encrypt(batch.SerializeToString()))
 
     def start(self):
         self.monitor = self.spawn()
@@ -138,7 +203,7 @@ class Kernel:
 
     def accept(self, process, noise):
         self.monitor, self.noise = process, noise
-        self.monitor.notify(pb.NOTICE_ACCEPTED)
+        self.admit(process, noise)
         self._replies, self._staged, self.epochs, self.frames = deque(), {}, 0, 0
         while not self.epochs:
             self._read_frame()
@@ -172,6 +237,8 @@ class Kernel:
                 assert record.anchor.id != 0
                 assert record.anchor.id not in self._staged
                 self._staged[record.anchor.id] = record.anchor
+            elif kind == "memento":
+                self.memento = record.memento.data
             elif kind == "epoch":
                 self.anchors, self._staged = self._staged, {}
                 self.epoch = record.epoch.id
@@ -193,6 +260,39 @@ class Kernel:
 
     def renew(self):
         return self.exchange("renew", pb.Renew())[0]
+
+    def report(self, *events):
+        self.send_sealed(pb.ToMonitor(records=[{"event": e} for e in events]).SerializeToString())
+
+    # The owner
+
+    def mail(self, **call):
+        return self.monitor.poll(owner_end.post(self.state, pb.Call(**call).SerializeToString()))
+
+    def hand_over(self, **changes):
+        """The Result of giving a waiting monitor its data key."""
+        to = self.mail(attest={"nonce": bytes(32)}).evidence.key
+        fields = {"to": to, "data_key": self.data_key, "for_sgx": self.for_sgx, **changes}
+        return self.mail(order={"order": owner_end.handover(self.owner, **fields)})
+
+    def order(self, key=None, **fields):
+        fields = {"monitor_key": self.key, "serial": next(self._ids), **fields}
+        return owner_end.order(key or self.owner, **fields)
+
+    def flush_log(self):
+        """Returns the log's head, once the disk has it."""
+        head = owner_end.open_head(self.call(log={}).log)
+        self.monitor.poll(lambda: self.call(log={}).log.written >= head.number or None)
+        return head
+
+    def blocks(self):
+        return owner_end.read_blocks(self.state, self.data_key)
+
+    def events(self, *kinds):
+        """All logged events of these kinds, each with its count."""
+        self.flush_log()
+        found = (pair for block in self.blocks() for pair in block.events(self.owner))
+        return [(event, count) for event, count in found if event.kind in kinds]
 
     # Questions
 
@@ -222,9 +322,6 @@ class Kernel:
 
     def status(self):
         return self.call(status={}).status
-
-    def provision(self):
-        return self.call(provision={"owner_key": bytes(self.owner.verify_key)})
 
     def change(self, caller, **change):
         return self.relay(pb.ACTION_CHANGE, {"change": change}, caller=caller)
@@ -320,4 +417,6 @@ class Kernel:
         return result.status
 
     def store(self):
-        return {path.name: path.read_bytes() for path in self.state.iterdir()}
+        """The files of the store, which is all of the state folder but the log and the mailbox."""
+        paths = (path for path in self.state.iterdir() if path.stem not in ("log", "mailbox"))
+        return {path.name: path.read_bytes() for path in paths}

@@ -112,8 +112,8 @@ class Rows:
         return self.add("settings", name=name, value=value, **columns)
 
 
-def sign(policy, key, version=1):
-    """A bundle file holding the packed Policy."""
-    signature = key.sign(b"citadel bundle 1" + hashlib.sha256(policy).digest()).signature
-    bundle = pb.Bundle(format=version, policy=policy, signature=signature)
-    return b"CITADELB" + bundle.SerializeToString()
+def sign(payload, key, version=1, magic=b"CITADELB", context=b"citadel bundle 1"):
+    """A file holding the packed message: by default, a bundle."""
+    signature = key.sign(context + hashlib.sha256(payload).digest()).signature
+    envelope = pb.Envelope(format=version, payload=payload, signature=signature)
+    return magic + envelope.SerializeToString()

@@ -1,13 +1,20 @@
 # SPDX-License-Identifier: Apache-2.0
 
 MONITOR_TESTS := $(addprefix $(BUILD)/tests/, \
-	datagram-monitor faulty-monitor noise-responder policy-offline)
+	datagram-monitor faulty-monitor gate-probe noise-responder policy-offline standin-monitor)
 test-programs: $(MONITOR_TESTS)
 
-$(BUILD)/tests/datagram-monitor: $(call objects,tests/monitor/datagram_link.c) $(MONITOR_PARTS)
-$(BUILD)/tests/datagram-monitor: WRAP := -Wl,--wrap=main
+WRAP_WRITES := -Wl,--wrap=pwrite,--wrap=fsync,--wrap=ftruncate
+FLAGS_tests/monitor/gate_probe.c := -Wno-dangling-pointer
+
+$(BUILD)/tests/datagram-monitor: $(call objects,tests/monitor/datagram_link.c \
+	tests/monitor/faults.c) $(MONITOR_PARTS)
+$(BUILD)/tests/datagram-monitor: WRAP := $(WRAP_WRITES),--wrap=main
 $(BUILD)/tests/faulty-monitor: $(call objects,tests/monitor/faults.c) $(MONITOR_PARTS)
-$(BUILD)/tests/faulty-monitor: WRAP := -Wl,--wrap=pwrite,--wrap=fsync,--wrap=ftruncate
+$(BUILD)/tests/faulty-monitor: WRAP := $(WRAP_WRITES)
+$(BUILD)/tests/standin-monitor: $(call objects,tests/monitor/standin.c) $(MONITOR_PARTS)
+$(BUILD)/tests/standin-monitor: WRAP := -Wl,--wrap=open,--wrap=access,--wrap=unlink
+$(BUILD)/tests/gate-probe: $(call objects,tests/monitor/gate_probe.c monitor/gate.c monitor/log.c)
 $(BUILD)/tests/noise-responder: $(call objects,tests/monitor/noise_responder.c monitor/noise.c)
 $(BUILD)/tests/policy-offline: $(call objects,tests/monitor/policy_offline.c) \
 	$(BUILD)/lib/libcitadel-policy.a

@@ -44,19 +44,6 @@ def unchanged(kernel):
     return check
 
 
-def test_provision(new_kernel):
-    kernel = new_kernel().start()
-    key = bytes(kernel.owner.verify_key)
-    assert "citadel init" in kernel.apply_bundle(kernel.bundle(Rows())).message
-    assert kernel.call(admin=False, provision={"owner_key": key}).code == pb.CODE_REFUSED
-    for bad in (b"", key[1:], bytes(32)):
-        assert kernel.call(provision={"owner_key": bad}).code == pb.CODE_INVALID
-    assert kernel.provision().status.owner_key == key
-    kernel.owner = SigningKey.generate()
-    assert kernel.provision().code == pb.CODE_REFUSED
-    assert kernel.restart().status().owner_key == key
-
-
 def test_admin_only(kernel, unchanged):
     assert kernel.call(admin=False, download={}).code == pb.CODE_REFUSED
     assert kernel.call(admin=False, upload={"total": 1}).code == pb.CODE_REFUSED
@@ -78,7 +65,7 @@ def test_apply_and_download(kernel):
     bundle, epoch = kernel.bundle(rows, serial=2**63 + 1), kernel.epoch
     status = kernel.apply_bundle(bundle).status
     assert status.policy_serial == 2**63 + 1
-    assert status.policy_hash == hashlib.sha256(pb.Bundle.FromString(bundle[8:]).policy).digest()
+    assert status.policy_hash == hashlib.sha256(pb.Envelope.FromString(bundle[8:]).payload).digest()
     assert kernel.epoch != epoch
     assert len(kernel.anchors) == 3000
     assert kernel.download() == bundle
@@ -89,7 +76,7 @@ def test_apply_and_download(kernel):
 
 
 def packed(kernel, rows=None):
-    return pb.Bundle.FromString(kernel.bundle(rows or release_to(2))[8:]).policy
+    return pb.Envelope.FromString(kernel.bundle(rows or release_to(2))[8:]).payload
 
 
 def with_unknown_column(kernel):

@@ -1,33 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
 """The manifest, and the monitor under gramine-direct on the host."""
 
-import hashlib
 import json
 import os
 import shutil
-import socket
 import subprocess
 import tomllib
-from functools import partial
 
 import pytest
-from kernel_end import Process
+from gramine_host import MANIFEST
 from link_messages import ALICE, ALLOW, WRITE, Rows, pb, subject
 
 pytestmark = pytest.mark.skipif(not shutil.which("gramine-direct"), reason="Gramine is not on PATH")
-
-MANIFEST = "citadel-monitor.manifest"
-SGX = """
-[fs.insecure__keys]
-stand_in = "{}"
-[[fs.mounts]]
-path = "/dev/attestation/attestation_type"
-uri = "file:citadel-monitor.manifest"
-"""
-
-
-def sha256(path):
-    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def run(*command, **options):
@@ -41,9 +25,9 @@ def build_and_sign(checkout, folder, config):
     return sign(folder, config)
 
 
-def sign(folder, config):
+def sign(folder, config, *settings):
     environment = {"PATH": os.environ["PATH"], "XDG_CONFIG_HOME": str(config)}
-    run("make", "-j2", "sign", cwd=folder, env=environment)
+    run("make", "-j2", "sign", *settings, cwd=folder, env=environment)
     signature = folder / "build/gramine/citadel-monitor.sig"
     return json.loads(run("gramine-sgx-sigstruct-view", "-v", "--output-format=json", signature))
 
@@ -55,6 +39,9 @@ def test_two_builds_have_one_measurement(checkout, tmp_path):
     assert (first["mr_enclave"], first["mr_signer"]) == (second["mr_enclave"], second["mr_signer"])
     assert not first["debug_enclave"]
     assert (tmp_path / "config/citadel/enclave-key.pem").stat().st_mode & 0o077 == 0
+
+    without_edmm = sign(tmp_path / "the/second", tmp_path / "config", "EDMM=0")
+    assert without_edmm["mr_enclave"] != first["mr_enclave"]
 
     main = tmp_path / "first/monitor/main.c"
     main.write_text(main.read_text().replace("show this and exit", "show this and quit"))
@@ -69,56 +56,15 @@ def test_manifest_is_for_production(build_dir):
     assert "experimental" not in text
     assert "passthrough" not in text
     assert (sgx["debug"], sgx["remote_attestation"]) == (False, "dcap")
+    assert sgx["edmm_enable"]
     assert sgx.get("file_check_policy", "strict") == "strict"
     assert sgx["allowed_files"] == ["dev:/dev/citadel-monitor", "file:/var/lib/citadel/"]
     (sealed,) = (mount for mount in manifest["fs"]["mounts"] if mount.get("type") == "encrypted")
     assert (sealed["path"], sealed["key_name"]) == ("/sealed", "_sgx_mrsigner")
 
 
-@pytest.fixture
-def host_under(build_dir, tmp_path):
-    """Has a Kernel start its monitors under gramine-direct, with the link on a UDP port.
-
-    With a sealing key, the manifest also stands in for SGX: it has the file by which the monitor
-    knows an enclave, and gives that key to the encrypted mount.
-    """
-    folder = tmp_path / "gramine"
-    program = folder / "bin/citadel-monitor"
-    shutil.copytree(build_dir / "gramine", folder)
-    production, production_hash = (folder / MANIFEST).read_text(), sha256(program)
-    shutil.copy(build_dir / "tests/datagram-monitor", program)
-
-    def launch(state, sealing_key):
-        link = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        link.bind(("127.0.0.1", 0))
-        manifest = production
-        for old, new in [
-            (production_hash, sha256(program)),
-            ("file:/var/lib/citadel", f"file:{state}"),
-            ("dev:/dev/citadel-monitor", "dev:/dev/null"),
-            ('"citadel-monitor",', f'"citadel-monitor", "{link.getsockname()[1]}"'),
-            ("_sgx_mrsigner", "stand_in" if sealing_key else "_sgx_mrsigner"),
-        ]:
-            assert old in manifest
-            manifest = manifest.replace(old, new)
-        (folder / MANIFEST).write_text(
-            manifest + (SGX.format(sealing_key * 32) if sealing_key else "")
-        )
-        process = Process(link, ["gramine-direct", "citadel-monitor"], cwd=folder)
-        process.wait_for_frame()
-        link.connect(link.recvfrom(16)[1])
-        return process
-
-    def host(kernel, sealing_key=None):
-        kernel.state.mkdir(exist_ok=True)
-        kernel.launch = partial(launch, kernel.state, sealing_key)
-        return kernel
-
-    return host
-
-
 def fill(kernel):
-    kernel.start().provision()
+    kernel.start()
     rows = Rows().tags(*(f"t{n}" for n in range(300)), because="x" * 1000)
     kernel.apply(rows.release(ALICE, "t0", "anywhere"))
     label = kernel.label("t0")
@@ -129,7 +75,8 @@ def fill(kernel):
 def test_store_moves_between_native_and_gramine_direct(new_kernel, host_under):
     kernel = new_kernel()
     label = fill(host_under(kernel))
-    assert kernel.start().status().host == pb.HOST_GRAMINE_DIRECT
+    status = kernel.start().status()
+    assert (status.host, status.keys_guarded) == (pb.HOST_GRAMINE_DIRECT, True)
     assert kernel.verdict(subject(label), WRITE) == ALLOW
     kernel.launch = kernel.launch_natively
     assert kernel.restart().status().host == pb.HOST_NATIVE
@@ -151,7 +98,6 @@ def test_store_made_under_sgx_opens_nowhere_else(new_kernel, host_under):
     assert "key" not in store
     assert b"CITADELS" not in store["key.sgx"]
 
-    assert "key.sgx does not unseal" in host_under(kernel, sealing_key="2").failed_start()
     assert "made under SGX" in host_under(kernel).failed_start()
     kernel.launch, kernel.key = kernel.launch_natively, None
     assert "made under SGX" in kernel.failed_start()
@@ -159,6 +105,16 @@ def test_store_made_under_sgx_opens_nowhere_else(new_kernel, host_under):
 
     assert host_under(kernel, sealing_key="1").start().status().host == pb.HOST_GRAMINE_SGX
     assert kernel.verdict(subject(label), WRITE) == ALLOW
+
+
+def test_recovery_after_the_sealing_key_has_changed(new_kernel, host_under):
+    kernel = new_kernel()
+    label = fill(host_under(kernel, sealing_key="1"))
+    host_under(kernel, sealing_key="2").start_waiting()
+    assert "key.sgx does not unseal" in kernel.mail(status={}).waiting.cause
+    assert kernel.hand_over().code == pb.CODE_OK
+    assert kernel.resume().tags(label) == {"t0"}
+    assert kernel.restart().tags(label) == {"t0"}
 
 
 def test_enclave_does_not_trust_a_plain_key(kernel, host_under):

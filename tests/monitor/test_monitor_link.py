@@ -6,6 +6,7 @@ import random
 import pytest
 from google.protobuf.message import DecodeError
 from link_messages import ALLOW, READ, REFUSE, WRITE, Rows, pb, subject
+from owner_end import link_key
 
 
 def sides(vector):
@@ -53,7 +54,8 @@ def test_arguments(run_program, tmp_path, arguments, status, words):
 def test_first_start(new_kernel):
     kernel = new_kernel().start()
     status, lease = kernel.status(), kernel.renew()
-    assert (status.monitor_key, status.owner_key, status.policy_serial) == (kernel.key, b"", 0)
+    expected = (link_key(kernel.data_key), bytes(kernel.owner.verify_key), 0)
+    assert (status.monitor_key, status.owner_key, status.policy_serial) == expected
     assert status.host == pb.HOST_NATIVE
     assert (lease.lease_ms, lease.wait_ms, lease.epoch_ends_ms) == (15000, 5000, 0)
     assert kernel.monitor.log().count(": ready") == 1
@@ -64,8 +66,7 @@ def test_first_start(new_kernel):
 def test_not_ready_before_the_first_lease(new_kernel):
     kernel = new_kernel()
     monitor = kernel.spawn()
-    kernel.shake_hands(monitor)
-    monitor.notify(pb.NOTICE_ACCEPTED)
+    kernel.admit(monitor, kernel.shake_hands(monitor))
     monitor.receive(pb.FRAME_TYPE_SEALED)
     monitor.popen.terminate()
     assert monitor.wait() == 0
@@ -94,9 +95,11 @@ def test_monitor_with_the_wrong_key(kernel, new_kernel):
 )
 def test_second_monitor_writes_nothing(kernel, shakes_hands, notice):
     before, second = kernel.store(), kernel.spawn()
-    if shakes_hands:
-        kernel.shake_hands(second)
-    second.notify(notice)
+    noise = kernel.shake_hands(second) if shakes_hands else None
+    if notice == pb.NOTICE_ACCEPTED:
+        kernel.admit(second, noise)
+    else:
+        second.notify(notice)
     assert "another monitor" in second.failure()
     assert ": ready" not in second.log()
     assert kernel.store() == before
@@ -181,10 +184,10 @@ def test_a_batch_gets_one_write(kernel):
 
 def test_call_must_go_with_its_action(kernel):
     allowed = {
-        pb.ACTION_CALL: {"describe", "status", "provision", "upload", "download"},
+        pb.ACTION_CALL: {"describe", "status", "order", "upload", "download", "attest", "log"},
         pb.ACTION_DESCRIBE: {"describe"},
         pb.ACTION_CHANGE: {"change"},
-        pb.ACTION_RELABEL: {"change"},
+        pb.ACTION_RELABEL: {"change", "order"},
         pb.ACTION_APPLY: {"apply"},
         pb.ACTION_WHY: {"why"},
     }

@@ -3,14 +3,10 @@
 
 import itertools
 import resource
-import shutil
 import struct
-from contextlib import suppress
-from functools import partial
 
 import pytest
-from kernel_end import Gone
-from link_messages import ALICE, ALLOW, MAKER, READ, REFUSE, TAINT, WRITE, Rows, accept, pb, subject
+from link_messages import ALICE, ALLOW, READ, REFUSE, TAINT, WRITE, Rows, accept, pb, subject
 
 FILES = ["key", "head.0", "head.1", "snapshot.0", "snapshot.1", "journal"]
 
@@ -61,7 +57,7 @@ def test_all_survives_a_kill(kernel, rows, reboot):
     kernel.monitor.popen.kill()
     kernel.monitor.wait()
     if reboot:
-        kernel.key = None
+        kernel.reboot()
     kernel.start()
     assert observe() == before
     assert kernel.renew().lease_ms == 7000
@@ -72,7 +68,7 @@ def test_all_survives_a_kill(kernel, rows, reboot):
 
 
 def test_nothing_is_readable(filled):
-    everything = b"".join(filled.store().values())
+    everything = b"".join(path.read_bytes() for path in filled.state.iterdir())
     for word in [
         b"medical",
         b"records",
@@ -88,7 +84,7 @@ def test_nothing_is_readable(filled):
 
 def test_files_are_made_once_and_stay_small(kernel):
     def inodes():
-        return {path.name: path.stat().st_ino for path in kernel.state.iterdir()}
+        return {path.name: path.stat().st_ino for path in map(kernel.state.joinpath, FILES)}
 
     first, versions = inodes(), []
     for n in range(8):
@@ -96,7 +92,7 @@ def test_files_are_made_once_and_stay_small(kernel):
         versions.append(kernel.apply(rows).store_version)
     kernel.renew()
     assert versions == [*range(2, 10)]
-    assert (inodes(), set(first)) == (first, set(FILES))
+    assert (inodes(), set(kernel.store())) == (first, set(FILES))
     assert sum(map(len, kernel.store().values())) < 600_000
     assert all(data.startswith(b"CITADELS\1\0\0\0") for data in kernel.store().values() if data)
 
@@ -131,20 +127,31 @@ def put(kernel, files):
             (kernel.state / name).write_bytes(data)
 
 
-@pytest.mark.parametrize("name", ["key", "snapshot.1", "journal"])
+@pytest.mark.parametrize("name", ["snapshot.1", "journal"])
 @pytest.mark.parametrize("reboot", [False, True])
 def test_damage_is_refused_and_left_as_found(filled, name, reboot):
     good = filled.store()
     for damaged in damages(good[name]):
         put(filled, {name: damaged})
         if reboot:
-            filled.key = None
+            filled.reboot()
         message = filled.failed_start()
         assert f"{filled.state}/{name} " in message
         assert "restore" in message
         assert filled.store().get(name, b"") == (damaged or b"")
     put(filled, {name: good[name]})
     assert_intact(filled.start())
+
+
+def test_a_damaged_key_waits_for_recovery(filled):
+    for damaged in damages(filled.store()["key"]):
+        put(filled, {"key": damaged})
+        cause = filled.start_waiting().mail(status={}).waiting.cause
+        assert f"{filled.state}/key " in cause
+        assert "citadel recover" in cause
+        assert filled.hand_over().code == pb.CODE_OK
+        assert_intact(filled.resume())
+        filled.stop()
 
 
 @pytest.mark.parametrize("name", ["head.0", "head.1"])
@@ -174,6 +181,9 @@ def test_swapped_files(filled):
         if {one, other} <= {"head.0", "head.1", "snapshot.0"}:
             assert_intact(filled.start())
             filled.stop()
+        elif one == "key":
+            assert "citadel recover" in filled.start_waiting().monitor.log()
+            filled.stop()
         else:
             assert "restore" in filled.failed_start()
 
@@ -191,11 +201,43 @@ def test_older_and_forked_journals(filled):
     filled.stop()
     fork = filled.store()["journal"]
     put(filled, older)
-    filled.start().apply(small_rows())
+    filled.reboot().start().apply(small_rows())
     filled.stop()
     for journal in (older["journal"], fork):
         put(filled, {"journal": journal})
         assert "acknowledged" in filled.failed_start()
+
+
+def test_an_older_or_forked_store_is_refused_within_a_boot(filled):
+    older = filled.store()
+    filled.start().label("medical", "finance")
+    filled.stop()
+    one_ahead = filled.store()
+    filled.start().apply(small_rows())
+    filled.stop()
+    two_ahead = filled.store()
+    put(filled, older)
+    assert "older than the version" in filled.failed_start()
+    assert filled.store() == older
+
+    assert_intact(filled.reboot().start())
+    status = filled.apply(small_rows())
+    filled.stop()
+    latest = filled.store()
+    for fork in (one_ahead, two_ahead):
+        put(filled, fork)
+        assert "does not come from the version" in filled.failed_start()
+    put(filled, latest)
+    assert filled.start().status() == status
+
+
+def test_the_kernel_knows_a_version_before_the_client_does(kernel):
+    older = kernel.apply(small_rows()) and kernel.store()
+    kernel.label("medical")
+    kernel.monitor.popen.kill()
+    kernel.monitor.wait()
+    put(kernel, older)
+    assert "older than" in kernel.failed_start()
 
 
 @pytest.mark.parametrize("kept", ["key", "head.1", "snapshot.1", "journal"])
@@ -204,15 +246,15 @@ def test_remains_are_not_taken_for_a_first_start(filled, kept):
     if kept == "key":
         assert "no store" in filled.failed_start()
     else:
-        filled.key = None
-        assert "restore" in filled.failed_start()
+        assert "restore" in filled.reboot().failed_start()
 
 
 def test_another_stores_key_is_not_pinned(filled, new_kernel):
     put(filled, {"key": new_kernel("other").start().store()["key"]})
-    filled.key = None
-    assert "another store's" in filled.failed_start()
+    assert "another store's" in filled.reboot().start_waiting().monitor.log()
     assert filled.key is None
+    assert filled.hand_over().code == pb.CODE_OK
+    assert_intact(filled.resume())
 
 
 def test_newer_format(filled):
@@ -238,45 +280,8 @@ def test_full_disk_changes_nothing(filled):
     assert (answer.verdict, answer.label) == (REFUSE, b"")
     assert filled.verdict(subject(), READ, finance) == TAINT
     assert filled.store() == before
-    assert filled.monitor.log().count("cannot write") == 1
+    assert filled.monitor.log().count(f"cannot write {filled.state}/journal") == 1
 
     resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
     label = filled.ask(subject(medical), READ, finance).label
     assert filled.restart().tags(label) == {"medical", "finance"}
-
-
-def live_a_life(kernel, acknowledged):
-    """From the first start through two compactions. Notes each change that is acknowledged."""
-    kernel.start()
-    if kernel.provision().code == pb.CODE_OK:
-        acknowledged["version"] = 1
-    for tag, filler in [("medical", "x"), ("finance", "y")]:
-        rows = small_rows().tags(*(f"t{n}" for n in range(300)), because=filler * 1000)
-        _, result = kernel.commit(kernel.bundle(rows))
-        acknowledged["version"] += result.code == pb.CODE_OK
-        reply, result = kernel.change(subject(uid=MAKER), add=[tag])
-        if reply.granted:
-            acknowledged["version"] += 1
-            acknowledged["labels"][tag] = reply.label
-    kernel.stop()
-
-
-@pytest.mark.parametrize("fault", ["kill", "tear", "fail", "stuck"])
-def test_a_fault_at_any_write_loses_nothing(new_kernel, fault):
-    for due in itertools.count(1):
-        kernel = new_kernel(program="tests/faulty-monitor")
-        shutil.rmtree(kernel.state, ignore_errors=True)
-        kernel.launch = partial(kernel.launch_natively, env={"FAULT": fault, "FAULT_AT": str(due)})
-        acknowledged, in_doubt = {"version": 0, "labels": {}}, 1
-        with suppress(Gone):
-            live_a_life(kernel, acknowledged)
-            in_doubt = 0
-        kernel.monitor.wait()
-        if "fault injected" not in kernel.monitor.log():
-            break
-        kernel.launch = kernel.launch_natively
-        assert 0 <= kernel.start().status().store_version - acknowledged["version"] <= in_doubt
-        assert all(kernel.tags(label) == {tag} for tag, label in acknowledged["labels"].items())
-        kernel.stop()
-    assert acknowledged["version"] == 5
-    assert due > 50

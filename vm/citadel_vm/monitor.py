@@ -50,7 +50,7 @@ class Monitor:
         return Path(shutil.which(self.host) or self.host).resolve()
 
     def start(self) -> None:
-        """Start it, and wait until it is ready."""
+        """Start it, and wait until it is ready or says that it is waiting for its data key."""
         self._guest.run(["monitorctl", "start"], timeout=START_TIMEOUT)
 
     def stop(self) -> None:

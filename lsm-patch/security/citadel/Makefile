@@ -3,10 +3,11 @@
 obj-$(CONFIG_SECURITY_CITADEL) := citadel.o
 
 # Talking to the monitor and to clients
-citadel-y += ask.o client.o codec.o lease.o link.o messages.o noise.o question.o request.o
+citadel-y += ask.o client.o codec.o event.o lease.o link.o memento.o messages.o noise.o
+citadel-y += question.o request.o
 
 # Deciding
-citadel-y += anchor.o cache.o defer.o flow.o label.o output.o refusal.o resolve.o
+citadel-y += anchor.o cache.o defer.o facts.o flow.o label.o output.o refusal.o resolve.o
 
 # Changing labels
 citadel-y += alone.o change.o relabel.o visit.o walk.o

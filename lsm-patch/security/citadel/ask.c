@@ -16,6 +16,8 @@
 #include "anchor.h"
 #include "ask.h"
 #include "cache.h"
+#include "event.h"
+#include "memento.h"
 #include "task.h"
 
 /* What one user has pending. It exists only while there is something. */
@@ -51,7 +53,7 @@ static LIST_HEAD(accounts);
 static LIST_HEAD(unsent);
 static LIST_HEAD(sent);
 static u64 last_id, question_count;
-static bool connected;
+static bool connected, memento_sent;
 
 static DECLARE_WAIT_QUEUE_HEAD(link_wait);
 
@@ -220,6 +222,7 @@ bool citadel_connect(void)
 	if (connected)
 		return false;
 	WRITE_ONCE(connected, true);
+	memento_sent = false;
 	citadel_lease_reconnect();
 	return true;
 }
@@ -243,7 +246,9 @@ void citadel_disconnect(void)
 static long idle_time(void)
 {
 	guard(mutex)(&queue_lock);
-	return connected && list_empty(&unsent) ? citadel_renew_due_in() : 0;
+	if (!connected || !list_empty(&unsent))
+		return 0;
+	return min(citadel_renew_due_in(), citadel_events_due_in());
 }
 
 /* Returns 0 when there may be something to send, or -ERESTARTSYS. */
@@ -259,7 +264,8 @@ int citadel_wait_for_records(void)
 	return timeout ? -ERESTARTSYS : 0;
 }
 
-static int send_pending(struct citadel_buffer *out, const struct pending *pending)
+static noinline_for_stack int send_pending(struct citadel_buffer *out,
+					   const struct pending *pending)
 {
 	static struct citadel_groups room;
 	struct citadel_pb_kernel_record record = {};
@@ -288,9 +294,16 @@ void citadel_send_records(struct citadel_buffer *out)
 	unsigned long era;
 
 	guard(mutex)(&queue_lock);
+	if (!memento_sent) {
+		memento_sent = true;
+		citadel_memento_send(out);
+		return;
+	}
 	era = citadel_renew(&record.renew);
 	if (record.renew.present)
 		WARN_ON_ONCE(citadel_pb_append(out, &citadel_kernel_record_table, &record));
+	/* First, so that whoever asks for the log's end finds what they did before. */
+	citadel_send_events(out);
 
 	list_for_each_entry_safe(pending, next, &unsent, node) {
 		if (send_pending(out, pending)) {
@@ -380,7 +393,7 @@ static int receive_record(struct citadel_bytes bytes)
 	if (err)
 		return err;
 	if (record.lease.present + record.answer.present + record.reply.present +
-	    record.anchor.present + record.epoch.present != 1)
+	    record.anchor.present + record.epoch.present + record.memento.present != 1)
 		return -EBADMSG;
 
 	guard(mutex)(&queue_lock);
@@ -390,6 +403,8 @@ static int receive_record(struct citadel_bytes bytes)
 		return receive_reply(&record, bytes);
 	if (record.anchor.present)
 		return citadel_anchors_stage(&record.anchor);
+	if (record.memento.present)
+		return citadel_memento_keep(&record.memento);
 	if (record.lease.present) {
 		citadel_lease_granted(&record.lease);
 		citadel_wake_link();

@@ -13,6 +13,7 @@
 
 #include "anchor.h"
 #include "change.h"
+#include "event.h"
 #include "exec.h"
 #include "flow.h"
 #include "visit.h"
@@ -76,6 +77,8 @@ static void hook_bprm_committing_creds(const struct linux_binprm *bprm)
 
 	citadel_pass_on_visitors(old, task->next_space);
 	task->next_space = NULL;
+	if (old->label != citadel_current_label())
+		citadel_report_change(old->label, citadel_current_label());
 	citadel_space_put(old);
 }
 

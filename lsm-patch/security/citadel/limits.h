@@ -37,6 +37,7 @@
 #define CITADEL_MAX_FRAME		65536
 #define CITADEL_MAX_BODY		32768
 #define CITADEL_MAX_REQUEST		(CITADEL_MAX_BODY + 1024)
+#define CITADEL_MAX_MEMENTO		128
 
 /* Supplementary groups that the monitor is told of. Rows only ever allow. */
 #define CITADEL_MAX_GROUPS		256
@@ -55,5 +56,11 @@
 #define CITADEL_MAX_USER_RINGS		16
 #define CITADEL_RING_SIZE		8
 #define CITADEL_MAX_OBJECT_NAME		320
+
+/* Events that wait for the monitor, which is woken for a batch or after the delay. */
+#define CITADEL_MAX_EVENTS		256
+#define CITADEL_MAX_USER_EVENTS		64
+#define CITADEL_EVENT_BATCH		16
+#define CITADEL_EVENT_DELAY_MS		1000U
 
 #endif /* _SECURITY_CITADEL_LIMITS_H */

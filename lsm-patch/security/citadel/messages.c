@@ -69,6 +69,22 @@ static const struct citadel_pb_field refusal_fields[] = {
 
 const struct citadel_pb_table citadel_refusal_table = TABLE(refusal);
 
+static const struct citadel_pb_field event_fields[] = {
+	FIELD(event, kind, U32),
+	NESTED(event, facts, citadel_refusal),
+	FIELD(event, label, BYTES),
+	FIELD(event, count, U64),
+	FIELD(event, files, U64),
+};
+
+static const struct citadel_pb_table event_table = TABLE(event);
+
+static const struct citadel_pb_field memento_fields[] = {
+	FIELD(memento, data, BYTES),
+};
+
+static const struct citadel_pb_table memento_table = TABLE(memento);
+
 static const struct citadel_pb_field file_id_fields[] = {
 	FIELD(file_id, inode, U64),
 	FIELD(file_id, handle, BYTES),
@@ -157,6 +173,8 @@ static const struct citadel_pb_field kernel_record_fields[] = {
 	NESTED(kernel_record, renew, renew),
 	NESTED(kernel_record, question, question),
 	NESTED(kernel_record, relay, relay),
+	NESTED(kernel_record, event, event),
+	NESTED(kernel_record, memento, memento),
 };
 
 const struct citadel_pb_table citadel_kernel_record_table = TABLE(kernel_record);
@@ -167,6 +185,7 @@ static const struct citadel_pb_field monitor_record_fields[] = {
 	NESTED(monitor_record, reply, relay_reply),
 	NESTED(monitor_record, anchor, anchor),
 	NESTED(monitor_record, epoch, epoch),
+	NESTED(monitor_record, memento, memento),
 };
 
 const struct citadel_pb_table citadel_monitor_record_table = TABLE(monitor_record);

@@ -48,6 +48,13 @@ enum citadel_verdict {
 	CITADEL_VERDICT_TAINT,
 };
 
+enum citadel_event_kind {
+	CITADEL_EVENT_REFUSAL = 1,
+	CITADEL_EVENT_CHANGE,
+	CITADEL_EVENT_RELABEL,
+	CITADEL_EVENT_DROPPED,
+};
+
 enum citadel_anchor_kind {
 	CITADEL_ANCHOR_PROGRAM = 1,
 	CITADEL_ANCHOR_DIRECTORY,
@@ -115,12 +122,27 @@ struct citadel_pb_answer {
 };
 
 struct citadel_pb_refusal {
+	bool present;
 	struct citadel_pb_question question;
 	struct citadel_bytes reason;
 	struct citadel_bytes object;
 	struct citadel_bytes command;
 	u32 pid;
 	u64 time;
+};
+
+struct citadel_pb_event {
+	bool present;
+	u32 kind;
+	struct citadel_pb_refusal facts;
+	struct citadel_bytes label;
+	u64 count;
+	u64 files;
+};
+
+struct citadel_pb_memento {
+	bool present;
+	struct citadel_bytes data;
 };
 
 struct citadel_pb_file_id {
@@ -202,6 +224,8 @@ struct citadel_pb_kernel_record {
 	struct citadel_pb_renew renew;
 	struct citadel_pb_question question;
 	struct citadel_pb_relay relay;
+	struct citadel_pb_event event;
+	struct citadel_pb_memento memento;
 };
 
 struct citadel_pb_monitor_record {
@@ -210,6 +234,7 @@ struct citadel_pb_monitor_record {
 	struct citadel_pb_relay_reply reply;
 	struct citadel_pb_anchor anchor;
 	struct citadel_pb_epoch epoch;
+	struct citadel_pb_memento memento;
 };
 
 struct citadel_pb_request {

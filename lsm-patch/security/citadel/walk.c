@@ -13,6 +13,7 @@
 #include <linux/namei.h>
 #include <linux/sched/signal.h>
 
+#include "event.h"
 #include "inode.h"
 #include "refusal.h"
 #include "relabel.h"
@@ -44,6 +45,8 @@ struct walker {
 	struct transition memo[MEMO_SIZE];
 	unsigned int next_memo;
 	bool refused;
+	/* The label that the top had. */
+	const struct citadel_label *top_label;
 };
 
 static int ask_transition(struct walker *walker, const struct citadel_label *from,
@@ -149,6 +152,8 @@ static int label_one(struct walker *walker, const struct path *path)
 		return 0;
 	}
 
+	if (!walker->level)
+		walker->top_label = from;
 	transition = find_transition(walker, from);
 	if (IS_ERR(transition))
 		return PTR_ERR(transition);
@@ -285,6 +290,7 @@ static int step(struct walker *walker)
 int citadel_walk(struct citadel_walk *walk, const struct path *top)
 {
 	struct walker *walker __free(kfree) = kzalloc(sizeof(*walker), GFP_KERNEL_ACCOUNT);
+	u64 before = walk->counts.changed;
 	int err;
 
 	if (!walker)
@@ -300,5 +306,9 @@ int citadel_walk(struct citadel_walk *walk, const struct path *top)
 			err = step(walker);
 		cond_resched();
 	}
+	if (walk->counts.changed != before)
+		citadel_report_relabel(top, walker->top_label,
+				       citadel_inode_label(d_inode(top->dentry)),
+				       walk->counts.changed - before);
 	return err;
 }

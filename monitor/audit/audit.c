@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/audit/audit.h"
+
+#include <endian.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "monitor/log.h"
+#include "monitor/store/paths.h"
+#include "monitor/vault.h"
+
+/* The most that an entry takes in a block beside its event. */
+#define ENTRY_OVERHEAD 32
+/* Each block keeps this for the count of drops, and for its padding. */
+#define SPARE 128
+#define MAX_EVENT (BLOCK_ROOM - SPARE - ENTRY_OVERHEAD)
+/* Blocks in the writer's queue that only an announcement may take. */
+#define KEPT_BLOCKS 32
+
+static bool fits(const struct audit *audit, size_t size)
+{
+	return audit->used + audit->count * ENTRY_OVERHEAD + size <= MAX_EVENT;
+}
+
+static void append(struct audit *audit, ProtobufCBinaryData event, uint64_t time, uint64_t count)
+{
+	Citadel__LogEntry *entry = &audit->entries[audit->count++];
+
+	citadel__log_entry__init(entry);
+	entry->time = time;
+	entry->count = count;
+	entry->event.len = event.len;
+	entry->event.data = memcpy(audit->bytes + audit->used, event.data, event.len);
+	audit->used += event.len;
+}
+
+static void append_drops(struct audit *audit, uint64_t now)
+{
+	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
+	uint8_t packed[SPARE - ENTRY_OVERHEAD - 1];
+
+	event.kind = CITADEL__LOG_KIND__LOG_KIND_DROPPED;
+	event.text = "the log could not be written fast enough";
+	append(audit, (ProtobufCBinaryData){ citadel__log_event__pack(&event, packed), packed },
+	       now, audit->dropped);
+	audit->dropped = 0;
+}
+
+/* Returns false, having done nothing, unless the writer has room for more than @kept blocks. */
+static bool seal(struct audit *audit, size_t kept, uint32_t flags, uint64_t now)
+{
+	Citadel__LogEntries list = CITADEL__LOG_ENTRIES__INIT;
+	Citadel__LogEntry *entries[AUDIT_MAX_ENTRIES];
+	struct block block;
+
+	if (writer_room(&audit->writer) <= kept)
+		return false;
+	if (audit->dropped)
+		append_drops(audit, now);
+	for (size_t i = 0; i < audit->count; i++)
+		entries[i] = &audit->entries[i];
+	list.n_entries = audit->count;
+	list.entries = entries;
+	if (!block_fill(&block, &list, audit->owner_key))
+		DIE("cannot seal the log to the owner");
+	block.flags = htole32(flags);
+	vault_append_block(&block);
+	writer_queue(&audit->writer, &block);
+	audit->count = audit->used = 0;
+	audit->sealed_at = now;
+	return true;
+}
+
+void audit_flush(struct audit *audit, uint64_t now)
+{
+	if (audit->count || audit->dropped)
+		seal(audit, KEPT_BLOCKS, 0, now);
+}
+
+void audit_tick(struct audit *audit, uint64_t now)
+{
+	if (now != audit->sealed_at)
+		audit_flush(audit, now);
+}
+
+static bool drop_last_tag(Citadel__Label *label)
+{
+	if (!label || label->n_secrecy + label->n_integrity == 0)
+		return false;
+	--*(label->n_secrecy > label->n_integrity ? &label->n_secrecy : &label->n_integrity);
+	return true;
+}
+
+/* Takes a little away, the least useful parts first. Returns false if there is no more to take. */
+static bool abridge(Citadel__LogEvent *event)
+{
+	Citadel__Explanation *detail = event->detail;
+	bool dropped;
+
+	event->abridged = true;
+	if (!detail)
+		return drop_last_tag(event->label);
+	if (detail->n_obstacles) {
+		detail->n_obstacles--;
+		return true;
+	}
+	dropped = drop_last_tag(event->label);
+	dropped |= drop_last_tag(detail->subject_label);
+	dropped |= drop_last_tag(detail->object_label);
+	if (dropped || !(*detail->program || *detail->destination))
+		return dropped;
+	detail->program = detail->destination = "";
+	return true;
+}
+
+static Citadel__LogEntry *find_repeat(struct audit *audit, ProtobufCBinaryData event)
+{
+	for (size_t i = audit->count; i--;) {
+		Citadel__LogEntry *entry = &audit->entries[i];
+
+		if (entry->event.len == event.len &&
+		    memcmp(entry->event.data, event.data, event.len) == 0)
+			return entry;
+	}
+	return NULL;
+}
+
+static void add(struct audit *audit, Citadel__LogEvent *event, uint64_t time, uint64_t count,
+		size_t kept)
+{
+	uint8_t bytes[MAX_EVENT];
+	ProtobufCBinaryData packed = { .data = bytes };
+	Citadel__LogEntry *repeat;
+
+	while (citadel__log_event__get_packed_size(event) > sizeof(bytes)) {
+		if (!abridge(event)) {
+			audit->dropped += count;
+			return;
+		}
+	}
+	packed.len = citadel__log_event__pack(event, bytes);
+	repeat = find_repeat(audit, packed);
+	if (repeat)
+		repeat->count += count;
+	else if (fits(audit, packed.len) || seal(audit, kept, 0, time))
+		append(audit, packed, time, count);
+	else
+		audit->dropped += count;
+}
+
+bool audit_has_room(struct audit *audit, uint64_t count)
+{
+	if (writer_room(&audit->writer) > KEPT_BLOCKS)
+		return true;
+	audit->dropped += count;
+	return false;
+}
+
+void audit_add(struct audit *audit, Citadel__LogEvent *event, uint64_t time, uint64_t count)
+{
+	add(audit, event, time, count, KEPT_BLOCKS);
+}
+
+static void add_words(struct audit *audit, Citadel__LogKind kind, const char *text, uint64_t now)
+{
+	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
+
+	event.kind = kind;
+	event.text = (char *)text;
+	add(audit, &event, now, 1, 0);
+}
+
+void audit_announce(struct audit *audit, Citadel__LogKind kind, uint64_t now, const char *format,
+		    ...)
+{
+	va_list arguments;
+	char text[1024];
+
+	va_start(arguments, format);
+	(void)vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	add_words(audit, kind, text, now);
+	seal(audit, 0, 0, now);
+}
+
+/* Reads the slot of block @number. Returns the number of the monitor's block there, or 0. */
+static uint64_t read_slot(int fd, uint64_t number, const uint8_t *signer, struct block *block)
+{
+	if (pread(fd, block, sizeof(*block), block_offset(number)) != sizeof(*block) ||
+	    !block_is_signed_by(block, signer) ||
+	    block_offset(le64toh(block->number)) != block_offset(number))
+		return 0;
+	return le64toh(block->number);
+}
+
+/* Moves @head on to the last block. Returns NULL if all is well, or else what may be lost. */
+static const char *find_end(const char *folder, struct mark *head)
+{
+	SCOPED_FD fd = open_in(folder, LOG_FILE, O_RDONLY);
+	struct public_keys keys = vault_public_keys();
+	struct block block;
+	uint64_t next;
+
+	/* The next slot can be a whole lap or more ahead of an old mark. */
+	while ((next = read_slot(fd, head->version + 1, keys.signer, &block)) > head->version) {
+		head->version = next;
+		block_hash(&block, head->hash);
+	}
+	if (!head->version)
+		return NULL;
+	if (read_slot(fd, head->version, keys.signer, &block) != head->version)
+		return "the log had lost its end, or was damaged, when the monitor started";
+	if (!(le32toh(block.flags) & BLOCK_FINAL))
+		return "the monitor did not stop in good order, so its last events may be missing";
+	return NULL;
+}
+
+void audit_open(struct audit *audit, const char *folder, const uint8_t owner_key[KEY_SIZE],
+		struct mark known, uint64_t now)
+{
+	const char *loss = find_end(folder, &known);
+
+	memcpy(audit->owner_key, owner_key, KEY_SIZE);
+	vault_resume_log(known);
+	writer_start(&audit->writer, folder, known);
+	if (loss)
+		add_words(audit, CITADEL__LOG_KIND__LOG_KIND_DROPPED, loss, now);
+}
+
+struct mark audit_close(struct audit *audit, uint64_t now)
+{
+	add_words(audit, CITADEL__LOG_KIND__LOG_KIND_MONITOR, "stopped", now);
+	seal(audit, 0, BLOCK_FINAL, now);
+	writer_stop(&audit->writer);
+	return writer_written(&audit->writer);
+}

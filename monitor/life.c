@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Opening and closing the store and the log, and keeping the kernel's memento of both up to date.
+ */
+#include <endian.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "monitor/host.h"
+#include "monitor/log.h"
+#include "monitor/monitor.h"
+
+#define MEMENTO_FORMAT 1
+
+_Static_assert(sizeof(struct memento) == 88, "it is sent as it lies, so it must have no padding");
+
+/* Turns a memento into the form that the kernel keeps, which is little-endian, or back. */
+static struct memento convert(struct memento memento)
+{
+	memento.format = htole64(memento.format);
+	memento.store.version = htole64(memento.store.version);
+	memento.log.version = htole64(memento.log.version);
+	return memento;
+}
+
+void monitor_send_memento(struct monitor *monitor)
+{
+	Citadel__Memento record = CITADEL__MEMENTO__INIT;
+	struct head *head = &monitor->store.journal.head;
+	struct memento memento;
+
+	head->log = writer_written(&monitor->audit.writer);
+	memento = (struct memento){ MEMENTO_FORMAT, head->latest, head->log };
+	if (memcmp(&memento, &monitor->memento, sizeof(memento)) == 0)
+		return;
+	monitor->memento = memento;
+	memento = convert(memento);
+	record.data = (ProtobufCBinaryData){ sizeof(memento), (uint8_t *)&memento };
+	LINK_SEND(&monitor->link, MEMENTO, .memento = &record);
+}
+
+bool monitor_commit(struct monitor *monitor, struct problem *problem)
+{
+	if (!store_commit(&monitor->store, problem))
+		return false;
+	/* Ahead of the reply, so that nobody is told of a change that could still be taken back. */
+	if (store_version(&monitor->store) != monitor->memento.store.version)
+		monitor_send_memento(monitor);
+	return true;
+}
+
+/* Leaves the format 0 if this is the first monitor of the boot. */
+static bool receive_memento(struct monitor *monitor)
+{
+	SCOPED_ARENA arena = { .budget = BATCH_BUDGET };
+	struct memento *memento = &monitor->memento;
+	Citadel__ToMonitor *batch;
+	ProtobufCBinaryData data;
+
+	if (!link_receive(&monitor->link, &arena, &batch))
+		return false;
+	if (batch->n_records != 1 ||
+	    batch->records[0]->record_case != CITADEL__KERNEL_RECORD__RECORD_MEMENTO)
+		DIE("the kernel sent a frame that is malformed or out of turn");
+	data = batch->records[0]->memento->data;
+	if (data.len == sizeof(*memento))
+		*memento = convert(*(struct memento *)memcpy(memento, data.data, data.len));
+	if (data.len && memento->format != MEMENTO_FORMAT)
+		DIE("a newer monitor has run in this boot; start that one, or reboot");
+	return true;
+}
+
+static bool load(struct monitor *monitor, struct problem *problem)
+{
+	const struct mark *known = monitor->memento.format ? &monitor->memento.store : NULL;
+
+	if (!store_open(&monitor->store, &monitor->folder, state_create_tables, known, problem))
+		return false;
+	monitor->sql.db = monitor->store.db;
+	if (!state_read(&monitor->sql).has_owner)
+		state_set_owner(&monitor->sql, monitor->folder.first_owner, 0);
+	monitor->policy = policy_open(monitor->store.db, randombytes_buf, problem);
+	return monitor->policy && state_load_policy(&monitor->sql, monitor->policy, problem) &&
+	       store_commit(&monitor->store, problem);
+}
+
+static void open_log(struct monitor *monitor, const uint8_t *owner_key, bool recovered)
+{
+	struct mark stored = monitor->store.journal.head.log;
+	struct mark kept = monitor->memento.log;
+	uint64_t now = clock_ms() / 1000;
+
+	audit_open(&monitor->audit, monitor->folder.path, owner_key,
+		   kept.version > stored.version ? kept : stored, now);
+	audit_announce(&monitor->audit, CITADEL__LOG_KIND__LOG_KIND_MONITOR, now,
+		       "started%s: version " CITADEL_VERSION ", host %s, store version %" PRIu64,
+		       recovered ? " after a recovery" : "", host_name(monitor->host),
+		       store_version(&monitor->store));
+}
+
+void monitor_live(struct monitor *monitor, bool recovered)
+{
+	struct problem problem;
+	struct state state;
+
+	if (!receive_memento(monitor))
+		return;
+	if (!load(monitor, &problem))
+		DIE("%s", problem.cause);
+	state = state_read(&monitor->sql);
+	if (!sql_succeeded(&monitor->sql, &problem))
+		DIE("%s", problem.cause);
+	journal_set_owner(&monitor->store.journal, state.owner_key);
+	open_log(monitor, state.owner_key, recovered);
+
+	monitor_serve(monitor);
+
+	journal_save_log_mark(&monitor->store.journal,
+			      audit_close(&monitor->audit, clock_ms() / 1000));
+	staging_discard(&monitor->staging);
+	policy_close(monitor->policy);
+	sql_finalize(&monitor->sql);
+	store_close(&monitor->store);
+}

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Monitors under gramine-direct on the host, with the link on a UDP port."""
+
+import hashlib
+import shutil
+import socket
+from functools import partial
+
+from kernel_end import Process
+
+MANIFEST = "citadel-monitor.manifest"
+SGX = """
+[fs.insecure__keys]
+stand_in = "{}"
+[[fs.mounts]]
+path = "/dev/attestation/attestation_type"
+uri = "file:citadel-monitor.manifest"
+[[fs.mounts]]
+path = "/dev/attestation/quote"
+uri = "file:quote"
+[[fs.mounts]]
+path = "/dev/attestation/user_report_data"
+uri = "file:user_report_data"
+"""
+
+
+def sha256(path):
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+class GramineHost:
+    """The manifest is the production one, but for the program, its link and its folder.
+
+    With a sealing key, it also stands in for SGX: it has the files by which the monitor knows an
+    enclave and gets a quote, and gives that key to the encrypted mount.
+    """
+
+    def __init__(self, build_dir, folder):
+        self.folder = folder
+        program = folder / "bin/citadel-monitor"
+        shutil.copytree(build_dir / "gramine", folder)
+        production_hash = sha256(program)
+        shutil.copy(build_dir / "tests/datagram-monitor", program)
+        self.manifest = (folder / MANIFEST).read_text().replace(production_hash, sha256(program))
+        (folder / "quote").write_text("not a real quote")
+        (folder / "user_report_data").touch()
+
+    def host(self, kernel, sealing_key=None):
+        kernel.state.mkdir(exist_ok=True)
+        kernel.launch = partial(self.launch, kernel.state, sealing_key)
+        kernel.for_sgx = bool(sealing_key)
+        return kernel
+
+    def launch(self, state, sealing_key, env=None):
+        link = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        link.bind(("127.0.0.1", 0))
+        settings = "".join(f', "{name}={value}"' for name, value in (env or {}).items())
+        manifest = self.manifest
+        for old, new in [
+            ("file:/var/lib/citadel", f"file:{state}"),
+            ("dev:/dev/citadel-monitor", "dev:/dev/null"),
+            ('"citadel-monitor",', f'"citadel-monitor", "{link.getsockname()[1]}"{settings}'),
+            ("_sgx_mrsigner", "stand_in" if sealing_key else "_sgx_mrsigner"),
+        ]:
+            assert old in manifest
+            manifest = manifest.replace(old, new)
+        (self.folder / MANIFEST).write_text(
+            manifest + (SGX.format(sealing_key * 32) if sealing_key else "")
+        )
+        process = Process(link, ["gramine-direct", "citadel-monitor"], cwd=self.folder)
+        process.wait_for_frame()
+        link.connect(link.recvfrom(16)[1])
+        return process
