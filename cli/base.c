@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli/base.h"
@@ -144,22 +145,31 @@ int read_file(const char *path, size_t limit, struct buffer *content)
 	return got == 0 ? 0 : -1;
 }
 
-static int fill(int fd, const char *data, size_t size, enum save how)
+int write_all(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write(fd, (const char *)data + done, size - done);
+
+		if (written < 0)
+			return -1;
+		done += (size_t)written;
+	}
+	return 0;
+}
+
+int write_bytes(int fd, const void *bytes)
+{
+	const ProtobufCBinaryData *content = bytes;
+
+	return write_all(fd, content->data, content->len);
+}
+
+static int set_mode(int fd, enum save how)
 {
 	mode_t mask = umask(0);
 
 	umask(mask);
-	if (fchmod(fd, how == SAVE_NEW_SECRET ? 0600 : 0666 & ~mask) < 0)
-		return -1;
-	while (size) {
-		ssize_t written = write(fd, data, size);
-
-		if (written < 0)
-			return -1;
-		data += written;
-		size -= (size_t)written;
-	}
-	return fsync(fd);
+	return fchmod(fd, how == SAVE_NEW_SECRET ? 0600 : 0666 & ~mask);
 }
 
 static int put_in_place(const char *draft, const char *path, enum save how)
@@ -182,14 +192,15 @@ static void sync_parent(const char *path)
 		fsync(fd);
 }
 
-int save_file(const char *path, const void *data, size_t size, enum save how)
+int save_with(const char *path, writer write_content, const void *content, enum save how)
 {
 	AUTO_FREE char *draft = format("%s.XXXXXX", path);
 	AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
 
 	if (fd < 0)
 		return -1;
-	if (fill(fd, data, size, how) < 0 || put_in_place(draft, path, how) < 0) {
+	if (set_mode(fd, how) < 0 || write_content(fd, content) < 0 || fsync(fd) < 0 ||
+	    put_in_place(draft, path, how) < 0) {
 		int error = errno;
 
 		unlink(draft);
@@ -198,6 +209,24 @@ int save_file(const char *path, const void *data, size_t size, enum save how)
 	}
 	sync_parent(path);
 	return 0;
+}
+
+int save_file(const char *path, const void *data, size_t size, enum save how)
+{
+	return save_with(path, write_bytes, &(ProtobufCBinaryData){ size, (uint8_t *)data }, how);
+}
+
+uint64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+void sleep_ms(unsigned int duration)
+{
+	nanosleep(&(struct timespec){ duration / 1000, duration % 1000 * 1000000L }, NULL);
 }
 
 int in_child(int (*work)(const void *), const void *argument)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Memory, lists, files and children. The program exits if memory runs out. */
+/* Memory, lists, files, time and children. The program exits if memory runs out. */
 #ifndef CITADEL_CLI_BASE_H
 #define CITADEL_CLI_BASE_H
 
@@ -54,6 +54,11 @@ void buffer_free(struct buffer *buffer);
 
 #define AUTO_BUFFER __attribute__((cleanup(buffer_free)))
 
+static inline ProtobufCBinaryData bytes_of(const struct buffer *buffer)
+{
+	return (ProtobufCBinaryData){ buffer->size, (uint8_t *)buffer->data };
+}
+
 /* These return 0, or -1 with errno set. "-" is standard input; past `limit` the error is EFBIG. */
 int read_file(const char *path, size_t limit, struct buffer *content);
 
@@ -65,6 +70,19 @@ enum save {
 
 /* Whole or not at all, and on the disk when it returns. */
 int save_file(const char *path, const void *data, size_t size, enum save how);
+
+/* Writes a file's content to `fd`. */
+typedef int (*writer)(int fd, const void *content);
+
+/* As save_file(), for content that is not in memory. */
+int save_with(const char *path, writer write_content, const void *content, enum save how);
+int write_all(int fd, const void *data, size_t size);
+/* The writer for a ProtobufCBinaryData. */
+int write_bytes(int fd, const void *bytes);
+
+/* On a clock that only goes forward. */
+uint64_t now_ms(void);
+void sleep_ms(unsigned int duration);
 
 /* What in_child() adds to the number of a signal that killed the child. */
 #define KILLED_BY 128

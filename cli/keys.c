@@ -13,6 +13,7 @@
 
 #define OWNER_KIND "citadel-owner-key"
 #define MONITOR_KIND "citadel-monitor-key"
+#define VERIFIED_KIND "citadel-verified-key"
 #define FORMAT_VERSION " 1 "
 #define MAX_KEY_FILE 4095
 
@@ -20,6 +21,15 @@ bool key_from_hex(unsigned char key[CITADEL_KEY_SIZE], const char *hex, size_t s
 {
 	return size == (size_t)2 * CITADEL_KEY_SIZE &&
 	       sodium_hex2bin(key, CITADEL_KEY_SIZE, hex, size, NULL, NULL, NULL) == 0;
+}
+
+bool key_from_option(const struct arguments *arguments, const char *name, const char *value,
+		     unsigned char key[CITADEL_KEY_SIZE])
+{
+	if (!value || key_from_hex(key, value, strlen(value)))
+		return true;
+	wrong_usage(arguments->command, "--%s takes 64 hex digits, not '%s'", name, value);
+	return false;
 }
 
 bool same_key(const unsigned char *a, const unsigned char *b)
@@ -99,13 +109,18 @@ char *owner_default_path(void)
 	return key && *key ? format("%s", key) : config_path("owner.key");
 }
 
+void owner_locate(struct owner *owner, const char *path)
+{
+	owner->path = path ? format("%s", path) : owner_default_path();
+	owner->monitor_path = format("%s.monitor", owner->path);
+}
+
 enum found owner_load(struct owner *owner, const char *path)
 {
 	struct stat file;
 	enum found found;
 
-	owner->path = path ? format("%s", path) : owner_default_path();
-	owner->monitor_path = format("%s.monitor", owner->path);
+	owner_locate(owner, path);
 	found = load_key(owner->path, OWNER_KIND, owner->seed);
 	if (found != FOUND_KEY)
 		return found;
@@ -113,6 +128,16 @@ enum found owner_load(struct owner *owner, const char *path)
 		complain("warning: other users have access to %s; chmod it to 600", owner->path);
 	crypto_sign_seed_keypair(owner->public_key, owner->secret_key, owner->seed);
 	return FOUND_KEY;
+}
+
+int owner_require(struct owner *owner, const char *path)
+{
+	enum found found = owner_load(owner, path);
+
+	if (found == FOUND_NOTHING)
+		return complain("there is no owner's key at %s; give --key, or run 'citadel init'",
+				owner->path);
+	return found == FOUND_KEY ? 0 : -1;
 }
 
 /* Whatever goes wrong here shows when the file itself is written. */
@@ -149,5 +174,23 @@ enum found monitor_key_load(const struct owner *owner, unsigned char key[CITADEL
 
 int monitor_key_save(const struct owner *owner, const unsigned char key[CITADEL_KEY_SIZE])
 {
+	unsigned char saved[CITADEL_KEY_SIZE];
+
+	if (monitor_key_load(owner, saved) == FOUND_KEY) {
+		AUTO_FREE char *hex = key_text(saved);
+
+		if (same_key(saved, key))
+			return 0;
+		complain("note: this key was last used with another monitor; to sign for that one, "
+			 "give --monitor %s",
+			 hex);
+	}
 	return save_key(owner->monitor_path, MONITOR_KIND, key, SAVE_REPLACE);
+}
+
+enum found verified_key_load(const struct owner *owner, unsigned char key[CITADEL_KEY_SIZE])
+{
+	AUTO_FREE char *path = format("%s.verified", owner->path);
+
+	return load_key(path, VERIFIED_KIND, key);
 }

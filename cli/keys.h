@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The owner's key file, and the monitor's public key that is saved beside it. */
+/* The owner's key file, and the public keys that are saved beside it. */
 #ifndef CITADEL_CLI_KEYS_H
 #define CITADEL_CLI_KEYS_H
 
 #include <citadel/citadel.h>
 #include <sodium.h>
+
+#include "cli/commands.h"
 
 struct owner {
 	char *path;
@@ -32,15 +34,25 @@ char *config_path(const char *name);
 /* Where the owner's key is looked for without --key. */
 char *owner_default_path(void);
 
-/* `path` is that of --key, or NULL. The paths are filled in even if there is no key. */
+/* Fills in only the paths. `path` is that of --key, or NULL. */
+void owner_locate(struct owner *owner, const char *path);
+/* The paths are filled in even if there is no key. */
 enum found owner_load(struct owner *owner, const char *path);
+/* The same, but complains if there is none. Returns 0 or -1. */
+int owner_require(struct owner *owner, const char *path);
 /* Saves a new key where owner_load() found nothing. Returns 0, or complains and returns -1. */
 int owner_create(struct owner *owner);
 
 enum found monitor_key_load(const struct owner *owner, unsigned char key[CITADEL_KEY_SIZE]);
+/* Says so if it replaces another. */
 int monitor_key_save(const struct owner *owner, const unsigned char key[CITADEL_KEY_SIZE]);
+/* The one-time key of the waiting monitor that citadel-verify last accepted. */
+enum found verified_key_load(const struct owner *owner, unsigned char key[CITADEL_KEY_SIZE]);
 
 bool key_from_hex(unsigned char key[CITADEL_KEY_SIZE], const char *hex, size_t size);
+/* Reads the value of the option `name`, unless it is NULL. If it is bad, says it is wrong usage. */
+bool key_from_option(const struct arguments *arguments, const char *name, const char *value,
+		     unsigned char key[CITADEL_KEY_SIZE]);
 /* Either may be NULL, which is the same as no key. */
 bool same_key(const unsigned char *a, const unsigned char *b);
 

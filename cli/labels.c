@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
 /* citadel ls and citadel label. */
-#include <inttypes.h>
-#include <unistd.h>
-
 #include "cli/reach.h"
 #include "cli/text.h"
 
-static int show_label(const struct arguments *arguments, const char *path, int fd, json_t **json)
+static int show_label(const void *context, const char *path, int fd, json_t **json)
 {
+	const struct arguments *arguments = context;
 	AUTO_RESULT struct citadel_label *label = NULL;
 	AUTO_FREE char *text = NULL;
 
@@ -24,11 +22,12 @@ static int show_label(const struct arguments *arguments, const char *path, int f
 
 int command_ls(const struct arguments *arguments)
 {
-	return reach_each(arguments, arguments->dereference, show_label);
+	return reach_each(arguments, arguments->dereference, show_label, arguments);
 }
 
-static int change_label(const struct arguments *arguments, const char *path, int fd, json_t **json)
+static int change_label(const void *context, const char *path, int fd, json_t **json)
 {
+	const struct arguments *arguments = context;
 	const struct citadel_change change = {
 		.size = sizeof(change),
 		.add = arguments->add.items,
@@ -36,21 +35,14 @@ static int change_label(const struct arguments *arguments, const char *path, int
 	};
 	unsigned int flags = arguments->recursive ? CITADEL_RECURSIVE : 0;
 	AUTO_RESULT struct citadel_labelling *counts = NULL;
-	char first;
 
-	if (flags && !arguments->no_dereference && readlinkat(fd, "", &first, 1) > 0)
-		complain(
-			"warning: %s is a symbolic link, so only the link changes; %s/ is the tree",
-			path, path);
+	if (flags && !arguments->no_dereference)
+		warn_of_link(path, fd);
 	if (citadel_change_fd(fd, &change, flags, &counts) < 0)
 		return complain("%s: %s", path, citadel_reason());
 	if (arguments->json)
 		*json = json_of_labelling(counts);
-	if (!counts->busy && !counts->failed)
-		return 0;
-	return complain("%s: %" PRIu64 " changed, but %" PRIu64 " busy and %" PRIu64
-			" failed; 'citadel why -n 8' names them, and it is safe to run this again",
-			path, counts->changed, counts->busy, counts->failed);
+	return check_labelling(path, counts);
 }
 
 int command_label(const struct arguments *arguments)
@@ -62,5 +54,5 @@ int command_label(const struct arguments *arguments)
 			return wrong_usage(arguments->command, "cannot both add and remove '%s'",
 					   arguments->add.items[i]);
 	return reach_each(arguments, !arguments->recursive && !arguments->no_dereference,
-			  change_label);
+			  change_label, arguments);
 }

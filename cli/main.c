@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The table of commands, from which both dispatch and help come. */
+/* Reads the command line and gives help, both by the table of commands. */
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
@@ -9,133 +9,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/commands.h"
+#include "cli/table.h"
 #include "cli/text.h"
 #include "monitor/policy/text.h"
 
-#define MAX_OPTIONS 6
 /* What getopt_long() returns for a command's first option. It is above every letter. */
 #define FIRST_OPTION 256
-
-struct option_spec {
-	const char *name;
-	char letter;
-	/* What its value is called, or NULL if it takes none. */
-	const char *value;
-	const char *help;
-	/* Where it goes: one of these is set. */
-	bool *flag;
-	const char **text;
-	struct list *list;
-};
-
-enum operands {
-	NONE,
-	ONE,
-	SEVERAL,
-	COMMAND_LINE
-};
-
-struct command {
-	const char *name;
-	int (*run)(const struct arguments *arguments);
-	enum operands operands;
-	const char *operand_name;
-	const char *summary;
-	const char *details;
-	const char *example;
-	struct option_spec options[MAX_OPTIONS + 1];
-};
-
-static struct arguments given;
-
-/* clang-format off */
-#define JSON_OPTION { "json", 0, NULL, "print JSON", .flag = &given.json }
-#define KEY_OPTION \
-	{ "key", 0, "FILE", "the owner's key (else $CITADEL_KEY, else ~/.config/citadel/owner.key)", \
-	  .text = &given.key }
-
-static const struct command commands[] = {
-	{ "init", command_init, NONE, "",
-	  "make the owner's key and provision a new monitor",
-	  "A key that exists is used, never replaced. The monitor's public key is saved beside it.\n"
-	  "Needs root.",
-	  "sudo citadel init",
-	  { KEY_OPTION, JSON_OPTION } },
-	{ "check", command_check, ONE, "FILE",
-	  "validate a policy",
-	  "Needs no kernel, monitor or privilege, and the policy's paths need not exist.",
-	  "citadel check policy.sql",
-	  { { "print", 0, NULL, "print the rows as SQL, in their canonical spelling",
-	      .flag = &given.print },
-	    JSON_OPTION } },
-	{ "sign", command_sign, ONE, "FILE",
-	  "make a signed bundle from a policy",
-	  "Needs no kernel or monitor. Users and groups are looked up on this machine.",
-	  "citadel sign policy.sql -o policy.bundle",
-	  { { "output", 'o', "OUT", "where to write it (else FILE, with .bundle for .sql)",
-	      .text = &given.output },
-	    { "monitor", 0, "HEX", "the monitor's public key (else the one that init saved)",
-	      .text = &given.monitor },
-	    KEY_OPTION, JSON_OPTION } },
-	{ "apply", command_apply, ONE, "FILE",
-	  "put a policy in force and label its paths",
-	  "FILE is a signed bundle, or SQL to be signed now. It replaces the whole policy.\n"
-	  "Needs root.",
-	  "sudo citadel apply policy.sql",
-	  { KEY_OPTION, JSON_OPTION } },
-	{ "policy", command_policy, NONE, "",
-	  "print the policy in force",
-	  "The SQL applies again unchanged. Needs root.",
-	  "sudo citadel policy >policy.sql",
-	  { JSON_OPTION } },
-	{ "run", command_run, COMMAND_LINE, "-- CMD [ARG]...",
-	  "run a command under a label",
-	  "CMD gets a labelled TMPDIR, and can never remove a secrecy tag or add an integrity tag.\n"
-	  "Exits as CMD does; or 125 if it could not be started, 126 if it could not be executed,\n"
-	  "127 if it was not found.",
-	  "citadel run --secrecy medical --output report.txt -- python3 analyse.py",
-	  { { "secrecy", 0, "TAG", "add a secrecy tag; may be repeated", .list = &given.secrecy },
-	    { "integrity", 0, "TAG", "add an integrity tag; may be repeated",
-	      .list = &given.integrity },
-	    { "output", 0, "FILE", "send standard output and error to FILE, under the label",
-	      .text = &given.output },
-	    { "private-tmp", 0, NULL, "give it an empty, labelled /tmp and /dev/shm",
-	      .flag = &given.private_tmp },
-	    { "private-net", 0, NULL, "give it a labelled network with only a loopback device",
-	      .flag = &given.private_net } } },
-	{ "label", command_label, SEVERAL, "PATH...",
-	  "change the labels of files",
-	  "You must own the files, and nothing may have them open. A symbolic link is followed,\n"
-	  "except with -r or --no-dereference.",
-	  "citadel label -r --add medical results",
-	  { { "add", 0, "TAG", "add a tag; may be repeated", .list = &given.add },
-	    { "remove", 0, "TAG", "remove a tag; may be repeated", .list = &given.remove },
-	    { "recursive", 'r', NULL, "also everything below each PATH", .flag = &given.recursive },
-	    { "no-dereference", 0, NULL, "change a symbolic link itself",
-	      .flag = &given.no_dereference },
-	    JSON_OPTION } },
-	{ "ls", command_ls, SEVERAL, "PATH...",
-	  "show the labels of files",
-	  "A directory or a symbolic link is shown itself.",
-	  "citadel ls /srv/records report.txt",
-	  { { "dereference", 'L', NULL, "show what a symbolic link points to",
-	      .flag = &given.dereference },
-	    JSON_OPTION } },
-	{ "status", command_status, NONE, "",
-	  "show the state of the kernel and the monitor",
-	  "Exits 0 only if the monitor is connected, its lease is live and it has an owner.",
-	  "citadel status --json",
-	  { JSON_OPTION } },
-	{ "why", command_why, NONE, "",
-	  "explain the last refusal",
-	  "A refusal is as secret as the process that was refused. To see it you need the owner's\n"
-	  "key and root, or the right to take on its label and print.",
-	  "citadel why -n 3",
-	  { { "count", 'n', "N", "explain the last N, up to 8", .text = &given.count },
-	    KEY_OPTION, JSON_OPTION } },
-};
-/* clang-format on */
 
 int wrong_usage(const char *command, const char *pattern, ...)
 {
@@ -154,7 +33,7 @@ static int show_commands(void)
 {
 	puts("Usage: citadel COMMAND [OPTION]... [ARGUMENT]...\n\n"
 	     "Keeps labelled data where the policy says it may go.\n\nCommands:");
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+	for (size_t i = 0; i < command_count; i++)
 		say("  %-8s%s", commands[i].name, commands[i].summary);
 	puts("\nExit status is 0 for success, 1 for a refusal or failure, 2 for wrong usage.\n"
 	     "'citadel COMMAND --help' says more, and 'citadel --version' gives the version.");
@@ -241,13 +120,46 @@ static int take_option(const struct command *command, int code, const char *word
 
 static int check_operands(const struct command *command, char **operands)
 {
-	bool needs_one = command->operands != NONE;
+	bool needs_one = command->operands != NONE && command->operands != ANY;
 
 	if (needs_one && !operands[0])
 		return wrong_usage(command->name, "%s needs %s", command->name,
 				   command->operand_name);
 	if (command->operands <= ONE && operands[needs_one])
 		return wrong_usage(command->name, "unexpected argument '%s'", operands[needs_one]);
+	return EXIT_SUCCESS;
+}
+
+static bool is_given(const struct option_spec *option)
+{
+	if (option->flag)
+		return *option->flag;
+	return option->text ? *option->text != NULL : option->list->count > 0;
+}
+
+/* The first option that was given among `names`, which have a space on each side; or NULL. */
+static const char *first_given(const struct command *command, const char *names)
+{
+	for (const struct option_spec *option = command->options; option->name; option++) {
+		AUTO_FREE char *word = format(" %s ", option->name);
+
+		if (is_given(option) && strstr(names, word))
+			return option->name;
+	}
+	return NULL;
+}
+
+static int check_company(const struct command *command, const struct option_spec *option)
+{
+	AUTO_FREE char *excluded = format(" %s ", option->excludes ? option->excludes : "");
+	AUTO_FREE char *needed = format(" %s ", option->needs ? option->needs : "");
+	const char *other = first_given(command, excluded);
+
+	if (other)
+		return wrong_usage(command->name, "--%s does not go with --%s", option->name,
+				   other);
+	if (option->needs && !first_given(command, needed))
+		return wrong_usage(command->name, "--%s needs --%s", option->name, option->needs);
 	return EXIT_SUCCESS;
 }
 
@@ -264,6 +176,9 @@ static int dispatch(const struct command *command, int argc, char **argv)
 		if (take_option(command, code, argv[optind - 1]) != EXIT_SUCCESS)
 			return usage_status;
 	}
+	for (const struct option_spec *option = command->options; option->name; option++)
+		if (is_given(option) && check_company(command, option) != EXIT_SUCCESS)
+			return usage_status;
 	given.command = command->name;
 	given.operands = argv + optind;
 	if (check_operands(command, given.operands) != EXIT_SUCCESS)
@@ -288,7 +203,7 @@ static int choose(int argc, char **argv)
 	}
 	if (name[0] == '-')
 		return wrong_usage("", "the command comes before its options, such as '%s'", name);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+	for (size_t i = 0; i < command_count; i++) {
 		if (strcmp(name, commands[i].name) == 0)
 			return help ? show_help(&commands[i]) : dispatch(&commands[i], argc, argv);
 		text_nearest_offer(&nearest, commands[i].name);

@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -26,8 +27,8 @@ enum {
 };
 
 struct trip {
-	const struct arguments *arguments;
 	visitor visit;
+	const void *context;
 	bool follow;
 	/* The parent's label. */
 	const struct citadel_label *home;
@@ -162,7 +163,7 @@ static int make_trip(const void *argument)
 	drop_tags(trip->home);
 	if (fd < 0)
 		complain("%s: %s", trip->path, problem);
-	if (fd < 0 || trip->visit(trip->arguments, trip->path, fd, &json) < 0)
+	if (fd < 0 || trip->visit(trip->context, trip->path, fd, &json) < 0)
 		outcome = FAILED;
 	if (json)
 		print_item(trip, json);
@@ -212,9 +213,9 @@ static bool reach_one(struct trip *trip)
 	return !(outcome & (FAILED | SILENCED));
 }
 
-int reach_each(const struct arguments *arguments, bool follow, visitor visit)
+int reach_each(const struct arguments *arguments, bool follow, visitor visit, const void *context)
 {
-	struct trip trip = { .arguments = arguments, .visit = visit, .follow = follow };
+	struct trip trip = { .visit = visit, .context = context, .follow = follow };
 	AUTO_RESULT struct citadel_label *home = NULL;
 	int status = EXIT_SUCCESS;
 
@@ -234,4 +235,23 @@ int reach_each(const struct arguments *arguments, bool follow, visitor visit)
 	if (arguments->json)
 		puts("\n]");
 	return status;
+}
+
+void warn_of_link(const char *path, int fd)
+{
+	char first;
+
+	if (readlinkat(fd, "", &first, 1) > 0)
+		complain(
+			"warning: %s is a symbolic link, so only the link changes; %s/ is the tree",
+			path, path);
+}
+
+int check_labelling(const char *path, const struct citadel_labelling *counts)
+{
+	if (!counts->busy && !counts->failed)
+		return 0;
+	return complain("%s: %" PRIu64 " changed, but %" PRIu64 " busy and %" PRIu64
+			" failed; 'citadel why -n 8' names them, and it is safe to run this again",
+			path, counts->changed, counts->busy, counts->failed);
 }

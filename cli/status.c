@@ -1,21 +1,25 @@
 // SPDX-License-Identifier: Apache-2.0
 /* citadel status. */
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "cli/commands.h"
 #include "cli/hardening.h"
+#include "cli/mailbox.h"
+#include "cli/monitor.h"
 #include "cli/text.h"
 
-struct host {
-	const char *name;
-	const char *keys_readable_by;
-};
+#define PATIENCE_MS 3000
 
 struct state {
+	/* NULL if the kernel has no Citadel, and then the monitor is waiting. */
 	struct citadel_kernel_status *kernel;
 	/* NULL if it did not answer. */
 	struct citadel_monitor_status *monitor;
+	/* NULL unless it is waiting for its data key. It lies in the arena. */
+	const Citadel__Waiting *waiting;
+	struct arena arena;
 	struct host host;
 	/* What is wrong and what to do, or NULL. */
 	char *problem;
@@ -26,46 +30,60 @@ static void state_free(struct state *state)
 {
 	citadel_free(state->kernel);
 	citadel_free(state->monitor);
+	arena_clear(&state->arena);
 	free(state->problem);
 	list_free(&state->unhardened);
 }
 
-static struct host host_of(const struct citadel_monitor_status *monitor)
+static char *examine_mailbox(struct state *state, const char *folder)
 {
-	static const struct host hosts[] = {
-		[CITADEL_HOST_NATIVE] = { "native", "root" },
-		[CITADEL_HOST_GRAMINE_DIRECT] = { "gramine-direct", "root" },
-		[CITADEL_HOST_GRAMINE_SGX] = { "gramine-sgx",
-					       "whoever holds the enclave's signing key" },
-	};
+	Citadel__StatusCall empty = CITADEL__STATUS_CALL__INIT;
+	Citadel__Call call = CITADEL__CALL__INIT;
+	const Citadel__Result *result;
 
-	if (monitor && (size_t)monitor->host < ARRAY_SIZE(hosts))
-		return hosts[monitor->host];
-	return (struct host){ "unknown", "root, unless it runs under SGX" };
+	call.call_case = CITADEL__CALL__CALL_STATUS;
+	call.status = &empty;
+	result = mailbox_exchange(folder, &call, PATIENCE_MS, &state->arena);
+	if (!result && errno == EACCES)
+		return format("no monitor is connected; start citadel-monitor, or ask as root "
+			      "whether one is waiting");
+	if (!result || result->result_case != CITADEL__RESULT__RESULT_WAITING)
+		return format("no monitor is connected; start citadel-monitor");
+	state->waiting = result->waiting;
+	state->host = host_of(result->waiting->host);
+	return format("the monitor is waiting: %s", result->waiting->cause);
 }
 
 /* Asks the monitor only if it can be expected to answer, so that a dead one costs no wait. */
-static char *examine(struct state *state)
+static char *examine(struct state *state, const char *folder)
 {
 	const struct citadel_kernel_status *kernel = state->kernel;
 
-	if (!kernel->connected)
-		return format("no monitor is connected; start citadel-monitor");
+	if (!kernel || !kernel->connected)
+		return examine_mailbox(state, folder);
 	if (!kernel->lease_ms)
 		return format("the monitor has let its lease lapse; restart citadel-monitor");
 	if (citadel_monitor_status(&state->monitor) < 0)
 		return format("cannot ask the monitor: %s", citadel_reason());
-	if (!state->monitor->owner_key)
-		return format("the monitor has no owner; run 'citadel init'");
+	state->host = host_of(state->monitor->host);
 	return NULL;
+}
+
+static const char *guard_text(const struct citadel_monitor_status *monitor)
+{
+	if (monitor->keys_guarded)
+		return "guarded";
+	return monitor->host == CITADEL_HOST_GRAMINE_SGX ? "not guarded: the enclave has no EDMM"
+							 : "not guarded";
 }
 
 static void print_monitor(const struct citadel_monitor_status *monitor)
 {
-	AUTO_FREE char *owner = monitor->owner_key ? key_text(monitor->owner_key) : NULL;
+	AUTO_FREE char *owner = key_text(monitor->owner_key);
 	AUTO_FREE char *hash = monitor->policy_hash ? key_text(monitor->policy_hash) : NULL;
 
-	say("owner        %s", owner ? owner : "none");
+	say("keys         %s", guard_text(monitor));
+	say("owner        %s", owner);
 	if (hash)
 		say("policy       serial %" PRIu64 ", SHA-256 %s", monitor->policy_serial, hash);
 	else
@@ -76,17 +94,11 @@ static void print_monitor(const struct citadel_monitor_status *monitor)
 		say("store        version %" PRIu64, monitor->store_version);
 }
 
-static void print_text(const struct state *state)
+static void print_kernel(const struct state *state)
 {
 	const struct citadel_kernel_status *kernel = state->kernel;
 	AUTO_FREE char *key = kernel->monitor_key ? key_text(kernel->monitor_key) : NULL;
 
-	if (state->monitor)
-		say("monitor      connected, version %s", state->monitor->version);
-	else
-		say("monitor      %s", kernel->connected ? "not answering" : "not connected");
-	say("host         %s; its keys can be read by %s", state->host.name,
-	    state->host.keys_readable_by);
 	if (key)
 		say("monitor key  %s, pinned %s", key,
 		    kernel->key_from_command_line ? "on the kernel's command line"
@@ -107,12 +119,32 @@ static void print_text(const struct state *state)
 	    state->unhardened.count ? "no, so root is trusted. It needs:" : "yes");
 	for (size_t i = 0; i < state->unhardened.count; i++)
 		say("             - %s", state->unhardened.items[i]);
+}
+
+static void print_text(const struct state *state)
+{
+	if (state->monitor)
+		say("monitor      connected, version %s", state->monitor->version);
+	else if (state->waiting)
+		say("monitor      waiting for 'citadel %s'",
+		    state->waiting->stage == CITADEL__STAGE__STAGE_NEW ? "init" : "recover");
+	else
+		say("monitor      %s",
+		    state->kernel->connected ? "not answering" : "not connected");
+	say("host         %s; its keys can be read by %s", state->host.name,
+	    state->host.keys_readable_by);
+	if (state->kernel)
+		print_kernel(state);
+	else
+		say("kernel       not running Citadel");
 	if (state->problem)
 		complain("%s", state->problem);
 }
 
 static json_t *json_of_kernel(const struct citadel_kernel_status *kernel)
 {
+	if (!kernel)
+		return json_null();
 	return json_pack("{sb sI so sb sI sI sI sI}", "connected", kernel->connected, "lease_ms",
 			 (json_int_t)kernel->lease_ms, "monitor_key",
 			 json_of_key(kernel->monitor_key), "key_from_command_line",
@@ -125,33 +157,55 @@ static json_t *json_of_monitor(const struct citadel_monitor_status *monitor)
 {
 	if (!monitor)
 		return json_null();
-	return json_pack("{so so sI so ss sI sI}", "version", json_of_text(monitor->version),
+	return json_pack("{so so sI so ss sI sI sb sI}", "version", json_of_text(monitor->version),
 			 "owner_key", json_of_key(monitor->owner_key), "policy_serial",
 			 (json_int_t)monitor->policy_serial, "policy_hash",
 			 json_of_key(monitor->policy_hash), "mode",
 			 monitor->permissive ? "permissive" : "enforcing", "store_version",
 			 (json_int_t)monitor->store_version, "decisions",
-			 (json_int_t)monitor->decisions);
+			 (json_int_t)monitor->decisions, "keys_guarded", monitor->keys_guarded,
+			 "order_serial", (json_int_t)monitor->order_serial);
+}
+
+static json_t *json_of_waiting(const Citadel__Waiting *waiting)
+{
+	if (!waiting)
+		return json_null();
+	return json_pack("{ss so}", "state", stage_name(waiting->stage), "cause",
+			 json_of_text(waiting->cause));
+}
+
+static json_t *json_of_state(const struct state *state)
+{
+	/* clang-format off */
+	return json_pack("{sb so ss ss so so so so}",
+		"ok", !state->problem,
+		"problem", json_of_text(state->problem),
+		"host", state->host.name,
+		"keys_readable_by", state->host.keys_readable_by,
+		"kernel", json_of_kernel(state->kernel),
+		"monitor", json_of_monitor(state->monitor),
+		"waiting", json_of_waiting(state->waiting),
+		"hardening_missing", state->kernel ? json_of_list(state->unhardened.items) : json_null());
+	/* clang-format on */
 }
 
 int command_status(const struct arguments *arguments)
 {
-	__attribute__((cleanup(state_free))) struct state state = { 0 };
+	__attribute__((cleanup(state_free))) struct state state = {
+		.arena.budget = MAILBOX_BUDGET,
+		.host = unknown_host,
+	};
 
-	if (citadel_kernel_status(&state.kernel) < 0) {
-		complain_reason();
-		return EXIT_FAILURE;
-	}
-	state.problem = examine(&state);
-	state.host = host_of(state.monitor);
-	hardening_check(state.kernel, state.monitor, &state.unhardened);
+	if (citadel_kernel_status(&state.kernel) < 0 && errno != ENOSYS)
+		return exit_status(complain_reason());
+	state.problem = examine(&state, state_folder(arguments));
+	if (!state.kernel && !state.waiting)
+		return exit_status(complain_reason());
+	if (state.kernel)
+		hardening_check(state.kernel, state.monitor, &state.unhardened);
 	if (arguments->json)
-		print_json(json_pack("{sb so ss ss so so so}", "ok", !state.problem, "problem",
-				     json_of_text(state.problem), "host", state.host.name,
-				     "keys_readable_by", state.host.keys_readable_by, "kernel",
-				     json_of_kernel(state.kernel), "monitor",
-				     json_of_monitor(state.monitor), "hardening_missing",
-				     json_of_list(state.unhardened.items)));
+		print_json(json_of_state(&state));
 	else
 		print_text(&state);
 	return state.problem ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -100,11 +100,14 @@ char *label_text(const struct citadel_label *label)
 	return *integrity ? format("integrity=%s", integrity) : format("unlabelled");
 }
 
+char *hex_text(const unsigned char *bytes, size_t size)
+{
+	return sodium_bin2hex(must(malloc(2 * size + 1)), 2 * size + 1, bytes, size);
+}
+
 char *key_text(const unsigned char key[CITADEL_KEY_SIZE])
 {
-	size_t size = 2 * CITADEL_KEY_SIZE + 1;
-
-	return sodium_bin2hex(must(malloc(size)), size, key, CITADEL_KEY_SIZE);
+	return hex_text(key, CITADEL_KEY_SIZE);
 }
 
 char *time_text(uint64_t seconds)
@@ -133,9 +136,8 @@ char *sql_literal(const char *text)
 	char *quoted, *copy;
 
 	if (has_control(text)) {
-		AUTO_FREE char *hex = must(malloc(2 * size + 1));
+		AUTO_FREE char *hex = hex_text((const unsigned char *)text, size);
 
-		sodium_bin2hex(hex, 2 * size + 1, (const unsigned char *)text, size);
 		return format("CAST(x'%s' AS TEXT)", hex);
 	}
 	quoted = must(sqlite3_mprintf("%Q", text));
@@ -156,6 +158,19 @@ const char *user_name(uid_t uid)
 	replace(&name, user ? format("%s", user->pw_name) : format("%u", uid));
 	name_of = uid;
 	return name;
+}
+
+/* A row's `who` is its first string. */
+char *name_user(const char *row, uid_t uid)
+{
+	AUTO_FREE char *by_number = format("'user:%u'", uid);
+	AUTO_FREE char *user = format("user:%s", user_name(uid));
+	AUTO_FREE char *by_name = sql_literal(user);
+	const char *who = strchr(row, '\'');
+
+	if (!who || strncmp(who, by_number, strlen(by_number)) != 0)
+		return format("%s", row);
+	return format("%.*s%s%s", (int)(who - row), row, by_name, who + strlen(by_number));
 }
 
 char *output_release_row(const char *tag)
@@ -199,7 +214,7 @@ json_t *json_of_list(const char *const *items)
 {
 	json_t *array = must(json_array());
 
-	for (; *items; items++)
+	for (; items && *items; items++)
 		json_array_append_new(array, json_of_text(*items));
 	return array;
 }

@@ -26,6 +26,7 @@ int complain_reason(void);
 /* "s" unless `count` is 1. */
 const char *plural(uint64_t count);
 char *label_text(const struct citadel_label *label);
+char *hex_text(const unsigned char *bytes, size_t size);
 char *key_text(const unsigned char key[CITADEL_KEY_SIZE]);
 /* As 2030-01-31T12:00:00Z. */
 char *time_text(uint64_t seconds);
@@ -33,8 +34,12 @@ char *time_text(uint64_t seconds);
 char *sql_literal(const char *text);
 /* The user's name, or number if there is none. Valid until it is asked about another user. */
 const char *user_name(uid_t uid);
+/* A row from the monitor, which knows users only by number, with this user by name. */
+char *name_user(const char *row, uid_t uid);
 /* The statement that releases `tag` to this user's `output`. */
 char *output_release_row(const char *tag);
+
+#define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
 /* A string that is not UTF-8 is escaped as for a terminal. */
 json_t *json_of_bytes(const char *text, size_t size);

@@ -22,19 +22,6 @@ struct inquiry {
 	const struct citadel_label *label;
 };
 
-/* The monitor knows users only by number. A row's `who` is its first string. */
-static char *name_user(const char *row, uid_t uid)
-{
-	AUTO_FREE char *by_number = format("'user:%u'", uid);
-	AUTO_FREE char *user = format("user:%s", user_name(uid));
-	AUTO_FREE char *by_name = sql_literal(user);
-	const char *who = strchr(row, '\'');
-
-	if (!who || strncmp(who, by_number, strlen(by_number)) != 0)
-		return format("%s", row);
-	return format("%.*s%s%s", (int)(who - row), row, by_name, who + strlen(by_number));
-}
-
 static void print_field(const char *name, const char *value)
 {
 	if (*value)
@@ -148,6 +135,15 @@ static bool unseal(struct citadel_why *why, const char *key_path)
 	return false;
 }
 
+/* Under a secrecy label this covers unlabelled refusals too. Under an integrity label it cannot. */
+static int ask_latest(struct citadel_why **why)
+{
+	if (citadel_why(0, why) < 0 || (*why)->refusals[0])
+		return *why ? 0 : -1;
+	citadel_free(*why);
+	return citadel_why(CITADEL_OWN_LABEL, why);
+}
+
 static int ask_under_label(const void *argument)
 {
 	const struct inquiry *inquiry = argument;
@@ -167,7 +163,7 @@ static int ask_under_label(const void *argument)
 	}
 	if (probe && write_is_refused(STDOUT_FILENO))
 		return SILENCED;
-	if (citadel_why(CITADEL_OWN_LABEL, &why) < 0 && errno != ENOENT) {
+	if (ask_latest(&why) < 0 && errno != ENOENT) {
 		complain_reason();
 		return EXIT_FAILURE;
 	}
@@ -180,7 +176,7 @@ static void explain_secrecy(const struct citadel_label *label, bool can_take_lab
 	AUTO_FREE char *text = label_text(label);
 	AUTO_FREE char *options = join(label->secrecy, " --secrecy ");
 
-	complain("the last refusal was under the label %s, and is as secret as that", text);
+	complain("the latest command ran under the label %s, and any refusal is as secret as that", text);
 	say_to(stderr, "The owner can see it: sudo citadel why --key KEY");
 	if (!can_take_label || !*options)
 		return;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* The reason for each thread's latest failure. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -53,5 +54,12 @@ int check_flags(unsigned int flags, unsigned int known)
 {
 	if (flags & ~known)
 		return fail(EINVAL, "this call does not take the flags %#x", flags & ~known);
+	return 0;
+}
+
+int check_fd(int fd)
+{
+	if (fcntl(fd, F_GETFD) < 0)
+		return fail(EBADF, "descriptor %d is not open", fd);
 	return 0;
 }

@@ -16,6 +16,8 @@ int fail_memory(void);
 int fail_reply(void);
 /* Returns 0 if `flags` holds nothing but `known`. */
 int check_flags(unsigned int flags, unsigned int known);
+/* Call it first, since the device would otherwise be opened in a closed descriptor's place. */
+int check_fd(int fd);
 
 /*
  * result.c: a result is one zeroed object that owns any number of further allocations. Replies are
@@ -30,6 +32,7 @@ void *result_unpack(void *result, const ProtobufCMessageDescriptor *type, Protob
 const char *const *result_strings(void *result, char *const *strings, size_t count);
 /* Fills in `label` from `wire`, for which NULL is the empty label. Returns 0 or -1. */
 int result_label(void *result, struct citadel_label *label, const Citadel__Label *wire);
+const struct citadel_bytes *result_bytes(void *result, ProtobufCBinaryData wire);
 void result_cleanup(void *pointer);
 
 #define AUTO_RESULT __attribute__((cleanup(result_cleanup)))
@@ -55,6 +58,11 @@ void device_close(struct device *device);
 
 #define AUTO_DEVICE __attribute__((cleanup(device_close)))
 
+/* Keeps errno. Declare such descriptors after the device, so that they cannot be cancelled either. */
+void close_quietly(const int *fd);
+
+#define AUTO_CLOSE __attribute__((cleanup(close_quietly)))
+
 /* One request and its answer. The caller fills in `request` and `call`, which may be NULL. */
 struct exchange {
 	Citadel__Request request;
@@ -70,5 +78,19 @@ int device_exchange(const struct device *device, struct exchange *exchange, void
 /* The same, on a descriptor of its own. */
 int exchange_once(struct exchange *exchange, void *result);
 void copy_labelling(struct citadel_labelling *labelling, const Citadel__Reply *reply);
+
+/* why.c: fails unless libsodium can be used. */
+int check_sodium(void);
+
+/* label.c */
+
+/* ACTION_RELABEL, with the arguments of citadel_change_fd(). A failure leaves *labelling alone. */
+int relabel(int fd, const Citadel__Call *call, unsigned int flags,
+	    struct citadel_labelling **labelling);
+
+static inline const unsigned char *key_or_null(ProtobufCBinaryData key)
+{
+	return key.len == CITADEL_KEY_SIZE ? key.data : NULL;
+}
 
 #endif

@@ -12,14 +12,6 @@ struct change_call {
 	Citadel__Label exactly;
 };
 
-/* Checked first, since the device would otherwise be opened in a closed descriptor's place. */
-static int check_fd(int fd)
-{
-	if (fcntl(fd, F_GETFD) < 0)
-		return fail(EBADF, "descriptor %d is not open", fd);
-	return 0;
-}
-
 static int take_label(struct citadel_label *label, const Citadel__Result *answer)
 {
 	if (answer->result_case != CITADEL__RESULT__RESULT_LABEL)
@@ -54,6 +46,20 @@ int citadel_label_fd(int fd, struct citadel_label **label)
 	*label = NULL;
 	if (check_fd(fd) < 0)
 		return -1;
+	return describe(CITADEL__ACTION__ACTION_DESCRIBE, fd, label);
+}
+
+int citadel_label_path(const char *path, unsigned int flags, struct citadel_label **label)
+{
+	AUTO_DEVICE struct device device;
+	AUTO_CLOSE int fd = -1;
+
+	*label = NULL;
+	if (device_open(&device) < 0 || check_flags(flags, CITADEL_NOFOLLOW) < 0)
+		return -1;
+	fd = open(path, O_PATH | O_CLOEXEC | (flags ? O_NOFOLLOW : 0));
+	if (fd < 0)
+		return fail(errno, "cannot reach %s: %m", path);
 	return describe(CITADEL__ACTION__ACTION_DESCRIBE, fd, label);
 }
 
@@ -107,7 +113,7 @@ int citadel_change_self(const struct citadel_change *change, unsigned int flags,
 
 	if (label)
 		*label = NULL;
-	if (!result || check_flags(flags, CITADEL_STRIP | CITADEL_KEEP_OUTPUT) < 0)
+	if (!result || check_flags(flags, CITADEL_STRIP | CITADEL_FREEZE | CITADEL_KEEP_OUTPUT) < 0)
 		return -1;
 	if (change || label) {
 		if (build_change(&wire, change) < 0)
@@ -115,6 +121,7 @@ int citadel_change_self(const struct citadel_change *change, unsigned int flags,
 		exchange.call = &wire.call;
 	}
 	exchange.request.strip = !!(flags & CITADEL_STRIP);
+	exchange.request.freeze = !!(flags & CITADEL_FREEZE);
 	exchange.request.keep_output = !!(flags & CITADEL_KEEP_OUTPUT);
 	if (exchange_once(&exchange, result) < 0)
 		return -1;
@@ -126,17 +133,13 @@ int citadel_change_self(const struct citadel_change *change, unsigned int flags,
 	return 0;
 }
 
-int citadel_change_fd(int fd, const struct citadel_change *change, unsigned int flags,
-		      struct citadel_labelling **labelling)
+int relabel(int fd, const Citadel__Call *call, unsigned int flags,
+	    struct citadel_labelling **labelling)
 {
 	AUTO_RESULT struct citadel_labelling *result = result_new(sizeof(*result));
-	struct change_call wire;
-	struct exchange exchange = exchange_of(CITADEL__ACTION__ACTION_RELABEL, &wire.call);
+	struct exchange exchange = exchange_of(CITADEL__ACTION__ACTION_RELABEL, call);
 
-	if (labelling)
-		*labelling = NULL;
-	if (!result || check_flags(flags, CITADEL_RECURSIVE) < 0 || check_fd(fd) < 0 ||
-	    build_change(&wire, change) < 0)
+	if (!result || check_flags(flags, CITADEL_RECURSIVE) < 0 || check_fd(fd) < 0)
 		return -1;
 	if ((flags & CITADEL_RECURSIVE) && !labelling)
 		return fail(EINVAL, "a recursive change needs somewhere to count what failed");
@@ -148,4 +151,16 @@ int citadel_change_fd(int fd, const struct citadel_change *change, unsigned int 
 	if (labelling)
 		*labelling = TAKE(result);
 	return 0;
+}
+
+int citadel_change_fd(int fd, const struct citadel_change *change, unsigned int flags,
+		      struct citadel_labelling **labelling)
+{
+	struct change_call wire;
+
+	if (labelling)
+		*labelling = NULL;
+	if (build_change(&wire, change) < 0)
+		return -1;
+	return relabel(fd, &wire.call, flags, labelling);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-/* Provisioning the monitor, and carrying bundles to and from it in pieces. */
+/* Carrying bundles to and from the monitor in pieces. */
 #include <errno.h>
 #include <string.h>
 
@@ -9,19 +9,6 @@
 /* Leaves room in a body for the fields around the data. */
 #define PIECE_SIZE 32000
 #define DOWNLOAD_ATTEMPTS 4
-
-int citadel_provision(const unsigned char owner_key[CITADEL_KEY_SIZE])
-{
-	AUTO_RESULT void *scratch = result_new(0);
-	Citadel__ProvisionCall provision = CITADEL__PROVISION_CALL__INIT;
-	Citadel__Call call = CITADEL__CALL__INIT;
-	struct exchange exchange = exchange_of(CITADEL__ACTION__ACTION_CALL, &call);
-
-	provision.owner_key = (ProtobufCBinaryData){ CITADEL_KEY_SIZE, (uint8_t *)owner_key };
-	call.call_case = CITADEL__CALL__CALL_PROVISION;
-	call.provision = &provision;
-	return scratch ? exchange_once(&exchange, scratch) : -1;
-}
 
 static int upload_piece(const struct device *device, const uint8_t *bundle, size_t size,
 			size_t offset)

@@ -101,3 +101,12 @@ int result_label(void *result, struct citadel_label *label, const Citadel__Label
 	label->integrity = result_strings(result, wire->integrity, wire->n_integrity);
 	return label->secrecy && label->integrity ? 0 : -1;
 }
+
+const struct citadel_bytes *result_bytes(void *result, ProtobufCBinaryData wire)
+{
+	struct citadel_bytes *bytes = result_alloc(result, 1, sizeof(*bytes));
+
+	if (bytes)
+		*bytes = (struct citadel_bytes){ wire.len ? wire.data : (uint8_t *)"", wire.len };
+	return bytes;
+}

@@ -2,11 +2,6 @@
 /* What the kernel and the monitor say of themselves. */
 #include "client-lib/internal.h"
 
-static const unsigned char *key_or_null(ProtobufCBinaryData key)
-{
-	return key.len == CITADEL_KEY_SIZE ? key.data : NULL;
-}
-
 int citadel_kernel_status(struct citadel_kernel_status **status)
 {
 	AUTO_RESULT struct citadel_kernel_status *result = result_new(sizeof(*result));
@@ -49,18 +44,20 @@ int citadel_monitor_status(struct citadel_monitor_status **status)
 		return -1;
 	wire = exchange.answer->status;
 	if (exchange.answer->result_case != CITADEL__RESULT__RESULT_STATUS ||
-	    !key_or_null(wire->monitor_key))
+	    !key_or_null(wire->monitor_key) || !key_or_null(wire->owner_key))
 		return fail_reply();
 	*result = (struct citadel_monitor_status){
 		.version = wire->version,
 		.host = (enum citadel_host)wire->host,
 		.monitor_key = wire->monitor_key.data,
-		.owner_key = key_or_null(wire->owner_key),
+		.owner_key = wire->owner_key.data,
 		.policy_serial = wire->policy_serial,
 		.policy_hash = key_or_null(wire->policy_hash),
 		.permissive = wire->permissive,
 		.store_version = wire->store_version,
 		.decisions = wire->decisions,
+		.keys_guarded = wire->keys_guarded,
+		.order_serial = wire->order_serial,
 	};
 	*status = TAKE(result);
 	return 0;

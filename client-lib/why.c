@@ -14,15 +14,6 @@ static const struct citadel_label *new_label(void *result, const Citadel__Label 
 	return label && result_label(result, label, wire) == 0 ? label : NULL;
 }
 
-static const struct citadel_bytes *new_bytes(void *result, ProtobufCBinaryData wire)
-{
-	struct citadel_bytes *bytes = result_alloc(result, 1, sizeof(*bytes));
-
-	if (bytes)
-		*bytes = (struct citadel_bytes){ wire.len ? wire.data : (uint8_t *)"", wire.len };
-	return bytes;
-}
-
 static const struct citadel_obstacle *const *new_obstacles(void *result,
 							   const Citadel__Explanation *wire)
 {
@@ -51,8 +42,8 @@ static const struct citadel_refusal *new_refusal(void *result, const Citadel__Ex
 		.time = wire->time,
 		.pid = (pid_t)wire->pid,
 		.uid = wire->uid,
-		.command = new_bytes(result, wire->command),
-		.object = new_bytes(result, wire->object),
+		.command = result_bytes(result, wire->command),
+		.object = result_bytes(result, wire->object),
 		.program = wire->program,
 		.operation = wire->operation,
 		.subject_label = new_label(result, wire->subject_label),
@@ -103,7 +94,7 @@ int citadel_why(unsigned int flags, struct citadel_why **why)
 		return fail_reply();
 	wire = exchange.answer->why;
 	result->label = new_label(result, wire->label);
-	result->sealed = new_bytes(result, wire->sealed);
+	result->sealed = result_bytes(result, wire->sealed);
 	if (!result->label || !result->sealed || take_refusals(result, wire->plain) < 0)
 		return -1;
 	*why = TAKE(result);
@@ -139,6 +130,11 @@ __attribute__((constructor)) static void start_sodium(void)
 	sodium_ready = sodium_init() >= 0;
 }
 
+int check_sodium(void)
+{
+	return sodium_ready ? 0 : fail(EIO, "libsodium did not start");
+}
+
 int citadel_why_unseal(struct citadel_why *why, const unsigned char owner_seed[CITADEL_KEY_SIZE])
 {
 	AUTO_RESULT uint8_t *padded = result_new(PADDED_SIZE);
@@ -151,8 +147,8 @@ int citadel_why_unseal(struct citadel_why *why, const unsigned char owner_seed[C
 		return fail(EINVAL, "nothing was sealed to the owner");
 	if (why->sealed->size != PADDED_SIZE + crypto_box_SEALBYTES)
 		return fail_reply();
-	if (!sodium_ready)
-		return fail(EIO, "libsodium did not start");
+	if (check_sodium() < 0)
+		return -1;
 	if (!open_box(padded, why->sealed, owner_seed))
 		return fail(EACCES, "the refusals are not sealed to this key");
 	if (sodium_unpad(&plain.len, padded, PADDED_SIZE, PADDED_SIZE) < 0)

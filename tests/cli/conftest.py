@@ -99,6 +99,12 @@ class Site:
         return [item["secrecy"] + item["integrity"] for item in found]
 
 
+@pytest.fixture(scope="module")
+def own_site(new_module_guest, sanitized_dir):
+    """A site in a guest of its own, for a file of tests that disturb the monitor."""
+    return Site(new_module_guest(), sanitized_dir)
+
+
 @pytest.fixture
 def site(guest, sanitized_dir):
     before = guest.run("citadel policy", check=False).stdout

@@ -30,6 +30,8 @@ static void every_call(void)
 	struct citadel_labelling *labelling;
 	struct citadel_label *label;
 	struct citadel_bytes *bundle;
+	struct citadel_evidence *evidence;
+	struct citadel_log_end *end;
 	struct citadel_why *why;
 
 	show("label_self", citadel_label_self(&label));
@@ -38,11 +40,14 @@ static void every_call(void)
 	show("change_fd", citadel_change_fd(STDIN_FILENO, &change, 0, &labelling));
 	show("kernel_status", citadel_kernel_status(&kernel));
 	show("monitor_status", citadel_monitor_status(&monitor));
-	show("provision", citadel_provision(key));
+	show("attest", citadel_attest(key, &evidence));
+	show("order", citadel_order("x", 1));
+	show("repair_fd", citadel_repair_fd(STDIN_FILENO, "x", 1, 0, &labelling));
+	show("log_end", citadel_log_end(key, sizeof(key), &end));
 	show("policy_apply", citadel_policy_apply("x", 1, &labelling));
 	show("policy_get", citadel_policy_get(&bundle));
 	show("why", citadel_why(0, &why));
-	if (label || labelling || kernel || monitor || bundle || why)
+	if (label || labelling || kernel || monitor || bundle || why || evidence || end)
 		errx(1, "a failed call left a result");
 }
 
@@ -55,6 +60,7 @@ static void misuse(void)
 		struct citadel_change change;
 		const void *new_member;
 	} later = { .change.size = sizeof(later) };
+	struct citadel_log_end *end;
 	struct citadel_label *label;
 
 	show("unsized", citadel_change_self(&unsized, 0, NULL));
@@ -65,6 +71,8 @@ static void misuse(void)
 	show("uncounted", citadel_change_fd(STDIN_FILENO, &large, CITADEL_RECURSIVE, NULL));
 	show("closed_fd", citadel_label_fd(3, &label));
 	show("too_large", citadel_change_self(&large, 0, NULL));
+	show("long_nonce", citadel_log_end(long_name, CITADEL_KEY_SIZE + 1, &end));
+	show("closed_repair", citadel_repair_fd(3, "x", 1, 0, NULL));
 }
 
 /* Each caller must get its own reply: here, the refusal that names a tag only it asked for. */

@@ -33,16 +33,16 @@ def test_from_no_monitor_to_an_owner_and_back(new_guest):
     assert guest.run("test -e /tmp/early", check=False).status == 1
 
     guest.monitor.start()
-    assert "citadel init" in status(guest, 1)["problem"]
+    assert "ask as root whether one is waiting" in status(guest, 1)["problem"]
+    text = guest.run("citadel status", check=False)
+    assert (text.status, "waiting for 'citadel init'" in text.stdout) == (1, True)
 
-    # Only root may provision, but the key that was made on the way is kept, and used.
     refused = guest.run("citadel init", user="alice", check=False)
     key = "/home/alice/.config/citadel/owner.key"
-    assert refused.status == 1
-    assert f"the key stays in {key}" in refused.stderr
-    content = guest.read(key)
+    assert (refused.status, "Permission denied" in refused.stderr) == (1, True)
     made = json.loads(guest.run(f"citadel init --json --key {key}").stdout)
-    assert (made["key_created"], made["provisioned"]) == (False, True)
+    assert (made["key_created"], made["provisioned"]) == (True, True)
+    content = guest.read(key)
     assert guest.run(f"stat -c %a {key}").stdout == "600\n"
     assert guest.read(key + ".monitor").decode() == f"citadel-monitor-key 1 {made['monitor_key']}\n"
 
@@ -64,6 +64,7 @@ def test_status_names_the_host(site):
     text = site.run("citadel status").stdout
     assert f"{site.guest.monitor.host}; its keys can be read by root" in text
     assert "enforcing" in text
+    assert "keys         guarded" in text
 
 
 def test_apply_counts_the_files_that_it_labels(site):

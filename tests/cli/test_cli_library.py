@@ -60,7 +60,7 @@ def test_building_with_pkg_config(build_dir, tmp_path, compiler, static):
 @pytest.mark.usefixtures("without_citadel")
 def test_every_call_fails_alike_without_citadel(sanitized_dir):
     calls = outcomes(output(sanitized_dir / "tests/library-client", "every-call", input=""))
-    assert len(calls) == 10
+    assert len(calls) == 13
     for outcome in calls.values():
         assert outcome == [
             "ENOSYS",
@@ -78,6 +78,8 @@ def test_misuse(site):
         "uncounted": "EINVAL",
         "closed_fd": "EBADF",
         "too_large": "EMSGSIZE",
+        "long_nonce": "EINVAL",
+        "closed_repair": "EBADF",
     }
 
 

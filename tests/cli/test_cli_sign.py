@@ -40,19 +40,19 @@ def key(tmp_path):
 
 @pytest.fixture(scope="module")
 def open_bundle(checkout):
-    """Verifies a bundle file as proto/bundle.proto describes, and gives its Policy."""
-    command = ["protoc", f"-I{checkout}/proto", "-o/dev/stdout", "bundle.proto"]
+    """Verifies a bundle file as proto/envelope.proto describes, and gives its Policy."""
+    command = ["protoc", f"-I{checkout}/proto", "-o/dev/stdout", "bundle.proto", "envelope.proto"]
     files = descriptor_pb2.FileDescriptorSet.FromString(subprocess.check_output(command)).file
     types = message_factory.GetMessages(files)
 
     def run(path):
         content = path.read_bytes()
         assert content.startswith(b"CITADELB")
-        bundle = types["citadel.Bundle"].FromString(content[8:])
+        bundle = types["citadel.Envelope"].FromString(content[8:])
         assert bundle.format == 1
-        signed = b"citadel bundle 1" + hashlib.sha256(bundle.policy).digest()
+        signed = b"citadel bundle 1" + hashlib.sha256(bundle.payload).digest()
         SigningKey(SEED).verify_key.verify(signed, bundle.signature)
-        return types["citadel.Policy"].FromString(bundle.policy)
+        return types["citadel.Policy"].FromString(bundle.payload)
 
     return run
 

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
-COMMANDS = ["init", "check", "sign", "apply", "policy", "run", "label", "ls", "status", "why"]
+COMMANDS = [
+    *("init", "check", "sign", "apply", "policy", "run", "label", "ls", "status", "why"),
+    *("log", "attest", "recover", "rotate", "repair"),
+]
 
 
 def test_help_lists_every_command(citadel):
@@ -47,6 +50,24 @@ def test_each_command_has_help_and_is_in_the_manual(citadel, checkout, command):
         (["label", "--add", "t", "--remove", "t", "a"], "cannot both add and remove 't'"),
         (["why", "-n", "0"], "from 1 to 8, not '0'"),
         (["why", "-n", "9"], "from 1 to 8, not '9'"),
+        (["init", "--evidence", "e"], "--evidence needs --output"),
+        (["recover", "-o", "o"], "--output needs --evidence"),
+        (["init", "--order", "o", "--key", "k"], "--order does not go with --key"),
+        (["recover", "--unverified"], "unknown option '--unverified'"),
+        (["attest", "--nonce", "12"], "--nonce takes 64 hex digits, not '12'"),
+        (["rotate"], "rotate needs --new-key FILE"),
+        (["repair", "a"], "repair needs --secrecy TAG, --integrity TAG or --unlabelled"),
+        (["repair", "--unlabelled"], "repair needs PATH"),
+        (["repair", "--unlabelled", "--secrecy", "t", "a"], "does not go with --secrecy"),
+        (["repair", "--unlabelled", "-o", "o", "a"], "with -o there is no PATH"),
+        (["repair", "--order", "o", "a", "b"], "an order serves only one PATH"),
+        (["log", "--kind", "refusals"], "unknown kind 'refusals'; there are refusal, release"),
+        (["log", "--user", "quite-unheard-of"], "it can be given by number"),
+        (["log", "--since", "yesterday"], "not 'yesterday'"),
+        (["log", "-n", "-1"], "-n takes a number"),
+        (["log", "--verify", "--tag", "t"], "--verify does not go with --tag"),
+        (["log", "--from", "f", "--follow"], "--from does not go with --follow"),
+        (["log", "--nonce", "00" * 32], "--nonce needs --export or --from"),
         (["\x1b[2J"], r"unknown command '\x1b[2J'"),
     ],
 )
@@ -75,6 +96,11 @@ def test_wrong_usage_of_run_cannot_be_mistaken_for_the_commands_status(citadel, 
         "ls --json p.sql p.bundle",
         "status",
         "why",
+        "log --export out",
+        "attest -o out",
+        "recover",
+        "rotate --new-key next",
+        "repair --unlabelled p.sql",
     ],
 )
 def test_one_error_without_citadel(citadel, tmp_path, command):
