@@ -25,7 +25,7 @@ struct arguments {
 	bool unverified, unlabelled, follow, verify, public_key;
 	/* NULL unless given. */
 	const char *key, *monitor, *output, *count, *state, *nonce, *evidence, *order, *new_key;
-	const char *user, *tag, *since, *export, *from, *expires, *sha256, *token;
+	const char *user, *tag, *since, *export, *from, *expires, *sha256;
 	struct list secrecy, integrity, add, remove, kinds, old_keys;
 };
 

@@ -68,7 +68,6 @@ const struct command commands[] = {
 	      .list = &given.integrity },
 	    { "output", 0, "FILE", "send standard output and error to FILE, under the label",
 	      .text = &given.output },
-	    { "token", 0, "FILE", "have CMD present the token in FILE first", .text = &given.token },
 	    { "private-tmp", 0, NULL, "give it an empty, labelled /tmp and /dev/shm",
 	      .flag = &given.private_tmp },
 	    { "private-net", 0, NULL, "give it a labelled network with only a loopback device",

@@ -176,7 +176,8 @@ static void explain_secrecy(const struct citadel_label *label, bool can_take_lab
 	AUTO_FREE char *text = label_text(label);
 	AUTO_FREE char *options = join(label->secrecy, " --secrecy ");
 
-	complain("the latest command ran under the label %s, and any refusal is as secret as that", text);
+	complain("the latest command ran under the label %s, and any refusal is as secret as that",
+		 text);
 	say_to(stderr, "The owner can see it: sudo citadel why --key KEY");
 	if (!can_take_label || !*options)
 		return;

@@ -35,11 +35,16 @@ int device_open(struct device *device)
 
 void device_close(struct device *device)
 {
+	close_quietly(&device->fd);
+	pthread_setcancelstate(device->cancel_state, NULL);
+}
+
+void close_quietly(const int *fd)
+{
 	int error = errno;
 
-	if (device->fd >= 0)
-		close(device->fd);
-	pthread_setcancelstate(device->cancel_state, NULL);
+	if (*fd >= 0)
+		close(*fd);
 	errno = error;
 }
 
@@ -64,6 +69,8 @@ static int send_request(int fd, const struct exchange *exchange, uint8_t *buffer
 		request.body.data = buffer + MAX_MESSAGE;
 		request.body.len = citadel__call__pack(exchange->call, request.body.data);
 	}
+	if (citadel__request__get_packed_size(&request) > MAX_MESSAGE)
+		return fail(EMSGSIZE, "the request is larger than %d bytes", MAX_MESSAGE);
 	size = citadel__request__pack(&request, buffer);
 	if (TEMP_FAILURE_RETRY(write(fd, buffer, size)) < 0)
 		return fail(errno, "the kernel did not take the request: %m");
@@ -93,6 +100,8 @@ static int errno_of(Citadel__Code code)
 		return EDQUOT;
 	case CITADEL__CODE__CODE_FAILED:
 		return EIO;
+	case CITADEL__CODE__CODE_EXISTS:
+		return EEXIST;
 	default:
 		return EPROTO;
 	}

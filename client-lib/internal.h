@@ -58,7 +58,8 @@ void device_close(struct device *device);
 
 #define AUTO_DEVICE __attribute__((cleanup(device_close)))
 
-/* Keeps errno. Declare such descriptors after the device, so that they cannot be cancelled either. */
+/* Keeps errno. Declare such descriptors after the device, so that they cannot be cancelled either.
+ */
 void close_quietly(const int *fd);
 
 #define AUTO_CLOSE __attribute__((cleanup(close_quietly)))

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 
-CLIENT_OBJECTS := $(call objects,$(wildcard client-lib/*.c)) $(call proto_objects,client calls)
+CLIENT_OBJECTS := $(call objects,$(wildcard client-lib/*.c)) $(call proto_objects,client calls envelope)
 CLIENT_LIBS := -lprotobuf-c -lsodium
 OBJCOPY ?= objcopy
 

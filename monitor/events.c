@@ -94,6 +94,8 @@ void monitor_log_request(struct monitor *monitor, struct exchange *exchange, Cit
 	question.subject = exchange->relay->caller;
 	question.object = exchange->relay->object;
 	facts.question = &question;
+	facts.pid = exchange->relay->pid;
+	facts.object = exchange->relay->name;
 	event.kind = kind;
 	event.text = (char *)text;
 	event.detail = policy_state_facts(monitor->policy, &facts, &arena, &problem);

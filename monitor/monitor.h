@@ -100,6 +100,9 @@ struct exchange {
 	Citadel__Result result;
 	struct policy_label_id label;
 	struct problem problem;
+	/* Unless NULL, what the log is to say once the exchange has succeeded. */
+	const char *log_text;
+	Citadel__LogKind log_kind;
 };
 
 /*
@@ -123,6 +126,10 @@ void grant_label(struct exchange *exchange);
 /* apply.c */
 handler_fn handle_upload, handle_apply;
 void staging_discard(struct staging *staging);
+
+/* programs.c */
+handler_fn handle_create, handle_list, handle_delegate, handle_take_back, handle_present,
+	handle_publish;
 
 /* orders.c */
 handler_fn handle_order;

@@ -21,12 +21,18 @@ static const struct route {
 	{ ROUTE(CALL, LOG), true, handle_log },
 	{ ROUTE(CALL, UPLOAD), true, handle_upload },
 	{ ROUTE(CALL, DOWNLOAD), true, handle_download },
+	{ ROUTE(CALL, CREATE), false, handle_create },
+	{ ROUTE(CALL, LIST), false, handle_list },
 	{ ROUTE(DESCRIBE, DESCRIBE), false, handle_describe },
 	{ ROUTE(CHANGE, CHANGE), false, handle_change },
 	{ ROUTE(RELABEL, CHANGE), false, handle_change },
 	{ ROUTE(RELABEL, ORDER), true, handle_order },
 	{ ROUTE(APPLY, APPLY), true, handle_apply },
 	{ ROUTE(WHY, WHY), false, handle_why },
+	{ ROUTE(DELEGATE, DELEGATE), false, handle_delegate },
+	{ ROUTE(TAKE_BACK, TAKE_BACK), false, handle_take_back },
+	{ ROUTE(PRESENT, PRESENT), false, handle_present },
+	{ ROUTE(PUBLISH, PUBLISH), false, handle_publish },
 };
 
 static bool dispatch(struct monitor *monitor, struct exchange *exchange)
@@ -101,6 +107,8 @@ void monitor_relay(struct monitor *monitor, const Citadel__Relay *relay, uint64_
 		if (exchange.problem.code == CITADEL__CODE__CODE_REFUSED)
 			monitor_log_request(monitor, &exchange, CITADEL__LOG_KIND__LOG_KIND_REFUSAL,
 					    exchange.problem.cause);
+	} else if (exchange.log_text) {
+		monitor_log_request(monitor, &exchange, exchange.log_kind, exchange.log_text);
 	}
 	exchange.reply.id = relay->id;
 	exchange.reply.body =

@@ -103,21 +103,22 @@ bool handle_why(struct monitor *monitor, struct exchange *exchange)
 	Citadel__Why *why = arena_message(&exchange->arena, &citadel__why__descriptor);
 	const Citadel__Relay *relay = exchange->relay;
 	struct problem *problem = &exchange->problem;
+	size_t count = relay->refusals ? relay->refusals->n_refusals : 0;
 	const Citadel__Explanations *list;
 	ProtobufCBinaryData label;
 
-	if (!relay->refusals || !relay->refusals->n_refusals)
+	if (!count && !relay->object.len)
 		return FAIL(problem, NOT_FOUND, "there is no refusal to explain");
-	if (relay->refusals->n_refusals > MAX_REFUSALS || !have_one_label(relay->refusals))
+	if (count > MAX_REFUSALS || (count && !have_one_label(relay->refusals)))
 		return FAIL(problem, INVALID, "the kernel's list of refusals is malformed");
 	if (!arena_succeeded(&exchange->arena, problem))
 		return false;
 	exchange->result.result_case = CITADEL__RESULT__RESULT_WHY;
 	exchange->result.why = why;
-	label = relay->refusals->refusals[0]->question->subject->label;
+	label = count ? relay->refusals->refusals[0]->question->subject->label : relay->object;
 	why->label = policy_describe(monitor->policy, label, &exchange->arena, problem);
-	if (!why->label)
-		return false;
+	if (!why->label || !count)
+		return why->label;
 	if (policy_may_flow(monitor->policy, label, relay->caller->label)) {
 		why->plain = explain(monitor, exchange);
 		return why->plain;

@@ -22,7 +22,7 @@ CREATE TABLE paths (
 CREATE TABLE grants (
     who         TEXT NOT NULL,
     tag         TEXT NOT NULL,
-    privilege   TEXT NOT NULL,           -- 'add' or 'remove'
+    privilege   TEXT NOT NULL,           -- 'add', 'remove' or, on a family, 'create'
     program     TEXT,
     automatic   INTEGER DEFAULT 0,
     until       TEXT,

@@ -39,14 +39,6 @@ static bool read_word(struct compiler *compiler, const char *text, void *member)
 	return true;
 }
 
-static bool read_privilege(struct compiler *compiler, const char *text, void *member)
-{
-	if (strcasecmp(text, "create") == 0)
-		return FAIL(compiler->problem, INVALID,
-			    "create is for tag families, which are not supported by this version");
-	return read_word(compiler, text, member);
-}
-
 static bool read_tag(struct compiler *compiler, const char *text, void *member)
 {
 	char name[POLICY_MAX_TAG_NAME + 1];
@@ -111,7 +103,7 @@ static const struct cell_kind {
 	{ "other", NULL, read_tag, NULL },
 	{ "path", NULL, read_path, NULL },
 	{ "who", NULL, read_who, NULL },
-	{ "privilege", NULL, read_privilege, NULL },
+	{ "privilege", NULL, read_word, NULL },
 	{ "destination", NULL, read_place, NULL },
 	{ "source", NULL, read_place, NULL },
 	{ "automatic", NULL, read_truth, "" },

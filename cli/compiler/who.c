@@ -7,6 +7,7 @@
 
 #include "cli/compiler/source.h"
 #include "cli/compiler/values.h"
+#include "cli/keys.h"
 #include "cli/text.h"
 #include "monitor/policy/text.h"
 
@@ -83,8 +84,25 @@ static bool wrong_form(const char *text, const char *word, const char *name,
 	else if (nearest.best && (!name || *name))
 		right = format("%s%s%s", nearest.best, name ? ":" : "", name ? name : "");
 	hint = hint_text(right);
-	return FAIL(problem, INVALID, "who must be anyone, user:NAME or group:NAME, not '%.200s'%s",
-		    text, hint);
+	return FAIL(problem, INVALID,
+		    "who must be anyone, user:NAME, group:NAME or key:HEX, not '%.200s'%s", text,
+		    hint);
+}
+
+static bool read_key(const char *hex, Citadel__Who *who, struct arena *arena,
+		     struct problem *problem)
+{
+	who->kind = CITADEL__WHO_KIND__WHO_KIND_KEY;
+	who->key = (ProtobufCBinaryData){ CITADEL_KEY_SIZE, arena_alloc(arena, CITADEL_KEY_SIZE) };
+	if (!arena_succeeded(arena, problem))
+		return false;
+	if (!key_from_hex(who->key.data, hex, strlen(hex)) ||
+	    !crypto_core_ed25519_is_valid_point(who->key.data))
+		return FAIL(
+			problem, INVALID,
+			"key: takes the 64 hex digits that 'citadel token --public-key' prints, not '%.200s'",
+			hex);
+	return true;
 }
 
 static bool resolve(const char *text, Citadel__Who *who, struct arena *arena,
@@ -102,7 +120,7 @@ static bool resolve(const char *text, Citadel__Who *who, struct arena *arena,
 		return true;
 	}
 	if (name && strcasecmp(word, "key") == 0)
-		return FAIL(problem, INVALID, "key: is not supported by this version");
+		return read_key(name, who, arena, problem);
 	if (name && *name && strcasecmp(word, "user") == 0)
 		who->kind = CITADEL__WHO_KIND__WHO_KIND_USER;
 	else if (name && *name && strcasecmp(word, "group") == 0)
@@ -145,8 +163,11 @@ void who_cache_free(struct who_cache *cache)
 
 char *who_text(const Citadel__Who *who)
 {
+	AUTO_FREE char *key = who->key.len == CITADEL_KEY_SIZE ? key_text(who->key.data) : NULL;
 	uint32_t id;
 
+	if (key)
+		return format("key:%s", key);
 	if (who->kind == CITADEL__WHO_KIND__WHO_KIND_ANYONE)
 		return format("anyone");
 	if (*who->name && look_up(is_group(who), who->name, &id) && id == who->id)

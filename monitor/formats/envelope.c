@@ -42,6 +42,15 @@ const struct envelope_kind envelope_log_head = {
 	.max_size = 1 << 10,
 };
 
+const struct envelope_kind envelope_token = {
+	.magic = "CITADELT",
+	.context = "citadel token 1",
+	.name = "token",
+	.signer = "that of the key which it names",
+	.payload = &citadel__token__descriptor,
+	.max_size = 1 << 10,
+};
+
 /* What is signed: the context, then the hash. */
 struct digest {
 	uint8_t bytes[MAX_CONTEXT + ENVELOPE_HASH_SIZE];

@@ -19,7 +19,8 @@ struct envelope_kind {
 	size_t max_size;
 };
 
-extern const struct envelope_kind envelope_bundle, envelope_order, envelope_log_head;
+extern const struct envelope_kind envelope_bundle, envelope_order, envelope_log_head,
+	envelope_token;
 
 /* Makes the Ed25519 signature of @message. */
 typedef void envelope_signer(const void *context, const uint8_t *message, size_t size,

@@ -151,8 +151,10 @@ static bool user_may_add(const struct advice *advice)
 	Citadel__Subject user = *advice->subject;
 
 	user.program = 0;
-	user.stripped = false;
-	return rule_find_grant(advice->policy, &user, advice->tag, POWER_ADD, advice->now);
+	user.stripped = user.frozen = false;
+	user.token = 0;
+	user.delegations = NULL;
+	return privilege_is_held(advice->policy, &user, advice->tag, POWER_ADD, advice->now);
 }
 
 /* People paste commands into a shell, so a name that it would act on is left out. */
@@ -215,8 +217,7 @@ void advice_for(struct policy *policy, const Citadel__Question *question,
 	else
 		advise_grant(&advice);
 
-	if (*obstacle->row && !sql_number(&policy->sql, "SELECT 1 FROM declared WHERE tag = ?",
-					  SQL_VALUES(SQL_INT(finding->tag)))) {
+	if (*obstacle->row && !tag_is_declared(policy, finding->tag)) {
 		obstacle->problem = arena_printf(arena, "%s; the policy no longer declares the tag",
 						 obstacle->problem);
 		obstacle->row = arena_printf(

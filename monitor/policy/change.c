@@ -25,6 +25,8 @@ static bool find_tag(struct policy *policy, const char *name, uint32_t *tag,
 		     struct problem *problem)
 {
 	*tag = tag_find(policy, name);
+	if (*tag && policy_is_family(name))
+		return FAIL(problem, INVALID, "'%s' is a family, and a label holds tags", name);
 	return *tag || FAIL(problem, NOT_FOUND, "there is no tag '%.200s'", name);
 }
 
@@ -93,24 +95,14 @@ static bool work_out_after(struct request *request, const Citadel__ChangeCall *c
 
 static bool holds(const struct request *request, uint32_t tag, enum power power)
 {
-	return rule_find_grant(request->policy, request->caller, tag, power, request->now);
+	return privilege_is_held(request->policy, request->caller, tag, power, request->now);
 }
 
-/* @context starts the refusal, if the need for the privilege is not plain. */
 static bool require(const struct request *request, uint32_t tag, enum power power,
 		    const char *context)
 {
-	Citadel__Subject unstripped = *request->caller;
-
-	if (holds(request, tag, power))
-		return true;
-	unstripped.stripped = false;
-	return FAIL(request->problem, REFUSED, "%suser %u may not %s '%s': %s", context,
-		    request->caller->uid, power == POWER_ADD ? "add" : "remove",
-		    tag_name(request->policy, tag).text,
-		    rule_find_grant(request->policy, &unstripped, tag, power, request->now)
-			    ? "this process has given up the privilege, as all under citadel run do"
-			    : "no row of grants gives that privilege");
+	return privilege_require(request->policy, request->caller, tag, power, request->now,
+				 context, request->problem);
 }
 
 static bool require_for_each_new(const struct request *request, const struct label *has,

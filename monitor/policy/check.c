@@ -12,7 +12,7 @@
 /* A row of any table. Two are duplicates if their words and numbers are the same. */
 struct summary {
 	const char *words[3];
-	uint64_t numbers[3];
+	uint64_t numbers[4];
 	uint32_t line;
 	const char *because;
 	/* Only in `tags`. */
@@ -73,16 +73,31 @@ static bool check_word(const char *column, const char *word, const char *one, co
 	return true;
 }
 
-/* The kind of the tag @name, or NULL if it is not declared. */
-static const char *kind_of(struct checker *checker, const char *name)
+static const struct summary *find_declared(const struct checker *checker, const char *name)
 {
 	struct summary key = { .words = { name } };
+
+	return bsearch(&key, checker->tags, checker->rows->n_tags, sizeof(key), compare_summaries);
+}
+
+static const struct summary *find_family(const struct checker *checker, const char *name)
+{
+	char family[POLICY_MAX_TAG_NAME + 1];
+
+	return policy_family_of(name, family) ? find_declared(checker, family) : NULL;
+}
+
+/* The kind of the tag @name, or NULL if neither it nor its family is declared. */
+static const char *kind_of(struct checker *checker, const char *name)
+{
 	struct text_nearest nearest = { .word = name };
 	const struct summary *tag;
 
 	if (!check_name(name, checker->problem))
 		return NULL;
-	tag = bsearch(&key, checker->tags, checker->rows->n_tags, sizeof(key), compare_summaries);
+	tag = find_declared(checker, name);
+	if (!tag)
+		tag = find_family(checker, name);
 	if (tag)
 		return tag->kind;
 	for (size_t i = 0; i < checker->rows->n_tags; i++)
@@ -101,10 +116,18 @@ static bool check_holder(const Citadel__Who *who, const char *program, uint64_t 
 			 struct summary *summary, struct problem *problem)
 {
 	if (!who || who->kind < CITADEL__WHO_KIND__WHO_KIND_ANYONE ||
-	    who->kind > CITADEL__WHO_KIND__WHO_KIND_GROUP)
-		return FAIL(problem, INVALID, "who must be anyone, user:NAME or group:NAME");
-	if (who->kind == CITADEL__WHO_KIND__WHO_KIND_ANYONE && (who->id || *who->name))
-		return FAIL(problem, INVALID, "anyone takes no name or number");
+	    who->kind > CITADEL__WHO_KIND__WHO_KIND_KEY)
+		return FAIL(problem, INVALID,
+			    "who must be anyone, user:NAME, group:NAME or key:HEX");
+	if (who->key.len != (who->kind == CITADEL__WHO_KIND__WHO_KIND_KEY ? 32 : 0))
+		return FAIL(problem, INVALID,
+			    "key: takes a key of 32 bytes, and nothing else does");
+	if ((who->kind == CITADEL__WHO_KIND__WHO_KIND_ANYONE || who->key.len) &&
+	    (who->id || *who->name))
+		return FAIL(problem, INVALID, "%s takes no name or number",
+			    who->key.len ? "key:" : "anyone");
+	if (who->key.len)
+		memcpy(&summary->numbers[3], who->key.data, sizeof(summary->numbers[3]));
 	if (who->id == UINT32_MAX)
 		return FAIL(problem, INVALID, "no user or group can have the number %u", who->id);
 	if (until > POLICY_MAX_UNTIL)
@@ -135,7 +158,25 @@ static bool check_path_row(struct checker *checker, size_t index, struct summary
 	const Citadel__PathRow *row = checker->rows->paths[index];
 
 	*summary = SUMMARY(row, row->path, row->tag);
-	return check_path(row->path, checker->problem) && kind_of(checker, row->tag);
+	if (!check_path(row->path, checker->problem) || !kind_of(checker, row->tag))
+		return false;
+	return !policy_is_family(row->tag) ||
+	       FAIL(checker->problem, INVALID, "a file takes a tag, and '%s' is a whole family",
+		    row->tag);
+}
+
+static bool check_privilege(const Citadel__GrantRow *row, struct problem *problem)
+{
+	if (strcmp(row->privilege, "create") == 0)
+		return policy_is_family(row->tag) ||
+		       FAIL(problem, INVALID,
+			    "create is for a family, such as '%s/*', not for a tag", row->tag);
+	if (strcmp(row->privilege, "add") != 0 && strcmp(row->privilege, "remove") != 0)
+		return FAIL(
+			problem, INVALID,
+			"privilege must be 'add' or 'remove' or, on a family, 'create', not '%.100s'",
+			row->privilege);
+	return true;
 }
 
 static bool check_grant(struct checker *checker, size_t index, struct summary *summary)
@@ -146,7 +187,7 @@ static bool check_grant(struct checker *checker, size_t index, struct summary *s
 
 	*summary = SUMMARY(row, row->tag, row->privilege);
 	summary->numbers[2] = row->automatic != 0;
-	if (!kind || !check_word("privilege", row->privilege, "add", "remove", problem))
+	if (!kind || !check_privilege(row, problem))
 		return false;
 	if (row->automatic && (strcmp(row->privilege, "add") != 0 || strcmp(kind, "secrecy") != 0))
 		return FAIL(problem, INVALID,
@@ -192,16 +233,16 @@ static bool check_conflict(struct checker *checker, size_t index, struct summary
 	*summary = SUMMARY(row, row->tag, row->other);
 	if (!kind_of(checker, row->tag) || !kind_of(checker, row->other))
 		return false;
-	if (strcmp(row->tag, row->other) == 0)
+	if (strcmp(row->tag, row->other) == 0 && !policy_is_family(row->tag))
 		return FAIL(checker->problem, INVALID, "'%s' cannot conflict with itself",
 			    row->tag);
 	return true;
 }
 
-static bool read_seconds(const Citadel__SettingRow *row, uint32_t limit, uint32_t *seconds,
-			 struct problem *problem)
+static bool read_number(const Citadel__SettingRow *row, uint32_t limit, uint32_t *number,
+			struct problem *problem)
 {
-	if (!text_to_number(row->value, limit, seconds) || !*seconds)
+	if (!text_to_number(row->value, limit, number) || !*number)
 		return FAIL(problem, INVALID,
 			    "%s must be a whole number from 1 to %u, not '%.100s'", row->name,
 			    limit, row->value);
@@ -214,23 +255,27 @@ static bool read_setting(const Citadel__SettingRow *row, struct policy_settings 
 	struct text_nearest nearest = { .word = row->name };
 
 	if (strcmp(row->name, "lease_seconds") == 0)
-		return read_seconds(row, POLICY_MAX_LEASE_SECONDS, &settings->lease_seconds,
-				    problem);
+		return read_number(row, POLICY_MAX_LEASE_SECONDS, &settings->lease_seconds,
+				   problem);
 	if (strcmp(row->name, "wait_seconds") == 0)
-		return read_seconds(row, POLICY_MAX_WAIT_SECONDS, &settings->wait_seconds, problem);
+		return read_number(row, POLICY_MAX_WAIT_SECONDS, &settings->wait_seconds, problem);
+	if (strcmp(row->name, "tags_per_user") == 0)
+		return read_number(row, POLICY_MAX_MADE_TAGS, &settings->tags_per_user, problem);
 	if (strcmp(row->name, "mode") == 0) {
 		settings->permissive = strcmp(row->value, "permissive") == 0;
 		return check_word("mode", row->value, "enforcing", "permissive", problem);
 	}
 	text_nearest_offer(&nearest, "lease_seconds");
 	text_nearest_offer(&nearest, "wait_seconds");
+	text_nearest_offer(&nearest, "tags_per_user");
 	text_nearest_offer(&nearest, "mode");
 	if (nearest.best)
 		return FAIL(problem, INVALID, "unknown setting '%.100s'; did you mean '%s'?",
 			    row->name, nearest.best);
-	return FAIL(problem, INVALID,
-		    "unknown setting '%.100s'; there are lease_seconds, wait_seconds and mode",
-		    row->name);
+	return FAIL(
+		problem, INVALID,
+		"unknown setting '%.100s'; there are lease_seconds, wait_seconds, tags_per_user and mode",
+		row->name);
 }
 
 static bool check_setting(struct checker *checker, size_t index, struct summary *summary)
@@ -245,7 +290,9 @@ static bool check_setting(struct checker *checker, size_t index, struct summary 
 bool policy_read_settings(const Citadel__Policy *rows, struct policy_settings *settings,
 			  struct problem *problem)
 {
-	*settings = (struct policy_settings){ .lease_seconds = 15, .wait_seconds = 5 };
+	*settings = (struct policy_settings){ .lease_seconds = 15,
+					      .wait_seconds = 5,
+					      .tags_per_user = 4096 };
 	for (size_t i = 0; i < rows->n_settings; i++)
 		if (!read_setting(rows->settings[i], settings, problem))
 			return false;
@@ -289,6 +336,23 @@ static bool check_table(struct checker *checker, const struct table *table,
 	return true;
 }
 
+static bool check_members(const struct checker *checker)
+{
+	for (size_t i = 0; i < checker->rows->n_tags; i++) {
+		const struct summary *tag = &checker->tags[i];
+		const struct summary *family = find_family(checker, tag->words[0]);
+
+		if (family && strcmp(family->kind, tag->kind) != 0) {
+			problem_set(checker->problem, CITADEL__CODE__CODE_INVALID,
+				    "the kind of '%s' must be %s, as that of its family is",
+				    tag->words[0], family->kind);
+			checker->problem->line = tag->line;
+			return false;
+		}
+	}
+	return true;
+}
+
 static bool check_tables(const Citadel__Policy *rows, struct problem *problem)
 {
 	const struct table tables[] = {
@@ -319,7 +383,7 @@ static bool check_tables(const Citadel__Policy *rows, struct problem *problem)
 			return false;
 		summaries += tables[i].count;
 	}
-	return true;
+	return check_members(&checker);
 }
 
 static bool check_sockets(const struct policy_files *list, struct problem *problem)

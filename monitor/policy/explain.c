@@ -79,8 +79,9 @@ static void explain_finding(const struct explainer *explainer, const struct find
 	if (obstacle) {
 		advice_for(explainer->policy, question, finding, explainer->explanation,
 			   explainer->now, explainer->arena, obstacle);
-		add_because(explainer, "SELECT because FROM declared WHERE tag = ?",
-			    SQL_VALUES(SQL_INT(finding->tag)));
+		add_because(explainer, "SELECT because FROM declared WHERE tag IN (?, ?)",
+			    SQL_VALUES(SQL_INT(finding->tag),
+				       SQL_INT(tag_family(explainer->policy, finding->tag))));
 		add_because_of_paths(explainer, finding->tag);
 	}
 	add_because(explainer, "SELECT because FROM rules WHERE rowid = ?",
@@ -97,8 +98,11 @@ static void explain_conflict(const struct explainer *explainer, const struct jud
 		obstacle->problem = arena_printf(
 			explainer->arena, "%s conflicts with %s: no label may hold both",
 			obstacle->tag, tag_name(explainer->policy, pair[!has_first]).text);
-	add_because(explainer, "SELECT because FROM conflicts WHERE low = ? AND high = ?",
-		    SQL_VALUES(SQL_INT(pair[0]), SQL_INT(pair[1])));
+	add_because(explainer,
+		    "SELECT because FROM conflicts WHERE low IN (?1, ?2) AND high IN (?3, ?4)"
+		    " OR low IN (?3, ?4) AND high IN (?1, ?2)",
+		    SQL_VALUES(SQL_INT(pair[0]), SQL_INT(tag_family(explainer->policy, pair[0])),
+			       SQL_INT(pair[1]), SQL_INT(tag_family(explainer->policy, pair[1]))));
 }
 
 /* What there is to say beyond the obstacles. */
@@ -117,7 +121,9 @@ static char *reason_for(const struct explainer *explainer, Citadel__Verdict verd
 				    "the process's label would hold more than %d tags",
 				    POLICY_MAX_LABEL_TAGS);
 	if (verdict == CITADEL__VERDICT__VERDICT_REFUSE)
-		return "";
+		return explainer->refusal->question->subject->frozen
+			       ? "the process has given up all its privileges, so no grant counts for it"
+			       : "";
 	if (!label_is_available(policy, &judgement->next, explainer->explanation->uid, &problem))
 		return arena_printf(explainer->arena, "%s", problem.cause);
 	return "the policy now in force would allow it";

@@ -28,7 +28,7 @@ uint32_t tag_declare(struct policy *policy, const char *name, bool integrity,
 	}
 	if (tag)
 		return tag;
-	count = (uint32_t)sql_number(&policy->sql, "SELECT max(id) / 2 FROM tags", NULL);
+	count = (uint32_t)sql_number(&policy->sql, "SELECT max(id) FROM tags", NULL) / 2;
 	if (count >= POLICY_MAX_TAGS) {
 		problem_set(problem, CITADEL__CODE__CODE_LIMIT,
 			    "the monitor holds %d tags already, which is the limit",
@@ -155,6 +155,7 @@ static bool check_quota(struct policy *policy, int64_t maker, struct problem *pr
 {
 	int64_t limit =
 		POLICY_MAX_LABELS - (maker == MAKER_OWNER ? 0 : POLICY_LABELS_KEPT_FOR_OWNER);
+	int64_t quota = POLICY_MAX_LABELS_PER_USER + tags_made_by(policy, maker);
 
 	if (sql_number(&policy->sql, "SELECT sum(labels) FROM makers", NULL) >= limit)
 		return FAIL(problem, LIMIT,
@@ -162,10 +163,10 @@ static bool check_quota(struct policy *policy, int64_t maker, struct problem *pr
 			    (long)limit);
 	if (maker != MAKER_OWNER &&
 	    sql_number(&policy->sql, "SELECT labels FROM makers WHERE uid = ?",
-		       SQL_VALUES(SQL_INT(maker))) >= POLICY_MAX_LABELS_PER_USER)
+		       SQL_VALUES(SQL_INT(maker))) >= quota)
 		return FAIL(problem, LIMIT,
-			    "this needs a new label, and user %ld has made %d, which is the limit",
-			    (long)maker, POLICY_MAX_LABELS_PER_USER);
+			    "this needs a new label, and user %ld has made %ld, which is the limit",
+			    (long)maker, (long)quota);
 	return true;
 }
 

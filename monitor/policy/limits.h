@@ -28,8 +28,18 @@
 /* Tags and labels are never forgotten, so these count all that there have ever been. */
 #define POLICY_MAX_TAGS (1 << 20)
 #define POLICY_MAX_LABELS (1 << 19)
+/* And one more for each tag that the user has made. */
 #define POLICY_MAX_LABELS_PER_USER 4096
 /* The last of POLICY_MAX_LABELS are kept for `paths`, so that users cannot block an apply. */
 #define POLICY_LABELS_KEPT_FOR_OWNER 16384
+
+/* Of POLICY_MAX_TAGS, how many there may be before no more can be made at run time. */
+#define POLICY_MAX_MADE_TAGS (1 << 19)
+#define POLICY_TAGS_PER_PAGE 200
+
+/* How far ahead a token may expire; tokens used and not expired; pairs of a key and a tag, ever. */
+#define POLICY_MAX_TOKEN_SECONDS (31 * 24 * 3600)
+#define POLICY_MAX_SPENT_TOKENS (1 << 18)
+#define POLICY_MAX_STANDINGS (1 << 20)
 
 #endif

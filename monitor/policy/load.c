@@ -10,11 +10,21 @@ static const char lasting_tables[] =
 	"CREATE TABLE IF NOT EXISTS tags (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);"
 	"CREATE TABLE IF NOT EXISTS labels (id BLOB PRIMARY KEY, tags BLOB NOT NULL UNIQUE)"
 	" WITHOUT ROWID;"
-	"CREATE TABLE IF NOT EXISTS makers (uid INTEGER PRIMARY KEY, labels INTEGER NOT NULL);";
+	"CREATE TABLE IF NOT EXISTS makers (uid INTEGER PRIMARY KEY, labels INTEGER NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS members (tag INTEGER PRIMARY KEY, uid INTEGER NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS creators (uid INTEGER PRIMARY KEY, tags INTEGER NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS standings (id INTEGER PRIMARY KEY, key BLOB NOT NULL,"
+	" tag INTEGER NOT NULL, UNIQUE (key, tag));"
+	"CREATE TABLE IF NOT EXISTS spent (expires INTEGER, id BLOB, PRIMARY KEY (expires, id))"
+	" WITHOUT ROWID;"
+	"CREATE TABLE IF NOT EXISTS spending (id INTEGER PRIMARY KEY, count INTEGER NOT NULL,"
+	" horizon INTEGER NOT NULL);";
 
 /* These are never stored, so their layout is free to change. */
 static const char row_tables[] =
-	"CREATE TEMP TABLE declared (tag INTEGER PRIMARY KEY, because);"
+	"CREATE TEMP TABLE declared (tag INTEGER PRIMARY KEY, because, is_family);"
+	"CREATE TEMP TABLE signers (id INTEGER PRIMARY KEY, key BLOB UNIQUE);"
+	"CREATE TEMP TABLE signed (signer, tag, PRIMARY KEY (signer, tag)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE paths (path, tag, because, PRIMARY KEY (path, tag)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE rules (key, ends, because);"
 	"CREATE INDEX temp.rules_in_order ON rules (key, ends DESC);"
@@ -22,11 +32,13 @@ static const char row_tables[] =
 	"CREATE TEMP TABLE anchors (anchor INTEGER PRIMARY KEY, path);"
 	"CREATE TEMP TABLE untils (until INTEGER PRIMARY KEY);"
 	"CREATE TEMP TABLE prefixes (ipv4, length, PRIMARY KEY (ipv4, length)) WITHOUT ROWID;"
-	"CREATE TEMP TABLE settings (lease_seconds, wait_seconds, permissive, mode_because);";
+	"CREATE TEMP TABLE settings (lease_seconds, wait_seconds, tags_per_user, permissive,"
+	" mode_because);";
 
 static const char clear_rows[] =
 	"DELETE FROM declared; DELETE FROM paths; DELETE FROM rules; DELETE FROM conflicts;"
-	"DELETE FROM anchors; DELETE FROM untils; DELETE FROM prefixes; DELETE FROM settings;";
+	"DELETE FROM anchors; DELETE FROM untils; DELETE FROM prefixes; DELETE FROM settings;"
+	"DELETE FROM signers; DELETE FROM signed;";
 
 bool policy_create_tables(sqlite3 *db, struct problem *problem)
 {
@@ -63,6 +75,18 @@ void policy_close(struct policy *policy)
 	free(policy);
 }
 
+/* Its creator holds privileges that whoever declares it would not expect. */
+static bool check_not_made(struct policy *policy, uint32_t tag, const char *name,
+			   struct problem *problem)
+{
+	int64_t creator = tag_creator(policy, tag);
+
+	return creator < 0 ||
+	       FAIL(problem, INVALID,
+		    "user %ld made '%s' at run time; choose another name, or drop this row to use that tag",
+		    (long)creator, name);
+}
+
 static bool load_tags(struct policy *policy, const Citadel__Policy *rows, struct problem *problem)
 {
 	for (size_t i = 0; i < rows->n_tags; i++) {
@@ -70,14 +94,28 @@ static bool load_tags(struct policy *policy, const Citadel__Policy *rows, struct
 		uint32_t tag = tag_declare(policy, row->name, strcmp(row->kind, "integrity") == 0,
 					   problem);
 
-		if (!tag) {
+		if (!tag || !check_not_made(policy, tag, row->name, problem)) {
 			problem->line = row->line;
 			return false;
 		}
-		sql_run(&policy->sql, "INSERT INTO declared VALUES (?, ?)",
-			SQL_VALUES(SQL_INT(tag), SQL_TEXT(row->because)));
+		sql_run(&policy->sql, "INSERT INTO declared VALUES (?, ?, ?)",
+			SQL_VALUES(SQL_INT(tag), SQL_TEXT(row->because),
+				   SQL_INT(policy_is_family(row->name))));
 	}
 	return true;
+}
+
+/* A row may name a member of a family that nobody has made yet. Returns 0 on failure. */
+static uint32_t named_tag(struct policy *policy, const char *name, struct problem *problem)
+{
+	char family[POLICY_MAX_TAG_NAME + 1];
+	uint32_t tag = tag_find(policy, name);
+
+	if (!policy_family_of(name, family) ||
+	    sql_number(&policy->sql, "SELECT count(*) FROM declared WHERE tag = ?",
+		       SQL_VALUES(SQL_INT(tag))))
+		return tag;
+	return tag_declare(policy, name, is_integrity(tag_find(policy, family)), problem);
 }
 
 /* An empty path has the anchor 0. Any other must have a real one, or its rule would be wider. */
@@ -96,14 +134,14 @@ static bool load_grant(struct policy *policy, const Citadel__GrantRow *row,
 		       const struct policy_files *files, struct problem *problem)
 {
 	struct rule rule = {
-		.tag = tag_find(policy, row->tag),
-		.power = strcmp(row->privilege, "add") == 0 ? POWER_ADD : POWER_REMOVE,
+		.tag = named_tag(policy, row->tag, problem),
 		.who = row->who,
 		.until = row->until,
 		.because = row->because,
 	};
 
-	if (!find_anchor(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
+	if (!rule.tag || !power_from_word(row->privilege, &rule.power, problem) ||
+	    !find_anchor(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
 			 &rule.program, problem))
 		return false;
 	rule_insert(policy, &rule);
@@ -119,7 +157,7 @@ static bool load_exception(struct policy *policy, const Citadel__ExceptionRow *r
 {
 	struct policy_place place;
 	struct rule rule = {
-		.tag = tag_find(policy, row->tag),
+		.tag = named_tag(policy, row->tag, problem),
 		.power = POWER_EXCEPTION,
 		.place = &place,
 		.who = row->who,
@@ -127,7 +165,7 @@ static bool load_exception(struct policy *policy, const Citadel__ExceptionRow *r
 		.because = row->because,
 	};
 
-	if (!policy_parse_place(row->place, &place, problem) ||
+	if (!rule.tag || !policy_parse_place(row->place, &place, problem) ||
 	    !find_anchor(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
 			 &rule.program, problem) ||
 	    !find_anchor(
@@ -154,27 +192,35 @@ static bool load_rules(struct policy *policy, const Citadel__Policy *rows,
 	return ok;
 }
 
-static void load_paths(struct policy *policy, const Citadel__Policy *rows)
+static bool load_paths(struct policy *policy, const Citadel__Policy *rows, struct problem *problem)
 {
 	for (size_t i = 0; i < rows->n_paths; i++) {
 		const Citadel__PathRow *row = rows->paths[i];
+		uint32_t tag = named_tag(policy, row->tag, problem);
 
+		if (!tag)
+			return false;
 		sql_run(&policy->sql, "INSERT INTO paths VALUES (?, ?, ?)",
-			SQL_VALUES(SQL_TEXT(row->path), SQL_INT(tag_find(policy, row->tag)),
-				   SQL_TEXT(row->because)));
+			SQL_VALUES(SQL_TEXT(row->path), SQL_INT(tag), SQL_TEXT(row->because)));
 	}
+	return true;
 }
 
-static void load_conflicts(struct policy *policy, const Citadel__Policy *rows)
+static bool load_conflicts(struct policy *policy, const Citadel__Policy *rows,
+			   struct problem *problem)
 {
 	for (size_t i = 0; i < rows->n_conflicts; i++) {
 		const Citadel__ConflictRow *row = rows->conflicts[i];
+		uint32_t tag = named_tag(policy, row->tag, problem);
+		uint32_t other = named_tag(policy, row->other, problem);
 
+		if (!tag || !other)
+			return false;
 		sql_run(&policy->sql,
 			"INSERT OR IGNORE INTO conflicts VALUES (min(?1, ?2), max(?1, ?2), ?3)",
-			SQL_VALUES(SQL_INT(tag_find(policy, row->tag)),
-				   SQL_INT(tag_find(policy, row->other)), SQL_TEXT(row->because)));
+			SQL_VALUES(SQL_INT(tag), SQL_INT(other), SQL_TEXT(row->because)));
 	}
+	return true;
 }
 
 static void load_anchors(struct policy *policy, const struct policy_files *files)
@@ -199,9 +245,10 @@ static bool load_settings(struct policy *policy, const Citadel__Policy *rows,
 	for (size_t i = 0; i < rows->n_settings; i++)
 		if (strcmp(rows->settings[i]->name, "mode") == 0)
 			because = rows->settings[i]->because;
-	sql_run(&policy->sql, "INSERT INTO settings VALUES (?, ?, ?, ?)",
+	sql_run(&policy->sql, "INSERT INTO settings VALUES (?, ?, ?, ?, ?)",
 		SQL_VALUES(SQL_INT(settings.lease_seconds), SQL_INT(settings.wait_seconds),
-			   SQL_INT(settings.permissive), SQL_TEXT(because)));
+			   SQL_INT(settings.tags_per_user), SQL_INT(settings.permissive),
+			   SQL_TEXT(because)));
 	return true;
 }
 
@@ -212,12 +259,10 @@ bool policy_load(struct policy *policy, const Citadel__Policy *rows,
 
 	sql_script(&policy->sql, clear_rows);
 	ok = load_tags(policy, rows, problem) && load_rules(policy, rows, files, problem) &&
-	     load_settings(policy, rows, problem);
-	if (ok) {
-		load_paths(policy, rows);
-		load_conflicts(policy, rows);
+	     load_settings(policy, rows, problem) && load_paths(policy, rows, problem) &&
+	     load_conflicts(policy, rows, problem);
+	if (ok)
 		load_anchors(policy, files);
-	}
 	return sql_succeeded(&policy->sql, problem) && ok && policy_refresh(policy, problem);
 }
 
@@ -236,14 +281,23 @@ static void refresh_prefixes(struct policy *policy, bool ipv4)
 bool policy_refresh(struct policy *policy, struct problem *problem)
 {
 	SCOPED_ROW *row = sql_query(
-		&policy->sql, "SELECT lease_seconds, wait_seconds, permissive FROM settings", NULL);
+		&policy->sql,
+		"SELECT lease_seconds, wait_seconds, permissive, tags_per_user FROM settings",
+		NULL);
 
 	if (row)
 		policy->settings = (struct policy_settings){
 			.lease_seconds = (uint32_t)sqlite3_column_int(row, 0),
 			.wait_seconds = (uint32_t)sqlite3_column_int(row, 1),
 			.permissive = sqlite3_column_int(row, 2),
+			.tags_per_user = (uint32_t)sqlite3_column_int(row, 3),
 		};
+	policy->has_families =
+		sql_number(&policy->sql, "SELECT 1 FROM declared WHERE is_family", NULL);
+	policy->has_family_conflicts = sql_number(
+		&policy->sql,
+		"SELECT 1 FROM conflicts CROSS JOIN declared ON tag IN (low, high) WHERE is_family",
+		NULL);
 	refresh_prefixes(policy, false);
 	refresh_prefixes(policy, true);
 	return sql_succeeded(&policy->sql, problem);

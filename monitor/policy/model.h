@@ -12,6 +12,7 @@ struct policy {
 	policy_random_fn *random_bytes;
 	/* Copies of temp.settings and temp.prefixes, made by policy_refresh(). */
 	struct policy_settings settings;
+	bool has_families, has_family_conflicts;
 	/* The lengths that `connect:` rows use, for IPv6 and then for IPv4. */
 	struct {
 		size_t count;
@@ -71,11 +72,30 @@ MUST_CHECK bool label_identify(struct policy *policy, const struct label *label,
 /* Check @arena->exhausted afterwards. */
 Citadel__Label *label_names(struct policy *policy, const struct label *label, struct arena *arena);
 
+/* families.c */
+
+/* The family that the policy declares for @tag, or 0. */
+uint32_t tag_family(struct policy *policy, uint32_t tag);
+/* Does the policy declare it, or its family? */
+bool tag_is_declared(struct policy *policy, uint32_t tag);
+/* The uid that made it at run time, or -1. */
+int64_t tag_creator(struct policy *policy, uint32_t tag);
+int64_t tags_made_by(struct policy *policy, int64_t uid);
+
+/* tokens.c */
+
+/* A number, not 0, for a key that a row on @tag names. It lasts until the next policy_load(). */
+uint32_t signer_declare(struct policy *policy, ProtobufCBinaryData key, uint32_t tag);
+/* The number of the key that @subject counts as for @tag, or 0. */
+uint32_t signer_for(struct policy *policy, const Citadel__Subject *subject, uint32_t tag);
+
 /* rules.c: a rule is a row of grants, releases or endorsements, as it is looked up. */
 
+/* The kernel keeps these numbers, in delegations, for as long as it runs. */
 enum power {
 	POWER_ADD,
 	POWER_REMOVE,
+	POWER_CREATE,
 	POWER_AUTOMATIC,
 	/* A release or an endorsement, according to the tag's kind. */
 	POWER_EXCEPTION,
@@ -96,7 +116,7 @@ struct rule {
 
 void rule_insert(struct policy *policy, const struct rule *rule);
 
-/* Each gives the rowid in temp.rules of a rule that counts for @subject at @now, or 0. */
+/* Each gives the rowid in temp.rules of a rule, on @tag or its family, that counts; or 0. */
 int64_t rule_find_grant(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
 			enum power power, uint64_t now);
 int64_t rule_find_exception(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
@@ -104,6 +124,20 @@ int64_t rule_find_exception(struct policy *policy, const Citadel__Subject *subje
 
 /* Finds two tags of @label that conflict, the lower first. */
 bool conflict_find(struct policy *policy, const struct label *label, uint32_t pair[2]);
+
+/* privileges.c: what a process holds by a rule, as a tag's creator, or by delegation. */
+
+MUST_CHECK bool power_from_word(const char *word, enum power *power, struct problem *problem);
+bool privilege_is_held(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
+		       enum power power, uint64_t now);
+/* @context starts the refusal, if the need for the privilege is not plain. */
+MUST_CHECK bool privilege_require(struct policy *policy, const Citadel__Subject *subject,
+				  uint32_t tag, enum power power, uint64_t now, const char *context,
+				  struct problem *problem);
+/* Requires `remove` on each secrecy tag that @has has and @lacks lacks. */
+MUST_CHECK bool privilege_to_let_out(struct policy *policy, const Citadel__Subject *subject,
+				     const struct label *has, const struct label *lacks,
+				     uint64_t now, const char *context, struct problem *problem);
 
 /* decide.c */
 

@@ -16,6 +16,7 @@
 
 #include <sqlite3.h>
 
+#include "envelope.pb-c.h"
 #include "monitor/policy/arena.h"
 #include "monitor/policy/check.h"
 #include "monitor/policy/files.h"
@@ -111,5 +112,45 @@ MUST_CHECK bool policy_transition(struct policy *policy, const char *path,
 MUST_CHECK bool policy_repair(struct policy *policy, const ProtobufCBinaryData *object,
 			      const Citadel__Label *names, struct policy_label_id *label,
 			      struct problem *problem);
+
+/* Makes the tag that a CreateCall names. The result lists it alone. */
+MUST_CHECK Citadel__Tags *policy_create_tag(struct policy *policy, const Citadel__Subject *caller,
+					    const char *given, uint64_t now, struct arena *arena,
+					    struct problem *problem);
+
+/* A page of the tags that @uid has made at run time or, for -1, that anyone has. */
+MUST_CHECK Citadel__Tags *policy_list_tags(struct policy *policy, int64_t uid, const char *after,
+					   struct arena *arena, struct problem *problem);
+
+/* As in RelayReply. The privilege points into the caller. */
+struct policy_delegation {
+	Citadel__Privilege privilege;
+	uint64_t basis;
+	bool may_tell;
+};
+
+/* What @caller may give to a process that has the label @receiver. */
+MUST_CHECK bool policy_delegate(struct policy *policy, const Citadel__Subject *caller,
+				ProtobufCBinaryData receiver, const Citadel__DelegateCall *call,
+				uint64_t now, struct policy_delegation *result,
+				struct problem *problem);
+
+/* May @caller take back what it gave when it had the label @label_then? */
+MUST_CHECK bool policy_take_back(struct policy *policy, const Citadel__Subject *caller,
+				 ProtobufCBinaryData label_then, uint64_t now,
+				 struct problem *problem);
+
+/* For example "add on 'medical'". */
+char *policy_spell_privilege(struct policy *policy, const Citadel__Privilege *privilege,
+			     struct arena *arena);
+
+/* Uses up @token, whose signature has been verified, and gives the caller's next `token`. */
+MUST_CHECK bool policy_present(struct policy *policy, const Citadel__Subject *caller,
+			       const Citadel__Token *token, uint64_t now, uint32_t *standing,
+			       struct problem *problem);
+
+/* May @caller make an unlabelled copy of a file that has the label @file? */
+MUST_CHECK bool policy_publish(struct policy *policy, const Citadel__Subject *caller,
+			       ProtobufCBinaryData file, uint64_t now, struct problem *problem);
 
 #endif

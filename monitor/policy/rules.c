@@ -39,6 +39,8 @@ struct search {
 	uint32_t tag;
 	enum power power;
 	uint64_t now;
+	/* The key that the subject counts as, or 0. */
+	uint32_t signer;
 };
 
 static struct place_key anchor_key(enum policy_place_kind kind, uint64_t anchor)
@@ -73,10 +75,12 @@ static struct place_key key_of_place(const struct rule *rule)
 
 void rule_insert(struct policy *policy, const struct rule *rule)
 {
+	uint32_t id = rule->who->key.len ? signer_declare(policy, rule->who->key, rule->tag)
+					 : rule->who->id;
 	struct rule_key key = { rule->tag,
 				rule->power,
 				key_of_place(rule),
-				{ (uint8_t)rule->who->kind, rule->who->id, rule->program } };
+				{ (uint8_t)rule->who->kind, id, rule->program } };
 
 	sql_run(&policy->sql, "INSERT INTO rules VALUES (?, ?, ?)",
 		SQL_VALUES(SQL_BLOB(&key, sizeof(key)),
@@ -91,14 +95,15 @@ void rule_insert(struct policy *policy, const struct rule *rule)
 				   SQL_INT(key.place.prefix)));
 }
 
-/* The holders that @subject counts as: each `who`, with its program and without. */
-static size_t count_holders(const Citadel__Subject *subject)
+/* The holders that the subject counts as: each `who`, with its program and without. */
+static size_t count_holders(const struct search *search)
 {
-	return 2 * (3 + subject->n_groups);
+	return 2 * (3 + search->subject->n_groups + (search->signer != 0));
 }
 
-static struct holder nth_holder(const Citadel__Subject *subject, size_t n)
+static struct holder nth_holder(const struct search *search, size_t n)
 {
+	const Citadel__Subject *subject = search->subject;
 	uint64_t program = n % 2 ? subject->program : 0;
 	size_t who = n / 2;
 
@@ -106,14 +111,16 @@ static struct holder nth_holder(const Citadel__Subject *subject, size_t n)
 		return (struct holder){ CITADEL__WHO_KIND__WHO_KIND_ANYONE, 0, program };
 	if (who == 1)
 		return (struct holder){ CITADEL__WHO_KIND__WHO_KIND_USER, subject->uid, program };
+	if (who == 3 + subject->n_groups)
+		return (struct holder){ CITADEL__WHO_KIND__WHO_KIND_KEY, search->signer, program };
 	return (struct holder){ CITADEL__WHO_KIND__WHO_KIND_GROUP,
 				who == 2 ? subject->gid : subject->groups[who - 3], program };
 }
 
-static bool counts_as(const Citadel__Subject *subject, const struct holder *holder)
+static bool counts_as(const struct search *search, const struct holder *holder)
 {
-	for (size_t n = 0; n < count_holders(subject); n++) {
-		struct holder own = nth_holder(subject, n);
+	for (size_t n = 0; n < count_holders(search); n++) {
+		struct holder own = nth_holder(search, n);
 
 		if (memcmp(&own, holder, sizeof(own)) == 0)
 			return true;
@@ -121,14 +128,14 @@ static bool counts_as(const Citadel__Subject *subject, const struct holder *hold
 	return false;
 }
 
-/* Finds the first of @subject's holders that comes after @last. */
-static bool holder_after(const Citadel__Subject *subject, const struct holder *last,
+/* Finds the first of the subject's holders that comes after @last. */
+static bool holder_after(const struct search *search, const struct holder *last,
 			 struct holder *next)
 {
 	bool found = false;
 
-	for (size_t n = 0; n < count_holders(subject); n++) {
-		struct holder own = nth_holder(subject, n);
+	for (size_t n = 0; n < count_holders(search); n++) {
+		struct holder own = nth_holder(search, n);
 
 		if (memcmp(&own, last, sizeof(own)) > 0 &&
 		    (!found || memcmp(&own, next, sizeof(own)) < 0)) {
@@ -145,8 +152,7 @@ static bool holder_after(const Citadel__Subject *subject, const struct holder *l
  */
 static int64_t find_at(const struct search *search, struct place_key place)
 {
-	struct rule_key from = { search->tag, search->power, place,
-				 nth_holder(search->subject, 0) };
+	struct rule_key from = { search->tag, search->power, place, nth_holder(search, 0) };
 	struct holder found;
 
 	do {
@@ -161,20 +167,10 @@ static int64_t find_at(const struct search *search, struct place_key place)
 			return 0;
 		memcpy(&found, key.data + offsetof(struct rule_key, holder), sizeof(found));
 		if (search->now < (uint64_t)sqlite3_column_int64(row, 1) &&
-		    counts_as(search->subject, &found))
+		    counts_as(search, &found))
 			return sqlite3_column_int64(row, 2);
-	} while (holder_after(search->subject, &found, &from.holder));
+	} while (holder_after(search, &found, &from.holder));
 	return 0;
-}
-
-int64_t rule_find_grant(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
-			enum power power, uint64_t now)
-{
-	struct search search = { policy, subject, tag, power, now };
-
-	if (subject->stripped && power == (is_integrity(tag) ? POWER_ADD : POWER_REMOVE))
-		return 0;
-	return find_at(&search, (struct place_key){ .kind = POLICY_PLACE_ANYWHERE });
 }
 
 /* Only lengths of the address's own family are tried, so [::]/0 covers no IPv4 address. */
@@ -218,15 +214,38 @@ static int64_t find_named(const struct search *search, const Citadel__Place *pla
 	}
 }
 
+static int64_t find_covering(const struct search *search, const Citadel__Place *place)
+{
+	int64_t rule = place ? find_named(search, place) : 0;
+
+	if (!rule && place && place->output)
+		rule = find_at(search, (struct place_key){ .kind = POLICY_PLACE_OUTPUT });
+	return rule ? rule : find_at(search, (struct place_key){ .kind = POLICY_PLACE_ANYWHERE });
+}
+
+static int64_t find(struct search search, const Citadel__Place *place)
+{
+	int64_t rule;
+
+	search.signer = signer_for(search.policy, search.subject, search.tag);
+	rule = find_covering(&search, place);
+	if (rule)
+		return rule;
+	search.tag = tag_family(search.policy, search.tag);
+	return search.tag ? find_covering(&search, place) : 0;
+}
+
+int64_t rule_find_grant(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
+			enum power power, uint64_t now)
+{
+	return subject->frozen ? 0
+			       : find((struct search){ policy, subject, tag, power, now, 0 }, NULL);
+}
+
 int64_t rule_find_exception(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
 			    const Citadel__Place *place, uint64_t now)
 {
-	struct search search = { policy, subject, tag, POWER_EXCEPTION, now };
-	int64_t rule = place ? find_named(&search, place) : 0;
-
-	if (!rule && place && place->output)
-		rule = find_at(&search, (struct place_key){ .kind = POLICY_PLACE_OUTPUT });
-	return rule ? rule : find_at(&search, (struct place_key){ .kind = POLICY_PLACE_ANYWHERE });
+	return find((struct search){ policy, subject, tag, POWER_EXCEPTION, now, 0 }, place);
 }
 
 /* The lowest tag from @from up that conflicts with @tag, or 0. */
@@ -238,8 +257,39 @@ static uint32_t next_rival(struct policy *policy, uint32_t tag, uint32_t from)
 		SQL_VALUES(SQL_INT(tag), SQL_INT(from)));
 }
 
+static bool are_rivals(struct policy *policy, uint32_t one, uint32_t other)
+{
+	uint32_t high = one < other ? other : one;
+
+	return one && other && next_rival(policy, one < other ? one : other, high) == high;
+}
+
+/* A row on a family stands for one on each member, so every pair has to be tried. */
+static bool find_among_families(struct policy *policy, const struct label *label, uint32_t pair[2])
+{
+	uint32_t families[POLICY_MAX_LABEL_TAGS];
+	const uint32_t *tags = label->tags;
+
+	for (size_t j = 0; j < label->count; j++) {
+		families[j] = tag_family(policy, tags[j]);
+		for (size_t i = 0; i < j; i++) {
+			if (are_rivals(policy, tags[i], tags[j]) ||
+			    are_rivals(policy, tags[i], families[j]) ||
+			    are_rivals(policy, families[i], tags[j]) ||
+			    are_rivals(policy, families[i], families[j])) {
+				pair[0] = tags[i];
+				pair[1] = tags[j];
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
 bool conflict_find(struct policy *policy, const struct label *label, uint32_t pair[2])
 {
+	if (policy->has_family_conflicts)
+		return find_among_families(policy, label, pair);
 	for (size_t i = 0; i < label->count; i++) {
 		for (size_t j = i + 1; j < label->count; j++) {
 			uint32_t rival = next_rival(policy, label->tags[i], label->tags[j]);

@@ -13,7 +13,7 @@
 
 #include "monitor/policy/problem.h"
 
-#define SQL_MAX_STATEMENTS 64
+#define SQL_MAX_STATEMENTS 96
 
 /* Start with { .db = DB }. */
 struct sql {

@@ -36,13 +36,31 @@ static bool copy_trimmed(const char *what, const char *text, char *copy, size_t 
 
 bool policy_parse_tag(const char *text, char name[POLICY_MAX_TAG_NAME + 1], struct problem *problem)
 {
+	const char *star;
+
 	if (!copy_trimmed("the tag name", text, name, POLICY_MAX_TAG_NAME, problem))
 		return false;
-	if (strchr(name, '*'))
+	star = strchr(name, '*');
+	if (star && (star[1] || star - name < 2 || star[-1] != '/'))
 		return FAIL(
 			problem, INVALID,
-			"the tag name '%s' holds '*', which is reserved for tag families; they are not supported",
+			"the tag name '%s' holds '*', which can only end a family, as in 'customer/*'",
 			name);
+	return true;
+}
+
+bool policy_is_family(const char *name)
+{
+	return strchr(name, '*');
+}
+
+bool policy_family_of(const char *name, char family[POLICY_MAX_TAG_NAME + 1])
+{
+	const char *slash = strrchr(name, '/');
+
+	if (!slash || !slash[1] || policy_is_family(name) || slash - name + 2 > POLICY_MAX_TAG_NAME)
+		return false;
+	memcpy(mempcpy(family, name, (size_t)(slash + 1 - name)), "*", 2);
 	return true;
 }
 

@@ -35,6 +35,12 @@ struct policy_place {
 MUST_CHECK bool policy_parse_tag(const char *text, char name[POLICY_MAX_TAG_NAME + 1],
 				 struct problem *problem);
 
+/* Of a name that has been parsed. */
+bool policy_is_family(const char *name);
+
+/* The family that would cover the tag @name: all up to its last slash, and a star. */
+MUST_CHECK bool policy_family_of(const char *name, char family[POLICY_MAX_TAG_NAME + 1]);
+
 /* For `path` and `program`. ".." is refused, since a symbolic link would change its meaning. */
 MUST_CHECK bool policy_parse_path(const char *text, char path[POLICY_MAX_PATH + 1],
 				  struct problem *problem);

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 COMMANDS = [
-    *("init", "check", "sign", "apply", "policy", "run", "label", "ls", "status", "why"),
-    *("log", "attest", "recover", "rotate", "repair"),
+    *("init", "check", "sign", "apply", "policy", "run", "label", "publish", "tag", "token"),
+    *("ls", "status", "why", "log", "attest", "recover", "rotate", "repair"),
 ]
 
 

@@ -13,8 +13,8 @@ from link_messages import pb
 
 LISTS = ("ToMonitor", "ToKernel", "Refusals")
 KINDS = (*LISTS, "Request", "Reply")
-# The kernel carries this message already encoded, so it cannot tell an empty one from none.
-ENCODED = "citadel.Relay.refusals"
+# The kernel carries these lists already encoded, so it cannot tell an empty one from none.
+ENCODED = ("citadel.Relay.refusals", "citadel.Subject.delegations", "citadel.Request.flows")
 BITS = {Field.TYPE_BOOL: 1, Field.TYPE_ENUM: 31, Field.TYPE_UINT32: 32, Field.TYPE_FIXED32: 32}
 
 
@@ -37,8 +37,8 @@ def fill(rng, message):
                     fill(rng, member.add())
                 else:
                     member.append(random_value(rng, field))
-        elif field.full_name == ENCODED:
-            fill(rng, member.refusals.add())
+        elif field.full_name in ENCODED:
+            fill(rng, getattr(member, field.name).add())
         elif field.message_type:
             member.SetInParent()
             fill(rng, member)
@@ -49,7 +49,7 @@ def fill(rng, message):
 
 def as_the_kernel_has_it(message, field):
     member = getattr(message, field.name)
-    if field.full_name == ENCODED:
+    if field.full_name in ENCODED:
         return member.SerializeToString().hex()
     if field.is_repeated:
         return struct.pack(f"<{len(member)}{'I' if field.type in BITS else 'Q'}", *member).hex()

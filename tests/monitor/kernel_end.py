@@ -36,6 +36,8 @@ class Process:
         self.popen = subprocess.Popen(command, stdout=self._log, stderr=self._log, **options)
 
     def wait_for_frame(self):
+        if self.popen.returncode is not None:
+            raise Gone(self.log())
         exited = os.pidfd_open(self.popen.pid)
         readable, _, _ = select.select([self.link, exited], [], [], TIMEOUT)
         os.close(exited)

@@ -95,7 +95,7 @@ BAD_BUNDLES = {
     "for none": (lambda k: k.bundle(release_to(2), monitor_key=b""), "another monitor"),
     "cut": (lambda k: k.bundle(release_to(2))[:-1], "damaged"),
     "extended": (lambda k: k.bundle(release_to(2)) + b"\x78\x01", "damaged"),
-    "SQL": (lambda k: b"DELETE FROM tags;", "not a bundle"),
+    "SQL": (lambda k: b"DELETE FROM tags;", "not a Citadel bundle"),
     "newer format": (lambda k: sign(packed(k), k.owner, version=2), "format 2"),
     "unknown table": (lambda k: sign(packed(k) + b"\x7a\x00", k.owner), "does not know"),
     "unknown column": (with_unknown_column, "does not know"),

@@ -184,14 +184,18 @@ def test_a_batch_gets_one_write(kernel):
 
 def test_call_must_go_with_its_action(kernel):
     allowed = {
-        pb.ACTION_CALL: {"describe", "status", "order", "upload", "download", "attest", "log"},
+        pb.ACTION_CALL: {"describe", "status", "order", "upload", "download", "attest", "log", "create", "list"},
         pb.ACTION_DESCRIBE: {"describe"},
         pb.ACTION_CHANGE: {"change"},
         pb.ACTION_RELABEL: {"change", "order"},
         pb.ACTION_APPLY: {"apply"},
         pb.ACTION_WHY: {"why"},
+        pb.ACTION_DELEGATE: {"delegate"},
+        pb.ACTION_TAKE_BACK: {"take_back"},
+        pb.ACTION_PRESENT: {"present"},
+        pb.ACTION_PUBLISH: {"publish"},
     }
-    for action in range(8):
+    for action in range(13):
         for call in pb.Call.DESCRIPTOR.fields_by_name:
             message = kernel.relay(action, {call: {}}, admin=True)[1].message
             assert ("does not go with" not in message) == (call in allowed.get(action, ()))

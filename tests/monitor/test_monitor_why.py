@@ -72,7 +72,7 @@ def test_the_whole_explanation(kernel):
             because=["patients' records", "b is let out"],
         )
     )
-    assert len(kernel.monitor.log().splitlines()) == 2, "only the new store and ready"
+    assert len(kernel.monitor.log().splitlines()) == 3, "only waiting, the new store and ready"
 
 
 @pytest.mark.parametrize(

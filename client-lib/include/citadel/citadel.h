@@ -120,8 +120,8 @@ struct citadel_change {
 
 /*
  * Changes the label of the calling process, all its threads included. `flags` are CITADEL_STRIP,
- * CITADEL_FREEZE and CITADEL_KEEP_OUTPUT; if `change` is NULL, only they take effect. Unless `label` is NULL it gets
- * the new label, and then `change` must be given.
+ * CITADEL_FREEZE and CITADEL_KEEP_OUTPUT; if `change` is NULL, only they take effect. Unless
+ * `label` is NULL it gets the new label, and then `change` must be given.
  *
  * Fails with EBUSY while the process has a tracer, or a mapping that the new label does not allow.
  * Once it has a secrecy tag it cannot write to anything that lacks the tag, its own standard error
@@ -256,7 +256,8 @@ enum citadel_flow_kind {
 	 * TCP, UDP or UNIX stream socket. Writing to a directory is making files in it.
 	 */
 	CITADEL_FLOW_FD = 0,
-	/* Connecting or sending to `address`, which is AF_INET or AF_INET6; to read, receiving too. */
+	/* Connecting or sending to `address`, which is AF_INET or AF_INET6; to read, receiving too.
+	 */
 	CITADEL_FLOW_CONNECT = 1,
 	/* Listening on the TCP `port`, and answering; to read, receiving too. */
 	CITADEL_FLOW_ACCEPT = 2,

@@ -4,13 +4,13 @@ obj-$(CONFIG_SECURITY_CITADEL) := citadel.o
 
 # Talking to the monitor and to clients
 citadel-y += ask.o client.o codec.o event.o lease.o link.o memento.o messages.o noise.o
-citadel-y += question.o request.o
+citadel-y += publish.o question.o request.o reserve.o
 
 # Deciding
 citadel-y += anchor.o cache.o defer.o facts.o flow.o label.o output.o refusal.o resolve.o
 
-# Changing labels
-citadel-y += alone.o change.o relabel.o visit.o walk.o
+# Changing labels and privileges
+citadel-y += alone.o change.o delegation.o relabel.o visit.o walk.o
 
 # Hooks, and the objects that they judge
 citadel-y += device.o exec.o file.o hardened.o inet.o inode.o ioctl.o ipc.o listing.o

@@ -16,6 +16,7 @@
 #include "anchor.h"
 #include "ask.h"
 #include "cache.h"
+#include "delegation.h"
 #include "event.h"
 #include "memento.h"
 #include "task.h"
@@ -39,6 +40,7 @@ struct pending {
 	unsigned long era;
 	struct citadel_subject subject;
 	const struct group_info *groups;
+	const struct citadel_space *space;
 	/* Either a question, or a request and room for its reply. */
 	const struct citadel_question *question;
 	struct citadel_pb_relay *relay;
@@ -123,22 +125,22 @@ static void settle(struct pending *pending, int err)
 	complete(&pending->settled);
 }
 
-static int submit_and_wait(struct pending *pending, unsigned long timeout)
+static int submit(struct pending *pending)
 {
-	long left;
-	int err;
-
 	might_sleep();
-	if (citadel_current_space()->is_monitor)
+	pending->space = citadel_current_space();
+	if (pending->space->is_monitor)
 		return -EDEADLK;
 
 	pending->groups = current_real_cred()->group_info;
 	init_completion(&pending->settled);
-	err = enqueue(pending);
-	if (err)
-		return err;
+	return enqueue(pending);
+}
 
-	left = wait_for_completion_killable_timeout(&pending->settled, timeout);
+static int await(struct pending *pending, unsigned long timeout)
+{
+	long left = wait_for_completion_killable_timeout(&pending->settled, timeout);
+
 	if (left <= 0) {
 		guard(mutex)(&queue_lock);
 		if (pending->account)
@@ -154,7 +156,32 @@ int citadel_ask(const struct citadel_question *question)
 
 	if (!citadel_lease_is_live())
 		return -ENOTCONN;
-	return submit_and_wait(&pending, citadel_wait_jiffies());
+	return submit(&pending) ?: await(&pending, citadel_wait_jiffies());
+}
+
+/* As citadel_ask(), with all the questions before the monitor together. */
+int citadel_ask_all(const struct citadel_question *questions, unsigned int count)
+{
+	struct pending *all __free(kfree) = kcalloc(count, sizeof(*all), GFP_KERNEL_ACCOUNT);
+	unsigned int submitted = 0;
+	int err = 0;
+
+	if (!all)
+		return -ENOMEM;
+	if (!citadel_lease_is_live())
+		return -ENOTCONN;
+	while (!err && submitted < count) {
+		all[submitted].question = &questions[submitted];
+		err = submit(&all[submitted]);
+		submitted += !err;
+	}
+	/* After one failure the rest are only withdrawn. */
+	for (unsigned int i = 0; i < submitted; i++) {
+		int outcome = await(&all[i], err ? 0 : citadel_wait_jiffies());
+
+		err = err ?: outcome;
+	}
+	return err;
 }
 
 /* Stamps @relay with who the current task is, and replaces @relayed. */
@@ -172,7 +199,7 @@ int citadel_relay(struct citadel_pb_relay *relay, struct citadel_relayed *relaye
 
 	citadel_current_subject(&pending.subject);
 	relay->caller.stripped = citadel_current_space()->stripped;
-	err = submit_and_wait(&pending, timeout);
+	err = submit(&pending) ?: await(&pending, timeout);
 	if (err)
 		return err;
 	citadel_relayed_free(relayed);
@@ -267,7 +294,9 @@ int citadel_wait_for_records(void)
 static noinline_for_stack int send_pending(struct citadel_buffer *out,
 					   const struct pending *pending)
 {
+	static u8 delegations[CITADEL_MAX_HELD];
 	static struct citadel_groups room;
+	struct citadel_buffer held = { delegations, sizeof(delegations) };
 	struct citadel_pb_kernel_record record = {};
 
 	lockdep_assert_held(&queue_lock);
@@ -282,6 +311,8 @@ static noinline_for_stack int send_pending(struct citadel_buffer *out,
 		citadel_subject_to_pb(&record.relay.caller, &room, &pending->subject,
 				      pending->groups);
 		record.relay.caller.stripped = pending->relay->caller.stripped;
+		citadel_encode_delegations(&held, pending->space);
+		record.relay.caller.delegations = (struct citadel_bytes){ held.data, held.len };
 	}
 	return citadel_pb_append(out, &citadel_kernel_record_table, &record);
 }
@@ -289,6 +320,8 @@ static noinline_for_stack int send_pending(struct citadel_buffer *out,
 /* Fills @out with a ToMonitor, which may be empty. */
 void citadel_send_records(struct citadel_buffer *out)
 {
+	/* Events left no room for the first in line, so it has the next frame to itself. */
+	static bool crowded;
 	struct citadel_pb_kernel_record record = {};
 	struct pending *pending, *next;
 	unsigned long era;
@@ -303,7 +336,9 @@ void citadel_send_records(struct citadel_buffer *out)
 	if (record.renew.present)
 		WARN_ON_ONCE(citadel_pb_append(out, &citadel_kernel_record_table, &record));
 	/* First, so that whoever asks for the log's end finds what they did before. */
-	citadel_send_events(out);
+	if (!crowded)
+		citadel_send_events(out);
+	crowded = !list_empty(&unsent);
 
 	list_for_each_entry_safe(pending, next, &unsent, node) {
 		if (send_pending(out, pending)) {
@@ -311,6 +346,7 @@ void citadel_send_records(struct citadel_buffer *out)
 				settle(pending, -EMSGSIZE);
 			break;
 		}
+		crowded = false;
 		pending->era = era;
 		list_move_tail(&pending->node, &sent);
 		if (pending->question)

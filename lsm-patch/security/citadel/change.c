@@ -271,6 +271,8 @@ static const char *why_not(struct citadel_space *space, const struct citadel_lab
 		.label = to,
 		.program = space->program,
 		.output = space->output,
+		.frozen = READ_ONCE(space->frozen),
+		.token = READ_ONCE(space->token),
 	};
 	/* The first look spares the other threads a pointless interruption. */
 	const char *reason = why_never(space) ?: stop_others(space) ?: why_never(space);
@@ -331,13 +333,17 @@ int citadel_change_label(const struct citadel_label *from, const struct citadel_
 	return err;
 }
 
-/* Gives up the dangerous privileges, unless they could still be used through a tracee. */
-int citadel_strip(const char **reason)
+/* Gives up the dangerous privileges, or @all, unless a tracee could still use them. */
+int citadel_strip(bool all, const char **reason)
 {
-	if (!citadel_current_space()->stripped && !list_empty(&current->ptraced)) {
+	struct citadel_space *space = citadel_current_space();
+
+	if (!(all ? space->frozen : space->stripped) && !list_empty(&current->ptraced)) {
 		*reason = "it is tracing another process";
 		return -EBUSY;
 	}
-	WRITE_ONCE(citadel_current_space()->stripped, true);
+	WRITE_ONCE(space->stripped, true);
+	if (all)
+		WRITE_ONCE(space->frozen, true);
 	return 0;
 }

@@ -10,7 +10,7 @@
 
 int citadel_change_label(const struct citadel_label *from, const struct citadel_label *to,
 			 unsigned long era, const char **reason);
-int citadel_strip(const char **reason);
+int citadel_strip(bool all, const char **reason);
 const char *citadel_why_observed(struct task_struct *task, const struct citadel_space *space);
 
 /* alone.c */

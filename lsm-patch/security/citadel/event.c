@@ -13,6 +13,7 @@
 #include "ask.h"
 #include "event.h"
 #include "flow.h"
+#include "refusal.h"
 
 struct event {
 	struct list_head node;
@@ -83,6 +84,8 @@ void citadel_report_change(const struct citadel_label *from, const struct citade
 	struct citadel_question question = {};
 	struct citadel_facts facts;
 
+	if (!from)
+		citadel_record_first_label(to);
 	citadel_current_subject(&question.subject);
 	question.subject.label = from;
 	citadel_facts_gather(&facts, &question, &(struct citadel_object){}, NULL);
@@ -146,7 +149,7 @@ static bool send_one(struct citadel_buffer *out)
 	return true;
 }
 
-/* Fills little more than a quarter of @out, so that the largest request fits behind. */
+/* Fills little more than a quarter of @out, which leaves room for most requests. */
 void citadel_send_events(struct citadel_buffer *out)
 {
 	while (out->len < out->size / 4 && send_one(out))

@@ -13,6 +13,7 @@
 
 #include "anchor.h"
 #include "change.h"
+#include "delegation.h"
 #include "event.h"
 #include "exec.h"
 #include "flow.h"
@@ -29,6 +30,8 @@ static int hook_bprm_creds_for_exec(struct linux_binprm *bprm)
 		return -ENOMEM;
 	task->next_space->program = 0;
 	task->next_space->followed = false;
+	if (!task->guest)
+		task->next_space->token = READ_ONCE(citadel_current_space()->token);
 	return 0;
 }
 
@@ -76,6 +79,9 @@ static void hook_bprm_committing_creds(const struct linux_binprm *bprm)
 	struct citadel_space *old = rcu_replace_pointer(task->space, task->next_space, true);
 
 	citadel_pass_on_visitors(old, task->next_space);
+	if (!task->guest)
+		citadel_move_delegations(old, task->next_space);
+	task->guest = false;
 	task->next_space = NULL;
 	if (old->label != citadel_current_label())
 		citadel_report_change(old->label, citadel_current_label());

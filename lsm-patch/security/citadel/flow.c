@@ -8,6 +8,7 @@
 #include "exec.h"
 #include "flow.h"
 #include "refusal.h"
+#include "reserve.h"
 
 /* Holding no lock that others could need, and with no system call to restart. */
 static bool may_wait_here(void)
@@ -17,9 +18,16 @@ static bool may_wait_here(void)
 	return task->proposed || (current->in_execve && !task->next_space);
 }
 
+/* Whether the task is only finding out what would happen, and has been refused nothing. */
+static bool is_trial(void)
+{
+	return citadel_task(current)->proposed || citadel_task(current)->plan;
+}
+
 /*
  * Finds the answer to @question. Returns 0, -ERESTARTNOINTR if it will be there
- * when the system call is restarted, or -EACCES and a @reason.
+ * when the system call is restarted, or -EACCES and a @reason. Under a plan, a
+ * question that has no answer gives -EINPROGRESS.
  */
 static int answer_for(const struct citadel_question *question, struct citadel_answer *answer,
 		      const char **reason)
@@ -27,6 +35,10 @@ static int answer_for(const struct citadel_question *question, struct citadel_an
 	while (!citadel_cache_find(question, answer)) {
 		int err = -ENOTCONN;
 
+		if (citadel_task(current)->plan) {
+			citadel_plan_to_ask(citadel_task(current)->plan, question);
+			return -EINPROGRESS;
+		}
 		if (may_wait_here())
 			err = citadel_ask(question);
 		else if (citadel_lease_is_live())
@@ -45,6 +57,10 @@ static int take_on(const struct citadel_question *question, const struct citadel
 {
 	const struct citadel_task *task = citadel_task(current);
 
+	if (task->plan) {
+		task->plan->taints = true;
+		return -EACCES;
+	}
 	if (current->in_execve && task->next_space)
 		return citadel_taint_exec(label, reason);
 	return may_wait_here() ? -EACCES : citadel_defer(question, reason);
@@ -69,7 +85,7 @@ static int check_one(const struct citadel_object *object, enum citadel_operation
 	else if (!err && answer.verdict != CITADEL_VERDICT_ALLOW)
 		err = -EACCES;
 
-	if (err == -EACCES && !object->quiet && !task->proposed)
+	if (err == -EACCES && !object->quiet && !is_trial())
 		citadel_record_refusal(&question, object, reason);
 	if (!err && operation == CITADEL_OP_CREATE) {
 		task->creation.subject = question.subject.label;
@@ -150,7 +166,7 @@ int citadel_refuse(const struct citadel_object *object, int err, const char *rea
 	struct citadel_question question = { .object = object->label };
 
 	citadel_current_subject(&question.subject);
-	if (!object->quiet && !citadel_task(current)->proposed)
+	if (!object->quiet && !is_trial())
 		citadel_record_refusal(&question, object, reason);
 	return err;
 }

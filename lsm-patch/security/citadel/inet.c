@@ -77,7 +77,7 @@ static bool is_source_routed(const struct sock *sk)
 	return headers && headers->srcrt;
 }
 
-static int check_peer(struct sock *sk, unsigned long operations)
+int citadel_inet_check_peer(struct sock *sk, unsigned long operations)
 {
 	struct citadel_object object;
 
@@ -167,14 +167,14 @@ int citadel_inet_send(struct sock *sk, struct msghdr *msg)
 		return citadel_inet_connect(sk, msg->msg_name, msg->msg_namelen);
 	}
 	/* Kernel TLS, for one, may send later and from another task. */
-	return unlikely(inet_csk(sk)->icsk_ulp_ops) ? check_peer(sk, CITADEL_WRITE) : 0;
+	return unlikely(inet_csk(sk)->icsk_ulp_ops) ? citadel_inet_check_peer(sk, CITADEL_WRITE) : 0;
 }
 
 int citadel_inet_receive(struct sock *sk)
 {
 	if (READ_ONCE(citadel_sock(sk)->was_open))
 		return citadel_check_network(sk, CITADEL_READ);
-	return check_peer(sk, CITADEL_READ);
+	return citadel_inet_check_peer(sk, CITADEL_READ);
 }
 
 static noinline int check_send(struct sock *sk, int family, const void *address, __be16 port)
@@ -185,7 +185,7 @@ static noinline int check_send(struct sock *sk, int family, const void *address,
 		return 0;
 	note_sender(sk);
 	if (family == AF_UNSPEC)
-		return check_peer(sk, CITADEL_WRITE);
+		return citadel_inet_check_peer(sk, CITADEL_WRITE);
 	object = network_of(sk);
 	connect_place(sk, family, address, port, &object.place);
 	return citadel_check(&object, CITADEL_WRITE);

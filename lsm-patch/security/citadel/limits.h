@@ -51,11 +51,26 @@
 /* Directories below the top of a tree that is being labelled. */
 #define CITADEL_MAX_WALK_DEPTH		2048
 
-/* Refusals are kept in one ring for each user and label. */
+/* Refusals are kept in one ring for each user and label. Unlabelled rings count apart. */
 #define CITADEL_MAX_RINGS		256
 #define CITADEL_MAX_USER_RINGS		16
 #define CITADEL_RING_SIZE		8
 #define CITADEL_MAX_OBJECT_NAME		320
+
+/* Users for whom the label that they took on last is remembered. */
+#define CITADEL_MAX_HINTS		64
+
+/* Delegations that one process has given, and the length of a chain of them. */
+#define CITADEL_MAX_GIVEN		1024
+#define CITADEL_MAX_CHAIN		16
+
+/* Bytes of one privilege; of all that a process holds from one user; and of all. */
+#define CITADEL_MAX_PRIVILEGE		2048
+#define CITADEL_MAX_USER_HELD		4096
+#define CITADEL_MAX_HELD		12288
+
+/* Flows in one request to reserve. */
+#define CITADEL_MAX_FLOWS		256
 
 /* Events that wait for the monitor, which is woken for a batch or after the delay. */
 #define CITADEL_MAX_EVENTS		256

@@ -18,6 +18,13 @@
 #define TABLE(message) \
 	{ message##_fields, ARRAY_SIZE(message##_fields), sizeof(struct citadel_pb_##message) }
 
+static const struct citadel_pb_field delegation_fields[] = {
+	FIELD(delegation, serial, U64),
+	FIELD(delegation, privilege, BYTES),
+};
+
+const struct citadel_pb_table citadel_delegation_table = TABLE(delegation);
+
 static const struct citadel_pb_field subject_fields[] = {
 	FIELD(subject, label, BYTES),
 	FIELD(subject, uid, U32),
@@ -25,6 +32,9 @@ static const struct citadel_pb_field subject_fields[] = {
 	FIELD(subject, groups, BYTES),
 	FIELD(subject, program, FIXED64),
 	FIELD(subject, stripped, BOOL),
+	FIELD(subject, token, U32),
+	FIELD(subject, frozen, BOOL),
+	FIELD(subject, delegations, BYTES),
 };
 
 static const struct citadel_pb_table subject_table = TABLE(subject);
@@ -154,6 +164,10 @@ static const struct citadel_pb_field relay_fields[] = {
 	FIELD(relay, index, U32),
 	NESTED(relay, resolved, resolved),
 	FIELD(relay, refusals, BYTES),
+	FIELD(relay, pid, U32),
+	FIELD(relay, peer, U32),
+	FIELD(relay, privilege, BYTES),
+	FIELD(relay, name, BYTES),
 };
 
 static const struct citadel_pb_table relay_table = TABLE(relay);
@@ -165,6 +179,10 @@ static const struct citadel_pb_field relay_reply_fields[] = {
 	FIELD(relay_reply, label, BYTES),
 	FIELD(relay_reply, descend, BOOL),
 	NESTED(relay_reply, errand, errand),
+	FIELD(relay_reply, privilege, BYTES),
+	FIELD(relay_reply, basis, U64),
+	FIELD(relay_reply, may_tell, BOOL),
+	FIELD(relay_reply, token, U32),
 };
 
 static const struct citadel_pb_table relay_reply_table = TABLE(relay_reply);
@@ -190,6 +208,17 @@ static const struct citadel_pb_field monitor_record_fields[] = {
 
 const struct citadel_pb_table citadel_monitor_record_table = TABLE(monitor_record);
 
+static const struct citadel_pb_field flow_fields[] = {
+	FIELD(flow, kind, U32),
+	FIELD(flow, read, BOOL),
+	FIELD(flow, write, BOOL),
+	FIELD(flow, fd, U32),
+	FIELD(flow, address, BYTES),
+	FIELD(flow, port, U32),
+};
+
+const struct citadel_pb_table citadel_flow_table = TABLE(flow);
+
 static const struct citadel_pb_field request_fields[] = {
 	FIELD(request, version, U32),
 	FIELD(request, action, U32),
@@ -199,6 +228,10 @@ static const struct citadel_pb_field request_fields[] = {
 	FIELD(request, strip, BOOL),
 	FIELD(request, keep_output, BOOL),
 	FIELD(request, own_label, BOOL),
+	FIELD(request, freeze, BOOL),
+	FIELD(request, target_fd, U32),
+	FIELD(request, delegation, U64),
+	FIELD(request, flows, BYTES),
 };
 
 const struct citadel_pb_table citadel_request_table = TABLE(request);
@@ -232,6 +265,8 @@ static const struct citadel_pb_field reply_fields[] = {
 	FIELD(reply, body, BYTES),
 	NESTED(reply, status, status),
 	NESTED(reply, labelling, labelling),
+	FIELD(reply, delegation, U64),
+	FIELD(reply, verdicts, BYTES),
 };
 
 const struct citadel_pb_table citadel_reply_table = TABLE(reply);

@@ -83,6 +83,22 @@ enum citadel_action {
 	CITADEL_ACTION_RELABEL,
 	CITADEL_ACTION_APPLY,
 	CITADEL_ACTION_WHY,
+	CITADEL_ACTION_DELEGATE,
+	CITADEL_ACTION_TAKE_BACK,
+	CITADEL_ACTION_PRESENT,
+	CITADEL_ACTION_RESERVE,
+	CITADEL_ACTION_PUBLISH,
+};
+
+enum citadel_flow_kind {
+	CITADEL_FLOW_FD,
+	CITADEL_FLOW_CONNECT,
+	CITADEL_FLOW_ACCEPT,
+};
+
+struct citadel_pb_delegation {
+	u64 serial;
+	struct citadel_bytes privilege;
 };
 
 struct citadel_pb_subject {
@@ -93,6 +109,9 @@ struct citadel_pb_subject {
 	struct citadel_bytes groups;
 	u64 program;
 	bool stripped;
+	u32 token;
+	bool frozen;
+	struct citadel_bytes delegations;
 };
 
 struct citadel_pb_place {
@@ -208,6 +227,10 @@ struct citadel_pb_relay {
 	u32 index;
 	struct citadel_pb_resolved resolved;
 	struct citadel_bytes refusals;
+	u32 pid;
+	u32 peer;
+	struct citadel_bytes privilege;
+	struct citadel_bytes name;
 };
 
 struct citadel_pb_relay_reply {
@@ -218,6 +241,10 @@ struct citadel_pb_relay_reply {
 	struct citadel_bytes label;
 	bool descend;
 	struct citadel_pb_errand errand;
+	struct citadel_bytes privilege;
+	u64 basis;
+	bool may_tell;
+	u32 token;
 };
 
 struct citadel_pb_kernel_record {
@@ -237,6 +264,15 @@ struct citadel_pb_monitor_record {
 	struct citadel_pb_memento memento;
 };
 
+struct citadel_pb_flow {
+	u32 kind;
+	bool read;
+	bool write;
+	u32 fd;
+	struct citadel_bytes address;
+	u32 port;
+};
+
 struct citadel_pb_request {
 	u32 version;
 	u32 action;
@@ -246,6 +282,10 @@ struct citadel_pb_request {
 	bool strip;
 	bool keep_output;
 	bool own_label;
+	bool freeze;
+	u32 target_fd;
+	u64 delegation;
+	struct citadel_bytes flows;
 };
 
 struct citadel_pb_status {
@@ -275,8 +315,12 @@ struct citadel_pb_reply {
 	struct citadel_bytes body;
 	struct citadel_pb_status status;
 	struct citadel_pb_labelling labelling;
+	u64 delegation;
+	struct citadel_bytes verdicts;
 };
 
+extern const struct citadel_pb_table citadel_delegation_table;
+extern const struct citadel_pb_table citadel_flow_table;
 extern const struct citadel_pb_table citadel_refusal_table;
 extern const struct citadel_pb_table citadel_kernel_record_table;
 extern const struct citadel_pb_table citadel_monitor_record_table;

@@ -24,8 +24,11 @@ const char *citadel_why_not_control(const struct citadel_space *by,
 		return "controlling a process needs an equal label";
 	if (target->program && (target->program != by->program || READ_ONCE(by->watched)))
 		return "it is a program that the policy names";
-	if (READ_ONCE(by->stripped) && !READ_ONCE(target->stripped))
+	if ((READ_ONCE(by->stripped) && !READ_ONCE(target->stripped)) ||
+	    (READ_ONCE(by->frozen) && !READ_ONCE(target->frozen)))
 		return "it has privileges that this process has given up";
+	if (READ_ONCE(target->token) || !hlist_empty(&target->held))
+		return "it holds a token or a delegated privilege";
 	if (output && output != citadel_space_output(by) && READ_ONCE(by->label))
 		return "it has another output";
 	return NULL;

@@ -9,7 +9,7 @@
 
 #include "question.h"
 
-static_assert(sizeof(struct citadel_question) == 11 * sizeof(u64));
+static_assert(sizeof(struct citadel_question) == 12 * sizeof(u64));
 
 void citadel_subject_to_pb(struct citadel_pb_subject *pb, struct citadel_groups *room,
 			   const struct citadel_subject *subject,
@@ -27,6 +27,8 @@ void citadel_subject_to_pb(struct citadel_pb_subject *pb, struct citadel_groups 
 		.gid = from_kgid(&init_user_ns, subject->gid),
 		.groups = { (const u8 *)room->ids, count * sizeof(room->ids[0]) },
 		.program = subject->program,
+		.token = subject->token,
+		.frozen = subject->frozen,
 	};
 }
 

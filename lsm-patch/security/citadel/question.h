@@ -33,6 +33,8 @@ struct citadel_subject {
 	u64 groups;
 	kuid_t uid;
 	kgid_t gid;
+	u32 token;
+	u32 frozen;
 };
 
 /* Where an object is, for releases and endorsements. What is unused is zero. */

@@ -5,7 +5,9 @@
  * A refused process chose what is in its record, so records never go to the
  * kernel's log. They leave only through the monitor, which knows who may see
  * them. Each user has a ring for each label, so that a labelled process cannot
- * signal by pushing out the records of an unlabelled one.
+ * signal by pushing out the records of an unlabelled one. Nor may it signal by
+ * its choice of label, or by being refused at all, so an unlabelled user is told
+ * only which label their unlabelled processes took on last.
  */
 
 #include <linux/slab.h>
@@ -19,6 +21,8 @@ struct ring {
 	kuid_t user, account;
 	const struct citadel_label *label;
 	unsigned int latest;
+	/* The value of refusal_count when it was last written. */
+	u64 written;
 	/* An empty slot has no groups. */
 	struct citadel_facts refusals[CITADEL_RING_SIZE];
 };
@@ -28,6 +32,13 @@ static DEFINE_SPINLOCK(rings_lock);
 /* The one written last comes first. */
 static LIST_HEAD(rings);
 static u64 refusal_count;
+
+/* The latest comes first. */
+static struct hint {
+	kuid_t user;
+	const struct citadel_label *label;
+	u64 written;
+} hints[CITADEL_MAX_HINTS];
 
 static void empty_ring(struct ring *ring)
 {
@@ -40,13 +51,16 @@ static void empty_ring(struct ring *ring)
 static struct ring *find_ring(kuid_t user, const struct citadel_label *label)
 {
 	kuid_t account = citadel_current_account();
-	struct ring *ring, *oldest_own = NULL;
+	struct ring *ring, *oldest = NULL, *oldest_own = NULL;
 	unsigned int count = 0, own = 0;
 
 	list_for_each_entry(ring, &rings, node) {
 		if (uid_eq(ring->user, user) && ring->label == label)
 			return ring;
+		if (!ring->label != !label)
+			continue;
 		count++;
+		oldest = ring;
 		if (uid_eq(ring->account, account)) {
 			own++;
 			oldest_own = ring;
@@ -56,7 +70,7 @@ static struct ring *find_ring(kuid_t user, const struct citadel_label *label)
 	if (own >= CITADEL_MAX_USER_RINGS) {
 		ring = oldest_own;
 	} else if (count >= CITADEL_MAX_RINGS) {
-		ring = list_last_entry(&rings, struct ring, node);
+		ring = oldest;
 	} else {
 		ring = kzalloc(sizeof(*ring), GFP_ATOMIC | __GFP_NOWARN);
 		if (!ring)
@@ -91,6 +105,7 @@ void citadel_record_refusal(const struct citadel_question *question,
 	if (!ring)
 		return;
 	list_move(&ring->node, &rings);
+	ring->written = refusal_count;
 	/* A program that keeps trying must not push out what went wrong first. */
 	if (!citadel_facts_repeat(&refusal, &ring->refusals[ring->latest]))
 		ring->latest = (ring->latest + 1) % CITADEL_RING_SIZE;
@@ -115,19 +130,52 @@ static void encode_ring(struct citadel_buffer *out, const struct ring *ring)
 	}
 }
 
-/* Encodes the ring written last among the current task's user's, under its label. */
-void citadel_encode_refusals(struct citadel_buffer *out, bool any_user, bool any_label)
+/* Returns the current user's hint, or else the oldest. */
+static struct hint *find_hint(void)
+{
+	struct hint *hint = hints;
+
+	while (hint < hints + ARRAY_SIZE(hints) - 1 && !uid_eq(hint->user, current_euid()))
+		hint++;
+	return hint;
+}
+
+/* The current task was unlabelled until now. Does not sleep. */
+void citadel_record_first_label(const struct citadel_label *label)
+{
+	guard(spinlock)(&rings_lock);
+	memmove(hints + 1, hints, (find_hint() - hints) * sizeof(*hints));
+	hints[0] = (struct hint){ current_euid(), label, refusal_count };
+}
+
+static const struct ring *latest_ring(bool admin, bool own_label)
 {
 	const struct ring *ring;
 
+	list_for_each_entry(ring, &rings, node)
+		if ((admin || uid_eq(ring->user, current_euid())) &&
+		    (ring->label == citadel_current_label() ||
+		     (!own_label && (admin || !ring->label))))
+			return ring;
+	return NULL;
+}
+
+/* Encodes the latest ring that the task may know of, or returns a label to ask under. */
+const struct citadel_label *citadel_encode_refusals(struct citadel_buffer *out, bool admin,
+						    bool own_label)
+{
+	const struct ring *ring;
+	const struct hint *hint;
+
 	guard(spinlock)(&rings_lock);
-	list_for_each_entry(ring, &rings, node) {
-		if ((any_user || uid_eq(ring->user, current_euid())) &&
-		    (any_label || ring->label == citadel_current_label())) {
-			encode_ring(out, ring);
-			return;
-		}
-	}
+	ring = latest_ring(admin, own_label);
+	hint = find_hint();
+	if (!admin && !own_label && !citadel_current_label() && hint->label &&
+	    uid_eq(hint->user, current_euid()) && (!ring || ring->written <= hint->written))
+		return hint->label;
+	if (ring)
+		encode_ring(out, ring);
+	return NULL;
 }
 
 u64 citadel_refusal_count(void)

@@ -14,22 +14,19 @@
 #include <linux/sched/signal.h>
 
 #include "change.h"
+#include "delegation.h"
 #include "file.h"
 #include "hardened.h"
 #include "inode.h"
 #include "link.h"
 #include "output.h"
+#include "publish.h"
 #include "refusal.h"
 #include "relabel.h"
 #include "request.h"
+#include "reserve.h"
 #include "resolve.h"
 #include "socket.h"
-
-static int fail(struct citadel_exchange *exchange, int err, const char *reason)
-{
-	exchange->reason = reason;
-	return err;
-}
 
 static int serve_call(struct citadel_exchange *exchange)
 {
@@ -59,10 +56,10 @@ static int serve_describe(struct citadel_exchange *exchange)
 	const struct citadel_label *label;
 
 	if (!file)
-		return fail(exchange, -EBADF, "the descriptor is not open");
+		return citadel_fail(exchange, -EBADF, "the descriptor is not open");
 	label = citadel_read_label(file_inode(file), file->f_path.dentry);
 	if (IS_ERR(label))
-		return fail(exchange, PTR_ERR(label), "its label cannot be read");
+		return citadel_fail(exchange, PTR_ERR(label), "its label cannot be read");
 
 	label = sock_from_file(file) ? citadel_sock_label(sock_from_file(file)->sk) :
 				       citadel_known_label(file_inode(file), file);
@@ -92,9 +89,21 @@ static int serve_change(struct citadel_exchange *exchange)
 	err = exchange->request.keep_output ? citadel_keep_output() : 0;
 	if (!err)
 		err = citadel_change_label(from, to, exchange->relayed.era, &exchange->reason);
-	if (!err && exchange->request.strip)
-		err = citadel_strip(&exchange->reason);
+	if (!err && (exchange->request.strip || exchange->request.freeze))
+		err = citadel_strip(exchange->request.freeze, &exchange->reason);
 	return err == -ESTALE ? -ERESTARTNOINTR : err;
+}
+
+static int serve_present(struct citadel_exchange *exchange)
+{
+	int err;
+
+	if (citadel_is_traced(current) || READ_ONCE(citadel_current_space()->watched))
+		return citadel_fail(exchange, -EBUSY, "it is being traced or watched");
+	err = serve_call(exchange);
+	if (!err && exchange->relayed.reply.granted)
+		WRITE_ONCE(citadel_current_space()->token, exchange->relayed.reply.token);
+	return err;
 }
 
 static int serve_relabel(struct citadel_exchange *exchange)
@@ -111,11 +120,11 @@ static int serve_relabel(struct citadel_exchange *exchange)
 	int err;
 
 	if (!file)
-		return fail(exchange, -EBADF, "the descriptor is not open");
+		return citadel_fail(exchange, -EBADF, "the descriptor is not open");
 	err = citadel_walk(&walk, &file->f_path);
 	exchange->relayed = walk.relayed;
 	exchange->reply.labelling = walk.counts;
-	return err ?: fail(exchange, walk.err, walk.reason);
+	return err ?: citadel_fail(exchange, walk.err, walk.reason);
 }
 
 /* When `apply` returns, its labels are on the disk. */
@@ -188,10 +197,12 @@ static int serve_why(struct citadel_exchange *exchange)
 {
 	u8 *data __free(kvfree) = kvmalloc(CITADEL_REFUSALS_SIZE, GFP_KERNEL_ACCOUNT);
 	struct citadel_buffer out = { .data = data, .size = CITADEL_REFUSALS_SIZE };
+	const struct citadel_label *hint;
 
 	if (!data)
 		return -ENOMEM;
-	citadel_encode_refusals(&out, exchange->relay.admin, !exchange->request.own_label);
+	hint = citadel_encode_refusals(&out, exchange->relay.admin, exchange->request.own_label);
+	exchange->relay.object = citadel_label_id(hint);
 	exchange->relay.refusals = (struct citadel_bytes){ out.data, out.len };
 	return serve_call(exchange);
 }
@@ -210,20 +221,27 @@ int citadel_serve(struct citadel_exchange *exchange, u64 handle)
 		[CITADEL_ACTION_RELABEL] = serve_relabel,
 		[CITADEL_ACTION_APPLY] = serve_apply,
 		[CITADEL_ACTION_WHY] = serve_why,
+		[CITADEL_ACTION_DELEGATE] = citadel_serve_delegate,
+		[CITADEL_ACTION_TAKE_BACK] = citadel_serve_take_back,
+		[CITADEL_ACTION_PRESENT] = serve_present,
+		[CITADEL_ACTION_RESERVE] = citadel_serve_reserve,
+		[CITADEL_ACTION_PUBLISH] = citadel_serve_publish,
 	};
 	const struct citadel_pb_request *request = &exchange->request;
 	int err;
 
 	exchange->relay.handle = handle;
+	exchange->relay.pid = task_tgid_vnr(current);
 	exchange->relay.action = request->action;
 	exchange->relay.body = request->body;
 	exchange->relay.admin = !citadel_current_label() &&
 				ns_capable_noaudit(&init_user_ns, CAP_MAC_ADMIN);
 
 	if (request->version != CITADEL_REQUEST_VERSION || request->action >= ARRAY_SIZE(actions))
-		err = fail(exchange, -EPROTONOSUPPORT, "this kernel does not know that request");
+		err = citadel_fail(exchange, -EPROTONOSUPPORT,
+				   "this kernel does not know that request");
 	else if (request->body.len > CITADEL_MAX_BODY)
-		err = fail(exchange, -EMSGSIZE, "the request's body is too long");
+		err = citadel_fail(exchange, -EMSGSIZE, "the request's body is too long");
 	else
 		err = actions[array_index_nospec(request->action, ARRAY_SIZE(actions))](exchange);
 	if (err == -ERESTARTNOINTR)

@@ -16,7 +16,14 @@ struct citadel_exchange {
 	struct citadel_pb_reply reply;
 	/* Why it failed, unless citadel_ask_failure() can say. */
 	const char *reason;
+	u8 verdicts[CITADEL_MAX_FLOWS];
 };
+
+static inline int citadel_fail(struct citadel_exchange *exchange, int err, const char *reason)
+{
+	exchange->reason = reason;
+	return err;
+}
 
 int citadel_serve(struct citadel_exchange *exchange, u64 handle);
 

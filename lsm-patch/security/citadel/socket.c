@@ -193,6 +193,22 @@ static int check_receive(struct socket *sock)
 	return kind_of(sk) == KIND_INET ? citadel_inet_receive(sk) : check_other(CITADEL_READ);
 }
 
+/* What receiving and sending would come to, on a socket that has its peer. */
+int citadel_check_socket_data(struct socket *sock, unsigned long operations)
+{
+	struct sock *sk = sock->sk;
+	int err;
+
+	if (!sk || kind_of(sk) == KIND_OTHER ||
+	    (kind_of(sk) == KIND_UNIX && sk->sk_type == SOCK_DGRAM))
+		return -EOPNOTSUPP;
+	err = operations & CITADEL_READ ? check_receive(sock) : 0;
+	if (err || !(operations & CITADEL_WRITE) || is_exempt(sock))
+		return err;
+	return kind_of(sk) == KIND_UNIX ? citadel_check_socket(sk, CITADEL_WRITE) :
+					  citadel_inet_check_peer(sk, CITADEL_WRITE);
+}
+
 /* The error queue, and TCP's repair mode, give back what was sent. */
 static int check_echo(struct sock *sk, int flags)
 {

@@ -47,6 +47,7 @@ static inline const struct citadel_label *citadel_net_label(const struct net *ne
 
 /* socket.c */
 int citadel_check_socket(struct sock *sk, unsigned long operations);
+int citadel_check_socket_data(struct socket *sock, unsigned long operations);
 bool citadel_socket_is_output(const struct sock *sk);
 
 /* unix.c */
@@ -61,6 +62,7 @@ int citadel_inet_bind(struct sock *sk, struct sockaddr *address, int len);
 int citadel_inet_connect(struct sock *sk, struct sockaddr *address, int len);
 int citadel_inet_listen(struct sock *sk);
 int citadel_inet_send(struct sock *sk, struct msghdr *msg);
+int citadel_inet_check_peer(struct sock *sk, unsigned long operations);
 int citadel_inet_receive(struct sock *sk);
 bool citadel_inet_option_is_local(int level, int name);
 

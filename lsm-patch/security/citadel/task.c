@@ -5,10 +5,12 @@
 
 #include <linux/once.h>
 #include <linux/random.h>
+#include <linux/sched/signal.h>
 #include <linux/siphash.h>
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 
+#include "delegation.h"
 #include "output.h"
 #include "task.h"
 
@@ -26,10 +28,19 @@ struct citadel_space *citadel_space_copy(const struct citadel_space *space)
 	copy->program = space->program;
 	copy->output = citadel_output_get(citadel_space_output(space));
 	copy->stripped = READ_ONCE(space->stripped);
+	copy->frozen = READ_ONCE(space->frozen);
 	copy->watched = READ_ONCE(space->watched);
 	copy->followed = READ_ONCE(space->followed);
 	refcount_set(&copy->users, 1);
 	return copy;
+}
+
+static void free_space(struct rcu_head *head)
+{
+	struct citadel_space *space = container_of(head, struct citadel_space, rcu);
+
+	citadel_drop_delegations(space);
+	kfree(space);
 }
 
 void citadel_space_put(struct citadel_space *space)
@@ -38,7 +49,7 @@ void citadel_space_put(struct citadel_space *space)
 		struct citadel_space *before = space->before;
 
 		citadel_output_put(space->output);
-		kfree_rcu(space, rcu);
+		call_rcu(&space->rcu, free_space);
 		space = before;
 	}
 }
@@ -67,6 +78,8 @@ void citadel_current_subject(struct citadel_subject *subject)
 	subject->gid = cred->egid;
 	subject->groups = READ_ONCE(blob->groups);
 	subject->program = space->program;
+	subject->token = READ_ONCE(space->token);
+	subject->frozen = READ_ONCE(space->frozen);
 	if (cred->user_ns != &init_user_ns || current->ptrace || READ_ONCE(space->watched))
 		subject->program = 0;
 }
@@ -82,12 +95,26 @@ kuid_t citadel_current_account(void)
 	return ns->level && !uid_eq(ns->owner, GLOBAL_ROOT_UID) ? ns->owner : cred->euid;
 }
 
+/* Has any thread of its process a tracer? */
+bool citadel_is_traced(struct task_struct *task)
+{
+	struct task_struct *thread;
+
+	guard(rcu)();
+	for_each_thread(task, thread)
+		if (READ_ONCE(thread->ptrace))
+			return true;
+	return false;
+}
+
 static int hook_task_alloc(struct task_struct *child, unsigned long clone_flags)
 {
 	struct citadel_space *space = citadel_current_space();
 
 	if (clone_flags & CLONE_VM) {
 		refcount_inc(&space->users);
+		citadel_task(child)->guest = citadel_task(current)->guest ||
+					     !(clone_flags & CLONE_THREAD);
 		if (clone_flags & CLONE_VFORK)
 			citadel_task(child)->vfork_parent = current;
 	} else {

@@ -15,6 +15,7 @@
 #include "setup.h"
 
 struct citadel_output;
+struct citadel_plan;
 
 /*
  * What is known of one address space. Every task has one: CLONE_VM shares it,
@@ -29,10 +30,19 @@ struct citadel_space {
 	struct citadel_output *output;
 	/* Has given up the dangerous privileges. */
 	bool stripped;
+	/* Has given up all privileges. */
+	bool frozen;
 	/* Is under a seccomp filter that has a listener. */
 	bool watched;
 	/* Has used userfaultfd, which can follow a fork but not an exec. */
 	bool followed;
+
+	/* These go on across an exec by the process that the space was made for. */
+	u32 token;
+	/* See delegation.c for the lock. */
+	struct hlist_head held, given;
+	u64 last_given;
+	bool was_given;
 
 	/* No copy inherits the rest. */
 	bool is_monitor;
@@ -72,6 +82,10 @@ struct citadel_task {
 	struct citadel_space *proposed;
 	/* Citadel itself is at work in this task, and is not to be checked. */
 	bool internal;
+	/* Its process shares a space that was made for another, as a vfork child does. */
+	bool guest;
+	/* While flows are being reserved, where the checks leave their questions. */
+	struct citadel_plan *plan;
 
 	/* A question that is put off until the way out of the kernel: see defer.c. */
 	struct citadel_work deferral;
@@ -170,5 +184,6 @@ struct citadel_space *citadel_space_copy(const struct citadel_space *space);
 void citadel_space_put(struct citadel_space *space);
 void citadel_current_subject(struct citadel_subject *subject);
 kuid_t citadel_current_account(void);
+bool citadel_is_traced(struct task_struct *task);
 
 #endif /* _SECURITY_CITADEL_TASK_H */

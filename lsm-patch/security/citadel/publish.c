@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Publishing a file
+ *
+ * The kernel makes the copy, so that the caller need not take on the file's label
+ * and so that the digest in the log is that of the bytes which left.
+ */
+
+#include <crypto/sha2.h>
+#include <linux/file.h>
+#include <linux/sched/signal.h>
+#include <linux/security.h>
+#include <linux/sizes.h>
+
+#include "inode.h"
+#include "publish.h"
+
+struct publication {
+	struct file *source, *target;
+	struct sha256_state hash;
+	/* As the monitor was told, and as the copy turned out. */
+	u8 digest[SHA256_DIGEST_SIZE], copied[SHA256_DIGEST_SIZE];
+	char name[CITADEL_MAX_OBJECT_NAME];
+	u8 buffer[SZ_64K];
+};
+
+static ssize_t read_source(struct publication *publication, loff_t *pos)
+{
+	guard(citadel_internal)();
+	return kernel_read(publication->source, publication->buffer, sizeof(publication->buffer),
+			   pos);
+}
+
+/* Hashes the source and, unless @target is NULL, copies it there. */
+static int pump(struct publication *publication, struct file *target, u8 *digest)
+{
+	loff_t from = 0, to = 0;
+	ssize_t len;
+
+	sha256_init(&publication->hash);
+	while ((len = read_source(publication, &from)) > 0) {
+		sha256_update(&publication->hash, publication->buffer, len);
+		for (ssize_t done = 0, written; target && done < len; done += written) {
+			written = kernel_write(target, publication->buffer + done, len - done, &to);
+			if (written <= 0)
+				return written ?: -EIO;
+		}
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
+	sha256_final(&publication->hash, digest);
+	return len;
+}
+
+static int publish(struct citadel_exchange *exchange, struct publication *publication)
+{
+	struct citadel_pb_resolved *resolved = &exchange->relay.resolved;
+	int err = citadel_relay(&exchange->relay, &exchange->relayed);
+
+	if (err || !exchange->relayed.reply.granted)
+		return err;
+	err = pump(publication, NULL, publication->digest);
+	if (err)
+		return citadel_fail(exchange, err, "the file cannot be read");
+
+	resolved->present = true;
+	resolved->digest = (struct citadel_bytes){ publication->digest, SHA256_DIGEST_SIZE };
+	err = citadel_relay(&exchange->relay, &exchange->relayed);
+	if (err || !exchange->relayed.reply.granted)
+		return err;
+
+	err = pump(publication, publication->target, publication->copied);
+	if (err)
+		return citadel_fail(exchange, err, "the copy cannot be written");
+	if (memcmp(publication->digest, publication->copied, SHA256_DIGEST_SIZE))
+		return citadel_fail(exchange, -EBUSY, "the file changed while it was being copied");
+	return 0;
+}
+
+/* File modes count as ever. While it is open, the file keeps its label. */
+static struct file *open_source(const struct path *path)
+{
+	guard(citadel_internal)();
+	int err = path_permission(path, MAY_READ);
+
+	return err ? ERR_PTR(err) : dentry_open(path, O_RDONLY | O_LARGEFILE, current_cred());
+}
+
+static int check_target(struct citadel_exchange *exchange, struct file *target)
+{
+	int err;
+
+	if (!S_ISREG(file_inode(target)->i_mode) || !(target->f_mode & FMODE_WRITE) ||
+	    target->f_flags & O_DIRECT || i_size_read(file_inode(target)))
+		return citadel_fail(exchange, -EINVAL,
+				    "the copy must be an empty regular file, open for writing");
+	/* Now, since a restart in the midst of the copy would have it logged twice. */
+	err = security_file_permission(target, MAY_WRITE);
+	return err ? citadel_fail(exchange, err, "this process may not write to the copy") : 0;
+}
+
+static int prepare(struct citadel_exchange *exchange, struct publication *publication)
+{
+	const struct citadel_label *label = citadel_inode_label(file_inode(publication->source));
+	const char *name = d_path(&publication->source->f_path, publication->name,
+				  sizeof(publication->name));
+
+	if (label == CITADEL_MARK(CHANGING)) {
+		schedule_timeout_killable(1);
+		return -ERESTARTNOINTR;
+	}
+	if (citadel_is_mark(label))
+		return citadel_fail(exchange, -EINVAL, "the file has no label of its own to remove");
+	exchange->relay.object = citadel_label_id(label);
+	exchange->relay.name = citadel_text(IS_ERR(name) ? "(a path too long to keep)" : name);
+	return check_target(exchange, publication->target);
+}
+
+int citadel_serve_publish(struct citadel_exchange *exchange)
+{
+	struct file *named __free(fput) = fget_raw(exchange->request.fd);
+	struct file *target __free(fput) = fget(exchange->request.target_fd);
+	struct publication *publication __free(kvfree) =
+		kvmalloc(sizeof(*publication), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!publication)
+		return -ENOMEM;
+	if (!named || !target)
+		return citadel_fail(exchange, -EBADF, "the descriptor is not open");
+	/* Nothing may be opened unchecked whose opening or reading does more than give bytes. */
+	if (!d_is_reg(named->f_path.dentry) || !citadel_can_keep_label(named->f_path.dentry))
+		return citadel_fail(exchange, -EINVAL,
+				    "only a regular file that can keep a label can be published");
+
+	publication->target = target;
+	publication->source = open_source(&named->f_path);
+	if (IS_ERR(publication->source))
+		return citadel_fail(exchange, PTR_ERR(publication->source),
+				    "the file cannot be opened");
+	err = prepare(exchange, publication) ?: publish(exchange, publication);
+	fput(publication->source);
+	return err;
+}
