@@ -332,6 +332,9 @@ class Kernel:
         call = {"change": change}
         return self.relay(pb.ACTION_RELABEL, call, caller=caller, object=label, damaged=damaged)
 
+    def create(self, name, caller=None):
+        return self.relay(pb.ACTION_CALL, {"create": {"name": name}}, caller=caller or subject())[1]
+
     def label(self, *tags):
         reply, result = self.change(subject(uid=MAKER), add=tags)
         assert reply.granted, result.message

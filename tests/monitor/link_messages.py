@@ -67,6 +67,8 @@ def unix_socket(*anchors):
 
 
 def who(text):
+    if isinstance(text, bytes):
+        return pb.Who(kind=pb.WHO_KIND_KEY, key=text)
     kind, _, number = str(text).rpartition(":")
     if number == "anyone":
         return pb.Who(kind=pb.WHO_KIND_ANYONE)
@@ -89,6 +91,11 @@ class Rows:
         for name in names:
             self.add("tags", name=name, kind=kind, **columns).grant(MAKER, name, "add")
         return self
+
+    def family(self, name, creator=ALICE, **columns):
+        return self.add("tags", name=name, **{"kind": "secrecy", **columns}).grant(
+            creator, name, "create"
+        )
 
     def integrity(self, *names):
         return self.tags(*names, kind="integrity")

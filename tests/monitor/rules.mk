@@ -22,3 +22,9 @@ $(BUILD)/tests/policy-offline: $(call objects,tests/monitor/policy_offline.c) \
 $(MONITOR_TESTS):
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $(WRAP) -o $@ $^ $(MONITOR_LIBS)
+
+PACKAGES_FOR_bench-tags = protobuf-compiler python3-venv
+
+.PHONY: bench-tags
+bench-tags: venv $(BUILD)/bin/citadel-monitor ## time the making of tags among 100 and 100,000, on the host
+	@$(VENV)/bin/python tests/monitor/bench_tags.py $(BUILD)/bin/citadel-monitor

@@ -184,7 +184,17 @@ def test_a_batch_gets_one_write(kernel):
 
 def test_call_must_go_with_its_action(kernel):
     allowed = {
-        pb.ACTION_CALL: {"describe", "status", "order", "upload", "download", "attest", "log", "create", "list"},
+        pb.ACTION_CALL: {
+            "describe",
+            "status",
+            "order",
+            "upload",
+            "download",
+            "attest",
+            "log",
+            "create",
+            "list",
+        },
         pb.ACTION_DESCRIBE: {"describe"},
         pb.ACTION_CHANGE: {"change"},
         pb.ACTION_RELABEL: {"change", "order"},
