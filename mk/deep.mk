@@ -5,15 +5,16 @@
 MODEL_OPERATIONS ?= 100000
 STRESS_SECONDS ?= 600
 KILLS ?= 1000
+FUZZ_SECONDS ?= 600
 DEEP_KERNEL ?= debug
 
-DEEP_STAGES := test-deep-guest test-deep-model test-deep-stress test-deep-kills
+DEEP_STAGES := test-deep-guest test-deep-model test-deep-stress test-deep-kills test-deep-fuzz
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -stress, -kills
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -stress, -kills, -fuzz
 
 test-deep-guest: deps venv
 	CITADEL_ALL_CASES=1 $(DEEP_PYTEST) --kernel=$(DEEP_KERNEL) tests/guest
@@ -26,3 +27,6 @@ test-deep-stress: deps venv
 
 test-deep-kills: deps venv
 	CITADEL_KILLS=$(KILLS) $(DEEP_PYTEST) tests/monitor/test_monitor_faults.py -k random
+
+test-deep-fuzz: deps venv
+	CITADEL_FUZZ_SECONDS=$(FUZZ_SECONDS) $(DEEP_PYTEST) -rP tests/fuzz

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "tests/fuzz/batches.h"
+
+#include "monitor/formats/token.h"
+#include "order.pb-c.h"
+
+#define RECORD(what, ...)                                                                          \
+	MESSAGE(KernelRecord, kernel_record, .record_case = CITADEL__KERNEL_RECORD__RECORD_##what, \
+		__VA_ARGS__)
+#define SEED(...)                                                \
+	add_seed(batch_mode, pack(MESSAGE(ToMonitor, to_monitor, \
+					  LIST(records, Citadel__KernelRecord *, __VA_ARGS__))))
+#define SUBJECT(...) MESSAGE(Subject, subject, .uid = TRUSTED_UID, .gid = 100, __VA_ARGS__)
+#define PLACE(what, ...) \
+	MESSAGE(Place, place, .kind = CITADEL__PLACE_KIND__PLACE_KIND_##what, __VA_ARGS__)
+#define QUESTION(what, who, ...)                             \
+	MESSAGE(Question, question, .id = 1, .subject = who, \
+		.operation = CITADEL__OPERATION__OPERATION_##what, __VA_ARGS__)
+#define ASK(...) RECORD(QUESTION, .question = QUESTION(__VA_ARGS__))
+#define EVENT(what, ...)                                                                      \
+	RECORD(EVENT,                                                                         \
+	       .event = MESSAGE(Event, event, .kind = CITADEL__EVENT_KIND__EVENT_KIND_##what, \
+				.count = 1, __VA_ARGS__))
+#define CALL(what, type, name, ...)                                       \
+	pack(MESSAGE(Call, call, .call_case = CITADEL__CALL__CALL_##what, \
+		     .name = MESSAGE(type##Call, name##_call, __VA_ARGS__)))
+#define RELAY(what, who, ...)                                                             \
+	RECORD(RELAY, .relay = MESSAGE(Relay, relay, .id = 2, .handle = 1, .caller = who, \
+				       .action = CITADEL__ACTION__ACTION_##what, __VA_ARGS__))
+#define ADMIN(what, ...) RELAY(what, SUBJECT(), .admin = true, __VA_ARGS__)
+#define STEP(what, number, ...) \
+	ADMIN(APPLY, .step = CITADEL__STEP__STEP_##what, .index = number, __VA_ARGS__)
+#define ORDER(what, ...)                                                                     \
+	CALL(ORDER, Order, order,                                                            \
+	     .order = enclose(                                                               \
+		     &envelope_order,                                                        \
+		     pack(MESSAGE(Order, order, .monitor_key = key, .serial = 1,             \
+				  .order_case = CITADEL__ORDER__ORDER_##what, __VA_ARGS__)), \
+		     NULL))
+#define NAMES(field, ...) LIST(field, char *, __VA_ARGS__)
+
+/* The sample's anchors. */
+enum {
+	PROGRAM = 1,
+	DIRECTORY,
+	SOCKET
+};
+
+static unsigned int batch_mode;
+
+static void seed_questions(const struct labels *labels)
+{
+	const uint8_t ipv4[16] = { [10] = 0xff, 0xff, 192, 0, 2, 7 };
+	const uint8_t ipv6[16] = { 0x20, 0x01, 0x0d, 0xb8, [15] = 1 };
+	Citadel__Subject *secret = SUBJECT(.label = labels->secret, .program = PROGRAM);
+	Citadel__Subject *vetted = SUBJECT(.label = labels->vetted, LIST(groups, uint32_t, 4, 100));
+
+	SEED(RECORD(RENEW, .renew = MESSAGE(Renew, renew, .id = 3)));
+	SEED(ASK(WRITE, secret, .place = PLACE(CONNECT, .address = BYTES(ipv4), .port = 443)),
+	     ASK(WRITE, secret, .place = PLACE(CONNECT, .address = BYTES(ipv6), .port = 53)),
+	     ASK(WRITE, secret, .place = PLACE(ACCEPT, .port = 80)));
+	SEED(ASK(WRITE, secret, .place = PLACE(SOCKET, LIST(anchors, uint64_t, SOCKET))),
+	     ASK(CREATE, secret, .place = PLACE(DIRECTORY, LIST(anchors, uint64_t, 9, DIRECTORY))),
+	     ASK(WRITE, SUBJECT(.label = labels->rival), .place = PLACE(NONE, .output = true)));
+	SEED(ASK(READ, vetted, .object = labels->secret),
+	     ASK(READ, secret, .object = labels->rival),
+	     ASK(LOOKUP, vetted, .object = labels->rival),
+	     ASK(HOLD, secret, .object = labels->rival));
+}
+
+static void seed_refusal(Citadel__Question *question)
+{
+	Citadel__Refusal *facts =
+		MESSAGE(Refusal, refusal, .question = question, .pid = 7, .time = 1,
+			.object = TEXT("/srv/a"), .command = TEXT("cat"));
+	Citadel__Refusals *list =
+		MESSAGE(Refusals, refusals, LIST(refusals, Citadel__Refusal *, facts));
+
+	SEED(EVENT(REFUSAL, .facts = facts),
+	     EVENT(CHANGE, .facts = facts, .label = question->object),
+	     EVENT(RELABEL, .facts = facts, .files = 2), EVENT(DROPPED));
+	SEED(RELAY(WHY, question->subject, .body = CALL(WHY, Why, why), .refusals = list));
+	SEED(ADMIN(WHY, .body = CALL(WHY, Why, why), .refusals = list));
+}
+
+static void seed_calls(const struct labels *labels, bytes_t key)
+{
+	Citadel__Subject *secret = SUBJECT(.label = labels->secret, .program = PROGRAM);
+	Citadel__Label *vetted = MESSAGE(Label, label, NAMES(integrity, "vetted"));
+	bytes_t describe = CALL(DESCRIBE, Describe, describe);
+	bytes_t change = CALL(CHANGE, Change, change, NAMES(add, "rival"), NAMES(remove, "secret"),
+			      .add_exactly = vetted);
+
+	SEED(RELAY(CALL, secret, .body = describe),
+	     RELAY(DESCRIBE, secret, .body = describe, .object = labels->vetted));
+	SEED(RELAY(CHANGE, secret, .body = change));
+	SEED(RELAY(RELABEL, secret, .body = change, .object = labels->secret));
+	SEED(ADMIN(CALL, .body = CALL(STATUS, Status, status)),
+	     ADMIN(CALL, .body = CALL(ATTEST, Attest, attest, .nonce = key)),
+	     ADMIN(CALL, .body = CALL(LOG, Log, log, .nonce = key)),
+	     ADMIN(CALL, .body = CALL(DOWNLOAD, Download, download, .offset = 1)));
+	SEED(ADMIN(CALL,
+		   .body = ORDER(ROTATION,
+				 .rotation = MESSAGE(Rotation, rotation,
+						     .owner_key = BYTES(stranger.public_key)))));
+	SEED(ADMIN(RELABEL, .damaged = true,
+		   .body = ORDER(REPAIR, .repair = MESSAGE(Repair, repair, .label = vetted))));
+}
+
+static void seed_apply(const struct labels *labels, bytes_t key, char *mode)
+{
+	Citadel__Resolved *found =
+		MESSAGE(Resolved, resolved, .digest = key,
+			.file = MESSAGE(FileId, file_id, .inode = 5, .handle = TEXT("handle")));
+	Citadel__Policy *rows = sample_policy(key, 2);
+	bytes_t file;
+
+	rows->settings[0]->value = mode;
+	file = enclose(&envelope_bundle, pack(rows), NULL);
+	SEED(ADMIN(CALL, .body = CALL(UPLOAD, Upload, upload, .total = file.len, .data = file)),
+	     ADMIN(APPLY, .body = CALL(APPLY, Apply, apply)), STEP(RESOLVED, 0, .resolved = found),
+	     STEP(RESOLVED, 1, .resolved = found), STEP(RESOLVED, 3, .resolved = found),
+	     STEP(RESOLVED, 4, .resolved = found), STEP(TRANSITION, 3, .object = labels->vetted),
+	     STEP(LABELLED, 3), STEP(LABELLED, 4), ASK(WRITE, SUBJECT(.label = labels->secret)));
+}
+
+static void seed_programs(const struct labels *labels, bytes_t key)
+{
+	/* Of "secret", which is the sample's first tag. */
+	Citadel__Privilege *removal = MESSAGE(Privilege, privilege, .tag = 2, .power = 1,
+					      .uid = TRUSTED_UID, .program = PROGRAM);
+	Citadel__Subject *delegate =
+		SUBJECT(.delegations = MESSAGE(Delegations, delegations,
+					       LIST(delegations, Citadel__Delegation *,
+						    MESSAGE(Delegation, delegation, .serial = 1,
+							    .privilege = removal))));
+	bytes_t token = pack(MESSAGE(Token, token, .signer = BYTES(stranger.public_key),
+				     .monitor_key = key, .tag = "rival", .expires = TOKEN_TIME + 60,
+				     .id = { TOKEN_ID_SIZE, key.data }));
+	char *text = to_base64(enclose(&envelope_token, token, NULL));
+
+	SEED(RELAY(CALL, SUBJECT(), .body = CALL(CREATE, Create, create, .name = "customer/*")),
+	     RELAY(CALL, SUBJECT(), .body = CALL(CREATE, Create, create, .name = "customer/a")),
+	     RELAY(CALL, SUBJECT(), .body = CALL(LIST, List, list, .after = "c")),
+	     RELAY(CHANGE, SUBJECT(),
+		   .body = CALL(CHANGE, Change, change, NAMES(add, "customer/a"))));
+	SEED(RELAY(DELEGATE, delegate, .object = labels->secret, .peer = 8,
+		   .body = CALL(DELEGATE, Delegate, delegate, .tag = "secret",
+				.privilege = "remove")),
+	     RELAY(TAKE_BACK, delegate, .privilege = pack(removal),
+		   .body = CALL(TAKE_BACK, TakeBack, take_back)));
+	SEED(RELAY(PRESENT, SUBJECT(), .body = CALL(PRESENT, Present, present, .token = text)),
+	     ASK(WRITE, SUBJECT(.label = labels->rival, .token = 1)));
+	SEED(RELAY(
+		PUBLISH, SUBJECT(.program = PROGRAM), .object = labels->secret,
+		.resolved = MESSAGE(Resolved, resolved, .digest = key),
+		.body = CALL(PUBLISH, Publish, publish, .sha256 = key, .destination = TEXT("/a"))));
+}
+
+void seed_batches(unsigned int mode, const struct labels *labels, bytes_t monitor_key)
+{
+	Citadel__Subject *secret = SUBJECT(.label = labels->secret, .program = PROGRAM);
+
+	batch_mode = mode;
+	seed_questions(labels);
+	seed_refusal(QUESTION(READ, secret, .object = labels->rival));
+	seed_refusal(QUESTION(WRITE, secret, .object = labels->vetted,
+			      .place = PLACE(CONNECT, .address = labels->rival, .port = 1)));
+	seed_calls(labels, monitor_key);
+	seed_apply(labels, monitor_key, "enforcing");
+	seed_apply(labels, monitor_key, "permissive");
+	seed_programs(labels, monitor_key);
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The cells of a policy. Whatever parses has one canonical spelling, which parses to itself. */
+#include "monitor/policy/syntax.h"
+#include "monitor/policy/text.h"
+#include "tests/fuzz/fuzz.h"
+
+enum {
+	PLACE,
+	PATH,
+	TAG,
+	MODES
+};
+
+const unsigned int target_modes = MODES;
+
+/* @start, and then letters up to @length. */
+static bytes_t lengthen(const char *start, size_t length)
+{
+	bytes_t text = copy_of(NULL, length);
+
+	memset(text.data, 'a', length);
+	memcpy(text.data, start, strlen(start));
+	return text;
+}
+
+void target_start(void)
+{
+	static const char *const places[] = {
+		"anywhere",
+		" OUTPUT ",
+		"accept: 8080",
+		"connect:192.0.2.1:443",
+		"connect:10.0.0.0/8:53",
+		"Connect :[2001:db8::]/32:1",
+		"connect:[::ffff:192.0.2.0]/120:65535",
+		"connect:/run//app.sock",
+		"directory:/srv/./out/",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		add_seed(PLACE, TEXT(places[i]));
+	add_seed(PLACE, lengthen("directory:/", POLICY_MAX_PLACE));
+	add_seed(PATH, TEXT(" /srv/./caf\xc3\xa9//a b/"));
+	add_seed(PATH, lengthen("/", POLICY_MAX_PATH));
+	add_seed(TAG, TEXT(" medical \xe2\x82\xac\n"));
+	add_seed(TAG, TEXT("patient/*"));
+	add_seed(TAG, lengthen("", POLICY_MAX_TAG_NAME));
+}
+
+static void check_text(const char *text, size_t limit)
+{
+	size_t length = strlen(text);
+
+	CHECK(length && length <= limit && text_printable_length(text) == length);
+	CHECK(text[0] != ' ' && text[length - 1] != ' ');
+}
+
+static void check_path(const char *path)
+{
+	const char *ended = arena_printf(scratch, "%s/", path);
+
+	check_text(path, POLICY_MAX_PATH);
+	CHECK(path[0] == '/' && !strstr(ended, "/./") && !strstr(ended, "/../"));
+	CHECK(!path[1] || !strstr(ended, "//"));
+}
+
+static bool run_place(const char *text, struct problem *problem)
+{
+	struct policy_place place, again;
+
+	if (!policy_parse_place(text, &place, problem))
+		return false;
+	check_text(place.text, POLICY_MAX_PLACE);
+	CHECK(policy_parse_place(place.text, &again, problem));
+	CHECK(strcmp(place.text, again.text) == 0 && place.path_offset == again.path_offset);
+	CHECK(place.kind == again.kind && place.port == again.port && place.prefix == again.prefix);
+	policy_address_mask(again.address, again.prefix);
+	CHECK(place.prefix <= 128 && same_bytes(BYTES(place.address), BYTES(again.address)));
+	if (place.kind == POLICY_PLACE_CONNECT || place.kind == POLICY_PLACE_ACCEPT)
+		CHECK(place.port);
+	if (place.kind == POLICY_PLACE_SOCKET || place.kind == POLICY_PLACE_DIRECTORY)
+		check_path(place.text + place.path_offset);
+	return true;
+}
+
+static bool run_path(const char *text, struct problem *problem)
+{
+	char path[POLICY_MAX_PATH + 1], again[POLICY_MAX_PATH + 1];
+
+	if (!policy_parse_path(text, path, problem))
+		return false;
+	check_path(path);
+	CHECK(policy_parse_path(path, again, problem) && strcmp(path, again) == 0);
+	return true;
+}
+
+static bool run_tag(const char *text, struct problem *problem)
+{
+	char name[POLICY_MAX_TAG_NAME + 1], again[POLICY_MAX_TAG_NAME + 1];
+
+	if (!policy_parse_tag(text, name, problem))
+		return false;
+	check_text(name, POLICY_MAX_TAG_NAME);
+	CHECK(strstr(text, name));
+	CHECK(policy_parse_tag(name, again, problem) && strcmp(name, again) == 0);
+	return true;
+}
+
+bool target_run(unsigned int mode, bytes_t input)
+{
+	const char *text = (const char *)arena_copy(scratch, input).data;
+	struct problem problem = { 0 };
+	bool parsed = (mode == PLACE  ? run_place
+		       : mode == PATH ? run_path
+				      : run_tag)(text, &problem);
+
+	if (!parsed)
+		check_problem(&problem);
+	return parsed;
+}
