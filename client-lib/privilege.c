@@ -26,6 +26,7 @@ int citadel_delegate(int pidfd, const char *tag, enum citadel_privilege privileg
 	call.call_case = CITADEL__CALL__CALL_DELEGATE;
 	call.delegate = &delegate;
 	exchange.request.fd = (uint32_t)pidfd;
+	exchange.request.for_good = !delegation;
 	if (!scratch || check_fd(pidfd) < 0 || exchange_once(&exchange, scratch) < 0)
 		return -1;
 	if (delegation)

@@ -63,11 +63,17 @@ bool handle_delegate(struct monitor *monitor, struct exchange *exchange)
 	reply->privilege.data = arena_alloc(arena, size);
 	if (!arena_succeeded(arena, &exchange->problem))
 		return false;
-	reply->privilege.len =
-		citadel__privilege__pack(&delegation.privilege, reply->privilege.data);
+	if (!delegation.withheld)
+		reply->privilege.len =
+			citadel__privilege__pack(&delegation.privilege, reply->privilege.data);
 	reply->basis = delegation.basis;
 	reply->may_tell = delegation.may_tell;
 	reply->granted = true;
+	if (delegation.withheld)
+		return note(exchange, KIND(REFUSAL),
+			    arena_printf(arena,
+					 "data may not flow to pid %u, so nothing was delegated",
+					 relay->peer));
 	return note(
 		exchange, KIND(DELEGATION),
 		arena_printf(arena, "%s %s to pid %u", delegation.basis ? "passed on" : "gave",

@@ -193,22 +193,38 @@ static uint64_t read_slot(int fd, uint64_t number, const uint8_t *signer, struct
 	return le64toh(block->number);
 }
 
-/* Moves @head on to the last block. Returns NULL if all is well, or else what may be lost. */
+static bool is_in_file(int fd, const struct mark *mark, const uint8_t *signer, struct block *block)
+{
+	uint8_t hash[BLOCK_HASH_SIZE];
+
+	if (read_slot(fd, mark->version, signer, block) != mark->version)
+		return false;
+	block_hash(block, hash);
+	return memcmp(hash, mark->hash, sizeof(hash)) == 0;
+}
+
+/* Moves @head on to the last block that follows from it. Returns NULL, or what may be lost. */
 static const char *find_end(const char *folder, struct mark *head)
 {
 	SCOPED_FD fd = open_in(folder, LOG_FILE, O_RDONLY);
 	struct public_keys keys = vault_public_keys();
+	bool lapped = false;
 	struct block block;
 	uint64_t next;
 
-	/* The next slot can be a whole lap or more ahead of an old mark. */
 	while ((next = read_slot(fd, head->version + 1, keys.signer, &block)) > head->version) {
+		if (next > head->version + 1)
+			lapped = true;
+		else if (memcmp(block.previous, head->hash, sizeof(head->hash)) != 0)
+			return "the log had been forked when the monitor started";
 		head->version = next;
 		block_hash(&block, head->hash);
 	}
+	if (lapped)
+		return "the log had overwritten its last known block, so nothing shows that it is the same log";
 	if (!head->version)
 		return NULL;
-	if (read_slot(fd, head->version, keys.signer, &block) != head->version)
+	if (!is_in_file(fd, head, keys.signer, &block))
 		return "the log had lost its end, or was damaged, when the monitor started";
 	if (!(le32toh(block.flags) & BLOCK_FINAL))
 		return "the monitor did not stop in good order, so its last events may be missing";

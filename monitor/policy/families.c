@@ -96,8 +96,8 @@ static bool create(struct policy *policy, const Citadel__Subject *caller, const 
 	tag = tag_declare(policy, name, is_integrity(family), problem);
 	if (!tag)
 		return false;
-	sql_run(&policy->sql, "INSERT INTO members VALUES (?, ?)",
-		SQL_VALUES(SQL_INT(tag), SQL_INT(caller->uid)));
+	sql_run(&policy->sql, "INSERT INTO members VALUES (?, ?, ?)",
+		SQL_VALUES(SQL_INT(tag), SQL_INT(caller->uid), SQL_TEXT(name)));
 	sql_run(&policy->sql,
 		"INSERT INTO creators VALUES (?, 1) ON CONFLICT (uid) DO UPDATE SET tags = tags + 1",
 		SQL_VALUES(SQL_INT(caller->uid)));
@@ -146,13 +146,13 @@ Citadel__Tags *policy_create_tag(struct policy *policy, const Citadel__Subject *
 Citadel__Tags *policy_list_tags(struct policy *policy, int64_t uid, const char *after,
 				struct arena *arena, struct problem *problem)
 {
-	/* Along the index of names, since sorting a user's tags for each page would cost more. */
-	SCOPED_ROW *row =
-		uid >= 0 && !tags_made_by(policy, uid)
-			? NULL
-			: sql_query(&policy->sql,
-				    "SELECT name, id, uid FROM tags CROSS JOIN members ON tag = id"
-				    " WHERE name > ?1 AND ?2 IN (uid, -1) ORDER BY name",
+	/* Each goes along an index. Only an admin's can pass over rows. */
+	static const char all[] =
+		"SELECT tags.name, tag, uid FROM tags CROSS JOIN members ON tag = id"
+		" WHERE tags.name > ? ORDER BY tags.name";
+	static const char own[] =
+		"SELECT name, tag, uid FROM members WHERE name > ? AND uid = ? ORDER BY name";
+	SCOPED_ROW *row = sql_query(&policy->sql, uid < 0 ? all : own,
 				    SQL_VALUES(SQL_TEXT(after), SQL_INT(uid)));
 	Citadel__Tags *page = new_page(arena);
 	bool more = row && page;

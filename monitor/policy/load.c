@@ -11,7 +11,8 @@ static const char lasting_tables[] =
 	"CREATE TABLE IF NOT EXISTS labels (id BLOB PRIMARY KEY, tags BLOB NOT NULL UNIQUE)"
 	" WITHOUT ROWID;"
 	"CREATE TABLE IF NOT EXISTS makers (uid INTEGER PRIMARY KEY, labels INTEGER NOT NULL);"
-	"CREATE TABLE IF NOT EXISTS members (tag INTEGER PRIMARY KEY, uid INTEGER NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS members (tag INTEGER PRIMARY KEY, uid INTEGER NOT NULL,"
+	" name TEXT NOT NULL, UNIQUE (uid, name));"
 	"CREATE TABLE IF NOT EXISTS creators (uid INTEGER PRIMARY KEY, tags INTEGER NOT NULL);"
 	"CREATE TABLE IF NOT EXISTS standings (id INTEGER PRIMARY KEY, key BLOB NOT NULL,"
 	" tag INTEGER NOT NULL, UNIQUE (key, tag));"
@@ -75,7 +76,7 @@ void policy_close(struct policy *policy)
 	free(policy);
 }
 
-/* Its creator holds privileges that whoever declares it would not expect. */
+/* Its creator holds privileges that whoever declares it, or puts it on files, would not expect. */
 static bool check_not_made(struct policy *policy, uint32_t tag, const char *name,
 			   struct problem *problem)
 {
@@ -83,7 +84,7 @@ static bool check_not_made(struct policy *policy, uint32_t tag, const char *name
 
 	return creator < 0 ||
 	       FAIL(problem, INVALID,
-		    "user %ld made '%s' at run time; choose another name, or drop this row to use that tag",
+		    "user %ld made '%s' at run time and can remove it, so neither tags nor paths may name it",
 		    (long)creator, name);
 }
 
@@ -198,8 +199,10 @@ static bool load_paths(struct policy *policy, const Citadel__Policy *rows, struc
 		const Citadel__PathRow *row = rows->paths[i];
 		uint32_t tag = named_tag(policy, row->tag, problem);
 
-		if (!tag)
+		if (!tag || !check_not_made(policy, tag, row->tag, problem)) {
+			problem->line = row->line;
 			return false;
+		}
 		sql_run(&policy->sql, "INSERT INTO paths VALUES (?, ?, ?)",
 			SQL_VALUES(SQL_TEXT(row->path), SQL_INT(tag), SQL_TEXT(row->because)));
 	}

@@ -127,6 +127,8 @@ struct policy_delegation {
 	Citadel__Privilege privilege;
 	uint64_t basis;
 	bool may_tell;
+	/* The receiver is to get nothing, and the caller is not to know. */
+	bool withheld;
 };
 
 /* What @caller may give to a process that has the label @receiver. */

@@ -132,9 +132,11 @@ static bool delegate(struct policy *policy, const Citadel__Subject *caller,
 	    !label_read(policy, caller->label, &own, problem) ||
 	    !label_read(policy, receiver, &other, problem))
 		return false;
-	if (!label_within(&own, &other, false) || !label_within(&other, &own, true))
-		return FAIL(problem, REFUSED, "data may not flow from this process to that one");
 	result->may_tell = label_within(&other, &own, false);
+	/* A more secret receiver could signal by which integrity tags it has dropped. */
+	result->withheld = !label_within(&other, &own, true);
+	if (!label_within(&own, &other, false) || (result->withheld && result->may_tell))
+		return FAIL(problem, REFUSED, "data may not flow from this process to that one");
 
 	basis = is_own(policy, caller, tag, power, now)
 			? NULL
@@ -168,7 +170,7 @@ bool policy_delegate(struct policy *policy, const Citadel__Subject *caller,
 char *policy_spell_privilege(struct policy *policy, const Citadel__Privilege *privilege,
 			     struct arena *arena)
 {
-	if (!privilege || privilege->power >= ARRAY_SIZE(words))
+	if (!privilege || !privilege->tag || privilege->power >= ARRAY_SIZE(words))
 		return "a privilege";
 	return arena_printf(arena, "%s on '%s'", words[privilege->power],
 			    tag_name(policy, privilege->tag).text);
@@ -200,5 +202,11 @@ bool policy_publish(struct policy *policy, const Citadel__Subject *caller, Proto
 		   FAIL(problem, REFUSED, "a process with a secrecy tag cannot publish")) &&
 		  privilege_to_let_out(policy, caller, &label, &none, now, "", problem);
 
+	for (size_t i = 0; ok && i < own.count; i++)
+		ok = label_has(&label, own.tags[i]) ||
+		     privilege_require(
+			     policy, caller, own.tags[i], POWER_ADD, now,
+			     "the copy would have an integrity tag that the file lacks, and ",
+			     problem);
 	return sql_succeeded(&policy->sql, problem) && ok;
 }

@@ -74,9 +74,7 @@ def main():
     with tempfile.TemporaryDirectory(dir=program.parent) as folder:
         means, start_seconds, mib = measure(program, Path(folder))
     for size, (elapsed, used) in means.items():
-        print(
-            f"one more tag among {size:,}: {elapsed * 1e6:.0f} µs, {used * 1e6:.0f} of processor"
-        )
+        print(f"one more tag among {size:,}: {elapsed * 1e6:.0f} µs, {used * 1e6:.0f} of processor")
     ratio = max(large / small for small, large in zip(*means.values(), strict=True))
     print(f"ratio {ratio:.2f} (at most {MAX_RATIO})")
     print(f"start with {MANY:,} tags: {start_seconds:.2f} s (at most {MAX_START_SECONDS})")

@@ -59,6 +59,7 @@ class GramineHost:
         for old, new in [
             ("file:/var/lib/citadel", f"file:{state}"),
             ("dev:/dev/citadel-monitor", "dev:/dev/null"),
+            ("allowed_files = [", 'allowed_files = ["file:quote", "file:user_report_data",'),
             ('"citadel-monitor",', f'"citadel-monitor", "{link.getsockname()[1]}"{settings}'),
             ("_sgx_mrsigner", "stand_in" if sealing_key else "_sgx_mrsigner"),
         ]:

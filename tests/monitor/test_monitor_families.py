@@ -36,7 +36,7 @@ def test_who_may_make_which(kernel):
         ("c/", subject(), pb.CODE_NOT_FOUND),
         ("c/x*", subject(), INVALID),
         ("c/\n1", subject(), INVALID),
-        ("c/" + "x" * 119, subject(), INVALID),
+        ("c/" + "x" * 119, subject(), pb.CODE_LIMIT),
         ("c/x", subject(), OK),
         ("c/x", subject(), pb.CODE_EXISTS),
     ]:
@@ -94,6 +94,7 @@ def test_a_family_can_conflict_with_itself_and_with_others(kernel):
         (Rows().tags("a").grant(ALICE, "a", "create"), "create is for a family"),
         (Rows().family("c/*").integrity("c/x"), "that of its family"),
         (Rows().family("c/*").tags("c/made"), "made 'c/made' at run time"),
+        (Rows().family("c/*").path("/srv", "c/made"), "made 'c/made' at run time"),
         (Rows().tags("*"), "can only end a family"),
         (Rows().tags("a").grant(b"short", "a", "add"), "32 bytes"),
     ],

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the monitor logs, and how the log stands up to floods, kills and a stuck disk."""
 
+import shutil
 from functools import partial
 
 import owner_end
@@ -114,6 +115,21 @@ def test_a_restart_does_not_hide_a_cut(kernel, label, end):
     assert "lost its end" in event.text
     first, second = (block.number for block in kernel.blocks())
     assert (first, second > last.number) == (1, True)
+
+
+def test_a_forked_log_is_not_continued(kernel, new_kernel):
+    kernel.stop()
+    twin = new_kernel("twin")
+    twin.owner = kernel.owner
+    shutil.copytree(kernel.state, twin.state)
+    twin.start().restart().restart().stop()
+    true_end = kernel.start().flush_log()
+    kernel.monitor.popen.kill()
+    kernel.monitor.wait()
+    shutil.copy(twin.state / "log", kernel.state / "log")
+    ((event, _),) = kernel.start().events(DROPPED)
+    assert "forked" in event.text
+    assert kernel.blocks()[true_end.number].previous == true_end.hash
 
 
 def test_a_stuck_disk_stops_no_decision_and_every_drop_is_counted(new_kernel, tmp_path):

@@ -155,7 +155,9 @@ int citadel_change_fd(int fd, const struct citadel_change *change, unsigned int 
  * `fd` without its secrecy tags, and logs the SHA-256 of the bytes. `fd` may be O_PATH. The caller
  * needs `remove` on each of those tags and leave to read the file by its modes, and must have no
  * secrecy tag itself. Unless `expected` is NULL the file must have that SHA-256. Unless `sha256` is
- * NULL it gets the copy's. Never replaces a file, and leaves none behind when it fails.
+ * NULL it gets the copy's. The copy has the caller's integrity tags, so any that the file lacks
+ * take `add`. Fails with EBUSY while the file is open for writing, and EXDEV in an overlay. Never
+ * replaces a file, and leaves none behind when it fails.
  */
 int citadel_publish(int fd, int directory, const char *destination,
 		    const unsigned char expected[CITADEL_KEY_SIZE],
@@ -199,7 +201,8 @@ enum citadel_privilege {
  * Hands a privilege that the caller holds to the process that `pidfd` names, if data may flow
  * there. The receiver keeps it across exec and may pass it on, but its children do not get it. It
  * counts while the process that first gave it would still have it by the policy, and is never
- * automatic. Unless `delegation` is NULL it gets a number for citadel_take_back().
+ * automatic. Unless `delegation` is NULL it gets a number for citadel_take_back(); a process may
+ * have 1,024 that it has not taken back, even from receivers that have ended.
  *
  * Fails with ESRCH if the receiver has ended, EBUSY if it is being traced, and EDQUOT if it holds
  * too many. A caller that is less secret than the receiver may not learn those things: the call

@@ -19,7 +19,10 @@
 #define ENCODING_OVERHEAD	17
 
 struct delegation {
-	/* In the receiver's space, which holds a reference, and in the giver's. */
+	/*
+	 * In the receiver's space and in the giver's, which each hold a reference. It stays
+	 * in the giver's whatever the receiver does, or the giver could watch it go.
+	 */
 	struct hlist_node held, given;
 	/* Holds a reference. */
 	struct delegation *basis;
@@ -39,18 +42,25 @@ struct delegation {
 /* Guards all delegations, and each space's lists of them. Spaces are freed in softirqs. */
 static DEFINE_SPINLOCK(delegation_lock);
 static u64 last_serial;
+static atomic_long_t take_backs;
 
-static void stop_holding(struct delegation *delegation)
+/* Takes @delegation off the list that @node, which is part of it, is on. */
+static void let_go(struct delegation *delegation, struct hlist_node *node)
 {
 	lockdep_assert_held(&delegation_lock);
-	hlist_del_init(&delegation->held);
+	hlist_del_init(node);
 	while (delegation && !--delegation->users) {
 		struct delegation *basis = delegation->basis;
 
-		hlist_del_init(&delegation->given);
 		kfree(delegation);
 		delegation = basis;
 	}
+}
+
+/* What was granted to a holder of delegations may be reused only while this stays the same. */
+unsigned long citadel_take_backs(void)
+{
+	return atomic_long_read(&take_backs);
 }
 
 /* Returns the length of the chain that ends in @delegation, or 0 if it is void. */
@@ -107,9 +117,9 @@ void citadel_drop_delegations(struct citadel_space *space)
 		return;
 	guard(spinlock_bh)(&delegation_lock);
 	hlist_for_each_entry_safe(delegation, next, &space->given, given)
-		hlist_del_init(&delegation->given);
+		let_go(delegation, &delegation->given);
 	hlist_for_each_entry_safe(delegation, next, &space->held, held)
-		stop_holding(delegation);
+		let_go(delegation, &delegation->held);
 }
 
 /* Also forgets what is void. */
@@ -121,7 +131,7 @@ static bool has_room(struct citadel_space *receiver, const struct delegation *ne
 
 	hlist_for_each_entry_safe(delegation, next, &receiver->held, held) {
 		if (!live_length(delegation)) {
-			stop_holding(delegation);
+			let_go(delegation, &delegation->held);
 			continue;
 		}
 		all += delegation->len + ENCODING_OVERHEAD;
@@ -162,11 +172,12 @@ static int check_receiver(struct citadel_exchange *exchange, struct task_struct 
 	return 0;
 }
 
-/* Returns 1 if it has taken @new over, 0 if it seems to the giver to have, or an error. */
+/* Returns 1 if it has taken @new over, 0 if nobody is to have it, or an error. */
 static int install(struct citadel_exchange *exchange, struct task_struct *task,
 		   const struct citadel_label *label, struct delegation *new)
 {
 	struct citadel_space *giver = citadel_current_space(), *receiver;
+	bool for_good = exchange->request.for_good;
 	int err;
 
 	guard(rcu)();
@@ -175,8 +186,9 @@ static int install(struct citadel_exchange *exchange, struct task_struct *task,
 	receiver = citadel_task_space(task);
 	if (READ_ONCE(receiver->label) != label)
 		return -ERESTARTNOINTR;
-	if (hlist_count_nodes(&giver->given) >= CITADEL_MAX_GIVEN)
-		return citadel_fail(exchange, -EDQUOT, "this process has too many delegations out");
+	if (!for_good && hlist_count_nodes(&giver->given) >= CITADEL_MAX_GIVEN)
+		return citadel_fail(exchange, -EDQUOT,
+				    "this process has too many delegations out");
 	err = find_basis(exchange, new);
 	if (err)
 		return err;
@@ -184,18 +196,22 @@ static int install(struct citadel_exchange *exchange, struct task_struct *task,
 	err = check_receiver(exchange, task, receiver, new);
 	if (err && exchange->relayed.reply.may_tell)
 		return err;
-	exchange->reply.delegation = ++giver->last_given;
-	if (err)
-		return 0;
 
-	new->number = giver->last_given;
-	new->serial = ++last_serial;
-	if (new->basis)
+	if (!err && new->len) {
+		new->serial = ++last_serial;
+		WRITE_ONCE(receiver->was_given, true);
+		hlist_add_head(&new->held, &receiver->held);
+		new->users++;
+	}
+	if (!for_good) {
+		new->number = ++giver->last_given;
+		exchange->reply.delegation = new->number;
+		hlist_add_head(&new->given, &giver->given);
+		new->users++;
+	}
+	if (new->users && new->basis)
 		new->basis->users++;
-	receiver->was_given = true;
-	hlist_add_head(&new->held, &receiver->held);
-	hlist_add_head(&new->given, &giver->given);
-	return 1;
+	return !!new->users;
 }
 
 static int delegate_to(struct citadel_exchange *exchange, struct task_struct *task)
@@ -210,13 +226,12 @@ static int delegate_to(struct citadel_exchange *exchange, struct task_struct *ta
 	ret = citadel_relay(&exchange->relay, &exchange->relayed);
 	if (ret || !exchange->relayed.reply.granted)
 		return ret;
-	if (!privilege->len || privilege->len > CITADEL_MAX_PRIVILEGE)
+	if (privilege->len > CITADEL_MAX_PRIVILEGE)
 		return -EBADMSG;
 
 	new = kzalloc(struct_size(new, privilege, privilege->len), GFP_KERNEL_ACCOUNT);
 	if (!new)
 		return -ENOMEM;
-	new->users = 1;
 	new->account = citadel_current_account();
 	new->label = citadel_current_label();
 	new->peer = exchange->relay.peer;
@@ -259,7 +274,7 @@ static struct delegation *find_given(u64 number)
 	return delegation;
 }
 
-/* One that nobody holds any more has been forgotten, and taking it back succeeds. */
+/* Doing it again succeeds. */
 int citadel_serve_take_back(struct citadel_exchange *exchange)
 {
 	u8 *privilege __free(kfree) = kmalloc(CITADEL_MAX_PRIVILEGE, GFP_KERNEL_ACCOUNT);
@@ -290,9 +305,10 @@ int citadel_serve_take_back(struct citadel_exchange *exchange)
 	delegation = find_given(number);
 	if (delegation) {
 		delegation->taken_back = true;
-		hlist_del_init(&delegation->given);
+		atomic_long_inc(&take_backs);
 		if (!hlist_unhashed(&delegation->held))
-			stop_holding(delegation);
+			let_go(delegation, &delegation->held);
+		let_go(delegation, &delegation->given);
 	}
 	return 0;
 }

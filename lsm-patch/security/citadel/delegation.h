@@ -15,6 +15,7 @@ int citadel_serve_take_back(struct citadel_exchange *exchange);
 /* Fills @out, which has room for CITADEL_MAX_HELD bytes, with a Delegations. */
 void citadel_encode_delegations(struct citadel_buffer *out, const struct citadel_space *space);
 
+unsigned long citadel_take_backs(void);
 void citadel_move_delegations(struct citadel_space *from, struct citadel_space *to);
 void citadel_drop_delegations(struct citadel_space *space);
 

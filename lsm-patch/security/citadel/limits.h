@@ -60,7 +60,7 @@
 /* Users for whom the label that they took on last is remembered. */
 #define CITADEL_MAX_HINTS		64
 
-/* Delegations that one process has given, and the length of a chain of them. */
+/* Delegations that one process can still take back, and the length of a chain of them. */
 #define CITADEL_MAX_GIVEN		1024
 #define CITADEL_MAX_CHAIN		16
 

@@ -232,6 +232,7 @@ static const struct citadel_pb_field request_fields[] = {
 	FIELD(request, target_fd, U32),
 	FIELD(request, delegation, U64),
 	FIELD(request, flows, BYTES),
+	FIELD(request, for_good, BOOL),
 };
 
 const struct citadel_pb_table citadel_request_table = TABLE(request);

@@ -286,6 +286,7 @@ struct citadel_pb_request {
 	u32 target_fd;
 	u64 delegation;
 	struct citadel_bytes flows;
+	bool for_good;
 };
 
 struct citadel_pb_status {

@@ -53,17 +53,13 @@ static int pump(struct publication *publication, struct file *target, u8 *digest
 	return len;
 }
 
-static int publish(struct citadel_exchange *exchange, struct publication *publication)
+static int hash_and_copy(struct citadel_exchange *exchange, struct publication *publication)
 {
 	struct citadel_pb_resolved *resolved = &exchange->relay.resolved;
-	int err = citadel_relay(&exchange->relay, &exchange->relayed);
+	int err = pump(publication, NULL, publication->digest);
 
-	if (err || !exchange->relayed.reply.granted)
-		return err;
-	err = pump(publication, NULL, publication->digest);
 	if (err)
 		return citadel_fail(exchange, err, "the file cannot be read");
-
 	resolved->present = true;
 	resolved->digest = (struct citadel_bytes){ publication->digest, SHA256_DIGEST_SIZE };
 	err = citadel_relay(&exchange->relay, &exchange->relayed);
@@ -73,9 +69,24 @@ static int publish(struct citadel_exchange *exchange, struct publication *public
 	err = pump(publication, publication->target, publication->copied);
 	if (err)
 		return citadel_fail(exchange, err, "the copy cannot be written");
+	/* Not every way of changing a file needs write access to it: its disk, for one. */
 	if (memcmp(publication->digest, publication->copied, SHA256_DIGEST_SIZE))
 		return citadel_fail(exchange, -EBUSY, "the file changed while it was being copied");
 	return 0;
+}
+
+static int publish(struct citadel_exchange *exchange, struct publication *publication)
+{
+	int err = citadel_relay(&exchange->relay, &exchange->relayed);
+
+	if (err || !exchange->relayed.reply.granted)
+		return err;
+	/* Others may see the copy as it is written, so the bytes must stay those approved. */
+	if (deny_write_access(publication->source))
+		return citadel_fail(exchange, -EBUSY, "the file is open or mapped for writing");
+	err = hash_and_copy(exchange, publication);
+	allow_write_access(publication->source);
+	return err;
 }
 
 /* File modes count as ever. While it is open, the file keeps its label. */
@@ -133,6 +144,10 @@ int citadel_serve_publish(struct citadel_exchange *exchange)
 	if (!d_is_reg(named->f_path.dentry) || !citadel_can_keep_label(named->f_path.dentry))
 		return citadel_fail(exchange, -EINVAL,
 				    "only a regular file that can keep a label can be published");
+	/* Its layers are not checked here, and may have been given a label behind its back. */
+	if (d_real_inode(named->f_path.dentry) != file_inode(named))
+		return citadel_fail(exchange, -EXDEV,
+				    "a file in an overlay can be published only from its layer");
 
 	publication->target = target;
 	publication->source = open_source(&named->f_path);

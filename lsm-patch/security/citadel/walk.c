@@ -13,6 +13,7 @@
 #include <linux/namei.h>
 #include <linux/sched/signal.h>
 
+#include "delegation.h"
 #include "event.h"
 #include "inode.h"
 #include "refusal.h"
@@ -23,7 +24,7 @@
 /* What the monitor said of one label. */
 struct transition {
 	const struct citadel_label *from, *to;
-	unsigned long era;
+	unsigned long era, take_backs;
 	bool granted, descend;
 };
 
@@ -53,6 +54,7 @@ static int ask_transition(struct walker *walker, const struct citadel_label *fro
 			  struct transition *transition)
 {
 	struct citadel_walk *walk = walker->walk;
+	unsigned long take_backs = citadel_take_backs();
 	struct citadel_relayed relayed = {};
 	const struct citadel_label *to;
 	int err;
@@ -66,7 +68,12 @@ static int ask_transition(struct walker *walker, const struct citadel_label *fro
 	to = citadel_label_from_id(relayed.reply.label);
 	if (!IS_ERR(to))
 		*transition = (struct transition){
-			from, to, relayed.era, relayed.reply.granted, relayed.reply.descend
+			.from = from,
+			.to = to,
+			.era = relayed.era,
+			.take_backs = take_backs,
+			.granted = relayed.reply.granted,
+			.descend = relayed.reply.descend,
 		};
 	/* An overlay's directory will have to be compared with the one below it. */
 	if (walk->recursive && relayed.reply.granted && !IS_ERR_OR_NULL(to) && from &&
@@ -80,19 +87,29 @@ static int ask_transition(struct walker *walker, const struct citadel_label *fro
 	return PTR_ERR_OR_ZERO(to);
 }
 
+/* A grant may have rested on a delegation. */
+static bool still_stands(const struct transition *transition)
+{
+	return transition->era == citadel_era() &&
+	       (transition->take_backs == citadel_take_backs() ||
+		!READ_ONCE(citadel_current_space()->was_given));
+}
+
 static const struct transition *find_transition(struct walker *walker,
 						const struct citadel_label *from)
 {
-	for (;;) {
-		int err;
+	struct transition *fresh;
+	int err;
 
-		for (int i = 0; i < MEMO_SIZE; i++)
-			if (walker->memo[i].from == from && walker->memo[i].era == citadel_era())
-				return &walker->memo[i];
-		err = ask_transition(walker, from, &walker->memo[walker->next_memo++ % MEMO_SIZE]);
-		if (err)
-			return ERR_PTR(err);
-	}
+	for (int i = 0; i < MEMO_SIZE; i++)
+		if (walker->memo[i].from == from && still_stands(&walker->memo[i]))
+			return &walker->memo[i];
+
+	fresh = &walker->memo[walker->next_memo++ % MEMO_SIZE];
+	do
+		err = ask_transition(walker, from, fresh);
+	while (!err && fresh->era != citadel_era());
+	return err ? ERR_PTR(err) : fresh;
 }
 
 static void count_failure(struct walker *walker, const struct path *path, int err,
