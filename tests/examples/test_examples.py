@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The worked examples of policies/. Each script fails if a step is not as it describes."""
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def own_guest(new_module_guest):
+    return new_module_guest()
+
+
+def play(guest, name):
+    """Returns the transcript, and how many steps were refused."""
+    result = guest.run(f"policies/{name}/run 2>&1", check=False, timeout=600)
+    print(result.stdout)
+    assert result.status == 0
+    return result.stdout, result.stdout.count("[refused]\n")
+
+
+def test_provenance(own_guest):
+    transcript, refusals = play(own_guest, "provenance")
+    assert refusals == 11
+    assert own_guest.run("cat /srv/pipeline/*").stdout.count("poison") == 0
+    assert "2 pear" in transcript
+
+
+def test_agent(own_guest):
+    _, refusals = play(own_guest, "agent")
+    assert refusals == 8
+    assert own_guest.run("cat /srv/public/*").stdout == "a patch from the API\n"
+
+
+def test_wall(own_guest):
+    transcript, refusals = play(own_guest, "wall")
+    assert refusals == 5
+    assert transcript.count("the plans of north") == transcript.count("the plans of south") == 2
+
+
+def test_export_across_apply_and_reboot(own_guest):
+    transcript, refusals = play(own_guest, "export")
+    assert "After an apply" in transcript
+    assert (transcript.count("the orders of acme"), refusals) == (2, 9)
+
+    own_guest.reboot()
+    transcript, refusals = play(own_guest, "export")
+    assert "After a reboot" in transcript
+    assert (transcript.count("the orders of acme"), refusals) == (1, 5)
