@@ -210,7 +210,7 @@ int citadel_check_socket_data(struct socket *sock, unsigned long operations)
 }
 
 /* The error queue, and TCP's repair mode, give back what was sent. */
-static int check_echo(struct sock *sk, int flags)
+static noinline int check_echo(struct sock *sk, int flags)
 {
 	const struct citadel_label *sender = READ_ONCE(citadel_sock(sk)->sender);
 
