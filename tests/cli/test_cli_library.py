@@ -6,6 +6,7 @@ import re
 import subprocess
 
 import pytest
+from nacl.signing import SigningKey
 
 EXAMPLE = """
 #include <citadel/citadel.h>
@@ -60,7 +61,7 @@ def test_building_with_pkg_config(build_dir, tmp_path, compiler, static):
 @pytest.mark.usefixtures("without_citadel")
 def test_every_call_fails_alike_without_citadel(sanitized_dir):
     calls = outcomes(output(sanitized_dir / "tests/library-client", "every-call", input=""))
-    assert len(calls) == 13
+    assert len(calls) == 23
     for outcome in calls.values():
         assert outcome == [
             "ENOSYS",
@@ -80,12 +81,45 @@ def test_misuse(site):
         "too_large": "EMSGSIZE",
         "long_nonce": "EINVAL",
         "closed_repair": "EBADF",
+        "no_privilege": "EINVAL",
+        "no_pidfd": "EBADF",
+        "never_given": "ENOENT",
+        "give_up_nothing": "EINVAL",
+        "no_token": "EINVAL",
+        "no_flows": "OK",
+        "no_address": "EINVAL",
+        "closed_flow": "EBADF",
+        "closed_publish": "EBADF",
     }
 
 
 def test_threads_and_children_each_get_their_own_reply(site, build_dir):
     # The sanitizers' allocator, unlike libc's, can deadlock after a fork among threads.
     assert site.run([build_dir / "tests/library-client", "threads"]).stdout == "8 finished\n"
+
+
+def test_tags_tokens_and_delegations_from_threads_and_children(site):
+    site.apply(f"""
+        INSERT INTO tags (name) VALUES ('job/*');
+        INSERT INTO grants (who, tag, privilege) VALUES ('user:alice', 'job/*', 'create'),
+            ('key:{bytes(SigningKey(bytes(32)).verify_key).hex()}', 'job/*', 'add');
+    """)
+    *lines, last = site.run("library-client tags").stdout.splitlines()
+    assert last == "8 finished"
+    # Threads share their process's numbers, and each child starts afresh.
+    assert sorted(int(line.split()[1]) for line in lines) == [1, 1, 1, 1, 1, 2, 3, 4, 5]
+
+
+def test_reserving_more_flows_than_one_request_takes(site):
+    ports = [3000, 3255, 3256, 3511, 3512, 3599]
+    site.apply(
+        "".join(
+            "INSERT INTO releases (who, tag, destination) VALUES ('user:alice', 'medical', "
+            f"'connect:{'[::1]' if port % 2 else '127.0.0.1'}:{port}');"
+            for port in ports
+        )
+    )
+    assert [*map(int, site.run("library-client reserve medical").stdout.split())] == ports
 
 
 def test_a_change_is_refused_while_a_shared_mapping_would_leak(site):

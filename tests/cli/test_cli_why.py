@@ -58,6 +58,15 @@ def test_a_user_who_cannot_print_is_told_how_to_see_it(site):
     assert ROW.format("payroll") in site.run("citadel why").stdout
 
 
+def test_a_user_is_pointed_to_the_label_taken_on_last_even_if_it_had_no_refusal(site):
+    connect_under(site, "medical")
+    assert ROW.format("medical") in site.run("citadel why").stdout
+    site.run("citadel run --secrecy payroll --output out true")
+    result = site.run("citadel why", status=1)
+    assert "under the label secrecy=payroll" in result.stderr
+    assert "medical" not in result.stdout + result.stderr
+
+
 def test_root_needs_the_owners_key(site):
     connect_under(site, "medical")
     assert ROW.format("medical") in site.run("citadel why", user="root").stdout

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 pytest.register_assert_rewrite("model")
 
-from model.episode import JUDGED, Episode  # noqa: E402
+from model.episode import REQUIRED, Episode  # noqa: E402
 from model.policies import PLAYER, as_sql, policies  # noqa: E402
 from model.script import Script  # noqa: E402
 from model.stage import Stage  # noqa: E402
@@ -23,13 +23,13 @@ from model.stage import Stage  # noqa: E402
 OPERATIONS = int(os.environ.get("CITADEL_MODEL_OPERATIONS", "2000"))
 SEED = int(os.environ.get("CITADEL_MODEL_SEED", "1"))
 # An apply costs as much as 150 operations, but a short run still needs several policies.
-STEPS_PER_POLICY = 250 if OPERATIONS < 10_000 else 600
+STEPS_PER_POLICY = 220 if OPERATIONS < 10_000 else 600
 # How far past OPERATIONS to go in search of a verdict that has not yet occurred.
 SPARE_OPERATIONS = 10_000
 
 
 def unseen(tally):
-    return sorted({(kind, allowed) for kind in JUDGED for allowed in (True, False)} - {*tally})
+    return sorted(REQUIRED - {*tally})
 
 
 def is_enough(tally):
@@ -48,8 +48,7 @@ def play_episode(guest, script, number, first, second, random):
     apply(first)
     episode = Episode(script, stage, first, random)
     episode.add_steps(STEPS_PER_POLICY)
-    apply(second)
-    episode.model.policy = second
+    episode.replace_policy(second, apply)
     episode.add_steps(STEPS_PER_POLICY)
     script.play()
     return episode.tally
@@ -84,6 +83,8 @@ def play_episodes(guest, tally, stage_numbers, number):
 def test_the_guest_agrees_with_the_model(new_guest, capsys):
     # Only one process acts at a time, and waking another processor is slow.
     guest = new_guest(cpus=1)
+    # Else link() asks whether its caller may read the file, and an automatic grant can taint it.
+    guest.write("/proc/sys/fs/protected_hardlinks", "0")
     tally, stage_numbers, rounds, start = Counter(), count(), count(), time.monotonic()
     while not is_enough(tally):
         play_episodes(guest, tally, stage_numbers, next(rounds))

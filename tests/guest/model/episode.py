@@ -9,30 +9,40 @@ import os
 import signal
 import socket
 from collections import Counter
+from itertools import product
 
 from . import policies
-from .rules import UNLABELLED, Handle, Model, Object, Process, Refusal
+from .rules import UNLABELLED, Handle, Model, Object, Process, Refusal, may_flow
 from .script import SCRATCH
 
 MAX_PROCESSES = 6
 MAX_HANDLES = 8
 WEIGHTS = {
-    **dict.fromkeys(("strip", "close", "fork"), 1),
+    **dict.fromkeys(("strip", "close", "fork", "pass_on"), 1),
     **dict.fromkeys(("spawn", "pipe", "socket_pair", "listen", "mkdir", "rename"), 2),
     **dict.fromkeys(("connect_unix", "connect_tcp", "send_datagram", "signal", "stat"), 3),
     **dict.fromkeys(("create", "link", "relabel", "open_to_read", "open_to_write"), 4),
+    **dict.fromkeys(("create_tag", "delegate", "take_back"), 2),
     "change": 6,
     **dict.fromkeys(("read", "write"), 18),
 }
 # Each of these has to be seen both allowed and refused.
 JUDGED = {
     "look_up",
+    "use another's tag",
     *WEIGHTS.keys() - {"strip", "close", "spawn", "fork", "pipe", "socket_pair", "read", "write"},
     *(
         f"{verb} {kind}"
         for verb in ("read", "write")
         for kind in ("file", "pipe", "socket pair", "UNIX", "TCP")
     ),
+}
+# Those, and the uses of a privilege that show where it came from or why it has gone.
+REQUIRED = {
+    *((kind, allowed) for kind in JUDGED for allowed in (True, False)),
+    ("use own tag", True),
+    *((f"use what was {how}", True) for how in ("given", "passed on")),
+    *((f"use what was {how}", False) for how in ("taken back", "taken back upstream", "lost")),
 }
 
 
@@ -53,6 +63,14 @@ def error_of(rule, *arguments):
     except Refusal as refusal:
         return refusal.args[0]
     return None
+
+
+def use_weight(verb, process, handle):
+    """Few descriptors have another label than their holder, and fewer go against the flow."""
+    ends = process.label, handle.target.label
+    if not may_flow(*(ends if verb == "write" else reversed(ends))):
+        return 16
+    return 1 if ends[0] == ends[1] else 6
 
 
 class Episode:
@@ -79,6 +97,22 @@ class Episode:
         for process in self.model.processes:
             self._compare_labels(process)
 
+    def replace_policy(self, policy, apply):
+        """Just before, processes delegate privileges that they are about to lose."""
+        after = Model(policy)
+        after.creators = self.model.creators
+        for process in self.model.processes:
+            lost = [
+                power
+                for power in self._powers()
+                if self.model.holds(process, *power) and not after.owns(process.identity, *power)
+            ]
+            if lost:
+                self._offer("delegate to lose", [process], lost)
+        apply(policy)
+        self.model.policy = policy
+        self._use_held(lambda delegation: not delegation.is_void())
+
     def _note(self, process, kind, detail, error=None):
         who = f"actor {self.actors[process].number} {tuple(process.identity)}"
         outcome = f"{error or 'allowed'}, leaving it {show(process.label)}"
@@ -104,7 +138,15 @@ class Episode:
         return label if self.model.policy.permits(label) else UNLABELLED
 
     def _nearby_label(self, label):
-        return label ^ {*self.random.sample(policies.TAGS, self.random.choice((0, 1, 1, 1, 1, 2)))}
+        return label ^ {*self.random.sample(self._tags(), self.random.choice((0, 1, 1, 1, 1, 2)))}
+
+    def _tags(self):
+        """Only the latest of those made, or labels would seldom be alike."""
+        return policies.TAGS + [*self.model.creators][-1:]
+
+    def _favour(self, choices, is_favoured):
+        favoured = [*filter(is_favoured, choices)] if self.random.random() < 0.8 else []
+        return self.random.choice(favoured or choices)
 
     # Processes
 
@@ -146,6 +188,116 @@ class Episode:
         error = self._judge(process, "signal", detail, self.model.write, target.label)
         self.actors[process].call("kill", self.actors[target], signal.SIGURG, error=error)
 
+    # Run-time tags and delegations
+
+    def _create_tag(self, process, kind, family):
+        taken = [tag for tag in self.model.creators if tag.startswith(family[:-1])]
+        tag = taken[-1] if taken and self.random.random() < 0.2 else self.stage.new_tag(family)
+        error = self._judge(process, kind, tag, self.model.create_tag, family, tag)
+        self.actors[process].create_tag(tag, error)
+        return None if error else tag
+
+    def create_tag(self, _process):
+        creator = self._favour(self.model.processes, lambda process: not process.label)
+        if tag := self._create_tag(creator, "create_tag", self.random.choice(policies.FAMILIES)):
+            uses = [*product(self.model.processes, ("add", "remove"))]
+            lacking = self._favour(uses, lambda use: not self.model.holds(*use, tag))
+            for process, privilege in (lacking, *self.random.sample(uses, 2)):
+                own = process.identity.uid == creator.identity.uid
+                kind = "use own tag" if own else "use another's tag"
+                self._exercise(process, kind, privilege, tag)
+
+    def _give(self, giver, kind, receiver, privilege, tag):
+        other = self.actors[receiver]
+        detail = f"{privilege} on {tag} to actor {other.number} {show(receiver.label)}"
+        error = self._judge(giver, kind, detail, self.model.delegate, receiver, privilege, tag)
+        self.actors[giver].delegate(other, privilege, tag, len(giver.given), error)
+        return error
+
+    def _exercise(self, process, kind, privilege, tag):
+        """If the label leaves no way to use the privilege, the process delegates it to itself."""
+        if privilege == "create" and not process.label:
+            self._create_tag(process, kind, tag)
+        elif privilege == ("remove" if tag in process.label else "add"):
+            old, new = process.label, process.label ^ {tag}
+            error = self._judge(process, kind, f"to be {show(new)}", self.model.change, new)
+            self.actors[process].change(old, new, error)
+        else:
+            self._give(process, kind, process, privilege, tag)
+
+    def _use_delegation(self, process, delegation):
+        power = delegation.privilege, delegation.tag
+        counted = self.model.delegated(process, *power)
+        if process.stripped or self.model.owns(process.identity, *power):
+            how = "beside the point"
+        elif delegation not in process.held:
+            how = "withheld"
+        elif counted:
+            how = "passed on" if counted.basis else "given"
+        elif delegation.is_void():
+            how = "taken back" if delegation.taken_back else "taken back upstream"
+        else:
+            how = "lost"
+        self._exercise(process, f"use what was {how}", *power)
+
+    def _use_held(self, wanted):
+        """Each holder tries each privilege that it has by such a delegation."""
+        for process in self.model.processes:
+            chosen = {(d.privilege, d.tag): d for d in reversed(process.held) if wanted(d)}
+            for delegation in chosen.values():
+                self._use_delegation(process, delegation)
+
+    def _offer(self, kind, givers, powers):
+        """Favours an offer that is allowed and makes a difference."""
+        owned = {
+            (process, power)
+            for process, power in product(self.model.processes, powers)
+            if self.model.holds(process, *power)
+        }
+
+        def matters(offer):
+            giver, receiver, power = offer
+            needed = (receiver, power) not in owned and not receiver.stripped
+            return needed and (giver, power) in owned and may_flow(giver.label, receiver.label)
+
+        offers = [*product(givers, self.model.processes, powers)]
+        giver, receiver, power = self._favour(offers, matters)
+        if self._give(giver, kind, receiver, *power):
+            return
+        delegation = giver.given[-1]
+        # Few processes live long enough for chance alone to build a chain and cut it.
+        if kind == "delegate" and self.random.random() < 0.6:
+            # A child is sure to need it too, but takes the place of the oldest process.
+            if self.model.processes[0] not in (giver, receiver):
+                self.fork(receiver)
+            self._offer("pass_on", [receiver], [power])
+            if self.random.random() < 0.7:
+                self._take_back(giver, delegation)
+        else:
+            self._use_delegation(receiver, delegation)
+
+    def _powers(self):
+        return [*product(("add", "remove"), self._tags()), *product(["create"], policies.FAMILIES)]
+
+    def delegate(self, _process):
+        self._offer("delegate", self.model.processes, self._powers())
+
+    def pass_on(self, _process):
+        if held := [(process, d) for process in self.model.processes for d in process.held]:
+            process, delegation = self.random.choice(held)
+            self._offer("pass_on", [process], [(delegation.privilege, delegation.tag)])
+
+    def _take_back(self, giver, delegation):
+        live = [d for process in self.model.processes for d in process.held if not d.is_void()]
+        number = giver.given.index(delegation) + 1
+        error = self._judge(giver, "take_back", number, self.model.take_back, delegation)
+        self.actors[giver].take_back(number, error)
+        self._use_held(lambda other: other in live and delegation in other.chain())
+
+    def take_back(self, _process):
+        if given := [(process, d) for process in self.model.processes for d in process.given]:
+            self._take_back(*self._favour(given, lambda pair: not self.model.may_take_back(*pair)))
+
     # Descriptors
 
     def _keep(self, process, handle):
@@ -162,7 +314,6 @@ class Episode:
                 self.actors[process].close(fd)
 
     def _use(self, verb, rule):
-        """Few descriptors have another label than their holder, so those are favoured."""
         uses = [
             (process, handle, fd)
             for process in self.model.processes
@@ -171,7 +322,7 @@ class Episode:
         ]
         if not uses:
             return
-        weights = [1 if process.label == handle.target.label else 8 for process, handle, _ in uses]
+        weights = [use_weight(verb, process, handle) for process, handle, _ in uses]
         ((process, handle, fd),) = self.random.choices(uses, weights)
         detail = f"{fd} {handle.name or handle.target.place or ''}{show(handle.target.label)}"
         error = self._judge(process, f"{verb} {handle.kind}", detail, rule, handle)

@@ -6,9 +6,20 @@ from itertools import combinations, product
 from hypothesis import strategies as st
 from sites import ALICE, BOB, endorsement, release, row
 
-from .rules import INTEGRITY, SECRECY, Exemption, Grant, Identity, Policy
+from .rules import (
+    INTEGRITY,
+    INTEGRITY_FAMILY,
+    SECRECY,
+    SECRECY_FAMILY,
+    Exemption,
+    Grant,
+    Identity,
+    Policy,
+    is_secrecy,
+)
 
 TAGS = sorted(SECRECY | INTEGRITY)
+FAMILIES = [SECRECY_FAMILY, INTEGRITY_FAMILY]
 STAFF, AUDITORS = 4001, 4002
 IDENTITIES = [
     Identity(ALICE, ALICE),
@@ -34,15 +45,21 @@ PLACES = [*TREES, *STREAMS, *DATAGRAMS, *SERVERS, PORT, "anywhere"]
 
 GRANTS = [
     Grant(who, tag, privilege, automatic)
-    for who, tag, privilege, automatic in product(WHO, TAGS, ("add", "remove"), (False, True))
-    if not automatic or (privilege == "add" and tag in SECRECY)
+    for who, tag in product(WHO, TAGS + FAMILIES)
+    for privilege, automatic in product(("add", "remove"), (False, True))
+    if not automatic or (privilege == "add" and is_secrecy(tag))
 ]
-EXEMPTIONS = [Exemption(*fields) for fields in product(WHO, TAGS, PLACES)]
+CREATORS = [Grant(who, family, "create") for who, family in product(WHO, FAMILIES)]
+EXEMPTIONS = [Exemption(*fields) for fields in product(WHO, TAGS + FAMILIES, PLACES)]
 
 policies = st.builds(
     Policy,
-    grants=st.lists(st.sampled_from(GRANTS), min_size=16, max_size=36, unique_by=lambda g: g[:3]),
-    exemptions=st.lists(st.sampled_from(EXEMPTIONS), min_size=30, max_size=90, unique=True),
+    grants=st.builds(
+        list.__add__,
+        st.lists(st.sampled_from(GRANTS), min_size=22, max_size=50, unique_by=lambda g: g[:3]),
+        st.lists(st.sampled_from(CREATORS), min_size=2, max_size=5, unique=True),
+    ),
+    exemptions=st.lists(st.sampled_from(EXEMPTIONS), min_size=42, max_size=126, unique=True),
     conflicts=st.lists(st.sampled_from([*combinations(TAGS, 2)]), max_size=2, unique=True),
 )
 
@@ -51,13 +68,16 @@ def as_sql(policy, **fields):
     keeper = f"user:{KEEPER}"
     grants = [Grant(keeper, *pair) for pair in product(TAGS, ("add", "remove"))]
     exemptions = [Exemption(keeper, tag, "anywhere") for tag in TAGS]
-    exemptions += [Exemption("anyone", tag, f"connect:{PLAYER}") for tag in TAGS]
+    exemptions += [Exemption("anyone", tag, f"connect:{PLAYER}") for tag in TAGS + FAMILIES]
     rows = [
-        *(row("tags", name=tag, kind="secrecy" if tag in SECRECY else "integrity") for tag in TAGS),
+        *(
+            row("tags", name=tag, kind="secrecy" if is_secrecy(tag) else "integrity")
+            for tag in TAGS + FAMILIES
+        ),
         *(row("grants", **grant._asdict()) for grant in (*grants, *policy.grants)),
         *(row("conflicts", tag=tag, other=other) for tag, other in policy.conflicts),
         *(
-            (release if tag in SECRECY else endorsement)(place.format(**fields), tag, who)
+            (release if is_secrecy(tag) else endorsement)(place.format(**fields), tag, who)
             for who, tag, place in (*exemptions, *policy.exemptions)
         ),
     ]

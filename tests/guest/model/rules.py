@@ -10,7 +10,29 @@ from typing import NamedTuple
 
 SECRECY = frozenset({"red", "green", "blue"})
 INTEGRITY = frozenset({"signed", "vetted"})
+SECRECY_FAMILY, INTEGRITY_FAMILY = "team/*", "mark/*"
 UNLABELLED = frozenset()
+
+
+def covering(tag):
+    """The names by which a row can bear on a tag: its own, and its family's."""
+    return {tag, tag.partition("/")[0] + "/*"}
+
+
+def is_secrecy(tag):
+    return tag in SECRECY or SECRECY_FAMILY in covering(tag)
+
+
+def secrecy(label):
+    return frozenset(filter(is_secrecy, label))
+
+
+def integrity(label):
+    return label - secrecy(label)
+
+
+def may_flow(source, sink):
+    return secrecy(source) <= sink and integrity(sink) <= source
 
 
 class Refusal(Exception):
@@ -98,36 +120,106 @@ class Handle:
 
 
 @dataclass(eq=False)
+class Delegation:
+    privilege: str
+    tag: str
+    # Of the first giver in its chain.
+    origin: Identity
+    # The one that it was passed on from, if any.
+    basis: "Delegation | None"
+    # The giver's, when it gave.
+    label: frozenset
+    taken_back: bool = False
+
+    def chain(self):
+        return [self, *(self.basis.chain() if self.basis else ())]
+
+    def is_void(self):
+        return any(link.taken_back for link in self.chain())
+
+
+@dataclass(eq=False)
 class Process:
     identity: Identity
     label: frozenset
     stripped: bool = False
     handles: list[Handle] = field(default_factory=list)
+    # The earliest first.
+    held: list[Delegation] = field(default_factory=list)
+    given: list[Delegation] = field(default_factory=list)
+
+    def received(self, privilege, tag):
+        return [d for d in self.held if (d.privilege, d.tag) == (privilege, tag)]
 
 
 class Model:
     def __init__(self, policy):
         self.policy = policy
         self.processes = []
+        # The user who made each run-time tag.
+        self.creators = {}
 
     # Privileges and exemptions
 
-    def holds(self, process, privilege, tag, *, automatic=False):
-        """The one place that knows where privileges come from."""
-        dangerous = privilege == ("remove" if tag in SECRECY else "add")
-        return not (dangerous and process.stripped) and any(
-            process.identity.matches(grant.who)
-            and (grant.tag, grant.privilege) == (tag, privilege)
+    def is_granted(self, identity, privilege, tag, *, automatic=False):
+        return any(
+            identity.matches(grant.who)
+            and grant.privilege == privilege
+            and grant.tag in covering(tag)
             and (grant.automatic or not automatic)
             for grant in self.policy.grants
         )
 
-    def exempt(self, process, places):
-        return {
+    def owns(self, identity, privilege, tag):
+        return self.is_granted(identity, privilege, tag) or self.creators.get(tag) == identity.uid
+
+    def delegated(self, process, privilege, tag):
+        """The earliest delegation that counts, or None."""
+        for delegation in process.received(privilege, tag):
+            if not delegation.is_void() and self.owns(delegation.origin, privilege, tag):
+                return delegation
+        return None
+
+    def holds(self, process, privilege, tag):
+        if process.stripped and privilege == ("remove" if is_secrecy(tag) else "add"):
+            return False
+        return self.owns(process.identity, privilege, tag) or bool(
+            self.delegated(process, privilege, tag)
+        )
+
+    def exempt(self, process, tags, places):
+        named = {
             row.tag
             for row in self.policy.exemptions
             if process.identity.matches(row.who) and row.place in {"anywhere", *places}
         }
+        return all(covering(tag) & named for tag in tags)
+
+    def create_tag(self, process, family, tag):
+        require(not process.label)
+        require(self.holds(process, "create", family))
+        require(tag not in self.creators, "EEXIST")
+        self.creators[tag] = process.identity.uid
+
+    def delegate(self, giver, receiver, privilege, tag):
+        require(self.holds(giver, privilege, tag))
+        arrives = may_flow(giver.label, receiver.label)
+        # A giver is told nothing of the integrity of a receiver that is more secret.
+        require(arrives or secrecy(giver.label) < secrecy(receiver.label))
+        own = self.owns(giver.identity, privilege, tag)
+        basis = None if own else self.delegated(giver, privilege, tag)
+        origin = giver.identity if own else basis.origin
+        giver.given.append(Delegation(privilege, tag, origin, basis, giver.label))
+        if arrives:
+            receiver.held.append(giver.given[-1])
+
+    def may_take_back(self, giver, delegation):
+        gained = secrecy(giver.label) - delegation.label
+        return delegation.taken_back or all(self.holds(giver, "remove", tag) for tag in gained)
+
+    def take_back(self, giver, delegation):
+        require(self.may_take_back(giver, delegation))
+        delegation.taken_back = True
 
     def holders(self, target):
         return [p for p in self.processes if any(h.target is target for h in p.handles)]
@@ -160,18 +252,19 @@ class Model:
 
     def learn(self, process, label):
         """Secrecy's half of a flow to the process."""
-        if missing := (label & SECRECY) - process.label:
-            require(all(self.holds(process, "add", tag, automatic=True) for tag in missing))
+        if missing := secrecy(label) - process.label:
+            for tag in missing:
+                require(self.is_granted(process.identity, "add", tag, automatic=True))
             require(self.policy.permits(process.label | missing))
             self._become(process, process.label | missing)
 
     def read(self, process, label, places=()):
-        require((process.label & INTEGRITY) - label <= self.exempt(process, places))
+        require(self.exempt(process, integrity(process.label) - label, places))
         self.learn(process, label)
 
     def write(self, process, label, places=()):
-        require((process.label & SECRECY) - label <= self.exempt(process, places))
-        require(label & INTEGRITY <= process.label)
+        require(self.exempt(process, secrecy(process.label) - label, places))
+        require(integrity(label) <= process.label)
 
     def connect(self, process, listener):
         self.read(process, listener.label, {listener.place})
@@ -214,11 +307,11 @@ class Model:
     def create(self, process, new):
         self.look_up(process, new)
         self._write_name(process, new.parent)
-        released = (process.label & SECRECY) - new.parent.file.label
+        released = secrecy(process.label) - new.parent.file.label
         new.file.label = process.label - released
 
     def _check_fits(self, new):
-        require(new.parent.file.label & SECRECY <= new.file.label, "EXDEV")
+        require(secrecy(new.parent.file.label) <= new.file.label, "EXDEV")
 
     def link(self, process, old, new):
         self.look_up(process, old)
@@ -245,9 +338,9 @@ class Model:
         self._check_change(process, file.label, label)
         # A label is itself data, written to the file as it was and as it will be.
         for either in (file.label, label):
-            leaving = (process.label & SECRECY) - either
+            leaving = secrecy(process.label) - either
             require(all(self.holds(process, "remove", tag) for tag in leaving))
-        vouched = (label & INTEGRITY) - process.label
+        vouched = integrity(label) - process.label
         require(all(self.holds(process, "add", tag) for tag in vouched))
         require(not self.holders(file), "EBUSY")
         file.label = label

@@ -7,6 +7,7 @@ import struct
 from functools import partial
 from itertools import count
 
+from library_calls import delegation_of, encode, error_in
 from link_messages import pb
 from probes import NUMBERS
 
@@ -61,12 +62,11 @@ class Script:
                 raise
 
 
-def _check_reply(expected_error, expected_label, data):
+def _check_reply(expected_error, expected_label, expected_number, data):
     reply = pb.Reply.FromString(data)
     result = pb.Result.FromString(reply.body)
-    refusal = {pb.CODE_OK: None, pb.CODE_REFUSED: "EACCES"}.get(result.code, result.code)
-    error = errno.errorcode.get(reply.error, refusal)
-    assert error == expected_error, reply.reason.decode() or result.message
+    assert error_in(data) == expected_error, reply.reason.decode() or result.message
+    assert reply.delegation == expected_number
     if expected_label is not None:
         assert {*result.label.secrecy, *result.label.integrity} == expected_label
 
@@ -120,11 +120,10 @@ class Actor:
         self.call("close", fd)
         self._fds.remove(fd)
 
-    def _request(self, action, call=None, error=None, label=None, **fields):
-        body = call.SerializeToString() if call else b""
-        message = pb.Request(version=1, action=action, body=body, **fields).SerializeToString()
+    def _request(self, action, call=None, error=None, label=None, number=0, **fields):
+        message = encode(action, call, **fields)
         self.call("write", self._device, message, len(message))
-        check = partial(_check_reply, error, label)
+        check = partial(_check_reply, error, label, number)
         self._script.add(self.number, "read", (self._device, SCRATCH, SCRATCH_SIZE), check=check)
 
     def change(self, old, new, error=None):
@@ -132,6 +131,20 @@ class Actor:
 
     def strip(self):
         self._request(pb.ACTION_CHANGE, strip=True)
+
+    def create_tag(self, name, error):
+        self._request(pb.ACTION_CALL, pb.Call(create=pb.CreateCall(name=name)), error)
+
+    def delegate(self, receiver, privilege, tag, number, error):
+        """`number` is the one that it should get if it is allowed."""
+        self.call("pidfd_open", receiver, 0)
+        fd, call = self.new_fd(), delegation_of(tag, privilege)
+        self._request(pb.ACTION_DELEGATE, call, error, number=0 if error else number, fd=fd)
+        self.close(fd)
+
+    def take_back(self, number, error):
+        call = pb.Call(take_back=pb.TakeBackCall())
+        self._request(pb.ACTION_TAKE_BACK, call, error, delegation=number)
 
     def relabel(self, fd, old, new, error=None):
         self._request(pb.ACTION_RELABEL, _difference(old, new), error, fd=fd)

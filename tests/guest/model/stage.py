@@ -15,6 +15,7 @@ class Stage:
     """`number` sets it apart from earlier ones in the same guest."""
 
     def __init__(self, script, number):
+        self.number = number
         self.top = Name(None, f"/srv/stage{number}", Object(UNLABELLED, is_directory=True))
         self.ports = [10000 + 3 * (number % 5000) + i for i in range(3)]
         self.trees = [
@@ -48,6 +49,9 @@ class Stage:
 
     def new_name(self, parent, file):
         return Name(parent, f"n{next(self._numbers)}", file)
+
+    def new_tag(self, family):
+        return family.replace("*", f"s{self.number}n{next(self._numbers)}")
 
     def new_socket(self, actor, place, kind=socket.SOCK_STREAM):
         """A new socket of the right family, and the place's sockaddr with its length."""
