@@ -12,7 +12,7 @@ from collections import Counter
 from itertools import product
 
 from . import policies
-from .rules import UNLABELLED, Handle, Model, Object, Process, Refusal, may_flow
+from .rules import INTEGRITY, UNLABELLED, Handle, Model, Object, Process, Refusal, may_flow, secrecy
 from .script import SCRATCH
 
 MAX_PROCESSES = 6
@@ -173,7 +173,10 @@ class Episode:
         self._admit(child, actor.fork(sibling=True), "fork", f"from actor {actor.number}")
 
     def change(self, process):
-        old, new = process.label, self._nearby_label(process.label)
+        self._change(process, self._nearby_label(process.label))
+
+    def _change(self, process, new):
+        old = process.label
         error = self._judge(process, "change", f"to {show(new)}", self.model.change, new)
         self.actors[process].change(old, new, error)
 
@@ -413,7 +416,13 @@ class Episode:
         return error
 
     def open_to_read(self, process):
-        self._open(process, "open_to_read", self._pick(), self.model.read_name, os.O_RDONLY)
+        name = self._pick()
+        if self._open(process, "open_to_read", name, self.model.read_name, os.O_RDONLY):
+            return
+        # Only a change of label or of policy can get a read of an open file refused.
+        if not name.file.is_directory and self.random.random() < 0.6:
+            tags = sorted(secrecy(name.file.label) | INTEGRITY - name.file.label)
+            self._change(process, process.label ^ {self.random.choice(tags or policies.TAGS)})
 
     def open_to_write(self, process):
         name = self._pick(lambda name: not name.file.is_directory)
