@@ -174,7 +174,7 @@ static bool change_label(struct request *request, const ProtobufCBinaryData *fil
 {
 	bool ok = read_labels(request, file ? *file : request->caller->label) &&
 		  work_out_after(request, change) && check_change(request, file) &&
-		  label_identify(request->policy, &request->after, request->caller->uid, label,
+		  label_identify(request->policy, &request->after, maker_of(request->caller), label,
 				 request->problem);
 
 	return sql_succeeded(&request->policy->sql, request->problem) && ok;

@@ -140,8 +140,8 @@ static bool decide(struct policy *policy, const Citadel__Question *question, uin
 		answer->verdict = judge(policy, question, now, &judgement);
 	}
 	if (answer->verdict == TAINT || (answer->verdict == ALLOW && question->operation == CREATE))
-		if (!label_identify(policy, &judgement.next, question->subject->uid, &answer->label,
-				    problem))
+		if (!label_identify(policy, &judgement.next, maker_of(question->subject),
+				    &answer->label, problem))
 			answer->verdict = REFUSE;
 	return true;
 }

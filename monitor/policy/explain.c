@@ -124,7 +124,8 @@ static char *reason_for(const struct explainer *explainer, Citadel__Verdict verd
 		return explainer->refusal->question->subject->frozen
 			       ? "the process has given up all its privileges, so no grant counts for it"
 			       : "";
-	if (!label_is_available(policy, &judgement->next, explainer->explanation->uid, &problem))
+	if (!label_is_available(policy, &judgement->next,
+				maker_of(explainer->refusal->question->subject), &problem))
 		return arena_printf(explainer->arena, "%s", problem.cause);
 	return "the policy now in force would allow it";
 }

@@ -134,7 +134,12 @@ bool label_read(struct policy *policy, ProtobufCBinaryData id, struct label *lab
 	return true;
 }
 
-static bool find_id(struct policy *policy, const struct label *label, struct policy_label_id *id)
+/*
+ * Gives the id of @label if it has one, and returns whether @maker may use it free of charge. What
+ * only labelled processes have needed is new to the others, or their quota would show what it is.
+ */
+static bool find_id(struct policy *policy, const struct label *label, int64_t maker,
+		    struct policy_label_id *id)
 {
 	struct label stored = convert(label);
 	SCOPED_ROW *row = NULL;
@@ -142,20 +147,20 @@ static bool find_id(struct policy *policy, const struct label *label, struct pol
 	id->size = 0;
 	if (!label->count)
 		return true;
-	row = sql_query(&policy->sql, "SELECT id FROM labels WHERE tags = ?",
+	row = sql_query(&policy->sql, "SELECT id, hidden FROM labels WHERE tags = ?",
 			SQL_VALUES(SQL_BLOB(stored.tags, stored.count * sizeof(*stored.tags))));
 	if (!row || sql_bytes(row, 0).len != sizeof(id->bytes))
 		return false;
 	id->size = sizeof(id->bytes);
 	memcpy(id->bytes, sql_bytes(row, 0).data, id->size);
-	return true;
+	return maker >= MAKER_LABELLED || !sqlite3_column_int(row, 1);
 }
 
 static bool check_quota(struct policy *policy, int64_t maker, struct problem *problem)
 {
 	int64_t limit =
 		POLICY_MAX_LABELS - (maker == MAKER_OWNER ? 0 : POLICY_LABELS_KEPT_FOR_OWNER);
-	int64_t quota = POLICY_MAX_LABELS_PER_USER + tags_made_by(policy, maker);
+	int64_t quota = POLICY_MAX_LABELS_PER_USER + tags_made_by(policy, (uint32_t)maker);
 
 	if (sql_number(&policy->sql, "SELECT sum(labels) FROM makers", NULL) >= limit)
 		return FAIL(problem, LIMIT,
@@ -166,7 +171,7 @@ static bool check_quota(struct policy *policy, int64_t maker, struct problem *pr
 		       SQL_VALUES(SQL_INT(maker))) >= quota)
 		return FAIL(problem, LIMIT,
 			    "this needs a new label, and user %ld has made %ld, which is the limit",
-			    (long)maker, (long)quota);
+			    (long)(uint32_t)maker, (long)quota);
 	return true;
 }
 
@@ -175,7 +180,7 @@ bool label_is_available(struct policy *policy, const struct label *label, int64_
 {
 	struct policy_label_id id;
 
-	return find_id(policy, label, &id) || check_quota(policy, maker, problem);
+	return find_id(policy, label, maker, &id) || check_quota(policy, maker, problem);
 }
 
 bool label_identify(struct policy *policy, const struct label *label, int64_t maker,
@@ -183,15 +188,18 @@ bool label_identify(struct policy *policy, const struct label *label, int64_t ma
 {
 	struct label stored = convert(label);
 
-	if (find_id(policy, label, id))
+	if (find_id(policy, label, maker, id))
 		return true;
 	if (!check_quota(policy, maker, problem))
 		return false;
+	if (!id->size)
+		policy->random_bytes(id->bytes, sizeof(id->bytes));
 	id->size = sizeof(id->bytes);
-	policy->random_bytes(id->bytes, id->size);
-	sql_run(&policy->sql, "INSERT INTO labels VALUES (?, ?)",
+	sql_run(&policy->sql,
+		"INSERT INTO labels VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET hidden = 0",
 		SQL_VALUES(SQL_BLOB(id->bytes, id->size),
-			   SQL_BLOB(stored.tags, stored.count * sizeof(*stored.tags))));
+			   SQL_BLOB(stored.tags, stored.count * sizeof(*stored.tags)),
+			   SQL_INT(maker >= MAKER_LABELLED)));
 	sql_run(&policy->sql,
 		"INSERT INTO makers VALUES (?, 1) ON CONFLICT (uid) DO UPDATE SET labels = labels + 1",
 		SQL_VALUES(SQL_INT(maker)));

@@ -8,8 +8,8 @@
 /* These are part of the store's format: see docs/storage.md. */
 static const char lasting_tables[] =
 	"CREATE TABLE IF NOT EXISTS tags (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);"
-	"CREATE TABLE IF NOT EXISTS labels (id BLOB PRIMARY KEY, tags BLOB NOT NULL UNIQUE)"
-	" WITHOUT ROWID;"
+	"CREATE TABLE IF NOT EXISTS labels (id BLOB PRIMARY KEY, tags BLOB NOT NULL UNIQUE,"
+	" hidden INTEGER NOT NULL) WITHOUT ROWID;"
 	"CREATE TABLE IF NOT EXISTS makers (uid INTEGER PRIMARY KEY, labels INTEGER NOT NULL);"
 	"CREATE TABLE IF NOT EXISTS members (tag INTEGER PRIMARY KEY, uid INTEGER NOT NULL,"
 	" name TEXT NOT NULL, UNIQUE (uid, name));"

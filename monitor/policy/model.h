@@ -50,8 +50,14 @@ struct label {
 	uint32_t tags[POLICY_MAX_LABEL_TAGS];
 };
 
-/* Who a new label is counted against: a uid, or this. */
+/* Who a new label is counted against: a uid, with this added for its labelled processes. */
+#define MAKER_LABELLED ((int64_t)1 << 32)
 #define MAKER_OWNER (-1)
+
+static inline int64_t maker_of(const Citadel__Subject *subject)
+{
+	return subject->uid + (subject->label.len ? MAKER_LABELLED : 0);
+}
 
 bool label_has(const struct label *label, uint32_t tag);
 bool label_equal(const struct label *a, const struct label *b);

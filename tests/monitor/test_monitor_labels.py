@@ -197,10 +197,17 @@ def test_labels_per_user(kernel):
     fresh = next(sets)
     assert kernel.change(subject(), add=fresh)[1].code == pb.CODE_LIMIT
     assert kernel.change(subject(uid=BOB), add=fresh)[0].granted
-    one, other = kernel.label("t0"), kernel.label("t1")
-    assert kernel.verdict(subject(one), READ, other) == REFUSE
-    assert "has made 4096" in kernel.explain(refusal(subject(one), READ, other)).reason
-    assert kernel.verdict(subject(one, BOB), READ, other) == TAINT
+
+    # Her labelled processes have a quota of their own, and what they choose does not show.
+    chosen, passed_over = next(sets), next(sets)
+    hidden = kernel.change(subject(kernel.label(chosen[0])), add=chosen)[0].label
+    assert kernel.tags(hidden) == {*chosen}
+    assert kernel.change(subject(), add=chosen)[1] == kernel.change(subject(), add=passed_over)[1]
+    assert kernel.verdict(subject(), READ, hidden) == REFUSE
+    assert "has made 4096" in kernel.explain(refusal(subject(), READ, hidden)).reason
+    answer = kernel.ask(subject(uid=BOB), READ, hidden)
+    assert (answer.verdict, answer.label) == (TAINT, hidden)
+    assert kernel.restart().verdict(subject(), READ, hidden) == TAINT
 
 
 @pytest.mark.parametrize(
