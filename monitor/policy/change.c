@@ -25,6 +25,8 @@ static bool find_tag(struct policy *policy, const char *name, uint32_t *tag,
 		     struct problem *problem)
 {
 	*tag = tag_find(policy, name);
+	if (*tag && policy_is_family(name))
+		return FAIL(problem, INVALID, "'%s' is a family, and a label holds tags", name);
 	return *tag || FAIL(problem, NOT_FOUND, "there is no tag '%.200s'", name);
 }
 
@@ -93,24 +95,14 @@ static bool work_out_after(struct request *request, const Citadel__ChangeCall *c
 
 static bool holds(const struct request *request, uint32_t tag, enum power power)
 {
-	return rule_find_grant(request->policy, request->caller, tag, power, request->now);
+	return privilege_is_held(request->policy, request->caller, tag, power, request->now);
 }
 
-/* @context starts the refusal, if the need for the privilege is not plain. */
 static bool require(const struct request *request, uint32_t tag, enum power power,
 		    const char *context)
 {
-	Citadel__Subject unstripped = *request->caller;
-
-	if (holds(request, tag, power))
-		return true;
-	unstripped.stripped = false;
-	return FAIL(request->problem, REFUSED, "%suser %u may not %s '%s': %s", context,
-		    request->caller->uid, power == POWER_ADD ? "add" : "remove",
-		    tag_name(request->policy, tag).text,
-		    rule_find_grant(request->policy, &unstripped, tag, power, request->now)
-			    ? "this process has given up the privilege, as all under citadel run do"
-			    : "no row of grants gives that privilege");
+	return privilege_require(request->policy, request->caller, tag, power, request->now,
+				 context, request->problem);
 }
 
 static bool require_for_each_new(const struct request *request, const struct label *has,
@@ -182,7 +174,7 @@ static bool change_label(struct request *request, const ProtobufCBinaryData *fil
 {
 	bool ok = read_labels(request, file ? *file : request->caller->label) &&
 		  work_out_after(request, change) && check_change(request, file) &&
-		  label_identify(request->policy, &request->after, request->caller->uid, label,
+		  label_identify(request->policy, &request->after, maker_of(request->caller), label,
 				 request->problem);
 
 	return sql_succeeded(&request->policy->sql, request->problem) && ok;
@@ -252,6 +244,23 @@ bool policy_name_label(struct policy *policy, const Citadel__Label *names,
 	struct label tags = { 0 };
 	bool ok = add_exactly(policy, names, &tags, problem) &&
 		  label_identify(policy, &tags, MAKER_OWNER, label, problem);
+
+	return sql_succeeded(&policy->sql, problem) && ok;
+}
+
+bool policy_repair(struct policy *policy, const ProtobufCBinaryData *object,
+		   const Citadel__Label *names, struct policy_label_id *label,
+		   struct problem *problem)
+{
+	struct label wanted = { 0 };
+	struct problem unknown;
+	struct label known;
+	bool ok = add_exactly(policy, names, &wanted, problem) &&
+		  check_conflicts(policy, &wanted, problem) &&
+		  label_identify(policy,
+				 object && label_read(policy, *object, &known, &unknown) ? &known
+											 : &wanted,
+				 MAKER_OWNER, label, problem);
 
 	return sql_succeeded(&policy->sql, problem) && ok;
 }

@@ -79,8 +79,9 @@ static void explain_finding(const struct explainer *explainer, const struct find
 	if (obstacle) {
 		advice_for(explainer->policy, question, finding, explainer->explanation,
 			   explainer->now, explainer->arena, obstacle);
-		add_because(explainer, "SELECT because FROM declared WHERE tag = ?",
-			    SQL_VALUES(SQL_INT(finding->tag)));
+		add_because(explainer, "SELECT because FROM declared WHERE tag IN (?, ?)",
+			    SQL_VALUES(SQL_INT(finding->tag),
+				       SQL_INT(tag_family(explainer->policy, finding->tag))));
 		add_because_of_paths(explainer, finding->tag);
 	}
 	add_because(explainer, "SELECT because FROM rules WHERE rowid = ?",
@@ -97,8 +98,11 @@ static void explain_conflict(const struct explainer *explainer, const struct jud
 		obstacle->problem = arena_printf(
 			explainer->arena, "%s conflicts with %s: no label may hold both",
 			obstacle->tag, tag_name(explainer->policy, pair[!has_first]).text);
-	add_because(explainer, "SELECT because FROM conflicts WHERE low = ? AND high = ?",
-		    SQL_VALUES(SQL_INT(pair[0]), SQL_INT(pair[1])));
+	add_because(explainer,
+		    "SELECT because FROM conflicts WHERE low IN (?1, ?2) AND high IN (?3, ?4)"
+		    " OR low IN (?3, ?4) AND high IN (?1, ?2)",
+		    SQL_VALUES(SQL_INT(pair[0]), SQL_INT(tag_family(explainer->policy, pair[0])),
+			       SQL_INT(pair[1]), SQL_INT(tag_family(explainer->policy, pair[1]))));
 }
 
 /* What there is to say beyond the obstacles. */
@@ -117,8 +121,11 @@ static char *reason_for(const struct explainer *explainer, Citadel__Verdict verd
 				    "the process's label would hold more than %d tags",
 				    POLICY_MAX_LABEL_TAGS);
 	if (verdict == CITADEL__VERDICT__VERDICT_REFUSE)
-		return "";
-	if (!label_is_available(policy, &judgement->next, explainer->explanation->uid, &problem))
+		return explainer->refusal->question->subject->frozen
+			       ? "the process has given up all its privileges, so no grant counts for it"
+			       : "";
+	if (!label_is_available(policy, &judgement->next,
+				maker_of(explainer->refusal->question->subject), &problem))
 		return arena_printf(explainer->arena, "%s", problem.cause);
 	return "the policy now in force would allow it";
 }
@@ -184,50 +191,85 @@ static Citadel__Label *names_of(const struct explainer *explainer, ProtobufCBina
 	return label_names(explainer->policy, &label, explainer->arena);
 }
 
-static void state_facts(const struct explainer *explainer)
+/* "" if the policy has no such anchor. */
+static char *spell_anchor(const struct explainer *explainer, const char *prefix, uint64_t anchor)
+{
+	struct sql *sql = &explainer->policy->sql;
+	SCOPED_ROW *row = anchor ? sql_query(sql, "SELECT path FROM anchors WHERE anchor = ?",
+					     SQL_VALUES(SQL_INT(anchor)))
+				 : NULL;
+
+	return row ? arena_printf(explainer->arena, "%s%s", prefix, sql_text(sql, row, 0)) : "";
+}
+
+/* A question that comes with no path can still be placed, by the nearest row that names it. */
+static char *destination_of(const struct explainer *explainer)
+{
+	const Citadel__Place *place = explainer->refusal->question->place;
+
+	if (explainer->refusal->object.len || !place || place->output || !place->n_anchors)
+		return advice_destination(explainer->refusal, explainer->arena);
+	return spell_anchor(explainer,
+			    place->kind == CITADEL__PLACE_KIND__PLACE_KIND_SOCKET ? "connect:"
+										  : "directory:",
+			    place->anchors[0]);
+}
+
+static bool state_facts(struct explainer *explainer, struct problem *problem)
 {
 	const Citadel__Refusal *refusal = explainer->refusal;
-	const Citadel__Subject *subject = refusal->question->subject;
-	Citadel__Explanation *explanation = explainer->explanation;
-	struct sql *sql = &explainer->policy->sql;
-	SCOPED_ROW *program = sql_query(sql, "SELECT path FROM programs WHERE anchor = ?",
-					SQL_VALUES(SQL_INT(subject->program)));
+	const Citadel__Subject *subject = refusal->question ? refusal->question->subject : NULL;
+	Citadel__Explanation *explanation =
+		arena_message(explainer->arena, &citadel__explanation__descriptor);
 
+	if (!subject)
+		return FAIL(problem, INVALID, "the refusal names no subject");
+	if (!arena_succeeded(explainer->arena, problem))
+		return false;
+	explainer->explanation = explanation;
 	explanation->time = refusal->time;
 	explanation->pid = refusal->pid;
 	explanation->uid = subject->uid;
 	explanation->command = clip(refusal->command, MAX_COMMAND);
 	explanation->object = clip(refusal->object, MAX_OBJECT);
-	if (program)
-		explanation->program =
-			arena_printf(explainer->arena, "%s", sql_text(sql, program, 0));
+	explanation->program = spell_anchor(explainer, "", subject->program);
 	explanation->operation = operation_name(refusal->question->operation);
 	explanation->subject_label = names_of(explainer, subject->label);
 	explanation->object_label = names_of(explainer, refusal->question->object);
-	explanation->destination = advice_destination(refusal, explainer->arena);
+	explanation->destination = destination_of(explainer);
+	return true;
+}
+
+static Citadel__Explanation *conclude(const struct explainer *explainer, struct problem *problem)
+{
+	bool ok = sql_succeeded(&explainer->policy->sql, problem) &&
+		  arena_succeeded(explainer->arena, problem);
+
+	return ok ? explainer->explanation : NULL;
+}
+
+Citadel__Explanation *policy_state_facts(struct policy *policy, const Citadel__Refusal *facts,
+					 struct arena *arena, struct problem *problem)
+{
+	struct explainer explainer = { policy, facts, .arena = arena };
+
+	return state_facts(&explainer, problem) ? conclude(&explainer, problem) : NULL;
 }
 
 Citadel__Explanation *policy_explain(struct policy *policy, const Citadel__Refusal *refusal,
 				     uint64_t now, struct arena *arena, struct problem *problem)
 {
-	Citadel__Explanation *explanation = arena_message(arena, &citadel__explanation__descriptor);
 	Citadel__Obstacle **obstacles = arena_alloc(arena, MAX_OBSTACLES * sizeof(void *));
 	char **because = arena_alloc(arena, MAX_BECAUSE * sizeof(*because));
-	struct explainer explainer = { policy, refusal, now, arena, explanation };
+	struct explainer explainer = { policy, refusal, now, arena, NULL };
 
-	if (!refusal->question || !refusal->question->subject) {
-		problem_set(problem, CITADEL__CODE__CODE_INVALID, "the refusal names no subject");
+	if (!state_facts(&explainer, problem))
 		return NULL;
-	}
-	if (!arena_succeeded(arena, problem))
-		return NULL;
-	explanation->obstacles = obstacles;
-	explanation->because = because;
-	state_facts(&explainer);
+	explainer.explanation->obstacles = obstacles;
+	explainer.explanation->because = because;
 	if (refusal->reason.len)
-		explanation->reason = kernel_reason(&explainer);
+		explainer.explanation->reason = kernel_reason(&explainer);
 	else
 		explain_verdict(&explainer);
-	return sql_succeeded(&policy->sql, problem) && arena_succeeded(arena, problem) ? explanation
-										       : NULL;
+	return conclude(&explainer, problem);
 }

@@ -67,6 +67,8 @@ def unix_socket(*anchors):
 
 
 def who(text):
+    if isinstance(text, bytes):
+        return pb.Who(kind=pb.WHO_KIND_KEY, key=text)
     kind, _, number = str(text).rpartition(":")
     if number == "anyone":
         return pb.Who(kind=pb.WHO_KIND_ANYONE)
@@ -90,6 +92,11 @@ class Rows:
             self.add("tags", name=name, kind=kind, **columns).grant(MAKER, name, "add")
         return self
 
+    def family(self, name, creator=ALICE, **columns):
+        return self.add("tags", name=name, **{"kind": "secrecy", **columns}).grant(
+            creator, name, "create"
+        )
+
     def integrity(self, *names):
         return self.tags(*names, kind="integrity")
 
@@ -112,8 +119,8 @@ class Rows:
         return self.add("settings", name=name, value=value, **columns)
 
 
-def sign(policy, key, version=1):
-    """A bundle file holding the packed Policy."""
-    signature = key.sign(b"citadel bundle 1" + hashlib.sha256(policy).digest()).signature
-    bundle = pb.Bundle(format=version, policy=policy, signature=signature)
-    return b"CITADELB" + bundle.SerializeToString()
+def sign(payload, key, version=1, magic=b"CITADELB", context=b"citadel bundle 1"):
+    """A file holding the packed message: by default, a bundle."""
+    signature = key.sign(context + hashlib.sha256(payload).digest()).signature
+    envelope = pb.Envelope(format=version, payload=payload, signature=signature)
+    return magic + envelope.SerializeToString()

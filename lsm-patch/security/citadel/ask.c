@@ -16,6 +16,9 @@
 #include "anchor.h"
 #include "ask.h"
 #include "cache.h"
+#include "delegation.h"
+#include "event.h"
+#include "memento.h"
 #include "task.h"
 
 /* What one user has pending. It exists only while there is something. */
@@ -37,6 +40,7 @@ struct pending {
 	unsigned long era;
 	struct citadel_subject subject;
 	const struct group_info *groups;
+	const struct citadel_space *space;
 	/* Either a question, or a request and room for its reply. */
 	const struct citadel_question *question;
 	struct citadel_pb_relay *relay;
@@ -51,7 +55,7 @@ static LIST_HEAD(accounts);
 static LIST_HEAD(unsent);
 static LIST_HEAD(sent);
 static u64 last_id, question_count;
-static bool connected;
+static bool connected, memento_sent;
 
 static DECLARE_WAIT_QUEUE_HEAD(link_wait);
 
@@ -121,22 +125,22 @@ static void settle(struct pending *pending, int err)
 	complete(&pending->settled);
 }
 
-static int submit_and_wait(struct pending *pending, unsigned long timeout)
+static int submit(struct pending *pending)
 {
-	long left;
-	int err;
-
 	might_sleep();
-	if (citadel_current_space()->is_monitor)
+	pending->space = citadel_current_space();
+	if (pending->space->is_monitor)
 		return -EDEADLK;
 
 	pending->groups = current_real_cred()->group_info;
 	init_completion(&pending->settled);
-	err = enqueue(pending);
-	if (err)
-		return err;
+	return enqueue(pending);
+}
 
-	left = wait_for_completion_killable_timeout(&pending->settled, timeout);
+static int await(struct pending *pending, unsigned long timeout)
+{
+	long left = wait_for_completion_killable_timeout(&pending->settled, timeout);
+
 	if (left <= 0) {
 		guard(mutex)(&queue_lock);
 		if (pending->account)
@@ -152,7 +156,32 @@ int citadel_ask(const struct citadel_question *question)
 
 	if (!citadel_lease_is_live())
 		return -ENOTCONN;
-	return submit_and_wait(&pending, citadel_wait_jiffies());
+	return submit(&pending) ?: await(&pending, citadel_wait_jiffies());
+}
+
+/* As citadel_ask(), with all the questions before the monitor together. */
+int citadel_ask_all(const struct citadel_question *questions, unsigned int count)
+{
+	struct pending *all __free(kfree) = kcalloc(count, sizeof(*all), GFP_KERNEL_ACCOUNT);
+	unsigned int submitted = 0;
+	int err = 0;
+
+	if (!all)
+		return -ENOMEM;
+	if (!citadel_lease_is_live())
+		return -ENOTCONN;
+	while (!err && submitted < count) {
+		all[submitted].question = &questions[submitted];
+		err = submit(&all[submitted]);
+		submitted += !err;
+	}
+	/* After one failure the rest are only withdrawn. */
+	for (unsigned int i = 0; i < submitted; i++) {
+		int outcome = await(&all[i], err ? 0 : citadel_wait_jiffies());
+
+		err = err ?: outcome;
+	}
+	return err;
 }
 
 /* Stamps @relay with who the current task is, and replaces @relayed. */
@@ -170,7 +199,7 @@ int citadel_relay(struct citadel_pb_relay *relay, struct citadel_relayed *relaye
 
 	citadel_current_subject(&pending.subject);
 	relay->caller.stripped = citadel_current_space()->stripped;
-	err = submit_and_wait(&pending, timeout);
+	err = submit(&pending) ?: await(&pending, timeout);
 	if (err)
 		return err;
 	citadel_relayed_free(relayed);
@@ -220,6 +249,7 @@ bool citadel_connect(void)
 	if (connected)
 		return false;
 	WRITE_ONCE(connected, true);
+	memento_sent = false;
 	citadel_lease_reconnect();
 	return true;
 }
@@ -243,7 +273,9 @@ void citadel_disconnect(void)
 static long idle_time(void)
 {
 	guard(mutex)(&queue_lock);
-	return connected && list_empty(&unsent) ? citadel_renew_due_in() : 0;
+	if (!connected || !list_empty(&unsent))
+		return 0;
+	return min(citadel_renew_due_in(), citadel_events_due_in());
 }
 
 /* Returns 0 when there may be something to send, or -ERESTARTSYS. */
@@ -259,9 +291,12 @@ int citadel_wait_for_records(void)
 	return timeout ? -ERESTARTSYS : 0;
 }
 
-static int send_pending(struct citadel_buffer *out, const struct pending *pending)
+static noinline_for_stack int send_pending(struct citadel_buffer *out,
+					   const struct pending *pending)
 {
+	static u8 delegations[CITADEL_MAX_HELD];
 	static struct citadel_groups room;
+	struct citadel_buffer held = { delegations, sizeof(delegations) };
 	struct citadel_pb_kernel_record record = {};
 
 	lockdep_assert_held(&queue_lock);
@@ -276,6 +311,8 @@ static int send_pending(struct citadel_buffer *out, const struct pending *pendin
 		citadel_subject_to_pb(&record.relay.caller, &room, &pending->subject,
 				      pending->groups);
 		record.relay.caller.stripped = pending->relay->caller.stripped;
+		citadel_encode_delegations(&held, pending->space);
+		record.relay.caller.delegations = (struct citadel_bytes){ held.data, held.len };
 	}
 	return citadel_pb_append(out, &citadel_kernel_record_table, &record);
 }
@@ -283,14 +320,25 @@ static int send_pending(struct citadel_buffer *out, const struct pending *pendin
 /* Fills @out with a ToMonitor, which may be empty. */
 void citadel_send_records(struct citadel_buffer *out)
 {
+	/* Events left no room for the first in line, so it has the next frame to itself. */
+	static bool crowded;
 	struct citadel_pb_kernel_record record = {};
 	struct pending *pending, *next;
 	unsigned long era;
 
 	guard(mutex)(&queue_lock);
+	if (!memento_sent) {
+		memento_sent = true;
+		citadel_memento_send(out);
+		return;
+	}
 	era = citadel_renew(&record.renew);
 	if (record.renew.present)
 		WARN_ON_ONCE(citadel_pb_append(out, &citadel_kernel_record_table, &record));
+	/* First, so that whoever asks for the log's end finds what they did before. */
+	if (!crowded)
+		citadel_send_events(out);
+	crowded = !list_empty(&unsent);
 
 	list_for_each_entry_safe(pending, next, &unsent, node) {
 		if (send_pending(out, pending)) {
@@ -298,6 +346,7 @@ void citadel_send_records(struct citadel_buffer *out)
 				settle(pending, -EMSGSIZE);
 			break;
 		}
+		crowded = false;
 		pending->era = era;
 		list_move_tail(&pending->node, &sent);
 		if (pending->question)
@@ -380,7 +429,7 @@ static int receive_record(struct citadel_bytes bytes)
 	if (err)
 		return err;
 	if (record.lease.present + record.answer.present + record.reply.present +
-	    record.anchor.present + record.epoch.present != 1)
+	    record.anchor.present + record.epoch.present + record.memento.present != 1)
 		return -EBADMSG;
 
 	guard(mutex)(&queue_lock);
@@ -390,6 +439,8 @@ static int receive_record(struct citadel_bytes bytes)
 		return receive_reply(&record, bytes);
 	if (record.anchor.present)
 		return citadel_anchors_stage(&record.anchor);
+	if (record.memento.present)
+		return citadel_memento_keep(&record.memento);
 	if (record.lease.present) {
 		citadel_lease_granted(&record.lease);
 		citadel_wake_link();

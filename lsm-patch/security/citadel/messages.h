@@ -48,6 +48,13 @@ enum citadel_verdict {
 	CITADEL_VERDICT_TAINT,
 };
 
+enum citadel_event_kind {
+	CITADEL_EVENT_REFUSAL = 1,
+	CITADEL_EVENT_CHANGE,
+	CITADEL_EVENT_RELABEL,
+	CITADEL_EVENT_DROPPED,
+};
+
 enum citadel_anchor_kind {
 	CITADEL_ANCHOR_PROGRAM = 1,
 	CITADEL_ANCHOR_DIRECTORY,
@@ -76,6 +83,22 @@ enum citadel_action {
 	CITADEL_ACTION_RELABEL,
 	CITADEL_ACTION_APPLY,
 	CITADEL_ACTION_WHY,
+	CITADEL_ACTION_DELEGATE,
+	CITADEL_ACTION_TAKE_BACK,
+	CITADEL_ACTION_PRESENT,
+	CITADEL_ACTION_RESERVE,
+	CITADEL_ACTION_PUBLISH,
+};
+
+enum citadel_flow_kind {
+	CITADEL_FLOW_FD,
+	CITADEL_FLOW_CONNECT,
+	CITADEL_FLOW_ACCEPT,
+};
+
+struct citadel_pb_delegation {
+	u64 serial;
+	struct citadel_bytes privilege;
 };
 
 struct citadel_pb_subject {
@@ -86,6 +109,9 @@ struct citadel_pb_subject {
 	struct citadel_bytes groups;
 	u64 program;
 	bool stripped;
+	u32 token;
+	bool frozen;
+	struct citadel_bytes delegations;
 };
 
 struct citadel_pb_place {
@@ -115,12 +141,27 @@ struct citadel_pb_answer {
 };
 
 struct citadel_pb_refusal {
+	bool present;
 	struct citadel_pb_question question;
 	struct citadel_bytes reason;
 	struct citadel_bytes object;
 	struct citadel_bytes command;
 	u32 pid;
 	u64 time;
+};
+
+struct citadel_pb_event {
+	bool present;
+	u32 kind;
+	struct citadel_pb_refusal facts;
+	struct citadel_bytes label;
+	u64 count;
+	u64 files;
+};
+
+struct citadel_pb_memento {
+	bool present;
+	struct citadel_bytes data;
 };
 
 struct citadel_pb_file_id {
@@ -186,6 +227,10 @@ struct citadel_pb_relay {
 	u32 index;
 	struct citadel_pb_resolved resolved;
 	struct citadel_bytes refusals;
+	u32 pid;
+	u32 peer;
+	struct citadel_bytes privilege;
+	struct citadel_bytes name;
 };
 
 struct citadel_pb_relay_reply {
@@ -196,12 +241,18 @@ struct citadel_pb_relay_reply {
 	struct citadel_bytes label;
 	bool descend;
 	struct citadel_pb_errand errand;
+	struct citadel_bytes privilege;
+	u64 basis;
+	bool may_tell;
+	u32 token;
 };
 
 struct citadel_pb_kernel_record {
 	struct citadel_pb_renew renew;
 	struct citadel_pb_question question;
 	struct citadel_pb_relay relay;
+	struct citadel_pb_event event;
+	struct citadel_pb_memento memento;
 };
 
 struct citadel_pb_monitor_record {
@@ -210,6 +261,16 @@ struct citadel_pb_monitor_record {
 	struct citadel_pb_relay_reply reply;
 	struct citadel_pb_anchor anchor;
 	struct citadel_pb_epoch epoch;
+	struct citadel_pb_memento memento;
+};
+
+struct citadel_pb_flow {
+	u32 kind;
+	bool read;
+	bool write;
+	u32 fd;
+	struct citadel_bytes address;
+	u32 port;
 };
 
 struct citadel_pb_request {
@@ -221,6 +282,11 @@ struct citadel_pb_request {
 	bool strip;
 	bool keep_output;
 	bool own_label;
+	bool freeze;
+	u32 target_fd;
+	u64 delegation;
+	struct citadel_bytes flows;
+	bool for_good;
 };
 
 struct citadel_pb_status {
@@ -250,8 +316,12 @@ struct citadel_pb_reply {
 	struct citadel_bytes body;
 	struct citadel_pb_status status;
 	struct citadel_pb_labelling labelling;
+	u64 delegation;
+	struct citadel_bytes verdicts;
 };
 
+extern const struct citadel_pb_table citadel_delegation_table;
+extern const struct citadel_pb_table citadel_flow_table;
 extern const struct citadel_pb_table citadel_refusal_table;
 extern const struct citadel_pb_table citadel_kernel_record_table;
 extern const struct citadel_pb_table citadel_monitor_record_table;
