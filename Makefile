@@ -6,6 +6,8 @@ KERNEL ?= default
 
 # Targets that people wait for use every core, unless -j was given.
 JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+# Tests in one file share guests, so each file stays with one worker.
+WORKERS ?= --numprocesses=auto --maxprocesses=4 --dist=loadfile
 MAKEFLAGS += --no-print-directory
 
 .DELETE_ON_ERROR:
@@ -41,7 +43,7 @@ test: deps venv ## run the linters, then every test; PYTEST_FLAGS go to pytest
 	@$(MAKE) --silent $(JOBS) SANITIZE=1 all test-programs
 	@vm/build-kernel $(KERNEL) >/dev/null
 	@$(MAKE) $(JOBS) lint
-	$(VENV)/bin/pytest --kernel=$(KERNEL) $(PYTEST_FLAGS)
+	$(VENV)/bin/pytest $(WORKERS) --kernel=$(KERNEL) $(PYTEST_FLAGS)
 
 clean: ## remove build/, but not the cache of kernels and Python tools
 	$(RM) -r build .hypothesis .mypy_cache .pytest_cache .ruff_cache

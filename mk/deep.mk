@@ -17,7 +17,7 @@ DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTE
 test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -stress, -kills, -fuzz
 
 test-deep-guest: deps venv
-	$(DEEP_PYTEST) --kernel=$(DEEP_KERNEL) tests/guest
+	$(DEEP_PYTEST) $(WORKERS) --kernel=$(DEEP_KERNEL) tests/guest
 
 test-deep-model: deps venv
 	CITADEL_MODEL_OPERATIONS=$(MODEL_OPERATIONS) $(DEEP_PYTEST) tests/guest/test_model.py
