@@ -22,7 +22,7 @@ REFUSED = stressors.GROUPS["lending"].split()
 POLICY = (
     release("output"),
     row("settings", name="lease_seconds", value="600"),
-    row("settings", name="wait_seconds", value="600"),
+    row("settings", name="wait_seconds", value="300"),
 )
 
 
