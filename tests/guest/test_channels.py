@@ -8,6 +8,7 @@ CITADEL_ALL_CASES=1 tries every combination, which takes more than twice as long
 import importlib
 import os
 import pkgutil
+from functools import cache
 from itertools import groupby
 from operator import attrgetter
 
@@ -47,27 +48,26 @@ def sample(cases):
             yield choice[number % len(choice)]
 
 
-# Only one probe acts at a time, and waking another processor is slow.
 @pytest.fixture(scope="module")
-def shared_site(new_module_guest):
-    return Site(new_module_guest(cpus=1))
+def site_with(new_module_guest):
+    """One site for each set of guest options."""
+    return cache(lambda **options: Site(new_module_guest(**options)))
 
 
 @each_channel
-def test_channel(site, channel):
+def test_channel(site_with, channel):
     cases = [*filter(channel.applies, CASES)]
     if not os.environ.get("CITADEL_ALL_CASES"):
         cases = [*sample(cases)]
     assert {case.refused is None for case in cases} == {True, False}
-    for case in cases:
-        run(channel, site, case)
-
-
-@pytest.fixture(scope="module")
-def site_without_citadel(new_module_guest):
-    return Site(new_module_guest(lsm="lockdown", cpus=1))
+    site = site_with(cpus=channel.cpus)
+    try:
+        for case in cases:
+            run(channel, site, case)
+    finally:
+        site.reset()
 
 
 @each_channel
-def test_channel_is_open_without_citadel(site_without_citadel, channel):
-    run(channel, site_without_citadel, UNLABELLED)
+def test_channel_is_open_without_citadel(site_with, channel):
+    run(channel, site_with(lsm="lockdown", cpus=channel.cpus), UNLABELLED)

@@ -59,6 +59,8 @@ class Channel:
     hides = False
     # Whose cases apply: only root can use some channels at all.
     uids = (ALICE, 0)
+    # Only one probe acts at a time, and waking another emulated processor is slow.
+    cpus = 1
 
     def __init_subclass__(cls):
         if cls.__doc__:

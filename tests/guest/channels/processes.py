@@ -159,6 +159,7 @@ class Scheduler:
 class Affinity:
     # The second of the guest's two CPUs.
     marker = b"2"
+    cpus = 2
 
     def set(self, probe, pid):
         probe.call("sched_setaffinity", pid, 8, struct.pack("Q", int(self.marker)))
