@@ -155,7 +155,8 @@ static int find_basis(struct citadel_exchange *exchange, struct delegation *new)
 	if (!basis || !live_length(basis))
 		return -ERESTARTNOINTR;
 	if (live_length(basis) >= CITADEL_MAX_CHAIN)
-		return citadel_fail(exchange, -EDQUOT, "the privilege has been passed on too often");
+		return citadel_fail(exchange, -EDQUOT,
+				    "the privilege has been passed on too often");
 	new->basis = basis;
 	return 0;
 }

@@ -58,7 +58,8 @@ static int hook_bprm_creds_from_file(struct linux_binprm *bprm, const struct fil
 
 	if (bprm->unsafe & LSM_UNSAFE_SHARE && next->label != citadel_current_label())
 		return citadel_refuse(&(struct citadel_object){ .name = "a labelled program" },
-				      -EACCES, "it shares its working directory with another process");
+				      -EACCES,
+				      "it shares its working directory with another process");
 
 	if (bprm->unsafe & (LSM_UNSAFE_PTRACE | LSM_UNSAFE_SHARE) ||
 	    current_user_ns() != &init_user_ns)

@@ -167,7 +167,9 @@ int citadel_inet_send(struct sock *sk, struct msghdr *msg)
 		return citadel_inet_connect(sk, msg->msg_name, msg->msg_namelen);
 	}
 	/* Kernel TLS, for one, may send later and from another task. */
-	return unlikely(inet_csk(sk)->icsk_ulp_ops) ? citadel_inet_check_peer(sk, CITADEL_WRITE) : 0;
+	if (unlikely(inet_csk(sk)->icsk_ulp_ops))
+		return citadel_inet_check_peer(sk, CITADEL_WRITE);
+	return 0;
 }
 
 int citadel_inet_receive(struct sock *sk)

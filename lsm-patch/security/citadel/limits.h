@@ -7,8 +7,8 @@
 #define _SECURITY_CITADEL_LIMITS_H
 
 /* Labels are never freed. Ids found on disk may fill only half of the table. */
-#define CITADEL_MAX_LABELS		(1U << 20)
-#define CITADEL_MAX_DISK_LABELS		(1U << 19)
+#define CITADEL_MAX_LABELS		1048576U
+#define CITADEL_MAX_DISK_LABELS		524288U
 #define CITADEL_LABEL_HASH_BITS		14
 
 /* Each of the two caches has this many buckets, of at most this many entries. */
@@ -43,7 +43,7 @@
 #define CITADEL_MAX_GROUPS		256
 
 /* Anchors in a policy, sockets among them, and anchors that one object can match. */
-#define CITADEL_MAX_ANCHORS		(1U << 18)
+#define CITADEL_MAX_ANCHORS		262144U
 #define CITADEL_MAX_SOCKET_ANCHORS	4096
 #define CITADEL_MAX_PLACE_ANCHORS	4
 #define CITADEL_MAX_SOCKET_PATH		256

@@ -122,7 +122,8 @@ static int prepare(struct citadel_exchange *exchange, struct publication *public
 		return -ERESTARTNOINTR;
 	}
 	if (citadel_is_mark(label))
-		return citadel_fail(exchange, -EINVAL, "the file has no label of its own to remove");
+		return citadel_fail(exchange, -EINVAL,
+				    "the file has no label of its own to remove");
 	exchange->relay.object = citadel_label_id(label);
 	exchange->relay.name = citadel_text(IS_ERR(name) ? "(a path too long to keep)" : name);
 	return check_target(exchange, publication->target);

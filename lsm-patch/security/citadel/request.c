@@ -181,7 +181,8 @@ static int serve_apply(struct citadel_exchange *exchange)
 			relay->step = CITADEL_STEP_RESOLVED;
 			continue;
 		}
-		err = errand->kind == CITADEL_ERRAND_LABEL ? label_path(exchange, errand) : -EBADMSG;
+		err = errand->kind == CITADEL_ERRAND_LABEL ? label_path(exchange, errand) :
+							     -EBADMSG;
 		if (err)
 			break;
 		relay->object = citadel_label_id(NULL);
