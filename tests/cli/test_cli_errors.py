@@ -66,7 +66,7 @@ def test_the_rows_are_good_until_one_is_spoilt(check):
         ("tag", "'medical' 'add'", "is a comma missing before it?"),
         ("tag", "'medical', 'extra'", "7 values for 6 columns"),
         ("privilege", "'Create'", "create is for a family"),
-        ("privilege", "'read'", "privilege must be 'add' or 'remove', not 'read'"),
+        ("privilege", "'read'", "must be 'add' or 'remove' or, on a family, 'create', not 'read'"),
         ("program", "'nginx'", "must start with '/'"),
         ("program", "''", "program is empty"),
         ("program", ":program", "has no value in a policy"),
