@@ -87,9 +87,9 @@ def test_swapping_extents_writes_to_the_donor(site, tags):
     process.call("syncfs", own)
     move = Buffer(struct.pack("II4Q", 0, donor, 0, 0, 1, 0))
     assert process.error("ioctl", own, EXT4_IOC_MOVE_EXT, move) == ("EACCES" if tags else None)
-    # The blocks change hands behind the page cache.
+    # Behind the page cache, the donor is left with blocks that read as zeros.
     process.call("fadvise64", donor, 0, 0, os.POSIX_FADV_DONTNEED)
-    assert pread(process, donor).startswith(b"true" if tags else b"fake")
+    assert pread(process, donor).startswith(b"true" if tags else bytes(4))
 
 
 @each_label
