@@ -50,7 +50,6 @@ def run_selftests(guest, suite, names):
 
 def problem(name, without, with_citadel):
     status, verdicts = outcome(without)
-    print(name, status, {v: verdicts.count(v) for v in set(verdicts)})  # TEMP
     if name not in NEED_MORE and (status or verdicts.count("skip") > verdicts.count("pass")):
         return f"{name} does not pass even without Citadel:\n{without.stdout}"
     if outcome(with_citadel) != outcome(without):
