@@ -20,7 +20,7 @@ SIZES = {
     "fallocate": "--fallocate-bytes=1m",
     "fiemap": "--fiemap-bytes=2m",
     "hdd": "--hdd-bytes=1m",
-    "memfd": "--memfd-fds=8 --memfd-bytes=1m",
+    "memfd": "--memfd-fds=8 --memfd-bytes=2m",
     "mmap": "--mmap-bytes=256k",
     "mremap": "--mremap-bytes=256k",
     "msync": "--msync-bytes=1m",
