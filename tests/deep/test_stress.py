@@ -18,11 +18,13 @@ TIMEOUT = 300
 LABELLED = ["citadel", "run", "--secrecy", SECRET, "--private-tmp", "--private-net", "--"]
 # Labelled, these are refused. They run all the same, for the sake of the paths that refuse.
 REFUSED = stressors.GROUPS["lending"].split()
+# Labelled, it may not choose its System V key, at which stress-ng starts no stressor at all.
+ABORTS = "sem-sysv"
 # A lapse would stop the labelled stressors, and so is kept longer than any restart.
 POLICY = (
     release("output"),
     row("settings", name="lease_seconds", value="600"),
-    row("settings", name="wait_seconds", value="600"),
+    row("settings", name="wait_seconds", value="300"),
 )
 
 
@@ -53,11 +55,12 @@ class Disturber:
 def take_turn(site, disturber, names, seconds):
     """Returns the operations that the unlabelled stressors did, and the labelled."""
     command = stressors.command(names, seconds)
+    confined = stressors.command([name for name in names if name != ABORTS], seconds)
     # The labelled one gets to its folder after it has its label.
     in_folder = ["env", "--chdir", site.directory(SECRET)]
     processes = [
         site.guest.spawn(command, cwd=site.directory()),
-        site.guest.spawn([*LABELLED, *in_folder, *command], cwd="/"),
+        site.guest.spawn([*LABELLED, *in_folder, *confined], cwd="/"),
     ]
     for process in processes:
         process.read_until("dispatching hogs", TIMEOUT, stderr=True)
