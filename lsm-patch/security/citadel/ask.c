@@ -291,15 +291,15 @@ int citadel_wait_for_records(void)
 	return timeout ? -ERESTARTSYS : 0;
 }
 
-static noinline_for_stack int send_pending(struct citadel_buffer *out,
-					   const struct pending *pending)
+static int send_pending(struct citadel_buffer *out, const struct pending *pending)
 {
+	static struct citadel_pb_kernel_record record;
 	static u8 delegations[CITADEL_MAX_HELD];
 	static struct citadel_groups room;
 	struct citadel_buffer held = { delegations, sizeof(delegations) };
-	struct citadel_pb_kernel_record record = {};
 
 	lockdep_assert_held(&queue_lock);
+	memset(&record, 0, sizeof(record));
 	if (pending->question) {
 		citadel_question_to_pb(&record.question, &room, pending->question,
 				       pending->groups);
