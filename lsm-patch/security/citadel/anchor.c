@@ -18,6 +18,7 @@
 #include <linux/unaligned.h>
 
 #include "anchor.h"
+#include "digest.h"
 #include "inode.h"
 #include "resolve.h"
 
@@ -131,26 +132,6 @@ bool citadel_is_pinned(struct inode *inode)
 	return find(inode, CITADEL_ANCHOR_PATH);
 }
 
-int citadel_hash_file(struct file *file, u8 digest[SHA256_DIGEST_SIZE])
-{
-	u8 *page __free(kfree) = kmalloc(PAGE_SIZE, GFP_KERNEL);
-	struct sha256_state state;
-	loff_t pos = 0;
-	ssize_t len;
-
-	if (!page)
-		return -ENOMEM;
-	sha256_init(&state);
-	while ((len = __kernel_read(file, page, PAGE_SIZE, &pos)) > 0) {
-		sha256_update(&state, page, len);
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		cond_resched();
-	}
-	sha256_final(&state, digest);
-	return len;
-}
-
 /* Sets @id to the program that @file is, or 0. Nobody can write to it meanwhile. */
 int citadel_find_program(struct file *file, u64 *id)
 {
@@ -170,7 +151,7 @@ int citadel_find_program(struct file *file, u64 *id)
 		}
 	}
 
-	err = citadel_hash_file(file, digest);
+	err = citadel_hash_file(file, NULL, digest);
 	if (err)
 		return err;
 

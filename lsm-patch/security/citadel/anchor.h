@@ -26,7 +26,6 @@ struct citadel_handle {
 };
 
 bool citadel_identify(struct inode *inode, struct citadel_handle *handle);
-int citadel_hash_file(struct file *file, u8 digest[SHA256_DIGEST_SIZE]);
 
 void citadel_find_trees(const struct dentry *dentry, struct citadel_place *place);
 bool citadel_is_pinned(struct inode *inode);

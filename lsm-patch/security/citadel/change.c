@@ -21,9 +21,9 @@
 #include <linux/wait_bit.h>
 
 #include "change.h"
-#include "event.h"
 #include "file.h"
 #include "flow.h"
+#include "refusal.h"
 #include "visit.h"
 
 /* Orders parking and unparking against the count of who is parked. */
@@ -320,7 +320,7 @@ int citadel_change_label(const struct citadel_label *from, const struct citadel_
 		} else if (era == citadel_era()) {
 			citadel_move_lone_objects(from, to);
 			WRITE_ONCE(space->label, to);
-			citadel_report_change(from, to);
+			citadel_record_change(from, to);
 			err = 0;
 		}
 	}

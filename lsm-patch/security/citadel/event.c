@@ -13,7 +13,6 @@
 #include "ask.h"
 #include "event.h"
 #include "flow.h"
-#include "refusal.h"
 
 struct event {
 	struct list_head node;
@@ -73,10 +72,16 @@ static bool enqueue(enum citadel_event_kind kind, const struct citadel_facts *fa
 	return ++queued == CITADEL_EVENT_BATCH || first;
 }
 
+static void report(enum citadel_event_kind kind, const struct citadel_facts *facts,
+		   const struct citadel_label *label, u64 files)
+{
+	if (enqueue(kind, facts, label, files))
+		citadel_wake_link();
+}
+
 void citadel_report_refusal(const struct citadel_facts *facts)
 {
-	if (enqueue(CITADEL_EVENT_REFUSAL, facts, NULL, 0))
-		citadel_wake_link();
+	report(CITADEL_EVENT_REFUSAL, facts, NULL, 0);
 }
 
 void citadel_report_change(const struct citadel_label *from, const struct citadel_label *to)
@@ -84,13 +89,10 @@ void citadel_report_change(const struct citadel_label *from, const struct citade
 	struct citadel_question question = {};
 	struct citadel_facts facts;
 
-	if (!from)
-		citadel_record_first_label(to);
 	citadel_current_subject(&question.subject);
 	question.subject.label = from;
 	citadel_facts_gather(&facts, &question, &(struct citadel_object){}, NULL);
-	if (enqueue(CITADEL_EVENT_CHANGE, &facts, to, 0))
-		citadel_wake_link();
+	report(CITADEL_EVENT_CHANGE, &facts, to, 0);
 }
 
 /* The labels are those of @top, which need not be among the @files that changed. */
@@ -103,8 +105,7 @@ void citadel_report_relabel(const struct path *top, const struct citadel_label *
 
 	citadel_current_subject(&question.subject);
 	citadel_facts_gather(&facts, &question, &object, NULL);
-	if (enqueue(CITADEL_EVENT_RELABEL, &facts, to, files))
-		citadel_wake_link();
+	report(CITADEL_EVENT_RELABEL, &facts, to, files);
 }
 
 /* Returns the jiffies until events should be sent even if nothing else is, or 0. */

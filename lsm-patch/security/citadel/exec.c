@@ -14,9 +14,9 @@
 #include "anchor.h"
 #include "change.h"
 #include "delegation.h"
-#include "event.h"
 #include "exec.h"
 #include "flow.h"
+#include "refusal.h"
 #include "visit.h"
 
 static int hook_bprm_creds_for_exec(struct linux_binprm *bprm)
@@ -85,7 +85,7 @@ static void hook_bprm_committing_creds(const struct linux_binprm *bprm)
 	task->guest = false;
 	task->next_space = NULL;
 	if (old->label != citadel_current_label())
-		citadel_report_change(old->label, citadel_current_label());
+		citadel_record_change(old->label, citadel_current_label());
 	citadel_space_put(old);
 }
 

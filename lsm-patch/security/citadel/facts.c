@@ -12,8 +12,9 @@
 #include "facts.h"
 #include "flow.h"
 
-/* A directory's path ends in a slash. */
-static void name_path(char *name, struct vfsmount *mnt, struct dentry *dentry)
+/* A directory's path ends in a slash. @mnt may be NULL. */
+void citadel_name_path(char name[CITADEL_MAX_OBJECT_NAME], struct vfsmount *mnt,
+		       struct dentry *dentry)
 {
 	const size_t size = CITADEL_MAX_OBJECT_NAME - 1;
 	const struct path mounted = { .mnt = mnt, .dentry = dentry };
@@ -38,7 +39,7 @@ static void name_object(char *name, const struct citadel_object *object)
 	}
 	if (!object->mnt)
 		found = mnt_find_for_dentry(object->dentry);
-	name_path(name, object->mnt ?: found, object->dentry);
+	citadel_name_path(name, object->mnt ?: found, object->dentry);
 	mntput(found);
 }
 

@@ -11,6 +11,8 @@
 #include "question.h"
 
 struct citadel_object;
+struct dentry;
+struct vfsmount;
 
 /* The process chose much of this, so it leaves the kernel only through the monitor. */
 struct citadel_facts {
@@ -26,6 +28,8 @@ struct citadel_facts {
 };
 
 /* None of these sleeps. */
+void citadel_name_path(char name[CITADEL_MAX_OBJECT_NAME], struct vfsmount *mnt,
+		       struct dentry *dentry);
 void citadel_facts_gather(struct citadel_facts *facts, const struct citadel_question *question,
 			  const struct citadel_object *object, const char *reason);
 void citadel_facts_keep(struct citadel_facts *kept, const struct citadel_facts *facts);

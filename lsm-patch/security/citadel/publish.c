@@ -6,57 +6,26 @@
  * and so that the digest in the log is that of the bytes which left.
  */
 
-#include <crypto/sha2.h>
 #include <linux/file.h>
 #include <linux/sched/signal.h>
 #include <linux/security.h>
-#include <linux/sizes.h>
 
+#include "digest.h"
+#include "facts.h"
 #include "inode.h"
 #include "publish.h"
 
 struct publication {
 	struct file *source, *target;
-	struct sha256_state hash;
 	/* As the monitor was told, and as the copy turned out. */
 	u8 digest[SHA256_DIGEST_SIZE], copied[SHA256_DIGEST_SIZE];
 	char name[CITADEL_MAX_OBJECT_NAME];
-	u8 buffer[SZ_64K];
 };
-
-static ssize_t read_source(struct publication *publication, loff_t *pos)
-{
-	guard(citadel_internal)();
-	return kernel_read(publication->source, publication->buffer, sizeof(publication->buffer),
-			   pos);
-}
-
-/* Hashes the source and, unless @target is NULL, copies it there. */
-static int pump(struct publication *publication, struct file *target, u8 *digest)
-{
-	loff_t from = 0, to = 0;
-	ssize_t len;
-
-	sha256_init(&publication->hash);
-	while ((len = read_source(publication, &from)) > 0) {
-		sha256_update(&publication->hash, publication->buffer, len);
-		for (ssize_t done = 0, written; target && done < len; done += written) {
-			written = kernel_write(target, publication->buffer + done, len - done, &to);
-			if (written <= 0)
-				return written ?: -EIO;
-		}
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		cond_resched();
-	}
-	sha256_final(&publication->hash, digest);
-	return len;
-}
 
 static int hash_and_copy(struct citadel_exchange *exchange, struct publication *publication)
 {
 	struct citadel_pb_resolved *resolved = &exchange->relay.resolved;
-	int err = pump(publication, NULL, publication->digest);
+	int err = citadel_hash_file(publication->source, NULL, publication->digest);
 
 	if (err)
 		return citadel_fail(exchange, err, "the file cannot be read");
@@ -66,7 +35,7 @@ static int hash_and_copy(struct citadel_exchange *exchange, struct publication *
 	if (err || !exchange->relayed.reply.granted)
 		return err;
 
-	err = pump(publication, publication->target, publication->copied);
+	err = citadel_hash_file(publication->source, publication->target, publication->copied);
 	if (err)
 		return citadel_fail(exchange, err, "the copy cannot be written");
 	/* Not every way of changing a file needs write access to it: its disk, for one. */
@@ -114,8 +83,7 @@ static int check_target(struct citadel_exchange *exchange, struct file *target)
 static int prepare(struct citadel_exchange *exchange, struct publication *publication)
 {
 	const struct citadel_label *label = citadel_inode_label(file_inode(publication->source));
-	const char *name = d_path(&publication->source->f_path, publication->name,
-				  sizeof(publication->name));
+	const struct path *path = &publication->source->f_path;
 
 	if (label == CITADEL_MARK(CHANGING)) {
 		schedule_timeout_killable(1);
@@ -125,7 +93,8 @@ static int prepare(struct citadel_exchange *exchange, struct publication *public
 		return citadel_fail(exchange, -EINVAL,
 				    "the file has no label of its own to remove");
 	exchange->relay.object = citadel_label_id(label);
-	exchange->relay.name = citadel_text(IS_ERR(name) ? "(a path too long to keep)" : name);
+	citadel_name_path(publication->name, path->mnt, path->dentry);
+	exchange->relay.name = citadel_text(publication->name);
 	return check_target(exchange, publication->target);
 }
 
@@ -133,8 +102,8 @@ int citadel_serve_publish(struct citadel_exchange *exchange)
 {
 	struct file *named __free(fput) = fget_raw(exchange->request.fd);
 	struct file *target __free(fput) = fget(exchange->request.target_fd);
-	struct publication *publication __free(kvfree) =
-		kvmalloc(sizeof(*publication), GFP_KERNEL_ACCOUNT);
+	struct publication *publication __free(kfree) =
+		kmalloc(sizeof(*publication), GFP_KERNEL_ACCOUNT);
 	int err;
 
 	if (!publication)

@@ -140,12 +140,16 @@ static struct hint *find_hint(void)
 	return hint;
 }
 
-/* The current task was unlabelled until now. Does not sleep. */
-void citadel_record_first_label(const struct citadel_label *label)
+/* The current task has just changed its label. Does not sleep. */
+void citadel_record_change(const struct citadel_label *from, const struct citadel_label *to)
 {
+	citadel_report_change(from, to);
+	if (from)
+		return;
+
 	guard(spinlock)(&rings_lock);
 	memmove(hints + 1, hints, (find_hint() - hints) * sizeof(*hints));
-	hints[0] = (struct hint){ current_euid(), label, refusal_count };
+	hints[0] = (struct hint){ current_euid(), to, refusal_count };
 }
 
 static const struct ring *latest_ring(bool admin, bool own_label)

@@ -16,7 +16,7 @@ struct citadel_object;
 
 void citadel_record_refusal(const struct citadel_question *question,
 			    const struct citadel_object *object, const char *reason);
-void citadel_record_first_label(const struct citadel_label *label);
+void citadel_record_change(const struct citadel_label *from, const struct citadel_label *to);
 const struct citadel_label *citadel_encode_refusals(struct citadel_buffer *out, bool admin,
 						    bool own_label);
 u64 citadel_refusal_count(void);

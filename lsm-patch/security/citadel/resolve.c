@@ -12,6 +12,7 @@
 #include <linux/init_task.h>
 #include <linux/namei.h>
 
+#include "digest.h"
 #include "inode.h"
 #include "resolve.h"
 #include "task.h"
@@ -65,7 +66,7 @@ static const char *hash_program(const struct path *path, u8 *digest)
 	if (kernel_read(file, magic, sizeof(magic), &pos) != sizeof(magic) ||
 	    memcmp(magic, ELFMAG, sizeof(magic)))
 		return "is not an ELF program (a script counts as its interpreter)";
-	return citadel_hash_file(file, digest) ? "cannot be read" : NULL;
+	return citadel_hash_file(file, NULL, digest) ? "cannot be read" : NULL;
 }
 
 static const char *problem_with(const struct path *path, enum citadel_anchor_kind kind,
