@@ -7,8 +7,8 @@ citadel-y += ask.o client.o codec.o event.o lease.o link.o memento.o messages.o 
 citadel-y += publish.o question.o request.o reserve.o
 
 # Deciding
-citadel-y += anchor.o cache.o defer.o digest.o facts.o flow.o label.o output.o refusal.o
-citadel-y += resolve.o
+citadel-y += anchor.o cache.o defer.o digest.o facts.o flow.o label.o output.o recent.o
+citadel-y += refusal.o resolve.o
 
 # Changing labels and privileges
 citadel-y += alone.o change.o delegation.o relabel.o visit.o walk.o

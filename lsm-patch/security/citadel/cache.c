@@ -27,26 +27,38 @@ static struct hlist_head rulings[1 << CITADEL_CACHE_HASH_BITS];
 /* Drawn when the first ruling is added. */
 static u64 seed __read_mostly;
 
-/* Buckets are short whatever the hash; the seed keeps evictions from being aimed. */
-static struct hlist_head *ruling_bucket(const struct citadel_question *question)
-{
-	u64 words[sizeof(*question) / sizeof(u64)], hash;
+#define QUESTION_WORDS	(sizeof(struct citadel_question) / sizeof(u64))
 
-	hash = READ_ONCE(seed);
-	memcpy(words, question, sizeof(words));
-	for (int i = 0; i < ARRAY_SIZE(words); i++)
+/* Buckets are short whatever the hash; the seed keeps evictions from being aimed. */
+static __always_inline struct hlist_head *ruling_bucket(const struct citadel_question *question)
+{
+	const u64 *words = (const u64 *)question;
+	u64 hash = READ_ONCE(seed);
+
+#pragma GCC unroll 16
+	for (int i = 0; i < QUESTION_WORDS; i++)
 		hash = rol64((hash ^ words[i]) * GOLDEN_RATIO_64, 29);
 	return &rulings[hash_64(hash, CITADEL_CACHE_HASH_BITS)];
 }
 
-static bool find_ruling(const struct citadel_question *question, struct citadel_answer *answer)
+/* A call to memcmp() would cost as much as all the rest of a hit. */
+static bool is_same(const struct citadel_question *one, const struct citadel_question *other)
+{
+#pragma GCC unroll 16
+	for (int i = 0; i < QUESTION_WORDS; i++)
+		if (((const u64 *)one)[i] != ((const u64 *)other)[i])
+			return false;
+	return true;
+}
+
+/* Leaves out what the flow rule allows. Any context; writes only to @answer. */
+bool citadel_find_ruling(const struct citadel_question *question, struct citadel_answer *answer)
 {
 	const struct ruling *ruling;
 
 	guard(rcu)();
 	hlist_for_each_entry_rcu(ruling, ruling_bucket(question), node) {
-		if (ruling->answer.era == citadel_era() &&
-		    !memcmp(&ruling->question, question, sizeof(*question))) {
+		if (ruling->answer.era == citadel_era() && is_same(&ruling->question, question)) {
 			*answer = ruling->answer;
 			return true;
 		}
@@ -65,7 +77,7 @@ bool citadel_cache_find(const struct citadel_question *question, struct citadel_
 		*answer = (struct citadel_answer){ CITADEL_VERDICT_ALLOW, label, era };
 		return true;
 	}
-	return find_ruling(question, answer);
+	return citadel_find_ruling(question, answer);
 }
 
 static void add_pair(const struct citadel_label *subject, const struct citadel_label *object,

@@ -47,6 +47,7 @@ static __always_inline unsigned long citadel_pair_allows(const struct citadel_la
 	return 0;
 }
 
+bool citadel_find_ruling(const struct citadel_question *question, struct citadel_answer *answer);
 bool citadel_cache_find(const struct citadel_question *question, struct citadel_answer *answer);
 void citadel_cache_add(const struct citadel_question *question,
 		       const struct citadel_answer *answer, unsigned long unconditional);

@@ -6,7 +6,6 @@
  * A pseudo-terminal has the label of the process that opened its master.
  */
 
-#include <linux/major.h>
 #include <linux/tty.h>
 
 #include "client.h"
@@ -22,20 +21,12 @@
 #define DEV_TTY		MKDEV(TTYAUX_MAJOR, 0)
 #define DEV_PTMX	MKDEV(TTYAUX_MAJOR, 2)
 
-static bool is_terminal(const struct inode *inode)
-{
-	unsigned int major = imajor(inode);
-
-	return S_ISCHR(inode->i_mode) &&
-	       (major == TTY_MAJOR || major == TTYAUX_MAJOR || major == UNIX98_PTY_SLAVE_MAJOR);
-}
-
 /* Returns the terminal that @file is open on, which lasts as long as it, or NULL. */
 struct tty_struct *citadel_file_tty(const struct file *file)
 {
 	const struct tty_file_private *private = file->private_data;
 
-	if (!(file->f_mode & FMODE_OPENED) || !is_terminal(file_inode(file)))
+	if (!(file->f_mode & FMODE_OPENED) || !citadel_is_terminal(file_inode(file)))
 		return NULL;
 	return private ? private->tty : NULL;
 }

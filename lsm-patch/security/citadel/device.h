@@ -6,9 +6,20 @@
 #ifndef _SECURITY_CITADEL_DEVICE_H
 #define _SECURITY_CITADEL_DEVICE_H
 
+#include <linux/fs.h>
+#include <linux/major.h>
+
 #include "flow.h"
 
 struct tty_struct;
+
+static inline bool citadel_is_terminal(const struct inode *inode)
+{
+	unsigned int major = imajor(inode);
+
+	return S_ISCHR(inode->i_mode) &&
+	       (major == TTY_MAJOR || major == TTYAUX_MAJOR || major == UNIX98_PTY_SLAVE_MAJOR);
+}
 
 struct tty_struct *citadel_file_tty(const struct file *file);
 unsigned long citadel_describe_device(struct inode *inode, const struct file *file,

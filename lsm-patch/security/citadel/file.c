@@ -12,7 +12,9 @@
 #include <linux/net.h>
 
 #include "anchor.h"
+#include "device.h"
 #include "file.h"
+#include "recent.h"
 #include "use.h"
 
 static int hook_file_alloc_security(struct file *file)
@@ -27,12 +29,9 @@ static void hook_file_free_security(struct file *file)
 		citadel_space_put(citadel_file(file)->space);
 }
 
-static int hook_file_open(struct file *file)
+static noinline int check_open(struct file *file)
 {
 	struct inode *inode = file_inode(file);
-
-	/* Pairs with relabelling, which marks the inode and then counts its openers. */
-	smp_mb__after_atomic();
 
 	if (unlikely(file->f_mode & FMODE_WRITE && READ_ONCE(citadel_inode(inode)->serial)))
 		citadel_forget_program(inode);
@@ -52,6 +51,17 @@ static int hook_file_open(struct file *file)
 					   CITADEL_RW);
 }
 
+static int hook_file_open(struct file *file)
+{
+	/* Pairs with relabelling, which marks the inode and then counts its openers. */
+	smp_mb__after_atomic();
+
+	if (likely((file->f_mode & (FMODE_READ | FMODE_WRITE)) == FMODE_READ &&
+		   citadel_allows(citadel_inode_label(file_inode(file)), CITADEL_READ)))
+		return 0;
+	return check_open(file);
+}
+
 static int hook_file_post_open(struct file *file, int mask)
 {
 	struct citadel_space *space;
@@ -66,17 +76,35 @@ static int hook_file_post_open(struct file *file, int mask)
 	return 0;
 }
 
+static noinline int check_permission(struct file *file, unsigned long operations)
+{
+	const struct inode *inode = file_inode(file);
+
+	if (citadel_inode_label(inode) == CITADEL_MARK(DEVICE) && !citadel_current_label() &&
+	    !citadel_is_terminal(inode))
+		return 0;
+	return citadel_check_file_use(file, operations, true);
+}
+
+/* Called for each read and write, so whatever usually settles it is inline. */
 static int hook_file_permission(struct file *file, int mask)
 {
 	const struct citadel_label *label = citadel_inode_label(file_inode(file));
 	const struct citadel_label *subject = citadel_current_label();
+	unsigned long operations;
 
 	if (likely(label == subject))
 		return 0;
 	/* An event loop comes here for its epoll file at every turn. */
 	if (label == CITADEL_MARK(ANONYMOUS) && READ_ONCE(citadel_file(file)->label) == subject)
 		return 0;
-	return citadel_check_content(file, citadel_operations(mask & MAY_READ, mask & MAY_WRITE));
+
+	/* The socket hooks judge what passes through a socket. */
+	if (citadel_recently_allowed(file, label, mask) || S_ISSOCK(file_inode(file)->i_mode))
+		return 0;
+	operations = citadel_operations(mask & MAY_READ, mask & MAY_WRITE);
+	return citadel_rule_allows(subject, label, operations) ? 0 :
+		check_permission(file, operations);
 }
 
 /*

@@ -13,6 +13,8 @@
 struct citadel_file {
 	/* Its opener's. It is the object's label if the inode cannot hold one. */
 	const struct citadel_label *label;
+	/* 0 until a task remembers a ruling for it, and then unique since boot. */
+	u64 serial;
 	/* That of whoever chose where its signals go. */
 	const struct citadel_label *signaller;
 	/* For a seq_file, that of whoever last used its buffer, under whose lock this is. */

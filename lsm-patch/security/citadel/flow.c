@@ -7,6 +7,7 @@
 #include "defer.h"
 #include "exec.h"
 #include "flow.h"
+#include "recent.h"
 #include "refusal.h"
 #include "reserve.h"
 
@@ -66,33 +67,52 @@ static int take_on(const struct citadel_question *question, const struct citadel
 	return may_wait_here() ? -EACCES : citadel_defer(question, reason);
 }
 
-static int check_one(const struct citadel_object *object, enum citadel_operation operation)
+/* For a question that no reservation allows. Returns as citadel_check() does. */
+static noinline int pursue(const struct citadel_question *question,
+			   const struct citadel_object *object, struct citadel_answer *answer)
 {
-	struct citadel_question question = {
-		.object = object->label,
-		.place = object->place,
-		.operation = operation,
-	};
-	struct citadel_task *task = citadel_task(current);
-	struct citadel_answer answer;
 	const char *reason = NULL;
-	int err;
+	int err = answer_for(question, answer, &reason);
 
-	citadel_current_subject(&question.subject);
-	err = answer_for(&question, &answer, &reason);
-	if (!err && answer.verdict == CITADEL_VERDICT_TAINT && !object->quiet)
-		err = take_on(&question, answer.label, &reason);
-	else if (!err && answer.verdict != CITADEL_VERDICT_ALLOW)
+	if (!err && answer->verdict == CITADEL_VERDICT_TAINT && !object->quiet)
+		err = take_on(question, answer->label, &reason);
+	else if (!err && answer->verdict != CITADEL_VERDICT_ALLOW)
 		err = -EACCES;
 
 	if (err == -EACCES && !object->quiet && !is_trial())
-		citadel_record_refusal(&question, object, reason);
-	if (!err && operation == CITADEL_OP_CREATE) {
+		citadel_record_refusal(question, object, reason);
+	return err;
+}
+
+static int check_one(const struct citadel_object *object, enum citadel_operation operation)
+{
+	struct citadel_question question;
+	struct citadel_answer answer;
+
+	citadel_current_subject(&question.subject);
+	question.object = object->label;
+	question.place = object->place;
+	question.operation = operation;
+
+	if (likely(citadel_find_ruling(&question, &answer) &&
+		   answer.verdict == CITADEL_VERDICT_ALLOW)) {
+		if (object->found.file)
+			citadel_remember(object, &question, answer.era);
+	} else {
+		int err = pursue(&question, object, &answer);
+
+		if (err)
+			return err;
+	}
+
+	if (operation == CITADEL_OP_CREATE) {
+		struct citadel_task *task = citadel_task(current);
+
 		task->creation.subject = question.subject.label;
 		task->creation.directory = object->label;
 		task->creation.label = answer.label;
 	}
-	return err;
+	return 0;
 }
 
 /**
@@ -107,24 +127,22 @@ static int check_one(const struct citadel_object *object, enum citadel_operation
  */
 int citadel_check(const struct citadel_object *object, unsigned long operations)
 {
-	/* Reading comes first, since it may change the label that writes. */
-	static const u8 order[] = {
-		CITADEL_OP_LOOKUP, CITADEL_OP_READ, CITADEL_OP_WRITE, CITADEL_OP_CREATE,
-	};
-
 	if (citadel_task(current)->internal)
 		return 0;
 	if (WARN_ON_ONCE(citadel_is_mark(object->label)))
 		return -EACCES;
 
-	for (int i = 0; i < ARRAY_SIZE(order); i++) {
+	while (operations) {
+		/* Looking and reading come first, since they may change the label that writes. */
+		enum citadel_operation next =
+			operations & CITADEL_LOOKUP ? CITADEL_OP_LOOKUP : __ffs(operations);
 		int err;
 
-		if (!(operations & BIT(order[i])) ||
-		    citadel_rule_allows(citadel_acting_space()->label, object->label,
-					BIT(order[i])))
+		static_assert(CITADEL_READ < CITADEL_WRITE && CITADEL_WRITE < CITADEL_CREATE);
+		operations &= ~BIT(next);
+		if (citadel_rule_allows(citadel_acting_space()->label, object->label, BIT(next)))
 			continue;
-		err = check_one(object, order[i]);
+		err = check_one(object, next);
 		if (err)
 			return err;
 	}

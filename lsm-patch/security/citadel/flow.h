@@ -22,6 +22,12 @@ struct citadel_object {
 	const char *name;
 	/* Tools sweep over it, so it neither taints them nor leaves a refusal. */
 	bool quiet;
+	/* If it is the content of an open file: which, and when its place was found. */
+	struct {
+		unsigned int renames;
+		unsigned long era;
+		const struct file *file;
+	} found;
 };
 
 /* Whether the flow rule is known to allow all of @operations. Any context. */

@@ -77,17 +77,20 @@ static bool is_source_routed(const struct sock *sk)
 	return headers && headers->srcrt;
 }
 
-int citadel_inet_check_peer(struct sock *sk, unsigned long operations)
+static noinline int check_peer(struct sock *sk, unsigned long operations)
 {
-	struct citadel_object object;
+	struct citadel_object object = network_of(sk);
 
-	if (citadel_allows(citadel_net_label(sock_net(sk)), operations))
-		return 0;
-	object = network_of(sk);
 	if (!is_source_routed(sk))
 		citadel_inet_place(sk, &object.place);
 	object.place.output = citadel_socket_is_output(sk);
 	return citadel_check(&object, operations);
+}
+
+int citadel_inet_check_peer(struct sock *sk, unsigned long operations)
+{
+	return citadel_allows(citadel_net_label(sock_net(sk)), operations) ? 0 :
+		check_peer(sk, operations);
 }
 
 /* Returns the IP address in @address and sets @port, or returns NULL. */
@@ -147,7 +150,7 @@ int citadel_inet_listen(struct sock *sk)
 }
 
 /* What is sent can come back to any holder of the socket, through its error queue. */
-static void note_sender(struct sock *sk)
+static __always_inline void note_sender(struct sock *sk)
 {
 	const struct citadel_label *label = citadel_current_label();
 	struct citadel_sock *blob = citadel_sock(sk);
@@ -179,23 +182,26 @@ int citadel_inet_receive(struct sock *sk)
 	return citadel_inet_check_peer(sk, CITADEL_READ);
 }
 
-static noinline int check_send(struct sock *sk, int family, const void *address, __be16 port)
+static noinline int check_address(struct sock *sk, int family, const void *address, __be16 port)
 {
-	struct citadel_object object;
+	struct citadel_object object = network_of(sk);
 
-	if (sk->sk_kern_sock)
-		return 0;
-	note_sender(sk);
-	if (family == AF_UNSPEC)
-		return citadel_inet_check_peer(sk, CITADEL_WRITE);
-	object = network_of(sk);
 	connect_place(sk, family, address, port, &object.place);
 	return citadel_check(&object, CITADEL_WRITE);
 }
 
+static noinline int check_send(struct sock *sk, int family, const void *address, __be16 port)
+{
+	if (citadel_current_label() == citadel_net_label(sock_net(sk)) || sk->sk_kern_sock)
+		return 0;
+	note_sender(sk);
+	return family == AF_UNSPEC ? check_peer(sk, CITADEL_WRITE) :
+				     check_address(sk, family, address, port);
+}
+
 static int hook_socket_inet_send(struct sock *sk, int family, const void *address, __be16 port)
 {
-	if (likely(citadel_current_label() == citadel_net_label(sock_net(sk))))
+	if (likely(!citadel_current_label() && sock_net(sk) == &init_net))
 		return 0;
 	return check_send(sk, family, address, port);
 }

@@ -64,11 +64,10 @@ bool citadel_is_remote(const struct super_block *sb)
 	return !is_local(sb) && !(sb_rdonly(sb) && !strcmp(sb->s_type->name, trusted_fs));
 }
 
-/* A number that no other inode has had since boot. Any context. */
-u64 citadel_inode_serial(struct inode *inode)
+/* Returns @serial, which if it was 0 is now a number that nothing else has had. Any context. */
+u64 citadel_serial(u64 *serial)
 {
 	static atomic64_t last_serial;
-	u64 *serial = &citadel_inode(inode)->serial;
 
 	if (!READ_ONCE(*serial))
 		cmpxchg(serial, 0, atomic64_inc_return(&last_serial));

@@ -27,10 +27,21 @@ static inline const struct citadel_label *citadel_inode_label(const struct inode
 	return READ_ONCE(citadel_inode(inode)->label);
 }
 
-u64 citadel_inode_serial(struct inode *inode);
+u64 citadel_serial(u64 *serial);
 bool citadel_is_remote(const struct super_block *sb);
 const struct citadel_label *citadel_new_label(const struct inode *dir);
 bool citadel_can_keep_label(struct dentry *dentry);
 const struct citadel_label *citadel_read_label(struct inode *inode, struct dentry *dentry);
+
+static inline u64 citadel_inode_serial(struct inode *inode)
+{
+	return citadel_serial(&citadel_inode(inode)->serial);
+}
+
+/* What is written to a file that also has a name elsewhere does not stay in its tree. */
+static inline bool citadel_has_other_names(const struct inode *inode, const struct dentry *dentry)
+{
+	return inode->i_nlink > !d_unlinked(dentry) && !S_ISDIR(inode->i_mode);
+}
 
 #endif /* _SECURITY_CITADEL_INODE_H */

@@ -15,6 +15,9 @@
 #define CITADEL_CACHE_HASH_BITS		14
 #define CITADEL_CACHE_DEPTH		4
 
+/* Open files for which each task remembers a ruling. A power of two. */
+#define CITADEL_RECENT_FILES		4
+
 /* One user's questions and requests: before the monitor, and in all. */
 #define CITADEL_MAX_IN_FLIGHT		32
 #define CITADEL_MAX_PENDING		512

@@ -82,6 +82,8 @@ bool citadel_inode_is_output(struct inode *inode)
 	const struct citadel_output *output = citadel_space_output(citadel_acting_space());
 	u64 serial = READ_ONCE(citadel_inode(inode)->serial);
 
+	if (!serial && !S_ISCHR(inode->i_mode))
+		return false;
 	for (int i = 0; output && i < SLOTS; i++) {
 		if (serial && output->serials[i] == serial)
 			return true;

@@ -9,8 +9,6 @@
 
 #include "question.h"
 
-static_assert(sizeof(struct citadel_question) == 12 * sizeof(u64));
-
 void citadel_subject_to_pb(struct citadel_pb_subject *pb, struct citadel_groups *room,
 			   const struct citadel_subject *subject,
 			   const struct group_info *groups)

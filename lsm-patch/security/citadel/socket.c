@@ -17,7 +17,7 @@ enum kind {
 	KIND_OTHER,
 };
 
-static enum kind kind_for(int family, int type, int protocol)
+static __always_inline enum kind kind_for(int family, int type, int protocol)
 {
 	if (family == AF_UNIX)
 		return KIND_UNIX;
@@ -29,7 +29,7 @@ static enum kind kind_for(int family, int type, int protocol)
 		KIND_INET : KIND_OTHER;
 }
 
-static enum kind kind_of(const struct sock *sk)
+static __always_inline enum kind kind_of(const struct sock *sk)
 {
 	return kind_for(sk->sk_family, sk->sk_type, sk->sk_protocol);
 }
@@ -55,13 +55,11 @@ bool citadel_socket_is_output(const struct sock *sk)
 	return sock && citadel_inode_is_output(SOCK_INODE(sock));
 }
 
-/* Judges the socket as an object. A release to where it leads covers it too. */
-int citadel_check_socket(struct sock *sk, unsigned long operations)
+/* A release to where the socket leads covers it too. */
+int citadel_check_placed_socket(struct sock *sk, unsigned long operations)
 {
 	struct citadel_object object = { .label = citadel_sock_label(sk), .name = "a socket" };
 
-	if (citadel_allows(object.label, operations))
-		return 0;
 	if (kind_of(sk) == KIND_UNIX)
 		citadel_unix_place(sk, &object.place);
 	else if (kind_of(sk) == KIND_INET)
@@ -180,17 +178,18 @@ static int hook_read_socket(struct socket *sock)
 	return is_exempt(sock) ? 0 : citadel_check_socket(sock->sk, CITADEL_READ);
 }
 
-static int check_receive(struct socket *sock)
+static noinline int check_receive(struct sock *sk)
 {
-	struct sock *sk = sock->sk;
-	int err;
+	int err = citadel_check_socket(sk, CITADEL_READ);
 
-	if (is_exempt(sock))
-		return 0;
-	err = citadel_check_socket(sk, CITADEL_READ);
 	if (err || kind_of(sk) == KIND_UNIX)
 		return err;
 	return kind_of(sk) == KIND_INET ? citadel_inet_receive(sk) : check_other(CITADEL_READ);
+}
+
+static __always_inline int may_receive(struct socket *sock)
+{
+	return is_exempt(sock) ? 0 : check_receive(sock->sk);
 }
 
 /* What receiving and sending would come to, on a socket that has its peer. */
@@ -202,7 +201,7 @@ int citadel_check_socket_data(struct socket *sock, unsigned long operations)
 	if (!sk || kind_of(sk) == KIND_OTHER ||
 	    (kind_of(sk) == KIND_UNIX && sk->sk_type == SOCK_DGRAM))
 		return -EOPNOTSUPP;
-	err = operations & CITADEL_READ ? check_receive(sock) : 0;
+	err = operations & CITADEL_READ ? may_receive(sock) : 0;
 	if (err || !(operations & CITADEL_WRITE) || is_exempt(sock))
 		return err;
 	return kind_of(sk) == KIND_UNIX ? citadel_check_socket(sk, CITADEL_WRITE) :
@@ -210,7 +209,7 @@ int citadel_check_socket_data(struct socket *sock, unsigned long operations)
 }
 
 /* The error queue, and TCP's repair mode, give back what was sent. */
-static noinline int check_echo(struct sock *sk, int flags)
+static int check_echo(struct sock *sk, int flags)
 {
 	const struct citadel_label *sender = READ_ONCE(citadel_sock(sk)->sender);
 
@@ -221,22 +220,27 @@ static noinline int check_echo(struct sock *sk, int flags)
 			      "it could give back what a labelled process sent through it");
 }
 
+static noinline int check_peek(struct socket *sock, int flags)
+{
+	return (sock->sk ? check_echo(sock->sk, flags) : 0) ?: may_receive(sock);
+}
+
 static int hook_socket_recvmsg(struct socket *sock, struct msghdr *msg, int size, int flags)
 {
-	if (unlikely(flags & (MSG_ERRQUEUE | MSG_PEEK)) && sock->sk && check_echo(sock->sk, flags))
-		return -EACCES;
-	return check_receive(sock);
+	if (unlikely(flags & (MSG_ERRQUEUE | MSG_PEEK)))
+		return check_peek(sock, flags);
+	return may_receive(sock);
 }
 
 static int hook_socket_accept(struct socket *sock, struct socket *new)
 {
-	return check_receive(sock);
+	return may_receive(sock);
 }
 
 /* Among the options are some that receive data, and some that list the network's state. */
 static int hook_socket_getsockopt(struct socket *sock, int level, int name)
 {
-	return level == SOL_SOCKET ? hook_read_socket(sock) : check_receive(sock);
+	return level == SOL_SOCKET ? hook_read_socket(sock) : may_receive(sock);
 }
 
 /* Whether an option stays with the socket and with what it sends to its peer. */

@@ -46,9 +46,16 @@ static inline const struct citadel_label *citadel_net_label(const struct net *ne
 }
 
 /* socket.c */
-int citadel_check_socket(struct sock *sk, unsigned long operations);
+int citadel_check_placed_socket(struct sock *sk, unsigned long operations);
 int citadel_check_socket_data(struct socket *sock, unsigned long operations);
 bool citadel_socket_is_output(const struct sock *sk);
+
+/* Judges the socket as an object. */
+static __always_inline int citadel_check_socket(struct sock *sk, unsigned long operations)
+{
+	return citadel_allows(citadel_sock_label(sk), operations) ? 0 :
+		citadel_check_placed_socket(sk, operations);
+}
 
 /* unix.c */
 void citadel_unix_place(struct sock *sk, struct citadel_place *place);

@@ -8,7 +8,6 @@
 #include <linux/sched/signal.h>
 #include <linux/siphash.h>
 #include <linux/slab.h>
-#include <linux/user_namespace.h>
 
 #include "delegation.h"
 #include "output.h"
@@ -54,34 +53,16 @@ void citadel_space_put(struct citadel_space *space)
 	}
 }
 
-static u64 hash_groups(const struct cred *cred)
+u64 citadel_hash_groups(const struct cred *cred)
 {
 	const struct group_info *groups = cred->group_info;
 	static siphash_key_t key;
+	u64 hash;
 
 	get_random_once(&key, sizeof(key));
-	return siphash(groups->gid, groups->ngroups * sizeof(groups->gid[0]), &key) ?: 1;
-}
-
-/* By the task's own ids, not by any that the kernel has taken on for a while. */
-void citadel_current_subject(struct citadel_subject *subject)
-{
-	const struct citadel_space *space = citadel_acting_space();
-	const struct cred *cred = current_real_cred();
-	struct citadel_cred *blob = citadel_cred(cred);
-
-	if (unlikely(!READ_ONCE(blob->groups)))
-		WRITE_ONCE(blob->groups, hash_groups(cred));
-
-	subject->label = space->label;
-	subject->uid = cred->euid;
-	subject->gid = cred->egid;
-	subject->groups = READ_ONCE(blob->groups);
-	subject->program = space->program;
-	subject->token = READ_ONCE(space->token);
-	subject->frozen = READ_ONCE(space->frozen);
-	if (cred->user_ns != &init_user_ns || current->ptrace || READ_ONCE(space->watched))
-		subject->program = 0;
+	hash = siphash(groups->gid, groups->ngroups * sizeof(groups->gid[0]), &key) ?: 1;
+	WRITE_ONCE(citadel_cred(cred)->groups, hash);
+	return hash;
 }
 
 /* Whose limits the task counts against. A user namespace is no way to get more. */

@@ -10,6 +10,7 @@
 #include <linux/cred.h>
 #include <linux/refcount.h>
 #include <linux/sched.h>
+#include <linux/user_namespace.h>
 
 #include "question.h"
 #include "setup.h"
@@ -72,6 +73,20 @@ enum citadel_visit_slot {
 	CITADEL_VISITS,
 };
 
+/* The open files that a task has lately used by a ruling: see recent.h. */
+struct citadel_recent {
+	/* All of them were judged for this subject, in this era, after so many renames. */
+	struct citadel_subject subject;
+	unsigned long era;
+	unsigned int renames;
+	struct citadel_recent_file {
+		u64 serial;
+		const struct citadel_label *label;
+		/* MAY_READ and MAY_WRITE, less those that were allowed. */
+		int untried;
+	} files[CITADEL_RECENT_FILES];
+};
+
 /* Only the task itself touches this, unless a comment says otherwise. */
 struct citadel_task {
 	/* Others read it under RCU. Holds a reference. */
@@ -86,6 +101,8 @@ struct citadel_task {
 	bool guest;
 	/* While flows are being reserved, where the checks leave their questions. */
 	struct citadel_plan *plan;
+
+	struct citadel_recent recent;
 
 	/* A question that is put off until the way out of the kernel: see defer.c. */
 	struct citadel_work deferral;
@@ -182,8 +199,47 @@ DEFINE_LOCK_GUARD_0(citadel_internal,
 
 struct citadel_space *citadel_space_copy(const struct citadel_space *space);
 void citadel_space_put(struct citadel_space *space);
-void citadel_current_subject(struct citadel_subject *subject);
+u64 citadel_hash_groups(const struct cred *cred);
 kuid_t citadel_current_account(void);
 bool citadel_is_traced(struct task_struct *task);
+
+/* A program counts only while nobody can control it. */
+static inline u64 citadel_current_program(const struct citadel_space *space,
+					  const struct cred *cred)
+{
+	if (!space->program || cred->user_ns != &init_user_ns || current->ptrace ||
+	    READ_ONCE(space->watched))
+		return 0;
+	return space->program;
+}
+
+/* By the task's own ids, not by any that the kernel has taken on for a while. */
+static inline void citadel_current_subject(struct citadel_subject *subject)
+{
+	const struct citadel_space *space = citadel_acting_space();
+	const struct cred *cred = current_real_cred();
+
+	subject->label = space->label;
+	subject->program = citadel_current_program(space, cred);
+	subject->uid = cred->euid;
+	subject->gid = cred->egid;
+	subject->token = READ_ONCE(space->token);
+	subject->frozen = READ_ONCE(space->frozen);
+	subject->groups = READ_ONCE(citadel_cred(cred)->groups) ?: citadel_hash_groups(cred);
+}
+
+/* Whether citadel_current_subject() would give @subject again. It may err towards no. */
+static __always_inline bool citadel_is_current_subject(const struct citadel_subject *subject)
+{
+	const struct citadel_space *space = citadel_acting_space();
+	const struct cred *cred = current_real_cred();
+
+	return subject->label == space->label &&
+	       subject->program == citadel_current_program(space, cred) &&
+	       uid_eq(subject->uid, cred->euid) && gid_eq(subject->gid, cred->egid) &&
+	       subject->token == READ_ONCE(space->token) &&
+	       subject->frozen == READ_ONCE(space->frozen) &&
+	       subject->groups == READ_ONCE(citadel_cred(cred)->groups);
+}
 
 #endif /* _SECURITY_CITADEL_TASK_H */

@@ -100,16 +100,10 @@ int citadel_unix_connect(struct sock *sk, struct sockaddr *address, int len)
 	return err;
 }
 
-int citadel_unix_send(struct sock *sk, struct msghdr *msg)
+/* The datagram itself is judged by hook_unix_may_send(). */
+static noinline int prepare_datagram(struct sock *sk, struct msghdr *msg)
 {
 	struct sock *peer;
-
-	if (sk->sk_type != SOCK_DGRAM) {
-		/* Pairs with the barrier in unix_stream_connect(), after the label is set. */
-		if (!smp_load_acquire(&unix_sk(sk)->peer))
-			return -ENOTCONN;
-		return citadel_check_socket(sk, CITADEL_WRITE);
-	}
 
 	if (msg->msg_namelen) {
 		refresh(msg->msg_name, msg->msg_namelen);
@@ -122,6 +116,16 @@ int citadel_unix_send(struct sock *sk, struct msghdr *msg)
 		refresh_peer(peer);
 	sock_put(peer);
 	return 0;
+}
+
+int citadel_unix_send(struct sock *sk, struct msghdr *msg)
+{
+	if (sk->sk_type == SOCK_DGRAM)
+		return prepare_datagram(sk, msg);
+	/* Pairs with the barrier in unix_stream_connect(), after the label is set. */
+	if (!smp_load_acquire(&unix_sk(sk)->peer))
+		return -ENOTCONN;
+	return citadel_check_socket(sk, CITADEL_WRITE);
 }
 
 /* @peer is locked, and so keeps its name. Fills in @object if it needs the monitor. */

@@ -16,22 +16,24 @@
 #include "proc.h"
 #include "use.h"
 
-/* What is written to a file that also has a name elsewhere does not stay in its tree. */
-static bool has_other_names(const struct citadel_use *use)
-{
-	return use->content && !S_ISDIR(use->inode->i_mode) &&
-	       use->inode->i_nlink > !d_unlinked(use->dentry);
-}
-
 static void find_place(const struct citadel_use *use, unsigned long operations,
-		       struct citadel_place *place)
+		       struct citadel_object *object)
 {
-	place->output = citadel_inode_is_output(use->inode);
+	if (use->content && use->file && !use->placeless) {
+		object->found.file = use->file;
+		object->found.era = citadel_era();
+		/* Pairs with end_era(), so that the anchors are no older than the era. */
+		smp_rmb();
+		object->found.renames = read_seqbegin(&rename_lock);
+	}
+
+	object->place.output = citadel_inode_is_output(use->inode);
 	if (!use->dentry || use->inode->i_sb->s_flags & SB_NOUSER ||
-	    (operations & CITADEL_WRITE && has_other_names(use)))
+	    (operations & CITADEL_WRITE && use->content &&
+	     citadel_has_other_names(use->inode, use->dentry)))
 		return;
-	place->kind = CITADEL_PLACE_DIRECTORY;
-	citadel_find_trees(use->dentry, place);
+	object->place.kind = CITADEL_PLACE_DIRECTORY;
+	citadel_find_trees(use->dentry, &object->place);
 }
 
 /*
@@ -78,7 +80,7 @@ static int check_labelled(const struct citadel_use *use, const struct citadel_la
 		if (citadel_is_stacked())
 			operations = left_for_layer(use, object.label, operations);
 		if (!citadel_rule_allows(citadel_acting_space()->label, object.label, operations))
-			find_place(use, operations, &object.place);
+			find_place(use, operations, &object);
 		break;
 	}
 
