@@ -3,10 +3,12 @@
 
 import json
 import os
+import socket
 
 import pytest
 from probes import AT_FDCWD
 from sites import OTHER, SECRET, Site, release, row
+from sockets import connect, new_socket, unix_address
 from tasks import SIGNAL
 from test_signals import group_of
 
@@ -31,10 +33,16 @@ def own_site(new_guest, monitor_host):
 def test_a_restart_within_the_lease_disturbs_nothing(own_site):
     site, guest = own_site, own_site.guest
     used, unused = site.directory(), site.directory()
-    rows = (release(f"directory:{used}"), release(f"directory:{unused}"))
+    path = f"{site.directory()}/socket"
+    rows = map(release, (f"directory:{used}", f"directory:{unused}", f"connect:{path}"))
     site.apply(*rows, settings(lease_seconds=300, wait_seconds=120))
     writer = site.process(SECRET)
     writer.write_file(f"{used}/report", b"before")
+    server, name = site.process(), unix_address(path)
+    inbox = new_socket(server, name, socket.SOCK_DGRAM)
+    server.call("bind", inbox, name, len(name))
+    outbox = connect(writer, name, socket.SOCK_DGRAM)
+    writer.write(outbox, b"before")
 
     guest.monitor.kill()
     assert guest.run("echo unlabelled >/srv/plain && cat /srv/plain").stdout == "unlabelled\n"
@@ -43,6 +51,8 @@ def test_a_restart_within_the_lease_disturbs_nothing(own_site):
     guest.monitor.start()
     writer.write(writer.finish(), b"after")
     assert guest.read(f"{used}/report") + guest.read(f"{unused}/report") == b"duringafter"
+    writer.write(outbox, b"after")
+    assert server.read(inbox) + server.read(inbox) == b"beforeafter"
 
 
 @pytest.mark.parametrize("signal", ["KILL", "STOP"])

@@ -52,6 +52,8 @@ struct anchors {
 	unsigned int bits;
 	struct socket_anchor *sockets;
 	u32 socket_count;
+	/* Counts from 1. Unlike the era, it also changes when the monitor restarts. */
+	unsigned long version;
 	struct rcu_head rcu;
 };
 
@@ -175,6 +177,13 @@ void citadel_forget_program(struct inode *inode)
 	anchor = find(inode, CITADEL_ANCHOR_PROGRAM);
 	if (anchor)
 		WRITE_ONCE(anchor->verified, 0);
+}
+
+/* What citadel_refresh_sockets() has found is forgotten when this changes. */
+unsigned long citadel_anchors_version(void)
+{
+	guard(rcu)();
+	return rcu_dereference(in_force)->version;
 }
 
 /* Copies the first socket anchor from *@index on whose last component is @name. */
@@ -319,6 +328,7 @@ int citadel_anchors_commit(void)
 		*bucket = i + 1;
 	}
 
+	staged.version = citadel_anchors_version() + 1;
 	anchors = kmemdup(&staged, sizeof(staged), GFP_KERNEL);
 	if (!anchors)
 		return -ENOMEM;

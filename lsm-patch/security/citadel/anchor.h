@@ -31,6 +31,7 @@ void citadel_find_trees(const struct dentry *dentry, struct citadel_place *place
 bool citadel_is_pinned(struct inode *inode);
 int citadel_find_program(struct file *file, u64 *id);
 void citadel_forget_program(struct inode *inode);
+unsigned long citadel_anchors_version(void);
 void citadel_refresh_sockets(const char *name);
 void citadel_find_sockets(struct inode *inode, struct citadel_place *place);
 

@@ -27,28 +27,38 @@ static struct hlist_head rulings[1 << CITADEL_CACHE_HASH_BITS];
 /* Drawn when the first ruling is added. */
 static u64 seed __read_mostly;
 
-#define QUESTION_WORDS	(sizeof(struct citadel_question) / sizeof(u64))
+/* A question is taken as three times four words. Loops would double the cost of a hit. */
+static_assert(sizeof(struct citadel_question) == 3 * sizeof(u64[4]));
+
+static __always_inline u64 mix(u64 hash, u64 word)
+{
+	return rol64((hash ^ word) * GOLDEN_RATIO_64, 29);
+}
+
+static __always_inline u64 mix_four(u64 hash, const u64 *words)
+{
+	return mix(mix(mix(mix(hash, words[0]), words[1]), words[2]), words[3]);
+}
+
+static __always_inline bool same_four(const u64 *a, const u64 *b)
+{
+	return a[0] == b[0] && a[1] == b[1] && a[2] == b[2] && a[3] == b[3];
+}
 
 /* Buckets are short whatever the hash; the seed keeps evictions from being aimed. */
 static __always_inline struct hlist_head *ruling_bucket(const struct citadel_question *question)
 {
 	const u64 *words = (const u64 *)question;
-	u64 hash = READ_ONCE(seed);
+	u64 hash = mix_four(mix_four(mix_four(READ_ONCE(seed), words), words + 4), words + 8);
 
-#pragma GCC unroll 16
-	for (int i = 0; i < QUESTION_WORDS; i++)
-		hash = rol64((hash ^ words[i]) * GOLDEN_RATIO_64, 29);
 	return &rulings[hash_64(hash, CITADEL_CACHE_HASH_BITS)];
 }
 
-/* A call to memcmp() would cost as much as all the rest of a hit. */
 static bool is_same(const struct citadel_question *one, const struct citadel_question *other)
 {
-#pragma GCC unroll 16
-	for (int i = 0; i < QUESTION_WORDS; i++)
-		if (((const u64 *)one)[i] != ((const u64 *)other)[i])
-			return false;
-	return true;
+	const u64 *a = (const u64 *)one, *b = (const u64 *)other;
+
+	return same_four(a, b) && same_four(a + 4, b + 4) && same_four(a + 8, b + 8);
 }
 
 /* Leaves out what the flow rule allows. Any context; writes only to @answer. */

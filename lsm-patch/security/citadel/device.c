@@ -31,19 +31,24 @@ struct tty_struct *citadel_file_tty(const struct file *file)
 	return private ? private->tty : NULL;
 }
 
-static const struct citadel_label *terminal_label(struct tty_struct *tty)
+static const struct citadel_label *terminal_label(const struct file *file, struct tty_struct *tty)
 {
+	const struct citadel_label *label = READ_ONCE(citadel_file(file)->terminal);
 	const struct tty_file_private *private;
 	struct tty_struct *master;
 
-	if (tty->driver->type != TTY_DRIVER_TYPE_PTY)
-		return NULL;
+	if (label || tty->driver->type != TTY_DRIVER_TYPE_PTY)
+		return label == CITADEL_MARK(DEVICE) ? NULL : label;
 	master = tty->driver->subtype == PTY_TYPE_MASTER ? tty : tty->link;
 
-	/* Once the master is closed, the slave is hung up and carries nothing. */
 	guard(spinlock)(&master->files_lock);
 	private = list_first_entry_or_null(&master->tty_files, struct tty_file_private, list);
-	return private ? citadel_file(private->file)->label : citadel_acting_space()->label;
+	/* Once the master is closed, the slave is hung up and carries nothing. */
+	if (!private)
+		return citadel_acting_space()->label;
+	label = citadel_file(private->file)->label;
+	WRITE_ONCE(citadel_file(file)->terminal, label ?: CITADEL_MARK(DEVICE));
+	return label;
 }
 
 /* Returns the operations on @inode that carry no data from one process to another. */
@@ -76,7 +81,7 @@ unsigned long citadel_describe_device(struct inode *inode, const struct file *fi
 	struct tty_struct *tty = file ? citadel_file_tty(file) : NULL;
 
 	if (tty) {
-		object->label = terminal_label(tty);
+		object->label = terminal_label(file, tty);
 		object->place.output = citadel_tty_is_output(tty);
 		return operations;
 	}

@@ -9,12 +9,19 @@
 #include <linux/slab.h>
 
 #include "digest.h"
+#include "task.h"
 
 #define CHUNK	SZ_32K
 
+static ssize_t read_chunk(struct file *file, u8 *chunk, loff_t *pos)
+{
+	guard(citadel_internal)();
+	return kernel_read(file, chunk, CHUNK, pos);
+}
+
 /*
  * Hashes @file and, unless @copy is NULL, writes the very same bytes there. The
- * writing is checked as the current task's, but the reading is not.
+ * writing is judged as the current task's, but the reading only by other modules.
  */
 int citadel_hash_file(struct file *file, struct file *copy, u8 digest[SHA256_DIGEST_SIZE])
 {
@@ -26,7 +33,7 @@ int citadel_hash_file(struct file *file, struct file *copy, u8 digest[SHA256_DIG
 	if (!chunk)
 		return -ENOMEM;
 	sha256_init(&state);
-	while ((len = __kernel_read(file, chunk, CHUNK, &from)) > 0) {
+	while ((len = read_chunk(file, chunk, &from)) > 0) {
 		sha256_update(&state, chunk, len);
 		for (ssize_t done = 0, written; copy && done < len; done += written) {
 			written = kernel_write(copy, chunk + done, len - done, &to);

@@ -19,6 +19,8 @@ struct citadel_file {
 	const struct citadel_label *signaller;
 	/* For a seq_file, that of whoever last used its buffer, under whose lock this is. */
 	const struct citadel_label *reader;
+	/* For a pseudo-terminal that has been used, its label; or the DEVICE mark for none. */
+	const struct citadel_label *terminal;
 	/* In /proc/PID, the space that it was opened on. Holds a reference. */
 	struct citadel_space *space;
 };

@@ -6,6 +6,7 @@
  * it afterwards.
  */
 
+#include <linux/cookie.h>
 #include <linux/magic.h>
 #include <linux/xattr.h>
 
@@ -16,6 +17,8 @@
 #define MQUEUE_MAGIC	0x19800202
 #define UBIFS_MAGIC	0x24051905
 #define ZFS_MAGIC	0x2fc12fc1
+
+DEFINE_COOKIE(serials);
 
 static char trusted_fs[32] __ro_after_init;
 
@@ -67,10 +70,10 @@ bool citadel_is_remote(const struct super_block *sb)
 /* Returns @serial, which if it was 0 is now a number that nothing else has had. Any context. */
 u64 citadel_serial(u64 *serial)
 {
-	static atomic64_t last_serial;
-
-	if (!READ_ONCE(*serial))
-		cmpxchg(serial, 0, atomic64_inc_return(&last_serial));
+	if (!READ_ONCE(*serial)) {
+		guard(preempt)();
+		cmpxchg(serial, 0, gen_cookie_next(&serials));
+	}
 	return READ_ONCE(*serial);
 }
 

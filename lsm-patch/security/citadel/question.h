@@ -56,8 +56,6 @@ struct citadel_question {
 	u64 operation;
 };
 
-static_assert(sizeof(struct citadel_question) == 12 * sizeof(u64));
-
 struct citadel_answer {
 	enum citadel_verdict verdict;
 	/* After TAINT, the subject's. After an allowed CREATE, the new object's. */

@@ -3,9 +3,13 @@
  * Citadel - The open files that a task has lately used by a ruling
  *
  * Finding a file's place takes a walk up its tree, which costs nearly as much as
- * a small write. So a task remembers what was allowed, and compares all that went
- * into the question instead of making it again. An open file keeps its place
- * until something is renamed, it gains a name, or the policy changes.
+ * a small write. So a task remembers what was allowed, and compares the subject
+ * and the label instead of making the question again. An open file leaves a tree
+ * only if something is renamed, it gains a name, or the policy changes; it never
+ * stops being an output; and a place only ever adds to what is allowed.
+ *
+ * The count of renames wraps. But whoever can move a file out of its tree, and
+ * then rename 2^31 times, could as well have moved it after it was written.
  *
  * This is the task's own memory, so tasks that share a file do not contend.
  */

@@ -119,6 +119,7 @@ static int hook_socket_connect(struct socket *sock, struct sockaddr *address, in
 	/* Whoever does it, and whether or not it works. */
 	if (sk) {
 		WRITE_ONCE(citadel_sock(sk)->accepted, false);
+		WRITE_ONCE(citadel_sock(sk)->looked_up, 0);
 		if (sk->sk_type == SOCK_DGRAM && kind_of(sk) == KIND_INET && READ_ONCE(sk->sk_num))
 			WRITE_ONCE(citadel_sock(sk)->was_open, true);
 	}

@@ -17,6 +17,8 @@ struct citadel_sock {
 	const struct citadel_label *namer;
 	/* The named sockets that a UNIX stream socket was connected to. */
 	__le64 anchors[CITADEL_MAX_PLACE_ANCHORS];
+	/* The version of the anchors among which its peer was last looked for, or 0. */
+	unsigned long looked_up;
 	/* The label of others who have sent through it, or DAMAGED if there were several. */
 	const struct citadel_label *sender;
 	/* A UDP socket that could receive from anyone before it was connected. */

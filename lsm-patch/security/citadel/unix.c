@@ -33,32 +33,40 @@ static void refresh(const void *address, int len)
 		citadel_refresh_sockets(kbasename(path));
 }
 
-/* Looks up afresh the rows that could name @peer. */
-static void refresh_peer(struct sock *peer)
+/*
+ * Finds the rows that name the peer, for a connection made before it needed a
+ * release or before there was one. That takes locks, so it is done only once for
+ * each set of anchors.
+ */
+static void refresh_peer(struct sock *sk)
 {
-	/* Pairs with __unix_set_addr_hash() and unix_stream_connect(). */
-	const struct unix_address *address = smp_load_acquire(&unix_sk(peer)->addr);
+	struct citadel_sock *blob = citadel_sock(sk);
+	unsigned long version = citadel_anchors_version();
+	const struct unix_address *address;
+	struct citadel_place place = {};
+	struct sock *peer;
 
-	if (address)
-		refresh(address->name, address->len);
-}
-
-/* For a connection made before it needed a release, or before there was one. */
-static void find_anchors(struct sock *sk, struct citadel_place *place)
-{
-	struct sock *peer = unix_peer_get(sk);
-
+	/* Pairs with the release below. */
+	if (smp_load_acquire(&blob->looked_up) == version)
+		return;
+	peer = unix_peer_get(sk);
 	if (!peer)
 		return;
-	refresh_peer(peer);
+	/* Pairs with __unix_set_addr_hash() and unix_stream_connect(). */
+	address = smp_load_acquire(&unix_sk(peer)->addr);
+	if (address)
+		refresh(address->name, address->len);
+
 	unix_state_lock(peer);
-	if (unix_sk(peer)->path.dentry)
-		citadel_find_sockets(d_inode(unix_sk(peer)->path.dentry), place);
+	if (unix_sk(peer)->path.dentry && sk->sk_type != SOCK_DGRAM)
+		citadel_find_sockets(d_inode(unix_sk(peer)->path.dentry), &place);
 	unix_state_unlock(peer);
 	sock_put(peer);
 
 	for (int i = CITADEL_MAX_PLACE_ANCHORS - 1; i >= 0; i--)
-		WRITE_ONCE(citadel_sock(sk)->anchors[i], place->anchors[i]);
+		WRITE_ONCE(blob->anchors[i], place.anchors[i]);
+	/* Whoever skips the search sees what it found. */
+	smp_store_release(&blob->looked_up, version);
 }
 
 /* Where a connected socket leads. May sleep. */
@@ -66,10 +74,10 @@ void citadel_unix_place(struct sock *sk, struct citadel_place *place)
 {
 	if (sk->sk_type == SOCK_DGRAM)
 		return;
+	if (!READ_ONCE(citadel_sock(sk)->anchors[0]))
+		refresh_peer(sk);
 	for (int i = 0; i < CITADEL_MAX_PLACE_ANCHORS; i++)
 		place->anchors[i] = READ_ONCE(citadel_sock(sk)->anchors[i]);
-	if (!place->anchors[0])
-		find_anchors(sk, place);
 	if (place->anchors[0])
 		place->kind = CITADEL_PLACE_SOCKET;
 }
@@ -103,18 +111,10 @@ int citadel_unix_connect(struct sock *sk, struct sockaddr *address, int len)
 /* The datagram itself is judged by hook_unix_may_send(). */
 static noinline int prepare_datagram(struct sock *sk, struct msghdr *msg)
 {
-	struct sock *peer;
-
-	if (msg->msg_namelen) {
+	if (msg->msg_namelen)
 		refresh(msg->msg_name, msg->msg_namelen);
-		return 0;
-	}
-	peer = unix_peer_get(sk);
-	if (!peer)
-		return 0;
-	if (!citadel_allows(citadel_sock_label(peer), CITADEL_WRITE))
-		refresh_peer(peer);
-	sock_put(peer);
+	else
+		refresh_peer(sk);
 	return 0;
 }
 

@@ -24,7 +24,7 @@ static void find_place(const struct citadel_use *use, unsigned long operations,
 		object->found.era = citadel_era();
 		/* Pairs with end_era(), so that the anchors are no older than the era. */
 		smp_rmb();
-		object->found.renames = read_seqbegin(&rename_lock);
+		object->found.renames = raw_seqcount_begin(&rename_lock.seqcount);
 	}
 
 	object->place.output = citadel_inode_is_output(use->inode);
