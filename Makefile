@@ -17,7 +17,7 @@ all: deps ## build the monitor, the library and the CLI into build/
 
 include mk/c.mk
 include mk/deps.mk
-include $(wildcard */rules.mk tests/*/rules.mk)
+include $(wildcard */rules.mk tests/*/rules.mk perf/monitor/rules.mk)
 include mk/deep.mk
 include mk/lint.mk
 

@@ -3,6 +3,7 @@
 
 #include "monitor/formats/token.h"
 #include "order.pb-c.h"
+#include "tests/fuzz/fuzz.h"
 
 #define RECORD(what, ...)                                                                          \
 	MESSAGE(KernelRecord, kernel_record, .record_case = CITADEL__KERNEL_RECORD__RECORD_##what, \

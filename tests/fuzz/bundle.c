@@ -6,6 +6,7 @@
 #include "log.pb-c.h"
 #include "monitor/policy/syntax.h"
 #include "order.pb-c.h"
+#include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/sample.h"
 
 enum {

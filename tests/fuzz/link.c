@@ -9,6 +9,7 @@
 #include "lsm-patch/security/citadel/messages.h"
 #include "lsm-patch/security/citadel/noise.h"
 #include "tests/fuzz/batches.h"
+#include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/site.h"
 
 /* The kernel's frames, in order. */

@@ -5,7 +5,7 @@
 
 #include "monitor/formats/bundle.h"
 #include "monitor/policy/policy.h"
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/basics.h"
 
 /* The one user whom the sample lets release the tag "secret". */
 #define TRUSTED_UID 1000

@@ -120,11 +120,9 @@ static void commit(struct monitor *monitor)
 	CHECK(sql_succeeded(&monitor->sql, &problem) && store_commit(&monitor->store, &problem));
 }
 
-void site_apply(struct monitor *monitor, uint64_t serial)
+void site_apply_rows(struct monitor *monitor, const Citadel__Policy *rows)
 {
-	struct public_keys keys = vault_public_keys();
-	bytes_t rows = pack(sample_policy(BYTES(keys.link), serial));
-	bytes_t file = enclose(&envelope_bundle, rows, &owner);
+	bytes_t file = enclose(&envelope_bundle, pack(rows), &owner);
 	struct identity *identities;
 	struct policy_files files;
 	struct problem problem;
@@ -142,6 +140,13 @@ void site_apply(struct monitor *monitor, uint64_t serial)
 	commit(monitor);
 	policy_files_free(&files);
 	bundle_close(&bundle);
+}
+
+void site_apply(struct monitor *monitor, uint64_t serial)
+{
+	struct public_keys keys = vault_public_keys();
+
+	site_apply_rows(monitor, sample_policy(BYTES(keys.link), serial));
 }
 
 bytes_t site_label(struct monitor *monitor, char *secrecy, char *integrity)

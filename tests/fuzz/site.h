@@ -34,6 +34,9 @@ void site_restore(const struct image *image);
 
 /* For changing the store directly. These use the monitor's folder, store, sql and policy. */
 void site_open(struct monitor *monitor);
+/* Its anchors are those of number_files(). */
+void site_apply_rows(struct monitor *monitor, const Citadel__Policy *rows);
+/* The sample policy. */
 void site_apply(struct monitor *monitor, uint64_t serial);
 /* Either tag may be NULL. */
 bytes_t site_label(struct monitor *monitor, char *secrecy, char *integrity);

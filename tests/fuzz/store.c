@@ -10,6 +10,7 @@
 
 #include "monitor/formats/mail.h"
 #include "monitor/store/paths.h"
+#include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/site.h"
 
 enum {

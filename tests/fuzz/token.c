@@ -5,6 +5,7 @@
  */
 #include "monitor/formats/token.h"
 
+#include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/sample.h"
 
 enum {
