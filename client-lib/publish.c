@@ -93,8 +93,11 @@ int citadel_publish(int fd, int directory, const char *destination,
 
 	if (device_open(&device) < 0)
 		return -1;
-	if (valid < 0)
-		return fail(EBADF, "descriptor %d is not open", fd);
+	/* A missing device is reported first. The reason is still that of check_fd(). */
+	if (valid < 0) {
+		errno = EBADF;
+		return -1;
+	}
 	target = open_copy(&copy);
 	if (target < 0)
 		return -1;

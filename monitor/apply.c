@@ -193,7 +193,7 @@ static void announce(struct monitor *monitor, const struct bundle *bundle, uint6
 {
 	char hash[2 * BUNDLE_HASH_SIZE + 1];
 
-	audit_announce(&monitor->audit, CITADEL__LOG_KIND__LOG_KIND_POLICY, now,
+	audit_announce(&monitor->audit, LOG_KIND(POLICY), now,
 		       "%.400s is in force: serial %llu, SHA-256 %s%s", bundle->rows->source,
 		       (unsigned long long)bundle->rows->serial,
 		       sodium_bin2hex(hash, sizeof(hash), bundle->hash, sizeof(bundle->hash)),

@@ -5,13 +5,12 @@
 #include "monitor/monitor.h"
 
 #define EVENT_BUDGET ((size_t)8 << 20)
-#define KIND(name) CITADEL__LOG_KIND__LOG_KIND_##name
 
 /* @event has all but its detail's time and remarks, which would keep repeats apart or take room. */
 static void add(struct monitor *monitor, Citadel__LogEvent *event, uint64_t time, uint64_t count)
 {
 	if (!event->detail) {
-		monitor->audit.dropped += count;
+		audit_drop(&monitor->audit, count);
 		return;
 	}
 	event->detail->time = 0;
@@ -23,7 +22,7 @@ static void log_kernel_drops(struct monitor *monitor, uint64_t count, uint64_t n
 {
 	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
 
-	event.kind = KIND(DROPPED);
+	event.kind = LOG_KIND(DROPPED);
 	event.text = "the kernel's queue of events was full";
 	audit_add(&monitor->audit, &event, now, count);
 }
@@ -41,12 +40,13 @@ void monitor_log_event(struct monitor *monitor, const Citadel__Event *report, ui
 		return;
 	}
 	if (report->kind == CITADEL__EVENT_KIND__EVENT_KIND_REFUSAL) {
-		event.kind = KIND(REFUSAL);
+		event.kind = LOG_KIND(REFUSAL);
 		event.detail =
 			policy_explain(monitor->policy, report->facts, now, &arena, &problem);
 	} else {
-		event.kind = report->kind == CITADEL__EVENT_KIND__EVENT_KIND_CHANGE ? KIND(CHANGE)
-										    : KIND(RELABEL);
+		event.kind = report->kind == CITADEL__EVENT_KIND__EVENT_KIND_CHANGE
+				     ? LOG_KIND(CHANGE)
+				     : LOG_KIND(RELABEL);
 		event.label = policy_describe(monitor->policy, report->label, &arena, &problem);
 		event.detail = policy_state_facts(monitor->policy, report->facts, &arena, &problem);
 	}
@@ -66,8 +66,9 @@ void monitor_log_exception(struct monitor *monitor, const Citadel__Question *que
 	if (!audit_has_room(&monitor->audit, 1))
 		return;
 	facts.question = (Citadel__Question *)question;
-	event.kind = question->operation == CITADEL__OPERATION__OPERATION_READ ? KIND(ENDORSEMENT)
-									       : KIND(RELEASE);
+	event.kind = question->operation == CITADEL__OPERATION__OPERATION_READ
+			     ? LOG_KIND(ENDORSEMENT)
+			     : LOG_KIND(RELEASE);
 	if (!policy_settings(monitor->policy)->permissive) {
 		event.detail = policy_state_facts(monitor->policy, &facts, &arena, &problem);
 	} else if ((event.detail =
@@ -75,7 +76,7 @@ void monitor_log_exception(struct monitor *monitor, const Citadel__Question *que
 		event.detail->reason = "";
 		if (event.detail->n_obstacles ||
 		    question->operation == CITADEL__OPERATION__OPERATION_LOOKUP)
-			event.kind = KIND(PERMITTED);
+			event.kind = LOG_KIND(PERMITTED);
 	}
 	add(monitor, &event, now, 1);
 }

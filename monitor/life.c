@@ -91,7 +91,7 @@ static void open_log(struct monitor *monitor, const uint8_t *owner_key, bool rec
 
 	audit_open(&monitor->audit, monitor->folder.path, owner_key,
 		   kept.version > stored.version ? kept : stored, now);
-	audit_announce(&monitor->audit, CITADEL__LOG_KIND__LOG_KIND_MONITOR, now,
+	audit_announce(&monitor->audit, LOG_KIND(MONITOR), now,
 		       "started%s: version " CITADEL_VERSION ", host %s, store version %" PRIu64,
 		       recovered ? " after a recovery" : "", host_name(monitor->host),
 		       store_version(&monitor->store));

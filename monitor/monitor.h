@@ -33,9 +33,9 @@ struct labelling {
 	uint32_t index;
 };
 
-/* The repair that was ordered last, and the client that is carrying it out. */
+/* The client that is carrying out the last order, if that was a repair. */
 struct repair {
-	uint64_t serial;
+	bool active;
 	uint64_t handle;
 };
 

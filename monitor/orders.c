@@ -11,8 +11,8 @@ static bool is_under_way(const struct monitor *monitor, const struct exchange *e
 			 const Citadel__Order *order, const struct state *state)
 {
 	return order->order_case == CITADEL__ORDER__ORDER_REPAIR &&
-	       order->serial == state->order_serial && monitor->repair.serial == order->serial &&
-	       monitor->repair.handle == exchange->relay->handle && order->serial;
+	       order->serial == state->order_serial && monitor->repair.active &&
+	       monitor->repair.handle == exchange->relay->handle;
 }
 
 static bool check_order(const struct monitor *monitor, struct exchange *exchange,
@@ -55,13 +55,14 @@ static bool rotate(struct monitor *monitor, struct exchange *exchange, const Cit
 	state_set_owner(&monitor->sql, key.data, order->serial);
 	if (!commit(monitor, &exchange->problem))
 		return false;
+	monitor->repair.active = false;
 	/* A bundle that the old owner signed may have been verified, and not yet be in force. */
 	staging_discard(&monitor->staging);
 	journal_set_owner(&monitor->store.journal, key.data);
 	audit_flush(&monitor->audit, exchange->now);
 	memcpy(monitor->audit.owner_key, key.data, KEY_SIZE);
-	audit_announce(&monitor->audit, CITADEL__LOG_KIND__LOG_KIND_OWNER, exchange->now,
-		       "the owner is now %s", sodium_bin2hex(hex, sizeof(hex), key.data, key.len));
+	audit_announce(&monitor->audit, LOG_KIND(OWNER), exchange->now, "the owner is now %s",
+		       sodium_bin2hex(hex, sizeof(hex), key.data, key.len));
 	return handle_status(monitor, exchange);
 }
 
@@ -78,8 +79,8 @@ static bool repair(struct monitor *monitor, struct exchange *exchange, const Cit
 		state_set_owner(&monitor->sql, state->owner_key, order->serial);
 		if (!commit(monitor, problem))
 			return false;
-		monitor->repair = (struct repair){ order->serial, relay->handle };
-		audit_announce(&monitor->audit, CITADEL__LOG_KIND__LOG_KIND_OWNER, exchange->now,
+		monitor->repair = (struct repair){ true, relay->handle };
+		audit_announce(&monitor->audit, LOG_KIND(OWNER), exchange->now,
 			       "the owner ordered unknown labels repaired, serial %" PRIu64,
 			       order->serial);
 	}

@@ -6,7 +6,6 @@
 #include "monitor/monitor.h"
 #include "monitor/policy/text.h"
 
-#define KIND(name) CITADEL__LOG_KIND__LOG_KIND_##name
 #define MAX_LOGGED_NAME 1024
 
 static bool give_tags(struct exchange *exchange, Citadel__Tags *tags)
@@ -31,7 +30,7 @@ bool handle_create(struct monitor *monitor, struct exchange *exchange)
 						&exchange->arena, &exchange->problem);
 
 	return give_tags(exchange, made) &&
-	       note(exchange, KIND(TAG),
+	       note(exchange, LOG_KIND(TAG),
 		    arena_printf(&exchange->arena, "made '%s'", made->tags[0]->name));
 }
 
@@ -70,12 +69,12 @@ bool handle_delegate(struct monitor *monitor, struct exchange *exchange)
 	reply->may_tell = delegation.may_tell;
 	reply->granted = true;
 	if (delegation.withheld)
-		return note(exchange, KIND(REFUSAL),
+		return note(exchange, LOG_KIND(REFUSAL),
 			    arena_printf(arena,
 					 "data may not flow to pid %u, so nothing was delegated",
 					 relay->peer));
 	return note(
-		exchange, KIND(DELEGATION),
+		exchange, LOG_KIND(DELEGATION),
 		arena_printf(arena, "%s %s to pid %u", delegation.basis ? "passed on" : "gave",
 			     policy_spell_privilege(monitor->policy, &delegation.privilege, arena),
 			     relay->peer));
@@ -92,7 +91,7 @@ bool handle_take_back(struct monitor *monitor, struct exchange *exchange)
 	exchange->reply.granted = policy_take_back(monitor->policy, relay->caller, relay->object,
 						   exchange->now, &exchange->problem);
 	return exchange->reply.granted &&
-	       note(exchange, KIND(DELEGATION),
+	       note(exchange, LOG_KIND(DELEGATION),
 		    arena_printf(arena, "took %s back from pid %u", words, relay->peer));
 }
 
@@ -116,7 +115,7 @@ bool handle_present(struct monitor *monitor, struct exchange *exchange)
 	exchange->reply.granted = policy_present(monitor->policy, exchange->relay->caller, token,
 						 exchange->now, &exchange->reply.token, problem);
 	return exchange->reply.granted &&
-	       note(exchange, KIND(TOKEN),
+	       note(exchange, LOG_KIND(TOKEN),
 		    arena_printf(arena, "presented token %s for '%s', signed by key:%s",
 				 hex(arena, token->id), token->tag, hex(arena, token->signer)));
 }
@@ -148,7 +147,7 @@ static bool publish_digest(struct monitor *monitor, struct exchange *exchange,
 			    (int)(name.len < MAX_LOGGED_NAME ? name.len : MAX_LOGGED_NAME),
 			    name.len ? (char *)name.data : "");
 	text_make_printable(text);
-	return note(exchange, KIND(PUBLISH), text);
+	return note(exchange, LOG_KIND(PUBLISH), text);
 }
 
 bool handle_publish(struct monitor *monitor, struct exchange *exchange)

@@ -105,7 +105,7 @@ void monitor_relay(struct monitor *monitor, const Citadel__Relay *relay, uint64_
 		store_rollback(&monitor->store);
 		refuse(&exchange);
 		if (exchange.problem.code == CITADEL__CODE__CODE_REFUSED)
-			monitor_log_request(monitor, &exchange, CITADEL__LOG_KIND__LOG_KIND_REFUSAL,
+			monitor_log_request(monitor, &exchange, LOG_KIND(REFUSAL),
 					    exchange.problem.cause);
 	} else if (exchange.log_text) {
 		monitor_log_request(monitor, &exchange, exchange.log_kind, exchange.log_text);

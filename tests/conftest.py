@@ -2,9 +2,10 @@
 """Fixtures for all tests: the builds, the test vectors, and guests. See docs/development.md."""
 
 import json
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import pytest
+from attestation_standin import StandIn
 
 from citadel_vm import build, host, monitor
 from citadel_vm.guest import Guest
@@ -145,6 +146,13 @@ def revive_shared_guest(request):
         shared = request.getfixturevalue("guest")
         if not shared.running:
             shared.boot()
+
+
+@pytest.fixture
+def standin(tmp_path):
+    """Stands in for an enclave's /dev/attestation."""
+    with closing(StandIn(tmp_path / "attestation")) as made:
+        yield made
 
 
 @pytest.fixture(params=["cacophony", "snow"])

@@ -34,12 +34,17 @@ static void append(struct audit *audit, ProtobufCBinaryData event, uint64_t time
 	audit->used += event.len;
 }
 
+void audit_drop(struct audit *audit, uint64_t count)
+{
+	audit->dropped += count;
+}
+
 static void append_drops(struct audit *audit, uint64_t now)
 {
 	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
 	uint8_t packed[SPARE - ENTRY_OVERHEAD - 1];
 
-	event.kind = CITADEL__LOG_KIND__LOG_KIND_DROPPED;
+	event.kind = LOG_KIND(DROPPED);
 	event.text = "the log could not be written fast enough";
 	append(audit, (ProtobufCBinaryData){ citadel__log_event__pack(&event, packed), packed },
 	       now, audit->dropped);
@@ -134,7 +139,7 @@ static void add(struct audit *audit, Citadel__LogEvent *event, uint64_t time, ui
 
 	while (citadel__log_event__get_packed_size(event) > sizeof(bytes)) {
 		if (!abridge(event)) {
-			audit->dropped += count;
+			audit_drop(audit, count);
 			return;
 		}
 	}
@@ -145,14 +150,14 @@ static void add(struct audit *audit, Citadel__LogEvent *event, uint64_t time, ui
 	else if (fits(audit, packed.len) || seal(audit, kept, 0, time))
 		append(audit, packed, time, count);
 	else
-		audit->dropped += count;
+		audit_drop(audit, count);
 }
 
 bool audit_has_room(struct audit *audit, uint64_t count)
 {
 	if (writer_room(&audit->writer) > KEPT_BLOCKS)
 		return true;
-	audit->dropped += count;
+	audit_drop(audit, count);
 	return false;
 }
 
@@ -240,12 +245,12 @@ void audit_open(struct audit *audit, const char *folder, const uint8_t owner_key
 	vault_resume_log(known);
 	writer_start(&audit->writer, folder, known);
 	if (loss)
-		add_words(audit, CITADEL__LOG_KIND__LOG_KIND_DROPPED, loss, now);
+		add_words(audit, LOG_KIND(DROPPED), loss, now);
 }
 
 struct mark audit_close(struct audit *audit, uint64_t now)
 {
-	add_words(audit, CITADEL__LOG_KIND__LOG_KIND_MONITOR, "stopped", now);
+	add_words(audit, LOG_KIND(MONITOR), "stopped", now);
 	seal(audit, 0, BLOCK_FINAL, now);
 	writer_stop(&audit->writer);
 	return writer_written(&audit->writer);

@@ -8,6 +8,8 @@
 
 #include "monitor/audit/writer.h"
 
+#define LOG_KIND(name) CITADEL__LOG_KIND__LOG_KIND_##name
+
 /* No entry is smaller. */
 #define AUDIT_MAX_ENTRIES (BLOCK_ROOM / 32)
 
@@ -28,6 +30,9 @@ void audit_open(struct audit *audit, const char *folder, const uint8_t owner_key
 		struct mark known, uint64_t now);
 /* Waits for the disk, and returns the last block that reached it. */
 struct mark audit_close(struct audit *audit, uint64_t now);
+
+/* Counts @count events as dropped. */
+void audit_drop(struct audit *audit, uint64_t count);
 
 /* If not, counts @count events as dropped. Ask before working one out. */
 bool audit_has_room(struct audit *audit, uint64_t count);

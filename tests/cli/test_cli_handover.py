@@ -8,7 +8,6 @@ import subprocess
 from contextlib import ExitStack, closing
 
 import pytest
-from attestation_standin import StandIn
 from kernel_end import Kernel
 from link_messages import Rows
 from nacl.public import SealedBox
@@ -34,12 +33,6 @@ def new_host(sanitized_dir, tmp_path):
 @pytest.fixture
 def host(new_host):
     return new_host().start_waiting()
-
-
-@pytest.fixture
-def standin(tmp_path):
-    with closing(StandIn(tmp_path / "attestation")) as made:
-        yield made
 
 
 @pytest.fixture

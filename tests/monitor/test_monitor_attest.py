@@ -3,19 +3,11 @@
 
 import json
 import subprocess
-from contextlib import closing
 
 import pytest
-from attestation_standin import StandIn
 from link_messages import Rows, pb
 
 NONCE = bytes(range(32))
-
-
-@pytest.fixture
-def standin(tmp_path):
-    with closing(StandIn(tmp_path / "attestation")) as made:
-        yield made
 
 
 @pytest.fixture

@@ -107,6 +107,16 @@ def test_rotation_ends_an_apply_that_the_old_owner_began(kernel):
     assert (result.code, kernel.status().policy_serial) == (REFUSED, 0)
 
 
+def test_a_rotation_ends_a_repair(kernel):
+    def repair(**fields):
+        call = {"order": {"order": kernel.order(repair={"label": {}}, **fields)}}
+        return kernel.relay(pb.ACTION_RELABEL, call, object=UNKNOWN_LABEL, admin=True)[1].code
+
+    assert repair(serial=1000) == OK
+    assert rotate(kernel, bytes(kernel.owner.verify_key), serial=1001).code == OK
+    assert [repair(serial=serial) for serial in (1000, 1001, 1002)] == [REFUSED, REFUSED, OK]
+
+
 def test_repair(kernel):
     kernel.apply(Rows().tags("a", "b", "c").conflict("a", "c"))
     a, b = kernel.label("a"), kernel.label("b")
