@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "monitor/log.h"
+#include "monitor/questions.h"
 #include "monitor/vault.h"
 
 #define PROLOGUE "citadel link 1"
@@ -147,34 +148,49 @@ bool link_connect(struct link *link, const uint8_t public_key[NOISE_KEY_SIZE])
 
 bool link_receive(struct link *link, struct arena *arena, Citadel__ToMonitor **batch)
 {
-	uint8_t *payload = link->in.bytes + 1;
+	ProtobufCBinaryData plain = { .data = link->in.bytes + 1 };
 
 	if (!read_frame(link))
 		return false;
 	expect(link->in.bytes[0] == SEALED);
-	if (!noise_open(&link->noise, payload, link->in.size - 1))
+	if (!noise_open(&link->noise, plain.data, link->in.size - 1))
 		DIE("a frame on the link was forged, altered or replayed");
-	*batch = arena_unpack(arena, &citadel__to_monitor__descriptor,
-			      (ProtobufCBinaryData){ link->in.size - 1 - NOISE_TAG_SIZE, payload });
+	plain.len = link->in.size - 1 - NOISE_TAG_SIZE;
+	*batch = questions_unpack(arena, plain);
+	if (!*batch)
+		*batch = arena_unpack(arena, &citadel__to_monitor__descriptor, plain);
 	expect(*batch);
 	return true;
 }
 
 /* Batches of one record, laid end to end, are one batch. @out.size counts them alone. */
-void link_send(struct link *link, Citadel__MonitorRecord *record)
+static uint8_t *make_room(struct link *link, size_t size)
 {
 	const size_t room = LINK_MAX_FRAME - 1 - NOISE_TAG_SIZE;
-	Citadel__ToKernel batch = CITADEL__TO_KERNEL__INIT;
-	size_t size;
 
-	batch.n_records = 1;
-	batch.records = &record;
-	size = citadel__to_kernel__get_packed_size(&batch);
 	if (size > room)
 		DIE("a record is too large for a frame");
 	if (size > room - link->out.size)
 		link_flush(link);
-	link->out.size += citadel__to_kernel__pack(&batch, link->out.bytes + 1 + link->out.size);
+	return link->out.bytes + 1 + link->out.size;
+}
+
+void link_send(struct link *link, Citadel__MonitorRecord *record)
+{
+	Citadel__ToKernel batch = CITADEL__TO_KERNEL__INIT;
+	uint8_t *end;
+
+	batch.n_records = 1;
+	batch.records = &record;
+	end = make_room(link, citadel__to_kernel__get_packed_size(&batch));
+	link->out.size += citadel__to_kernel__pack(&batch, end);
+}
+
+void link_send_answer(struct link *link, uint64_t id, const struct policy_answer *answer)
+{
+	uint8_t *end = make_room(link, ANSWER_MAX_SIZE);
+
+	link->out.size += answer_pack(id, answer, end);
 }
 
 void link_flush(struct link *link)

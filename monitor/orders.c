@@ -60,7 +60,7 @@ static bool rotate(struct monitor *monitor, struct exchange *exchange, const Cit
 	staging_discard(&monitor->staging);
 	journal_set_owner(&monitor->store.journal, key.data);
 	audit_flush(&monitor->audit, exchange->now);
-	memcpy(monitor->audit.owner_key, key.data, KEY_SIZE);
+	audit_set_owner(&monitor->audit, key.data);
 	audit_announce(&monitor->audit, LOG_KIND(OWNER), exchange->now, "the owner is now %s",
 		       sodium_bin2hex(hex, sizeof(hex), key.data, key.len));
 	return handle_status(monitor, exchange);

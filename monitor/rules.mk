@@ -8,6 +8,8 @@ $(BUILD)/lib/libcitadel-policy.a: $(call objects,$(wildcard monitor/policy/*.c m
 	$(RM) $@
 	$(AR) rcsD $@ $^
 
+FLAGS_monitor/policy/arena.c := $(if $(SANITIZE),-DARENA_UNSHARED)
+
 MONITOR_PARTS = $(call objects,$(wildcard monitor/*.c monitor/audit/*.c monitor/store/*.c)) \
 	$(BUILD)/lib/libcitadel-policy.a
 MONITOR_LIBS := -lsqlite3 -lsodium -lprotobuf-c -pthread

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The loop: read a batch, answer each record, write once. */
+/* The loop: read a batch, answer each record, write once, and then log the releases. */
 #include <string.h>
 #include <time.h>
 
 #include "monitor/host.h"
 #include "monitor/log.h"
 #include "monitor/monitor.h"
+
+#define MAX_UNLOGGED 64
 
 uint64_t clock_ms(void)
 {
@@ -79,70 +81,92 @@ static void renew(struct monitor *monitor, const Citadel__Renew *request, uint64
 	LINK_SEND(&monitor->link, LEASE, .lease = &lease);
 }
 
-static void answer(struct monitor *monitor, const Citadel__Question *question, uint64_t now)
+/* What the loop keeps from one record to the next. */
+struct round {
+	/* Read for each batch, and again only after a relay, since in an enclave each reading is an
+	 * exit. */
+	uint64_t now_ms;
+	bool leased;
+	/* Exceptions that were allowed, and are not yet in the log. */
+	size_t count;
+	const Citadel__Question *unlogged[MAX_UNLOGGED];
+};
+
+static void log_exceptions(struct monitor *monitor, struct round *round)
 {
-	struct policy_answer decided = policy_decide(monitor->policy, question, now);
-	Citadel__Answer record = CITADEL__ANSWER__INIT;
+	for (size_t i = 0; i < round->count; i++)
+		monitor_log_exception(monitor, round->unlogged[i], round->now_ms / 1000);
+	round->count = 0;
+}
+
+static void answer(struct monitor *monitor, const Citadel__Question *question, struct round *round)
+{
+	struct policy_answer decided =
+		policy_decide(monitor->policy, question, round->now_ms / 1000);
 	struct problem problem;
 
 	monitor->decisions++;
-	record.id = question->id;
-	record.unconditional = decided.unconditional;
-	if (decided.verdict == CITADEL__VERDICT__VERDICT_REFUSE) {
+	if (decided.verdict == CITADEL__VERDICT__VERDICT_REFUSE ||
+	    !monitor_commit(monitor, &problem)) {
 		store_rollback(&monitor->store);
-	} else if (monitor_commit(monitor, &problem)) {
-		record.verdict = decided.verdict;
-		record.label = (ProtobufCBinaryData){ decided.label.size, decided.label.bytes };
+		decided = (struct policy_answer){ .verdict = CITADEL__VERDICT__VERDICT_REFUSE,
+						  .unconditional = decided.unconditional };
 	}
-	if (record.verdict == CITADEL__VERDICT__VERDICT_ALLOW &&
-	    !(record.unconditional & 1U << question->operation))
-		monitor_log_exception(monitor, question, now);
-	LINK_SEND(&monitor->link, ANSWER, .answer = &record);
+	if (decided.verdict == CITADEL__VERDICT__VERDICT_ALLOW &&
+	    !(decided.unconditional & 1U << question->operation)) {
+		if (round->count == MAX_UNLOGGED)
+			log_exceptions(monitor, round);
+		round->unlogged[round->count++] = question;
+	}
+	link_send_answer(&monitor->link, question->id, &decided);
 }
 
-/* Returns whether it gave a lease. A record of a kind that is not known has no id to refuse. */
-static bool handle_batch(struct monitor *monitor, const Citadel__ToMonitor *batch)
+/* A record of a kind that is not known has no id to refuse. */
+static void handle_record(struct monitor *monitor, const Citadel__KernelRecord *record,
+			  struct round *round)
 {
-	bool leased = false;
-
-	for (size_t i = 0; i < batch->n_records; i++) {
-		const Citadel__KernelRecord *record = batch->records[i];
-		uint64_t now_ms = clock_ms();
-
-		if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_QUESTION) {
-			answer(monitor, record->question, now_ms / 1000);
-		} else if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_RELAY) {
-			monitor_relay(monitor, record->relay, now_ms / 1000);
-		} else if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_RENEW) {
-			renew(monitor, record->renew, now_ms);
-			/* How far the log has got can wait for a frame that goes anyway. */
-			monitor_send_memento(monitor);
-			leased = true;
-		} else if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_EVENT) {
-			monitor_log_event(monitor, record->event, now_ms / 1000);
-		}
+	if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_QUESTION) {
+		answer(monitor, record->question, round);
+		return;
 	}
-	return leased;
+	/* So that the log is in order, and in the words of the policy that decided. */
+	log_exceptions(monitor, round);
+	if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_RELAY) {
+		monitor_relay(monitor, record->relay, round->now_ms / 1000);
+		round->now_ms = clock_ms();
+	} else if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_RENEW) {
+		renew(monitor, record->renew, round->now_ms);
+		/* How far the log has got can wait for a frame that goes anyway. */
+		monitor_send_memento(monitor);
+		round->leased = true;
+	} else if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_EVENT) {
+		monitor_log_event(monitor, record->event, round->now_ms / 1000);
+	}
 }
 
 void monitor_serve(struct monitor *monitor)
 {
 	SCOPED_ARENA arena = { .budget = BATCH_BUDGET };
 	Citadel__ToMonitor *batch;
+	struct round round = { 0 };
 	bool ready = false;
 
 	monitor_send_memento(monitor);
 	monitor_send_epoch(monitor, clock_ms() / 1000);
 	link_flush(&monitor->link);
 	while (link_receive(&monitor->link, &arena, &batch)) {
-		bool leased = handle_batch(monitor, batch);
-
+		round.now_ms = clock_ms();
+		if (batch->n_records > 1)
+			policy_expect(monitor->policy, batch->records, batch->n_records);
+		for (size_t i = 0; i < batch->n_records; i++)
+			handle_record(monitor, batch->records[i], &round);
 		link_flush(&monitor->link);
+		log_exceptions(monitor, &round);
 		arena_clear(&arena);
-		if (leased && !ready)
+		if (round.leased && !ready)
 			say("ready (host: %s)", host_name(monitor->host));
-		ready = ready || leased;
-		audit_tick(&monitor->audit, clock_ms() / 1000);
+		ready = round.leased;
+		audit_tick(&monitor->audit, round.now_ms / 1000);
 		store_tidy(&monitor->store);
 	}
 }

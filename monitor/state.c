@@ -25,16 +25,6 @@ bool state_create_tables(sqlite3 *db, struct problem *problem)
 	return sql_succeeded(&sql, problem) && policy_create_tables(db, problem);
 }
 
-static void copy_column(struct sql *sql, sqlite3_stmt *row, int column, uint8_t *to, size_t size)
-{
-	ProtobufCBinaryData bytes = sql_bytes(row, column);
-
-	if (bytes.len == size)
-		memcpy(to, bytes.data, size);
-	else
-		sql->error = SQLITE_CORRUPT;
-}
-
 struct state state_read(struct sql *sql)
 {
 	SCOPED_ROW *owner = sql_query(sql, "SELECT key, serial FROM owner", NULL);
@@ -42,13 +32,13 @@ struct state state_read(struct sql *sql)
 	struct state state = { .has_owner = owner };
 
 	if (owner) {
-		copy_column(sql, owner, 0, state.owner_key, sizeof(state.owner_key));
+		sql_copy(sql, owner, 0, state.owner_key, sizeof(state.owner_key));
 		state.order_serial = (uint64_t)sqlite3_column_int64(owner, 1);
 	}
 	if (bundle) {
 		state.serial = (uint64_t)sqlite3_column_int64(bundle, 0);
 		state.size = (uint64_t)sqlite3_column_int64(bundle, 1);
-		copy_column(sql, bundle, 2, state.hash, sizeof(state.hash));
+		sql_copy(sql, bundle, 2, state.hash, sizeof(state.hash));
 	}
 	return state;
 }

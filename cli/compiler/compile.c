@@ -27,7 +27,7 @@ typedef bool read_cell(struct compiler *compiler, const char *text, void *member
 
 static bool keep(struct compiler *compiler, const char *text, void *member)
 {
-	*(char **)member = arena_printf(compiler->arena, "%s", text);
+	*(char **)member = arena_text(compiler->arena, text);
 	return true;
 }
 
@@ -237,7 +237,7 @@ Citadel__Policy *compile(const char *name, struct buffer *source, struct arena *
 	};
 	Citadel__Policy *policy = must(arena_message(arena, &citadel__policy__descriptor));
 
-	policy->source = arena_printf(arena, "%s", name);
+	policy->source = arena_text(arena, name);
 	text_make_printable(policy->source);
 	sandbox_open(&compiler.sandbox);
 	if (!source_decode(source, problem) ||

@@ -129,7 +129,7 @@ static bool resolve(const char *text, Citadel__Who *who, struct arena *arena,
 		return wrong_form(text, word, name, problem);
 	if (text_to_number(name, UINT32_MAX, &who->id))
 		return true;
-	who->name = arena_printf(arena, "%s", name);
+	who->name = arena_text(arena, name);
 	return look_up(is_group(who), name, &who->id) || unknown_name(who, name, problem);
 }
 
@@ -145,7 +145,7 @@ Citadel__Who *who_parse(struct who_cache *cache, const char *text, struct proble
 
 	if (found)
 		return (*found)->who;
-	key.text = arena_printf(cache->arena, "%s", text);
+	key.text = arena_text(cache->arena, text);
 	key.who = arena_message(cache->arena, &citadel__who__descriptor);
 	if (!arena_succeeded(cache->arena, problem) ||
 	    !resolve(text, key.who, cache->arena, problem))

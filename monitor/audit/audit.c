@@ -17,9 +17,28 @@
 /* Blocks in the writer's queue that only an announcement may take. */
 #define KEPT_BLOCKS 32
 
+/* Of a field that holds @number, or of the header of one that holds so many bytes. */
+static size_t field_size(uint64_t number)
+{
+	size_t size = 2;
+
+	for (; number >= 0x80; number >>= 7)
+		size++;
+	return size;
+}
+
+static size_t entry_size(size_t event_size, uint64_t time, uint64_t count)
+{
+	size_t size = field_size(time) + field_size(count) + field_size(event_size) + event_size;
+
+	return field_size(size) + size;
+}
+
+/* Can the block's entries grow by @size bytes and one entry, and leave room for that of drops? */
 static bool fits(const struct audit *audit, size_t size)
 {
-	return audit->used + audit->count * ENTRY_OVERHEAD + size <= MAX_EVENT;
+	return audit->count + 1 < AUDIT_MAX_ENTRIES &&
+	       audit->packed_size + size <= BLOCK_ROOM - SPARE;
 }
 
 static void append(struct audit *audit, ProtobufCBinaryData event, uint64_t time, uint64_t count)
@@ -32,6 +51,7 @@ static void append(struct audit *audit, ProtobufCBinaryData event, uint64_t time
 	entry->event.len = event.len;
 	entry->event.data = memcpy(audit->bytes + audit->used, event.data, event.len);
 	audit->used += event.len;
+	audit->packed_size += entry_size(event.len, time, count);
 }
 
 void audit_drop(struct audit *audit, uint64_t count)
@@ -66,12 +86,12 @@ static bool seal(struct audit *audit, size_t kept, uint32_t flags, uint64_t now)
 		entries[i] = &audit->entries[i];
 	list.n_entries = audit->count;
 	list.entries = entries;
-	if (!block_fill(&block, &list, audit->owner_key))
+	if (!block_fill(&block, &list, &audit->reader))
 		DIE("cannot seal the log to the owner");
 	block.flags = htole32(flags);
 	vault_append_block(&block);
 	writer_queue(&audit->writer, &block);
-	audit->count = audit->used = 0;
+	audit->count = audit->used = audit->packed_size = 0;
 	audit->sealed_at = now;
 	return true;
 }
@@ -130,6 +150,19 @@ static Citadel__LogEntry *find_repeat(struct audit *audit, ProtobufCBinaryData e
 	return NULL;
 }
 
+/* Fails if the larger number would not fit. */
+static bool count_repeat(struct audit *audit, Citadel__LogEntry *entry, uint64_t count)
+{
+	size_t size = audit->packed_size - entry_size(entry->event.len, entry->time, entry->count) +
+		      entry_size(entry->event.len, entry->time, entry->count + count);
+
+	if (size > BLOCK_ROOM - SPARE)
+		return false;
+	entry->count += count;
+	audit->packed_size = size;
+	return true;
+}
+
 static void add(struct audit *audit, Citadel__LogEvent *event, uint64_t time, uint64_t count,
 		size_t kept)
 {
@@ -145,9 +178,9 @@ static void add(struct audit *audit, Citadel__LogEvent *event, uint64_t time, ui
 	}
 	packed.len = citadel__log_event__pack(event, bytes);
 	repeat = find_repeat(audit, packed);
-	if (repeat)
-		repeat->count += count;
-	else if (fits(audit, packed.len) || seal(audit, kept, 0, time))
+	if (repeat && count_repeat(audit, repeat, count))
+		return;
+	if (fits(audit, entry_size(packed.len, time, count)) || seal(audit, kept, 0, time))
 		append(audit, packed, time, count);
 	else
 		audit_drop(audit, count);
@@ -236,12 +269,18 @@ static const char *find_end(const char *folder, struct mark *head)
 	return NULL;
 }
 
+void audit_set_owner(struct audit *audit, const uint8_t owner_key[KEY_SIZE])
+{
+	if (!block_set_reader(&audit->reader, owner_key))
+		DIE("cannot seal the log to the owner");
+}
+
 void audit_open(struct audit *audit, const char *folder, const uint8_t owner_key[KEY_SIZE],
 		struct mark known, uint64_t now)
 {
 	const char *loss = find_end(folder, &known);
 
-	memcpy(audit->owner_key, owner_key, KEY_SIZE);
+	audit_set_owner(audit, owner_key);
 	vault_resume_log(known);
 	writer_start(&audit->writer, folder, known);
 	if (loss)

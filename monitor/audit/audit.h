@@ -10,17 +10,19 @@
 
 #define LOG_KIND(name) CITADEL__LOG_KIND__LOG_KIND_##name
 
-/* No entry is smaller. */
+/* In one block. */
 #define AUDIT_MAX_ENTRIES (BLOCK_ROOM / 32)
 
 struct audit {
 	struct writer writer;
-	uint8_t owner_key[KEY_SIZE];
+	struct block_reader reader;
 	/* The block that is being filled. Its entries point into @bytes. */
 	Citadel__LogEntry entries[AUDIT_MAX_ENTRIES];
 	size_t count;
 	uint8_t bytes[BLOCK_ROOM];
 	size_t used;
+	/* At least what the entries take when they are packed. */
+	size_t packed_size;
 	uint64_t dropped;
 	uint64_t sealed_at;
 };
@@ -30,6 +32,9 @@ void audit_open(struct audit *audit, const char *folder, const uint8_t owner_key
 		struct mark known, uint64_t now);
 /* Waits for the disk, and returns the last block that reached it. */
 struct mark audit_close(struct audit *audit, uint64_t now);
+
+/* Blocks are sealed to @owner_key from now on, beginning with the one that is being filled. */
+void audit_set_owner(struct audit *audit, const uint8_t owner_key[KEY_SIZE]);
 
 /* Counts @count events as dropped. */
 void audit_drop(struct audit *audit, uint64_t count);

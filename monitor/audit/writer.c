@@ -117,8 +117,9 @@ void writer_queue(struct writer *writer, const struct block *block)
 {
 	pthread_mutex_lock(&writer->lock);
 	writer->queue[(writer->first + writer->count++) % WRITER_QUEUE] = *block;
-	pthread_cond_signal(&writer->changed);
 	pthread_mutex_unlock(&writer->lock);
+	/* With the lock free, or the thread would wake only to wait for that. */
+	pthread_cond_signal(&writer->changed);
 }
 
 struct mark writer_written(struct writer *writer)

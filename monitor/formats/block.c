@@ -22,20 +22,27 @@ void block_hash(const struct block *block, uint8_t hash[BLOCK_HASH_SIZE])
 			   offsetof(struct block, signature), NULL, 0);
 }
 
+bool block_set_reader(struct block_reader *reader, const uint8_t owner_key[KEY_SIZE])
+{
+	memcpy(reader->owner_key, owner_key, KEY_SIZE);
+	return crypto_sign_ed25519_pk_to_curve25519(reader->box_key, owner_key) == 0;
+}
+
 bool block_fill(struct block *block, const Citadel__LogEntries *entries,
-		const uint8_t owner_key[KEY_SIZE])
+		const struct block_reader *reader)
 {
 	uint8_t padded[BLOCK_ROOM];
-	uint8_t key[KEY_SIZE];
 	size_t size;
 
 	*block = (struct block){ .magic = MAGIC, .format = htole32(BLOCK_FORMAT) };
-	memcpy(block->owner_key, owner_key, KEY_SIZE);
-	return citadel__log_entries__get_packed_size(entries) < sizeof(padded) &&
-	       sodium_pad(&size, padded, citadel__log_entries__pack(entries, padded),
-			  sizeof(padded), sizeof(padded)) == 0 &&
-	       crypto_sign_ed25519_pk_to_curve25519(key, owner_key) == 0 &&
-	       crypto_box_seal(block->sealed, padded, size, key) == 0;
+	memcpy(block->owner_key, reader->owner_key, KEY_SIZE);
+	if (citadel__log_entries__get_packed_size(entries) >= sizeof(padded))
+		return false;
+	size = citadel__log_entries__pack(entries, padded);
+	/* Padding is a mark and then zeros. Asked for those too, sodium_pad() visits every byte. */
+	memset(padded + size, 0, sizeof(padded) - size);
+	return sodium_pad(&size, padded, size, 1, sizeof(padded)) == 0 &&
+	       crypto_box_seal(block->sealed, padded, sizeof(padded), reader->box_key) == 0;
 }
 
 void block_sign(struct block *block, const struct derived_keys *keys, uint8_t hash[BLOCK_HASH_SIZE])

@@ -47,9 +47,17 @@ static inline off_t block_offset(uint64_t number)
 /* BLAKE2b of all but the signature. */
 void block_hash(const struct block *block, uint8_t hash[BLOCK_HASH_SIZE]);
 
-/* Starts @block afresh, with @entries sealed to the owner. Fails if they do not fit. */
+/* The owner's Ed25519 key, and its X25519 form, which takes long to work out. */
+struct block_reader {
+	uint8_t owner_key[KEY_SIZE];
+	uint8_t box_key[KEY_SIZE];
+};
+
+MUST_CHECK bool block_set_reader(struct block_reader *reader, const uint8_t owner_key[KEY_SIZE]);
+
+/* Starts @block afresh, with @entries sealed to @reader. Fails if they do not fit. */
 MUST_CHECK bool block_fill(struct block *block, const Citadel__LogEntries *entries,
-			   const uint8_t owner_key[KEY_SIZE]);
+			   const struct block_reader *reader);
 
 /* Signs a block that has its flags, number and previous hash, and gives its own @hash. */
 void block_sign(struct block *block, const struct derived_keys *keys,

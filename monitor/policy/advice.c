@@ -57,10 +57,12 @@ static char *spell_socket(const Citadel__Refusal *refusal, struct arena *arena)
 static char *spell_endpoint(const Citadel__Place *place, enum policy_place_kind kind,
 			    struct arena *arena)
 {
-	struct policy_place endpoint = { .kind = kind,
-					 .prefix = 128,
-					 .port = (uint16_t)place->port };
+	/* With no initializer, which would clear 4 KiB of text for each release. */
+	struct policy_place endpoint;
 
+	endpoint.kind = kind;
+	endpoint.prefix = 128;
+	endpoint.port = (uint16_t)place->port;
 	if (!place->port || place->port > UINT16_MAX)
 		return "";
 	if (kind == POLICY_PLACE_CONNECT) {
@@ -69,7 +71,7 @@ static char *spell_endpoint(const Citadel__Place *place, enum policy_place_kind 
 		memcpy(endpoint.address, place->address.data, sizeof(endpoint.address));
 	}
 	policy_spell_endpoint(&endpoint);
-	return arena_printf(arena, "%s", endpoint.text);
+	return arena_text(arena, endpoint.text);
 }
 
 char *advice_destination(const Citadel__Refusal *refusal, struct arena *arena)
@@ -108,7 +110,7 @@ struct advice {
 static const char *quote(struct arena *arena, const char *text)
 {
 	char *quoted = sqlite3_mprintf("%Q", text);
-	const char *copy = quoted ? arena_printf(arena, "%s", quoted) : "";
+	const char *copy = quoted ? arena_text(arena, quoted) : "";
 
 	arena->exhausted |= !quoted;
 	sqlite3_free(quoted);

@@ -7,7 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Each allocation is a block of its own, so that the sanitizers see its bounds. */
+/* Under the sanitizers each allocation is a block of its own, so that they see its bounds. */
+#ifdef ARENA_UNSHARED
+#define SHARES false
+#else
+#define SHARES true
+#endif
+#define MAX_SHARED 320
+/* With its header, the largest that malloc() keeps at hand. */
+#define SHARED_BLOCK 1008
+
 struct arena_block {
 	struct arena_block *next;
 	max_align_t data[];
@@ -24,20 +33,49 @@ void arena_clear(struct arena *arena)
 	*arena = (struct arena){ .budget = arena->budget };
 }
 
-void *arena_alloc(struct arena *arena, size_t size)
+static void *adopt(struct arena *arena, struct arena_block *block)
 {
-	struct arena_block *block = NULL;
-
-	if (size <= arena->budget && sizeof(*block) + size <= arena->budget - arena->used)
-		block = calloc(1, sizeof(*block) + size);
-	if (!block) {
-		arena->exhausted = true;
+	if (!block)
 		return NULL;
-	}
-	arena->used += sizeof(*block) + size;
 	block->next = arena->blocks;
 	arena->blocks = block;
 	return block->data;
+}
+
+static void *take_shared(struct arena *arena, size_t size)
+{
+	size += -size % _Alignof(max_align_t);
+	if (size > arena->spare_size) {
+		arena->spare = adopt(arena, malloc(sizeof(struct arena_block) + SHARED_BLOCK));
+		arena->spare_size = arena->spare ? SHARED_BLOCK : 0;
+		if (!arena->spare)
+			return NULL;
+	}
+	arena->spare_size -= size;
+	return arena->spare + arena->spare_size;
+}
+
+/* Not inlined, or the compiler would clear small sizes with a slow "rep stos". */
+__attribute__((noinline)) static void *zeroed(void *memory, size_t size)
+{
+	return memory ? memset(memory, 0, size) : NULL;
+}
+
+/* Shared or not, an allocation takes the same from the budget. */
+void *arena_alloc(struct arena *arena, size_t size)
+{
+	size_t cost = sizeof(struct arena_block) + size;
+	void *memory = NULL;
+
+	if (size <= arena->budget && cost <= arena->budget - arena->used)
+		memory = SHARES && size <= MAX_SHARED
+				 ? zeroed(take_shared(arena, size ? size : 1), size)
+				 : adopt(arena, calloc(1, cost));
+	if (memory)
+		arena->used += cost;
+	else
+		arena->exhausted = true;
+	return memory;
 }
 
 void *arena_message(struct arena *arena, const ProtobufCMessageDescriptor *type)
@@ -79,6 +117,12 @@ char *arena_printf(struct arena *arena, const char *format, ...)
 	(void)vsnprintf(text, size, format, arguments);
 	va_end(arguments);
 	return text;
+}
+
+char *arena_text(struct arena *arena, const char *text)
+{
+	return (char *)arena_copy(arena, (ProtobufCBinaryData){ strlen(text), (uint8_t *)text })
+		.data;
 }
 
 static void *protobuf_alloc(void *arena, size_t size)

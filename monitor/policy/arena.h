@@ -14,6 +14,9 @@ struct arena {
 	/* An allocation has failed since the last arena_clear(). */
 	bool exhausted;
 	struct arena_block *blocks;
+	/* What is left of the block that small allocations share. */
+	char *spare;
+	size_t spare_size;
 };
 
 /* Frees everything. The arena can be used again. */
@@ -36,6 +39,9 @@ MUST_CHECK bool arena_succeeded(const struct arena *arena, struct problem *probl
 /* Never NULL: gives "" if the arena is exhausted, so that a builder need check only once. */
 char *arena_printf(struct arena *arena, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+
+/* As arena_printf() with "%s". */
+char *arena_text(struct arena *arena, const char *text);
 
 /* The message, or NULL if it is malformed or over budget. */
 MUST_CHECK void *arena_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,

@@ -37,7 +37,7 @@ static void add_because(const struct explainer *explainer, const char *query,
 			fresh = strcmp(explanation->because[i], because) != 0;
 		if (fresh)
 			explanation->because[explanation->n_because++] =
-				arena_printf(explainer->arena, "%s", because);
+				arena_text(explainer->arena, because);
 	}
 }
 
@@ -61,8 +61,7 @@ static Citadel__Obstacle *add_obstacle(const struct explainer *explainer, uint32
 	Citadel__Explanation *explanation = explainer->explanation;
 
 	if (obstacle) {
-		obstacle->tag =
-			arena_printf(explainer->arena, "%s", tag_name(explainer->policy, tag).text);
+		obstacle->tag = arena_text(explainer->arena, tag_name(explainer->policy, tag).text);
 		explanation->obstacles[explanation->n_obstacles++] = obstacle;
 	}
 	return obstacle;
@@ -126,7 +125,7 @@ static char *reason_for(const struct explainer *explainer, Citadel__Verdict verd
 			       : "";
 	if (!label_is_available(policy, &judgement->next,
 				maker_of(explainer->refusal->question->subject), &problem))
-		return arena_printf(explainer->arena, "%s", problem.cause);
+		return arena_text(explainer->arena, problem.cause);
 	return "the policy now in force would allow it";
 }
 
@@ -138,8 +137,7 @@ static void explain_verdict(const struct explainer *explainer)
 	Citadel__Verdict verdict;
 
 	if (!judge_prepare(explainer->policy, question, &judgement, &problem)) {
-		explainer->explanation->reason =
-			arena_printf(explainer->arena, "%s", problem.cause);
+		explainer->explanation->reason = arena_text(explainer->arena, problem.cause);
 		return;
 	}
 	verdict = judge(explainer->policy, question, explainer->now, &judgement);
@@ -194,12 +192,13 @@ static Citadel__Label *names_of(const struct explainer *explainer, ProtobufCBina
 /* "" if the policy has no such anchor. */
 static char *spell_anchor(const struct explainer *explainer, const char *prefix, uint64_t anchor)
 {
-	struct sql *sql = &explainer->policy->sql;
-	SCOPED_ROW *row = anchor ? sql_query(sql, "SELECT path FROM anchors WHERE anchor = ?",
-					     SQL_VALUES(SQL_INT(anchor)))
-				 : NULL;
+	const char *path = index_path(&explainer->policy->index, anchor);
+	char *text = path ? arena_alloc(explainer->arena, strlen(prefix) + strlen(path) + 1) : NULL;
 
-	return row ? arena_printf(explainer->arena, "%s%s", prefix, sql_text(sql, row, 0)) : "";
+	if (!text)
+		return "";
+	stpcpy(stpcpy(text, prefix), path);
+	return text;
 }
 
 /* A question that comes with no path can still be placed, by the nearest row that names it. */

@@ -6,7 +6,7 @@
 
 #include "monitor/policy/model.h"
 
-static uint32_t declared_family(struct policy *policy, const char *name)
+uint32_t declared_family(struct policy *policy, const char *name)
 {
 	char family[POLICY_MAX_TAG_NAME + 1];
 
@@ -19,11 +19,7 @@ static uint32_t declared_family(struct policy *policy, const char *name)
 
 uint32_t tag_family(struct policy *policy, uint32_t tag)
 {
-	uint32_t family =
-		policy->has_families ? declared_family(policy, tag_name(policy, tag).text) : 0;
-
-	/* An earlier policy may have declared the tag with the other kind. */
-	return is_integrity(family) == is_integrity(tag) ? family : 0;
+	return policy->has_families ? tag_facts(policy, tag)->family : 0;
 }
 
 bool tag_is_declared(struct policy *policy, uint32_t tag)
@@ -120,7 +116,7 @@ static Citadel__Tag *add_to_page(Citadel__Tags *page, const char *name, struct a
 	Citadel__Tag *tag = page ? arena_message(arena, &citadel__tag__descriptor) : NULL;
 
 	if (tag) {
-		tag->name = arena_printf(arena, "%s", name);
+		tag->name = arena_text(arena, name);
 		page->tags[page->n_tags++] = tag;
 	}
 	return tag;

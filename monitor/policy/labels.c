@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Tags and labels, which outlast any one policy. */
 #include <endian.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,15 +40,34 @@ uint32_t tag_declare(struct policy *policy, const char *name, bool integrity,
 	return tag;
 }
 
-struct tag_name tag_name(struct policy *policy, uint32_t tag)
+static const struct tag_facts *read_tag(struct policy *policy, uint32_t tag)
 {
+	static const struct tag_facts unknown;
 	SCOPED_ROW *row = sql_query(&policy->sql, "SELECT name FROM tags WHERE id = ?",
 				    SQL_VALUES(SQL_INT(tag)));
-	struct tag_name name;
+	struct tag_facts facts = { 0 };
 
-	(void)snprintf(name.text, sizeof(name.text), "%s",
-		       row ? sql_text(&policy->sql, row, 0) : "");
-	return name;
+	if (!row)
+		return &unknown;
+	strncpy(facts.name.text, sql_text(&policy->sql, row, 0), POLICY_MAX_TAG_NAME);
+	if (policy->has_families)
+		facts.family = declared_family(policy, facts.name.text);
+	/* An earlier policy may have declared the tag with the other kind. */
+	if (is_integrity(facts.family) != is_integrity(tag))
+		facts.family = 0;
+	return policy->sql.error ? &unknown : cache_put_tag(policy->cache, tag, &facts);
+}
+
+const struct tag_facts *tag_facts(struct policy *policy, uint32_t tag)
+{
+	const struct tag_facts *facts = cache_get_tag(policy->cache, tag);
+
+	return facts ? facts : read_tag(policy, tag);
+}
+
+struct tag_name tag_name(struct policy *policy, uint32_t tag)
+{
+	return tag_facts(policy, tag)->name;
 }
 
 /* Where @tag is in @label, or belongs. */
@@ -113,25 +131,47 @@ static struct label convert(const struct label *label)
 	return converted;
 }
 
-bool label_read(struct policy *policy, ProtobufCBinaryData id, struct label *label,
-		struct problem *problem)
+static bool query_label(struct policy *policy, const uint8_t *id, struct label *label)
 {
-	SCOPED_ROW *row = NULL;
-	ProtobufCBinaryData tags = { 0 };
+	SCOPED_ROW *row = sql_query(&policy->sql, "SELECT tags, hidden FROM labels WHERE id = ?",
+				    SQL_VALUES(SQL_BLOB(id, POLICY_LABEL_ID_SIZE)));
+	ProtobufCBinaryData tags = row ? sql_bytes(row, 0) : (ProtobufCBinaryData){ 0 };
 
-	label->count = 0;
-	if (!id.len)
-		return true;
-	row = sql_query(&policy->sql, "SELECT tags FROM labels WHERE id = ?",
-			SQL_VALUES(SQL_BLOB(id.data, id.len)));
-	if (row)
-		tags = sql_bytes(row, 0);
 	if (!tags.len || tags.len > sizeof(label->tags))
-		return FAIL(problem, NOT_FOUND, "the label is unknown to this monitor");
+		return false;
 	memcpy(label->tags, tags.data, tags.len);
 	label->count = tags.len / sizeof(*label->tags);
 	*label = convert(label);
+	cache_put_label(policy->cache, id, label, !sqlite3_column_int(row, 1));
 	return true;
+}
+
+bool label_read(struct policy *policy, ProtobufCBinaryData id, struct label *label,
+		struct problem *problem)
+{
+	label->count = 0;
+	if (!id.len)
+		return true;
+	if (id.len == POLICY_LABEL_ID_SIZE &&
+	    (cache_get_label(policy->cache, id.data, label) || query_label(policy, id.data, label)))
+		return true;
+	return FAIL(problem, NOT_FOUND, "the label is unknown to this monitor");
+}
+
+static bool query_id(struct policy *policy, const struct label *label, int64_t maker,
+		     struct policy_label_id *id)
+{
+	struct label stored = convert(label);
+	SCOPED_ROW *row =
+		sql_query(&policy->sql, "SELECT id, hidden FROM labels WHERE tags = ?",
+			  SQL_VALUES(SQL_BLOB(stored.tags, stored.count * sizeof(*stored.tags))));
+
+	if (!row || sql_bytes(row, 0).len != sizeof(id->bytes))
+		return false;
+	id->size = sizeof(id->bytes);
+	memcpy(id->bytes, sql_bytes(row, 0).data, id->size);
+	cache_put_label(policy->cache, id->bytes, label, !sqlite3_column_int(row, 1));
+	return maker >= MAKER_LABELLED || !sqlite3_column_int(row, 1);
 }
 
 /*
@@ -141,19 +181,13 @@ bool label_read(struct policy *policy, ProtobufCBinaryData id, struct label *lab
 static bool find_id(struct policy *policy, const struct label *label, int64_t maker,
 		    struct policy_label_id *id)
 {
-	struct label stored = convert(label);
-	SCOPED_ROW *row = NULL;
-
 	id->size = 0;
 	if (!label->count)
 		return true;
-	row = sql_query(&policy->sql, "SELECT id, hidden FROM labels WHERE tags = ?",
-			SQL_VALUES(SQL_BLOB(stored.tags, stored.count * sizeof(*stored.tags))));
-	if (!row || sql_bytes(row, 0).len != sizeof(id->bytes))
-		return false;
+	if (!cache_get_id(policy->cache, label, maker >= MAKER_LABELLED, id->bytes))
+		return query_id(policy, label, maker, id);
 	id->size = sizeof(id->bytes);
-	memcpy(id->bytes, sql_bytes(row, 0).data, id->size);
-	return maker >= MAKER_LABELLED || !sqlite3_column_int(row, 1);
+	return true;
 }
 
 static bool check_quota(struct policy *policy, int64_t maker, struct problem *problem)
@@ -186,12 +220,13 @@ bool label_is_available(struct policy *policy, const struct label *label, int64_
 bool label_identify(struct policy *policy, const struct label *label, int64_t maker,
 		    struct policy_label_id *id, struct problem *problem)
 {
-	struct label stored = convert(label);
+	struct label stored;
 
 	if (find_id(policy, label, maker, id))
 		return true;
 	if (!check_quota(policy, maker, problem))
 		return false;
+	stored = convert(label);
 	if (!id->size)
 		policy->random_bytes(id->bytes, sizeof(id->bytes));
 	id->size = sizeof(id->bytes);
@@ -203,6 +238,9 @@ bool label_identify(struct policy *policy, const struct label *label, int64_t ma
 	sql_run(&policy->sql,
 		"INSERT INTO makers VALUES (?, 1) ON CONFLICT (uid) DO UPDATE SET labels = labels + 1",
 		SQL_VALUES(SQL_INT(maker)));
+	/* Questions about it will follow. */
+	if (!policy->sql.error)
+		cache_put_label(policy->cache, id->bytes, label, maker < MAKER_LABELLED);
 	return true;
 }
 
@@ -214,15 +252,19 @@ static int compare_names(const void *a, const void *b)
 static char **names_of_kind(struct policy *policy, const struct label *label, bool integrity,
 			    struct arena *arena, size_t *count)
 {
-	char **names = arena_alloc(arena, label->count * sizeof(*names));
+	char **names = NULL;
 
-	if (!names)
-		return NULL;
-	for (size_t i = 0; i < label->count; i++)
-		if (is_integrity(label->tags[i]) == integrity)
-			names[(*count)++] =
-				arena_printf(arena, "%s", tag_name(policy, label->tags[i]).text);
-	qsort(names, *count, sizeof(*names), compare_names);
+	for (size_t i = 0; i < label->count; i++) {
+		if (is_integrity(label->tags[i]) != integrity)
+			continue;
+		if (!names)
+			names = arena_alloc(arena, label->count * sizeof(*names));
+		if (!names)
+			return NULL;
+		names[(*count)++] = arena_text(arena, tag_facts(policy, label->tags[i])->name.text);
+	}
+	if (*count > 1)
+		qsort(names, *count, sizeof(*names), compare_names);
 	return names;
 }
 

@@ -33,6 +33,11 @@
 /* The last of POLICY_MAX_LABELS are kept for `paths`, so that users cannot block an apply. */
 #define POLICY_LABELS_KEPT_FOR_OWNER 16384
 
+/* Slots in the cache, and the most tags that a cached label has. The rest cost a query. */
+#define POLICY_CACHED_LABELS 65536
+#define POLICY_CACHED_LABEL_TAGS 9
+#define POLICY_CACHED_TAGS 16384
+
 /* Of POLICY_MAX_TAGS, how many there may be before no more can be made at run time. */
 #define POLICY_MAX_MADE_TAGS (1 << 19)
 #define POLICY_TAGS_PER_PAGE 200

@@ -27,8 +27,7 @@ static const char row_tables[] =
 	"CREATE TEMP TABLE signers (id INTEGER PRIMARY KEY, key BLOB UNIQUE);"
 	"CREATE TEMP TABLE signed (signer, tag, PRIMARY KEY (signer, tag)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE paths (path, tag, because, PRIMARY KEY (path, tag)) WITHOUT ROWID;"
-	"CREATE TEMP TABLE rules (key, ends, because);"
-	"CREATE INDEX temp.rules_in_order ON rules (key, ends DESC);"
+	"CREATE TEMP TABLE rules (scope, who, program, ends, because);"
 	"CREATE TEMP TABLE conflicts (low, high, because, PRIMARY KEY (low, high)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE anchors (anchor INTEGER PRIMARY KEY, path);"
 	"CREATE TEMP TABLE untils (until INTEGER PRIMARY KEY);"
@@ -55,7 +54,10 @@ struct policy *policy_open(sqlite3 *db, policy_random_fn *random_bytes, struct p
 	const struct policy_files no_files = { 0 };
 	struct policy *policy = calloc(1, sizeof(*policy));
 
-	if (!policy) {
+	if (policy)
+		policy->cache = cache_open(db);
+	if (!policy || !policy->cache) {
+		free(policy);
 		problem_set(problem, CITADEL__CODE__CODE_FAILED, "out of memory");
 		return NULL;
 	}
@@ -71,8 +73,11 @@ struct policy *policy_open(sqlite3 *db, policy_random_fn *random_bytes, struct p
 
 void policy_close(struct policy *policy)
 {
-	if (policy)
-		sql_finalize(&policy->sql);
+	if (!policy)
+		return;
+	index_free(&policy->index);
+	cache_close(policy->cache, policy->sql.db);
+	sql_finalize(&policy->sql);
 	free(policy);
 }
 
@@ -219,9 +224,7 @@ static bool load_conflicts(struct policy *policy, const Citadel__Policy *rows,
 
 		if (!tag || !other)
 			return false;
-		sql_run(&policy->sql,
-			"INSERT OR IGNORE INTO conflicts VALUES (min(?1, ?2), max(?1, ?2), ?3)",
-			SQL_VALUES(SQL_INT(tag), SQL_INT(other), SQL_TEXT(row->because)));
+		conflict_insert(policy, tag, other, row->because);
 	}
 	return true;
 }
@@ -303,7 +306,8 @@ bool policy_refresh(struct policy *policy, struct problem *problem)
 		NULL);
 	refresh_prefixes(policy, false);
 	refresh_prefixes(policy, true);
-	return sql_succeeded(&policy->sql, problem);
+	cache_clear(policy->cache);
+	return index_build(&policy->index, &policy->sql, problem);
 }
 
 const struct policy_settings *policy_settings(const struct policy *policy)

@@ -3,6 +3,7 @@
 #ifndef CITADEL_POLICY_MODEL_H
 #define CITADEL_POLICY_MODEL_H
 
+#include "monitor/policy/index.h"
 #include "monitor/policy/policy.h"
 #include "monitor/policy/sql.h"
 #include "monitor/policy/syntax.h"
@@ -10,7 +11,9 @@
 struct policy {
 	struct sql sql;
 	policy_random_fn *random_bytes;
-	/* Copies of temp.settings and temp.prefixes, made by policy_refresh(). */
+	struct cache *cache;
+	/* The rest are copies of what is in `temp`, made by policy_refresh(). */
+	struct index index;
 	struct policy_settings settings;
 	bool has_families, has_family_conflicts;
 	/* The lengths that `connect:` rows use, for IPv6 and then for IPv4. */
@@ -42,6 +45,14 @@ uint32_t tag_find(struct policy *policy, const char *name);
 /* The tag, made if it is new. 0 on failure. */
 uint32_t tag_declare(struct policy *policy, const char *name, bool integrity,
 		     struct problem *problem);
+
+struct tag_facts {
+	uint32_t family;
+	struct tag_name name;
+};
+
+/* Valid until the next call for any tag. Zeros if there is no such tag. */
+const struct tag_facts *tag_facts(struct policy *policy, uint32_t tag);
 struct tag_name tag_name(struct policy *policy, uint32_t tag);
 
 /* In rising order. */
@@ -78,8 +89,34 @@ MUST_CHECK bool label_identify(struct policy *policy, const struct label *label,
 /* Check @arena->exhausted afterwards. */
 Citadel__Label *label_names(struct policy *policy, const struct label *label, struct arena *arena);
 
+/* cache.c */
+
+/* It takes @db's rollback hook. NULL if there is no memory. */
+struct cache *cache_open(sqlite3 *db);
+void cache_close(struct cache *cache, sqlite3 *db);
+void cache_clear(struct cache *cache);
+
+MUST_CHECK bool cache_get_label(struct cache *cache, const uint8_t id[POLICY_LABEL_ID_SIZE],
+				struct label *label);
+/* A hidden label is one that only labelled processes have needed. */
+MUST_CHECK bool cache_get_id(struct cache *cache, const struct label *label, bool even_if_hidden,
+			     uint8_t id[POLICY_LABEL_ID_SIZE]);
+void cache_put_label(struct cache *cache, const uint8_t id[POLICY_LABEL_ID_SIZE],
+		     const struct label *label, bool in_the_open);
+/* NULL if it is not there. */
+const struct tag_facts *cache_get_tag(struct cache *cache, uint32_t tag);
+/* Returns the cache's copy. */
+const struct tag_facts *cache_put_tag(struct cache *cache, uint32_t tag,
+				      const struct tag_facts *facts);
+
+/* For warm.c: these start to fetch a slot. */
+void cache_warm_label(struct cache *cache, const uint8_t id[POLICY_LABEL_ID_SIZE]);
+void cache_warm_tag(struct cache *cache, uint32_t tag);
+
 /* families.c */
 
+/* The family that the policy declares for a tag called @name, of whatever kind; or 0. */
+uint32_t declared_family(struct policy *policy, const char *name);
 /* The family that the policy declares for @tag, or 0. */
 uint32_t tag_family(struct policy *policy, uint32_t tag);
 /* Does the policy declare it, or its family? */
@@ -128,6 +165,7 @@ int64_t rule_find_grant(struct policy *policy, const Citadel__Subject *subject, 
 int64_t rule_find_exception(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
 			    const Citadel__Place *place, uint64_t now);
 
+void conflict_insert(struct policy *policy, uint32_t one, uint32_t other, const char *because);
 /* Finds two tags of @label that conflict, the lower first. */
 bool conflict_find(struct policy *policy, const struct label *label, uint32_t pair[2]);
 

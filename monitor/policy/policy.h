@@ -45,7 +45,7 @@ typedef void policy_random_fn(void *buffer, size_t size);
 /* Adds the module's lasting tables to @db, unless it has them. policy_open() does so too. */
 MUST_CHECK bool policy_create_tables(sqlite3 *db, struct problem *problem);
 
-/* Starts with no rows. @db must outlive the policy. */
+/* Starts with no rows. @db must outlive the policy, which takes its rollback hook. */
 MUST_CHECK struct policy *policy_open(sqlite3 *db, policy_random_fn *random_bytes,
 				      struct problem *problem);
 void policy_close(struct policy *policy);
@@ -66,6 +66,10 @@ MUST_CHECK bool policy_next_until(struct policy *policy, uint64_t now, uint64_t 
 /* Whatever is malformed, unknown or goes wrong is refused. May make a label. */
 struct policy_answer policy_decide(struct policy *policy, const Citadel__Question *question,
 				   uint64_t now);
+
+/* A hint that the questions among @records are about to be asked. Worth giving for more than one.
+ */
+void policy_expect(struct policy *policy, Citadel__KernelRecord *const *records, size_t count);
 
 /* Does the flow rule alone let data go between these labels? Not if either is unknown. */
 bool policy_may_flow(struct policy *policy, ProtobufCBinaryData from, ProtobufCBinaryData to);

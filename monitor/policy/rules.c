@@ -1,36 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
- * Finding the row that allows something. Every look-up is a seek in one index, and their number
+ * Finding the row that allows something. Every look-up is a seek in the index, and their number
  * depends on the question and on how many prefix lengths are in use, not on the number of rows.
  */
-#include <stddef.h>
 #include <string.h>
 
 #include "monitor/policy/model.h"
 
-/* Where a rule holds. A grant holds ANYWHERE. */
-struct place_key {
-	uint8_t kind;
-	uint8_t prefix;
-	uint16_t port;
-	/* A masked address, or an anchor id. */
-	uint8_t where[16];
-};
-
-/* Whom a rule is for. Ordered as bytes; `anyone` with no program comes first. */
-struct holder {
-	uint8_t kind;
-	uint32_t id;
-	uint64_t program;
-} __attribute__((packed));
-
-/* One blob, because SQLite compares that faster than four columns. */
-struct rule_key {
-	uint32_t tag;
-	uint8_t power;
-	struct place_key place;
-	struct holder holder;
-} __attribute__((packed));
+#define NOT_A_POWER UINT32_MAX
 
 /* What is being looked for, but for the place. */
 struct search {
@@ -42,6 +19,11 @@ struct search {
 	/* The key that the subject counts as, or 0. */
 	uint32_t signer;
 };
+
+static struct holder holder_of(Citadel__WhoKind kind, uint32_t id, uint64_t program)
+{
+	return (struct holder){ (uint64_t)kind << 32 | id, program };
+}
 
 static struct place_key anchor_key(enum policy_place_kind kind, uint64_t anchor)
 {
@@ -73,72 +55,74 @@ static struct place_key key_of_place(const struct rule *rule)
 	return anchor_key(place->kind, rule->anchor);
 }
 
+static void store_rule(struct policy *policy, struct rule_scope scope, struct holder holder,
+		       uint64_t until, const char *because)
+{
+	sql_run(&policy->sql, "INSERT INTO rules VALUES (?, ?, ?, ?, ?)",
+		SQL_VALUES(SQL_BLOB(&scope, sizeof(scope)), SQL_INT(holder.who),
+			   SQL_INT(holder.program), SQL_INT(until ? until : INT64_MAX),
+			   SQL_TEXT(because)));
+}
+
 void rule_insert(struct policy *policy, const struct rule *rule)
 {
 	uint32_t id = rule->who->key.len ? signer_declare(policy, rule->who->key, rule->tag)
 					 : rule->who->id;
-	struct rule_key key = { rule->tag,
-				rule->power,
-				key_of_place(rule),
-				{ (uint8_t)rule->who->kind, id, rule->program } };
+	struct rule_scope scope = { rule->tag, rule->power, key_of_place(rule) };
 
-	sql_run(&policy->sql, "INSERT INTO rules VALUES (?, ?, ?)",
-		SQL_VALUES(SQL_BLOB(&key, sizeof(key)),
-			   SQL_INT(rule->until ? rule->until : INT64_MAX),
-			   SQL_TEXT(rule->because)));
+	store_rule(policy, scope, holder_of(rule->who->kind, id, rule->program), rule->until,
+		   rule->because);
 	if (rule->until)
 		sql_run(&policy->sql, "INSERT OR IGNORE INTO untils VALUES (?)",
 			SQL_VALUES(SQL_INT(rule->until)));
-	if (key.place.kind == POLICY_PLACE_CONNECT)
+	if (scope.place.kind == POLICY_PLACE_CONNECT)
 		sql_run(&policy->sql, "INSERT OR IGNORE INTO prefixes VALUES (?, ?)",
-			SQL_VALUES(SQL_INT(policy_address_is_ipv4(key.place.where)),
-				   SQL_INT(key.place.prefix)));
+			SQL_VALUES(SQL_INT(policy_address_is_ipv4(scope.place.where)),
+				   SQL_INT(scope.place.prefix)));
 }
 
-/* The holders that the subject counts as: each `who`, with its program and without. */
-static size_t count_holders(const struct search *search)
+/* How many of `anyone`, users, groups and keys the subject counts as. */
+static size_t count_whos(const struct search *search)
 {
-	return 2 * (3 + search->subject->n_groups + (search->signer != 0));
+	return 3 + search->subject->n_groups + (search->signer != 0);
 }
 
-static struct holder nth_holder(const struct search *search, size_t n)
+/* With no program. */
+static struct holder nth_who(const struct search *search, size_t n)
 {
 	const Citadel__Subject *subject = search->subject;
-	uint64_t program = n % 2 ? subject->program : 0;
-	size_t who = n / 2;
 
-	if (who == 0)
-		return (struct holder){ CITADEL__WHO_KIND__WHO_KIND_ANYONE, 0, program };
-	if (who == 1)
-		return (struct holder){ CITADEL__WHO_KIND__WHO_KIND_USER, subject->uid, program };
-	if (who == 3 + subject->n_groups)
-		return (struct holder){ CITADEL__WHO_KIND__WHO_KIND_KEY, search->signer, program };
-	return (struct holder){ CITADEL__WHO_KIND__WHO_KIND_GROUP,
-				who == 2 ? subject->gid : subject->groups[who - 3], program };
+	if (n == 0)
+		return holder_of(CITADEL__WHO_KIND__WHO_KIND_ANYONE, 0, 0);
+	if (n == 1)
+		return holder_of(CITADEL__WHO_KIND__WHO_KIND_USER, subject->uid, 0);
+	if (n == 3 + subject->n_groups)
+		return holder_of(CITADEL__WHO_KIND__WHO_KIND_KEY, search->signer, 0);
+	return holder_of(CITADEL__WHO_KIND__WHO_KIND_GROUP,
+			 n == 2 ? subject->gid : subject->groups[n - 3], 0);
 }
 
-static bool counts_as(const struct search *search, const struct holder *holder)
+static bool counts_as(const struct search *search, struct holder holder)
 {
-	for (size_t n = 0; n < count_holders(search); n++) {
-		struct holder own = nth_holder(search, n);
-
-		if (memcmp(&own, holder, sizeof(own)) == 0)
+	if (holder.program && holder.program != search->subject->program)
+		return false;
+	for (size_t n = 0; n < count_whos(search); n++)
+		if (nth_who(search, n).who == holder.who)
 			return true;
-	}
 	return false;
 }
 
-/* Finds the first of the subject's holders that comes after @last. */
-static bool holder_after(const struct search *search, const struct holder *last,
-			 struct holder *next)
+/* Finds the first holder after @last that the subject counts as, with its program or without. */
+static bool holder_after(const struct search *search, struct holder last, struct holder *next)
 {
 	bool found = false;
 
-	for (size_t n = 0; n < count_holders(search); n++) {
-		struct holder own = nth_holder(search, n);
+	for (size_t n = 0; n < count_whos(search); n++) {
+		struct holder own = nth_who(search, n);
 
-		if (memcmp(&own, last, sizeof(own)) > 0 &&
-		    (!found || memcmp(&own, next, sizeof(own)) < 0)) {
+		if (own.who == last.who)
+			own.program = search->subject->program;
+		if (holder_is_before(last, own) && (!found || holder_is_before(own, *next))) {
 			*next = own;
 			found = true;
 		}
@@ -152,24 +136,17 @@ static bool holder_after(const struct search *search, const struct holder *last,
  */
 static int64_t find_at(const struct search *search, struct place_key place)
 {
-	struct rule_key from = { search->tag, search->power, place, nth_holder(search, 0) };
-	struct holder found;
+	struct rule_scope scope = { search->tag, search->power, place };
+	struct holder from = nth_who(search, 0);
+	const struct indexed_rule *rule;
 
 	do {
-		SCOPED_ROW *row = sql_query(
-			&search->policy->sql,
-			"SELECT key, ends, rowid FROM rules WHERE key >= ? ORDER BY key, ends DESC",
-			SQL_VALUES(SQL_BLOB(&from, sizeof(from))));
-		ProtobufCBinaryData key = row ? sql_bytes(row, 0) : (ProtobufCBinaryData){ 0 };
-
-		if (key.len != sizeof(from) ||
-		    memcmp(key.data, &from, offsetof(struct rule_key, holder)) != 0)
+		rule = index_seek(&search->policy->index, &scope, from);
+		if (!rule)
 			return 0;
-		memcpy(&found, key.data + offsetof(struct rule_key, holder), sizeof(found));
-		if (search->now < (uint64_t)sqlite3_column_int64(row, 1) &&
-		    counts_as(search, &found))
-			return sqlite3_column_int64(row, 2);
-	} while (holder_after(search, &found, &from.holder));
+		if (search->now < rule->ends && counts_as(search, rule->holder))
+			return rule->rowid;
+	} while (holder_after(search, rule->holder, &from));
 	return 0;
 }
 
@@ -248,13 +225,29 @@ int64_t rule_find_exception(struct policy *policy, const Citadel__Subject *subje
 	return find((struct search){ policy, subject, tag, POWER_EXCEPTION, now, 0 }, place);
 }
 
+/* In the index, a conflict is a rule on the lower tag whose holder is the higher. */
+static struct rule_scope conflict_scope(uint32_t low)
+{
+	return (struct rule_scope){ .tag = low, .power = NOT_A_POWER };
+}
+
+void conflict_insert(struct policy *policy, uint32_t one, uint32_t other, const char *because)
+{
+	uint32_t low = one < other ? one : other, high = one < other ? other : one;
+
+	sql_run(&policy->sql, "INSERT OR IGNORE INTO conflicts VALUES (?, ?, ?)",
+		SQL_VALUES(SQL_INT(low), SQL_INT(high), SQL_TEXT(because)));
+	store_rule(policy, conflict_scope(low), (struct holder){ .who = high }, 0, "");
+}
+
 /* The lowest tag from @from up that conflicts with @tag, or 0. */
 static uint32_t next_rival(struct policy *policy, uint32_t tag, uint32_t from)
 {
-	return (uint32_t)sql_number(
-		&policy->sql,
-		"SELECT high FROM conflicts WHERE low = ? AND high >= ? ORDER BY high",
-		SQL_VALUES(SQL_INT(tag), SQL_INT(from)));
+	struct rule_scope scope = conflict_scope(tag);
+	const struct indexed_rule *rule =
+		index_seek(&policy->index, &scope, (struct holder){ .who = from });
+
+	return rule ? (uint32_t)rule->holder.who : 0;
 }
 
 static bool are_rivals(struct policy *policy, uint32_t one, uint32_t other)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "monitor/policy/sql.h"
 
+#include <string.h>
+
 static sqlite3_stmt *prepare(struct sql *sql, const char *text)
 {
 	for (size_t i = 0; i < sql->count; i++)
@@ -88,6 +90,16 @@ ProtobufCBinaryData sql_bytes(sqlite3_stmt *row, int column)
 	if (!data)
 		return (ProtobufCBinaryData){ 0, (uint8_t *)"" };
 	return (ProtobufCBinaryData){ (size_t)sqlite3_column_bytes(row, column), (uint8_t *)data };
+}
+
+void sql_copy(struct sql *sql, sqlite3_stmt *row, int column, void *to, size_t size)
+{
+	ProtobufCBinaryData bytes = sql_bytes(row, column);
+
+	if (bytes.len == size)
+		memcpy(to, bytes.data, size);
+	else
+		sql->error = SQLITE_CORRUPT;
 }
 
 bool sql_succeeded(struct sql *sql, struct problem *problem)

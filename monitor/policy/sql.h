@@ -57,6 +57,9 @@ void sql_script(struct sql *sql, const char *text);
 const char *sql_text(struct sql *sql, sqlite3_stmt *row, int column);
 ProtobufCBinaryData sql_bytes(sqlite3_stmt *row, int column);
 
+/* Copies a column, which must have exactly @size bytes. */
+void sql_copy(struct sql *sql, sqlite3_stmt *row, int column, void *to, size_t size);
+
 /* Has everything worked since the last call? If not, the caller's own conclusion is void. */
 MUST_CHECK bool sql_succeeded(struct sql *sql, struct problem *problem);
 

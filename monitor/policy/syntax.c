@@ -106,24 +106,43 @@ void policy_address_mask(uint8_t address[16], unsigned int prefix)
 	memset(address + prefix / 8 + 1, 0, 15 - prefix / 8);
 }
 
-void policy_spell_endpoint(struct policy_place *place)
+/* Writes @before and then @number, with no NUL. printf() would take longer than a decision. */
+static char *put_number(char *end, char before, uint16_t number)
+{
+	unsigned int unit = 1;
+
+	*end++ = before;
+	while (unit * 10 <= number)
+		unit *= 10;
+	for (; unit; unit /= 10)
+		*end++ = (char)('0' + number / unit % 10);
+	return end;
+}
+
+static char *put_network(char *end, const struct policy_place *place)
 {
 	bool ipv4 = policy_address_is_ipv4(place->address);
-	char address[INET6_ADDRSTRLEN];
-	char prefix[sizeof("/-128")] = "";
 
-	if (place->kind == POLICY_PLACE_ACCEPT) {
-		(void)snprintf(place->text, sizeof(place->text), "accept:%u", place->port);
-		return;
+	if (ipv4) {
+		for (int i = 0; i < 4; i++)
+			end = put_number(end, i ? '.' : ':', place->address[IPV4_OFFSET + i]);
+	} else {
+		end = stpcpy(end, ":[");
+		inet_ntop(AF_INET6, place->address, end, INET6_ADDRSTRLEN);
+		end = stpcpy(end + strlen(end), "]");
 	}
-	inet_ntop(ipv4 ? AF_INET : AF_INET6, place->address + (ipv4 ? IPV4_OFFSET : 0), address,
-		  sizeof(address));
 	if (place->prefix < 128)
-		(void)snprintf(prefix, sizeof(prefix), "/%d",
-			       place->prefix - (ipv4 ? IPV4_PREFIX : 0));
-	(void)snprintf(place->text, sizeof(place->text),
-		       ipv4 ? "connect:%s%s:%u" : "connect:[%s]%s:%u", address, prefix,
-		       place->port);
+		end = put_number(end, '/', place->prefix - (ipv4 ? IPV4_PREFIX : 0));
+	return end;
+}
+
+void policy_spell_endpoint(struct policy_place *place)
+{
+	char *end = place->kind == POLICY_PLACE_ACCEPT
+			    ? stpcpy(place->text, "accept")
+			    : put_network(stpcpy(place->text, "connect"), place);
+
+	*put_number(end, ':', place->port) = '\0';
 }
 
 static bool parse_port(const char *text, struct policy_place *place, struct problem *problem)

@@ -49,13 +49,14 @@ enum {
 
 static unsigned int batch_mode;
 
-static void seed_questions(const struct labels *labels)
+void seed_questions(unsigned int mode, const struct labels *labels)
 {
 	const uint8_t ipv4[16] = { [10] = 0xff, 0xff, 192, 0, 2, 7 };
 	const uint8_t ipv6[16] = { 0x20, 0x01, 0x0d, 0xb8, [15] = 1 };
 	Citadel__Subject *secret = SUBJECT(.label = labels->secret, .program = PROGRAM);
 	Citadel__Subject *vetted = SUBJECT(.label = labels->vetted, LIST(groups, uint32_t, 4, 100));
 
+	batch_mode = mode;
 	SEED(RECORD(RENEW, .renew = MESSAGE(Renew, renew, .id = 3)));
 	SEED(ASK(WRITE, secret, .place = PLACE(CONNECT, .address = BYTES(ipv4), .port = 443)),
 	     ASK(WRITE, secret, .place = PLACE(CONNECT, .address = BYTES(ipv6), .port = 53)),
@@ -67,6 +68,8 @@ static void seed_questions(const struct labels *labels)
 	     ASK(READ, secret, .object = labels->rival),
 	     ASK(LOOKUP, vetted, .object = labels->rival),
 	     ASK(HOLD, secret, .object = labels->rival));
+	SEED(ASK(READ,
+		 SUBJECT(.program = UINT64_MAX, .stripped = true, .token = 1, .frozen = true)));
 }
 
 static void seed_refusal(Citadel__Question *question)
@@ -162,8 +165,7 @@ void seed_batches(unsigned int mode, const struct labels *labels, bytes_t monito
 {
 	Citadel__Subject *secret = SUBJECT(.label = labels->secret, .program = PROGRAM);
 
-	batch_mode = mode;
-	seed_questions(labels);
+	seed_questions(mode, labels);
 	seed_refusal(QUESTION(READ, secret, .object = labels->rival));
 	seed_refusal(QUESTION(WRITE, secret, .object = labels->vetted,
 			      .place = PLACE(CONNECT, .address = labels->rival, .port = 1)));

@@ -404,17 +404,17 @@ static bool run_entries(bytes_t input)
 {
 	bytes_t padded = resized(input, BLOCK_ROOM);
 	const Citadel__LogEntries *entries, *again;
+	struct block_reader reader;
 	struct block block = { 0 };
-	uint8_t key[KEY_SIZE];
 
 	if (input.len < BLOCK_ROOM)
 		padded.data[input.len] = 0x80;
-	CHECK(crypto_sign_ed25519_pk_to_curve25519(key, owner.public_key) == 0);
-	CHECK(crypto_box_seal(block.sealed, padded.data, padded.len, key) == 0);
+	CHECK(block_set_reader(&reader, owner.public_key));
+	CHECK(crypto_box_seal(block.sealed, padded.data, padded.len, reader.box_key) == 0);
 	entries = block_open(&block, owner.secret_key, scratch);
 	if (!entries)
 		return false;
-	CHECK(block_fill(&block, entries, owner.public_key));
+	CHECK(block_fill(&block, entries, &reader));
 	again = block_open(&block, owner.secret_key, scratch);
 	CHECK(again && same_bytes(pack(again), pack(entries)));
 	return true;

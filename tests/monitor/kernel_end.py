@@ -249,14 +249,17 @@ class Kernel:
                 assert not self._staged, "anchors were not followed by an Epoch"
                 self._replies.append(getattr(record, kind))
 
+    def replies(self, count):
+        while len(self._replies) < count:
+            self._read_frame()
+        return [self._replies.popleft() for _ in range(count)]
+
     def exchange(self, kind, *messages):
         """Send records of one kind in one frame, and return their replies."""
         for message in messages:
             message.id = next(self._ids)
         self.send_sealed(pb.ToMonitor(records=[{kind: m} for m in messages]).SerializeToString())
-        while len(self._replies) < len(messages):
-            self._read_frame()
-        replies = [self._replies.popleft() for _ in messages]
+        replies = self.replies(len(messages))
         assert [reply.id for reply in replies] == [message.id for message in messages]
         return replies
 

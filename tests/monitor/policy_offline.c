@@ -5,7 +5,7 @@
  *   policy-offline tag|path|place TEXT   prints the canonical spelling
  *   policy-offline ask BUNDLE SQL        runs SQL, loads the bundle, and has user 1000 take on the
  *                                        tag "a" and write to 10.0.0.1:443. Prints the verdict and
- *                                        how many instructions SQLite ran for it.
+ *                                        its steps: seeks in the index, and SQLite's instructions.
  *
  * A problem is printed instead, with exit status 1.
  */
@@ -17,8 +17,20 @@
 #include <sys/stat.h>
 
 #include "monitor/formats/bundle.h"
+#include "monitor/policy/index.h"
 #include "monitor/policy/policy.h"
 #include "monitor/policy/syntax.h"
+
+__typeof__(index_seek) __real_index_seek, __wrap_index_seek;
+
+static int seeks;
+
+const struct indexed_rule *__wrap_index_seek(const struct index *index,
+					     const struct rule_scope *scope, struct holder from)
+{
+	seeks++;
+	return __real_index_seek(index, scope, from);
+}
 
 static bool parse(const char *what, const char *text, struct problem *problem)
 {
@@ -64,8 +76,9 @@ static bool load(struct policy *policy, const char *path, struct problem *proble
 /* Since the last call. */
 static int count_steps(sqlite3 *db)
 {
-	int steps = 0;
+	int steps = seeks;
 
+	seeks = 0;
 	for (sqlite3_stmt *next = NULL; (next = sqlite3_next_stmt(db, next));)
 		steps += sqlite3_stmt_status(next, SQLITE_STMTSTATUS_VM_STEP, true);
 	return steps;

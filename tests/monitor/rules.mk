@@ -18,6 +18,7 @@ $(BUILD)/tests/gate-probe: $(call objects,tests/monitor/gate_probe.c monitor/gat
 $(BUILD)/tests/noise-responder: $(call objects,tests/monitor/noise_responder.c monitor/noise.c)
 $(BUILD)/tests/policy-offline: $(call objects,tests/monitor/policy_offline.c) \
 	$(BUILD)/lib/libcitadel-policy.a
+$(BUILD)/tests/policy-offline: WRAP := -Wl,--wrap=index_seek
 
 $(MONITOR_TESTS):
 	@mkdir -p $(@D)

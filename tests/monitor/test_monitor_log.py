@@ -2,6 +2,7 @@
 """What the monitor logs, and how the log stands up to floods, kills and a stuck disk."""
 
 import shutil
+from collections import Counter
 from functools import partial
 
 import owner_end
@@ -63,6 +64,35 @@ def test_releases_and_endorsements(kernel, label):
         (pb.LOG_KIND_RELEASE, "directory:/out"),
         (pb.LOG_KIND_ENDORSEMENT, "accept:1"),
     ]
+
+
+def test_releases_are_logged_in_their_place_in_a_batch(kernel, label):
+    """There are more than the monitor puts off until it has replied."""
+
+    def release(uid):
+        asker = subject(label, uid, groups=[50])
+        return {"question": pb.Question(id=1, subject=asker, operation=WRITE, place=accept(1))}
+
+    kernel.apply(Rows().tags("a").release("group:50", "a", "accept:1"))
+    records = [*map(release, range(150)), {"event": refused(label, b"/x")}, release(150)]
+    kernel.send_sealed(pb.ToMonitor(records=records).SerializeToString())
+    assert [answer.verdict for answer in kernel.replies(151)] == [ALLOW] * 151
+    logged = [(e.kind, e.detail.uid) for e, _ in kernel.events(pb.LOG_KIND_RELEASE, REFUSAL)]
+    assert logged.pop(150) == (REFUSAL, ALICE)
+    assert logged == [(pb.LOG_KIND_RELEASE, uid) for uid in range(151)]
+
+
+def test_counts_that_outgrow_a_full_block(kernel):
+    def changes(count):
+        facts = (refusal(subject(), 0, pid=pid, time=2**63) for pid in range(1, 201))
+        return [pb.Event(kind=pb.EVENT_KIND_CHANGE, facts=each, count=count) for each in facts]
+
+    kernel.flush_log()
+    kernel.report(*changes(1), *changes(2**63))
+    totals = Counter()
+    for event, count in kernel.events(pb.LOG_KIND_CHANGE):
+        totals[event.detail.pid] += count
+    assert totals == dict.fromkeys(range(1, 201), 2**63 + 1)
 
 
 def test_policies_and_what_permissive_mode_lets_through(kernel, label):
