@@ -17,6 +17,9 @@
 /* Blocks in the writer's queue that only an announcement may take. */
 #define KEPT_BLOCKS 32
 
+_Static_assert(AUDIT_MAX_ENTRIES <= UINT8_MAX && AUDIT_MAX_ENTRIES < AUDIT_SLOTS,
+	       "a slot can name any entry, and one is always free");
+
 /* Of a field that holds @number, or of the header of one that holds so many bytes. */
 static size_t field_size(uint64_t number)
 {
@@ -92,6 +95,7 @@ static bool seal(struct audit *audit, size_t kept, uint32_t flags, uint64_t now)
 	vault_append_block(&block);
 	writer_queue(&audit->writer, &block);
 	audit->count = audit->used = audit->packed_size = 0;
+	memset(audit->slots, 0, sizeof(audit->slots));
 	audit->sealed_at = now;
 	return true;
 }
@@ -138,16 +142,22 @@ static bool abridge(Citadel__LogEvent *event)
 	return true;
 }
 
-static Citadel__LogEntry *find_repeat(struct audit *audit, ProtobufCBinaryData event)
+/* The slot that has @event's entry, or the free one where that belongs. */
+static uint8_t *slot_for(struct audit *audit, ProtobufCBinaryData event)
 {
-	for (size_t i = audit->count; i--;) {
-		Citadel__LogEntry *entry = &audit->entries[i];
+	/* Whoever makes events collide gains only a search of one block. */
+	static const uint8_t key[crypto_shorthash_KEYBYTES];
+	uint64_t hash;
 
-		if (entry->event.len == event.len &&
-		    memcmp(entry->event.data, event.data, event.len) == 0)
-			return entry;
+	crypto_shorthash((uint8_t *)&hash, event.data, event.len, key);
+	for (;; hash++) {
+		uint8_t *slot = &audit->slots[hash % AUDIT_SLOTS];
+		const ProtobufCBinaryData *other = *slot ? &audit->entries[*slot - 1].event : NULL;
+
+		if (!other ||
+		    (other->len == event.len && memcmp(other->data, event.data, event.len) == 0))
+			return slot;
 	}
-	return NULL;
 }
 
 /* Fails if the larger number would not fit. */
@@ -168,7 +178,7 @@ static void add(struct audit *audit, Citadel__LogEvent *event, uint64_t time, ui
 {
 	uint8_t bytes[MAX_EVENT];
 	ProtobufCBinaryData packed = { .data = bytes };
-	Citadel__LogEntry *repeat;
+	uint8_t *slot;
 
 	while (citadel__log_event__get_packed_size(event) > sizeof(bytes)) {
 		if (!abridge(event)) {
@@ -177,13 +187,18 @@ static void add(struct audit *audit, Citadel__LogEvent *event, uint64_t time, ui
 		}
 	}
 	packed.len = citadel__log_event__pack(event, bytes);
-	repeat = find_repeat(audit, packed);
-	if (repeat && count_repeat(audit, repeat, count))
+	slot = slot_for(audit, packed);
+	if (*slot && count_repeat(audit, &audit->entries[*slot - 1], count))
 		return;
-	if (fits(audit, entry_size(packed.len, time, count)) || seal(audit, kept, 0, time))
-		append(audit, packed, time, count);
-	else
-		audit_drop(audit, count);
+	if (!fits(audit, entry_size(packed.len, time, count))) {
+		if (!seal(audit, kept, 0, time)) {
+			audit_drop(audit, count);
+			return;
+		}
+		slot = slot_for(audit, packed);
+	}
+	append(audit, packed, time, count);
+	*slot = (uint8_t)audit->count;
 }
 
 bool audit_has_room(struct audit *audit, uint64_t count)

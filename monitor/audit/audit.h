@@ -12,6 +12,7 @@
 
 /* In one block. */
 #define AUDIT_MAX_ENTRIES (BLOCK_ROOM / 32)
+#define AUDIT_SLOTS 512
 
 struct audit {
 	struct writer writer;
@@ -19,6 +20,8 @@ struct audit {
 	/* The block that is being filled. Its entries point into @bytes. */
 	Citadel__LogEntry entries[AUDIT_MAX_ENTRIES];
 	size_t count;
+	/* A hash table of their numbers, from 1, for finding repeats. */
+	uint8_t slots[AUDIT_SLOTS];
 	uint8_t bytes[BLOCK_ROOM];
 	size_t used;
 	/* At least what the entries take when they are packed. */

@@ -263,7 +263,7 @@ static char **names_of_kind(struct policy *policy, const struct label *label, bo
 			return NULL;
 		names[(*count)++] = arena_text(arena, tag_facts(policy, label->tags[i])->name.text);
 	}
-	if (*count > 1)
+	if (names && *count > 1)
 		qsort(names, *count, sizeof(*names), compare_names);
 	return names;
 }
