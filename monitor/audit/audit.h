@@ -8,17 +8,24 @@
 
 #include "monitor/audit/writer.h"
 
-/* No entry is smaller. */
+#define LOG_KIND(name) CITADEL__LOG_KIND__LOG_KIND_##name
+
+/* In one block. */
 #define AUDIT_MAX_ENTRIES (BLOCK_ROOM / 32)
+#define AUDIT_SLOTS 512
 
 struct audit {
 	struct writer writer;
-	uint8_t owner_key[KEY_SIZE];
+	struct block_reader reader;
 	/* The block that is being filled. Its entries point into @bytes. */
 	Citadel__LogEntry entries[AUDIT_MAX_ENTRIES];
 	size_t count;
+	/* A hash table of their numbers, from 1, for finding repeats. */
+	uint8_t slots[AUDIT_SLOTS];
 	uint8_t bytes[BLOCK_ROOM];
 	size_t used;
+	/* At least what the entries take when they are packed. */
+	size_t packed_size;
 	uint64_t dropped;
 	uint64_t sealed_at;
 };
@@ -28,6 +35,12 @@ void audit_open(struct audit *audit, const char *folder, const uint8_t owner_key
 		struct mark known, uint64_t now);
 /* Waits for the disk, and returns the last block that reached it. */
 struct mark audit_close(struct audit *audit, uint64_t now);
+
+/* Blocks are sealed to @owner_key from now on, beginning with the one that is being filled. */
+void audit_set_owner(struct audit *audit, const uint8_t owner_key[KEY_SIZE]);
+
+/* Counts @count events as dropped. */
+void audit_drop(struct audit *audit, uint64_t count);
 
 /* If not, counts @count events as dropped. Ask before working one out. */
 bool audit_has_room(struct audit *audit, uint64_t count);
