@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "client-lib/internal.h"
+#include "client-lib/tools.h"
 
 /* A Call for a change, with the parts that it points to. */
 struct change_call {
@@ -19,7 +20,7 @@ static int take_label(struct citadel_label *label, const Citadel__Result *answer
 	return result_label(label, label, answer->label);
 }
 
-static int describe(Citadel__Action action, int fd, struct citadel_label **out)
+static int describe(Citadel__Action action, int fd, struct citadel_label **out, bool *first)
 {
 	AUTO_RESULT struct citadel_label *label = result_new(sizeof(*label));
 	Citadel__DescribeCall empty = CITADEL__DESCRIBE_CALL__INIT;
@@ -31,14 +32,22 @@ static int describe(Citadel__Action action, int fd, struct citadel_label **out)
 	exchange.request.fd = (uint32_t)fd;
 	if (!label || exchange_once(&exchange, label) < 0 || take_label(label, exchange.answer) < 0)
 		return -1;
+	if (first)
+		*first = exchange.reply->first_label;
 	*out = TAKE(label);
 	return 0;
+}
+
+int citadel_label_process(int pidfd, struct citadel_label **label, bool *first)
+{
+	*label = NULL;
+	return describe(CITADEL__ACTION__ACTION_DESCRIBE_PROCESS, pidfd, label, first);
 }
 
 int citadel_label_self(struct citadel_label **label)
 {
 	*label = NULL;
-	return describe(CITADEL__ACTION__ACTION_CALL, 0, label);
+	return describe(CITADEL__ACTION__ACTION_CALL, 0, label, NULL);
 }
 
 int citadel_label_fd(int fd, struct citadel_label **label)
@@ -46,7 +55,7 @@ int citadel_label_fd(int fd, struct citadel_label **label)
 	*label = NULL;
 	if (check_fd(fd) < 0)
 		return -1;
-	return describe(CITADEL__ACTION__ACTION_DESCRIBE, fd, label);
+	return describe(CITADEL__ACTION__ACTION_DESCRIBE, fd, label, NULL);
 }
 
 int citadel_label_path(const char *path, unsigned int flags, struct citadel_label **label)
@@ -60,7 +69,7 @@ int citadel_label_path(const char *path, unsigned int flags, struct citadel_labe
 	fd = open(path, O_PATH | O_CLOEXEC | (flags ? O_NOFOLLOW : 0));
 	if (fd < 0)
 		return fail(errno, "cannot reach %s: %m", path);
-	return describe(CITADEL__ACTION__ACTION_DESCRIBE, fd, label);
+	return describe(CITADEL__ACTION__ACTION_DESCRIBE, fd, label, NULL);
 }
 
 /* protobuf-c's lists are not const, but packing only reads them. */

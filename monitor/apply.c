@@ -203,7 +203,7 @@ static void announce(struct monitor *monitor, const struct bundle *bundle, uint6
 /* Sends the kernel to the next path, if there is one. Either way the result is the status. */
 static bool label_from(struct monitor *monitor, struct exchange *exchange, uint32_t index)
 {
-	Citadel__Errand *errand = state_path_from(&monitor->sql, index, &exchange->arena);
+	Citadel__Errand *errand = state_file_from(&monitor->sql, index, true, &exchange->arena);
 
 	exchange->reply.errand = errand;
 	monitor->labelling =
@@ -264,7 +264,7 @@ static bool transition(struct monitor *monitor, struct exchange *exchange)
 {
 	const Citadel__Relay *relay = exchange->relay;
 	const Citadel__Errand *errand =
-		state_path_from(&monitor->sql, relay->index, &exchange->arena);
+		state_file_from(&monitor->sql, relay->index, true, &exchange->arena);
 
 	exchange->reply.descend = true;
 	if (!check_undamaged(exchange))

@@ -142,6 +142,9 @@ void monitor_log_exception(struct monitor *monitor, const Citadel__Question *que
 void monitor_log_request(struct monitor *monitor, struct exchange *exchange, Citadel__LogKind kind,
 			 const char *text);
 
+/* survey.c */
+handler_fn handle_survey;
+
 /* why.c */
 handler_fn handle_why;
 

@@ -24,6 +24,7 @@ static const struct route {
 	{ ROUTE(CALL, CREATE), false, handle_create },
 	{ ROUTE(CALL, LIST), false, handle_list },
 	{ ROUTE(DESCRIBE, DESCRIBE), false, handle_describe },
+	{ ROUTE(DESCRIBE_PROCESS, DESCRIBE), false, handle_describe },
 	{ ROUTE(CHANGE, CHANGE), false, handle_change },
 	{ ROUTE(RELABEL, CHANGE), false, handle_change },
 	{ ROUTE(RELABEL, ORDER), true, handle_order },
@@ -33,6 +34,7 @@ static const struct route {
 	{ ROUTE(TAKE_BACK, TAKE_BACK), false, handle_take_back },
 	{ ROUTE(PRESENT, PRESENT), false, handle_present },
 	{ ROUTE(PUBLISH, PUBLISH), false, handle_publish },
+	{ ROUTE(SURVEY, SURVEY), true, handle_survey },
 };
 
 static bool dispatch(struct monitor *monitor, struct exchange *exchange)

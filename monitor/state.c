@@ -158,13 +158,15 @@ void state_send_anchors(struct sql *sql, struct link *link)
 	}
 }
 
-Citadel__Errand *state_path_from(struct sql *sql, uint32_t from, struct arena *arena)
+Citadel__Errand *state_file_from(struct sql *sql, uint32_t from, bool paths_only,
+				 struct arena *arena)
 {
 	SCOPED_ROW *row = sql_query(
 		sql,
-		"SELECT position, path, inode, handle FROM files WHERE position >= ? AND kind = ?"
-		" ORDER BY position",
-		SQL_VALUES(SQL_INT(from), SQL_INT(CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH)));
+		"SELECT position, path, inode, handle, kind FROM files"
+		" WHERE position >= ? AND kind != ? AND (kind = ? OR NOT ?) ORDER BY position",
+		SQL_VALUES(SQL_INT(from), SQL_INT(CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET),
+			   SQL_INT(CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH), SQL_INT(paths_only)));
 	Citadel__Errand *errand = arena_message(arena, &citadel__errand__descriptor);
 	Citadel__FileId *file = arena_message(arena, &citadel__file_id__descriptor);
 
@@ -173,6 +175,7 @@ Citadel__Errand *state_path_from(struct sql *sql, uint32_t from, struct arena *a
 	errand->kind = CITADEL__ERRAND_KIND__ERRAND_KIND_LABEL;
 	errand->index = (uint32_t)sqlite3_column_int64(row, 0);
 	errand->path = arena_copy(arena, sql_bytes(row, 1));
+	errand->anchor = sqlite3_column_int(row, 4);
 	errand->file = file;
 	file->inode = (uint64_t)sqlite3_column_int64(row, 2);
 	file->handle = arena_copy(arena, sql_bytes(row, 3));

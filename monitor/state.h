@@ -48,7 +48,8 @@ MUST_CHECK bool state_load_policy(struct sql *sql, struct policy *policy, struct
 
 void state_send_anchors(struct sql *sql, struct link *link);
 
-/* The errand to label the first path whose index is at least @from, or NULL if there is none. */
-Citadel__Errand *state_path_from(struct sql *sql, uint32_t from, struct arena *arena);
+/* The errand for the first file whose index is at least @from, or NULL if there is none. */
+Citadel__Errand *state_file_from(struct sql *sql, uint32_t from, bool paths_only,
+				 struct arena *arena);
 
 #endif

@@ -238,6 +238,19 @@ bool policy_transition(struct policy *policy, const char *path, ProtobufCBinaryD
 	return sql_succeeded(&policy->sql, problem) && ok;
 }
 
+bool policy_fits_path(struct policy *policy, const char *path, ProtobufCBinaryData object)
+{
+	struct problem ignored;
+	struct label tags;
+	size_t count;
+
+	if (!label_read(policy, object, &tags, &ignored))
+		return false;
+	count = tags.count;
+	return add_tags_of_path(policy, path, &tags, &ignored) &&
+	       sql_succeeded(&policy->sql, &ignored) && tags.count == count;
+}
+
 bool policy_name_label(struct policy *policy, const Citadel__Label *names,
 		       struct policy_label_id *label, struct problem *problem)
 {

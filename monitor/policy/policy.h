@@ -112,6 +112,9 @@ MUST_CHECK bool policy_transition(struct policy *policy, const char *path,
 				  ProtobufCBinaryData object, struct policy_label_id *label,
 				  struct problem *problem);
 
+/* Is @object known, with every tag of the `paths` rows for @path? Makes no label. */
+bool policy_fits_path(struct policy *policy, const char *path, ProtobufCBinaryData object);
+
 /* What the owner's repair makes of @object, or of a damaged label if that is NULL. */
 MUST_CHECK bool policy_repair(struct policy *policy, const ProtobufCBinaryData *object,
 			      const Citadel__Label *names, struct policy_label_id *label,

@@ -4,7 +4,7 @@ obj-$(CONFIG_SECURITY_CITADEL) := citadel.o
 
 # Talking to the monitor and to clients
 citadel-y += ask.o client.o codec.o event.o lease.o link.o memento.o messages.o noise.o
-citadel-y += publish.o question.o request.o reserve.o
+citadel-y += inspect.o publish.o question.o request.o reserve.o
 
 # Deciding
 citadel-y += anchor.o cache.o defer.o digest.o facts.o flow.o label.o output.o recent.o

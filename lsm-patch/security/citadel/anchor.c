@@ -168,6 +168,15 @@ int citadel_find_program(struct file *file, u64 *id)
 	return 0;
 }
 
+bool citadel_is_program(struct inode *inode, const u8 digest[SHA256_DIGEST_SIZE])
+{
+	const struct anchor *anchor;
+
+	guard(rcu)();
+	anchor = find(inode, CITADEL_ANCHOR_PROGRAM);
+	return anchor && !memcmp(anchor->digest, digest, SHA256_DIGEST_SIZE);
+}
+
 /* @inode is about to be written. */
 void citadel_forget_program(struct inode *inode)
 {

@@ -30,6 +30,7 @@ bool citadel_identify(struct inode *inode, struct citadel_handle *handle);
 void citadel_find_trees(const struct dentry *dentry, struct citadel_place *place);
 bool citadel_is_pinned(struct inode *inode);
 int citadel_find_program(struct file *file, u64 *id);
+bool citadel_is_program(struct inode *inode, const u8 digest[SHA256_DIGEST_SIZE]);
 void citadel_forget_program(struct inode *inode);
 unsigned long citadel_anchors_version(void);
 void citadel_refresh_sockets(const char *name);

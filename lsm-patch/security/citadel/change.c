@@ -319,7 +319,7 @@ int citadel_change_label(const struct citadel_label *from, const struct citadel_
 			err = -EBUSY;
 		} else if (era == citadel_era()) {
 			citadel_move_lone_objects(from, to);
-			WRITE_ONCE(space->label, to);
+			citadel_set_label(space, to);
 			citadel_record_change(from, to);
 			err = 0;
 		}

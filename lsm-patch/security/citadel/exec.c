@@ -46,7 +46,7 @@ int citadel_taint_exec(const struct citadel_label *label, const char **reason)
 		*reason = "another process is looking into it";
 	if (*reason)
 		return -EACCES;
-	next->label = label;
+	citadel_set_label(next, label);
 	return 0;
 }
 

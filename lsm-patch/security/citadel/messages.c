@@ -233,6 +233,7 @@ static const struct citadel_pb_field request_fields[] = {
 	FIELD(request, delegation, U64),
 	FIELD(request, flows, BYTES),
 	FIELD(request, for_good, BOOL),
+	FIELD(request, most_files, U64),
 };
 
 const struct citadel_pb_table citadel_request_table = TABLE(request);
@@ -247,6 +248,7 @@ static const struct citadel_pb_field status_fields[] = {
 	FIELD(status, reservations, U64),
 	FIELD(status, labels, U64),
 	FIELD(status, hardened, BOOL),
+	FIELD(status, walked, U64),
 };
 
 static const struct citadel_pb_table status_table = TABLE(status);
@@ -268,6 +270,8 @@ static const struct citadel_pb_field reply_fields[] = {
 	NESTED(reply, labelling, labelling),
 	FIELD(reply, delegation, U64),
 	FIELD(reply, verdicts, BYTES),
+	FIELD(reply, replaced, BOOL),
+	FIELD(reply, first_label, BOOL),
 };
 
 const struct citadel_pb_table citadel_reply_table = TABLE(reply);

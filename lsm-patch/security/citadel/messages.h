@@ -88,6 +88,8 @@ enum citadel_action {
 	CITADEL_ACTION_PRESENT,
 	CITADEL_ACTION_RESERVE,
 	CITADEL_ACTION_PUBLISH,
+	CITADEL_ACTION_DESCRIBE_PROCESS,
+	CITADEL_ACTION_SURVEY,
 };
 
 enum citadel_flow_kind {
@@ -287,6 +289,7 @@ struct citadel_pb_request {
 	u64 delegation;
 	struct citadel_bytes flows;
 	bool for_good;
+	u64 most_files;
 };
 
 struct citadel_pb_status {
@@ -300,6 +303,7 @@ struct citadel_pb_status {
 	u64 reservations;
 	u64 labels;
 	bool hardened;
+	u64 walked;
 };
 
 struct citadel_pb_labelling {
@@ -318,6 +322,8 @@ struct citadel_pb_reply {
 	struct citadel_pb_labelling labelling;
 	u64 delegation;
 	struct citadel_bytes verdicts;
+	bool replaced;
+	bool first_label;
 };
 
 extern const struct citadel_pb_table citadel_delegation_table;

@@ -24,6 +24,10 @@ struct citadel_walk {
 	bool recursive;
 	/* The owner's policy asks for it, so whose the files are does not matter. */
 	bool by_policy;
+	/* It only counts the files whose label is not granted, as changed ones. */
+	bool survey;
+	/* It stops after this many files, unless that is 0. */
+	u64 most_files;
 
 	struct citadel_pb_labelling counts;
 	/* The monitor's first refusal, or else its last reply. The caller frees it. */

@@ -18,6 +18,7 @@
 #include "file.h"
 #include "hardened.h"
 #include "inode.h"
+#include "inspect.h"
 #include "link.h"
 #include "output.h"
 #include "publish.h"
@@ -39,6 +40,7 @@ static int serve_status(struct citadel_exchange *exchange)
 
 	status->present = true;
 	status->lease_ms = citadel_lease_left_ms();
+	status->walked = atomic_long_read(&citadel_current_space()->walked);
 	citadel_link_status(status);
 	citadel_hardened_status(status);
 	if (exchange->relay.admin) {
@@ -227,6 +229,8 @@ int citadel_serve(struct citadel_exchange *exchange, u64 handle)
 		[CITADEL_ACTION_PRESENT] = serve_present,
 		[CITADEL_ACTION_RESERVE] = citadel_serve_reserve,
 		[CITADEL_ACTION_PUBLISH] = citadel_serve_publish,
+		[CITADEL_ACTION_DESCRIBE_PROCESS] = citadel_serve_describe_process,
+		[CITADEL_ACTION_SURVEY] = citadel_serve_survey,
 	};
 	const struct citadel_pb_request *request = &exchange->request;
 	int err;

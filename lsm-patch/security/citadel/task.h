@@ -25,6 +25,8 @@ struct citadel_plan;
 struct citadel_space {
 	/* Changes only while every other task here is parked: see change.c. */
 	const struct citadel_label *label;
+	/* The label that it, or an ancestor, last took on while it had none. It is no secret. */
+	const struct citadel_label *first_label;
 	/* The id of the program anchor that it was loaded from, or 0. */
 	u64 program;
 	/* Set at most once. Holds a reference. */
@@ -49,6 +51,8 @@ struct citadel_space {
 	bool is_monitor;
 	/* May have lent pages that the kernel will read or write later. */
 	bool lent;
+	/* Files that its walks have come to, so that it can show progress. */
+	atomic_long_t walked;
 	/* Set by the one task that is changing the label. */
 	atomic_t changing;
 	/* Tasks from outside that are looking in, and what bars more: see visit.c. */
@@ -184,6 +188,14 @@ static inline struct citadel_space *citadel_acting_space(void)
 	if (unlikely(current->in_execve && task->next_space))
 		return task->next_space;
 	return task->proposed ?: citadel_current_space();
+}
+
+static inline void citadel_set_label(struct citadel_space *space, const struct citadel_label *label)
+{
+	if (!space->label)
+		WRITE_ONCE(space->first_label, label);
+	/* Pairs with citadel_serve_describe_process(). */
+	smp_store_release(&space->label, label);
 }
 
 static inline bool citadel_is_stacked(void)

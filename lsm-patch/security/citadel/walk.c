@@ -45,6 +45,7 @@ struct walker {
 	unsigned int depth;
 	struct transition memo[MEMO_SIZE];
 	unsigned int next_memo;
+	u64 files;
 	bool refused;
 	/* The label that the top had. */
 	const struct citadel_label *top_label;
@@ -123,6 +124,8 @@ static void count_failure(struct walker *walker, const struct path *path, int er
 		walk->counts.busy++;
 	else
 		walk->counts.failed++;
+	if (walk->survey)
+		return;
 	if (!walker->level && !walker->refused) {
 		walk->err = err;
 		walk->reason = reason;
@@ -175,7 +178,10 @@ static int label_one(struct walker *walker, const struct path *path)
 	if (IS_ERR(transition))
 		return PTR_ERR(transition);
 
-	if (!transition->granted) {
+	if (walk->survey) {
+		walk->counts.unchanged += transition->granted;
+		walk->counts.changed += !transition->granted;
+	} else if (!transition->granted) {
 		err = -EACCES;
 		reason = "the policy does not allow this change of its label";
 	} else if (transition->to == from) {
@@ -248,6 +254,8 @@ static int visit(struct walker *walker, const struct path *path)
 {
 	int ret;
 
+	walker->files++;
+	atomic_long_inc(&citadel_current_space()->walked);
 	do
 		ret = fatal_signal_pending(current) ? -EINTR : label_one(walker, path);
 	while (ret == -ESTALE);
@@ -317,13 +325,13 @@ int citadel_walk(struct citadel_walk *walk, const struct path *top)
 	guard(citadel_internal)();
 	err = visit(walker, top);
 	while (walker->level) {
-		if (err)
+		if (err || (walk->most_files && walker->files >= walk->most_files))
 			leave(walker);
 		else
 			err = step(walker);
 		cond_resched();
 	}
-	if (walk->counts.changed != before)
+	if (walk->counts.changed != before && !walk->survey)
 		citadel_report_relabel(top, walker->top_label,
 				       citadel_inode_label(d_inode(top->dentry)),
 				       walk->counts.changed - before);

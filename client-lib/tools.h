@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the library does for the citadel command alone. The shared library exports none of it. */
+#ifndef CITADEL_CLIENT_LIB_TOOLS_H
+#define CITADEL_CLIENT_LIB_TOOLS_H
+
+#include <citadel/citadel.h>
+
+/* *first is as `first_label` in proto/client.proto. */
+int citadel_label_process(int pidfd, struct citadel_label **label, bool *first);
+
+/* One file that the policy names. */
+struct citadel_survey {
+	const char *path;
+	/* "program", "directory" or "path". */
+	const char *kind;
+	/* Where the survey goes on. */
+	uint32_t next;
+	bool replaced;
+	/* In the tree of a "path". */
+	uint64_t labelled, unlabelled, unreadable;
+};
+
+/* Start from 0. After the last file *survey is NULL. `most_files` may be 0 for no limit. */
+int citadel_survey(uint32_t from, uint64_t most_files, struct citadel_survey **survey);
+
+/* How many files this process has come to in labelling trees, in all its threads. */
+int citadel_files_walked(uint64_t *count);
+
+#endif

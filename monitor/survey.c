@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * Whether the files that the policy names are as `apply` left them. The kernel looks, and only at
+ * paths that the owner signed, so that root cannot probe a labelled directory for names.
+ */
+#include "monitor/monitor.h"
+
+static const char *kind_name(Citadel__AnchorKind kind)
+{
+	if (kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM)
+		return "program";
+	return kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY ? "directory" : "path";
+}
+
+bool handle_survey(struct monitor *monitor, struct exchange *exchange)
+{
+	const Citadel__Relay *relay = exchange->relay;
+	struct arena *arena = &exchange->arena;
+	Citadel__Surveyed *surveyed = arena_message(arena, &citadel__surveyed__descriptor);
+	Citadel__Errand *errand =
+		state_file_from(&monitor->sql, exchange->call->survey->from, false, arena);
+
+	if (!arena_succeeded(arena, &exchange->problem))
+		return false;
+	if (!errand)
+		return true;
+	surveyed->path = (char *)errand->path.data;
+	surveyed->kind = (char *)kind_name(errand->anchor);
+	surveyed->next = errand->index + 1;
+	exchange->result.result_case = CITADEL__RESULT__RESULT_SURVEYED;
+	exchange->result.surveyed = surveyed;
+	exchange->reply.errand = errand;
+	exchange->reply.descend = true;
+	exchange->reply.granted =
+		!relay->damaged && policy_fits_path(monitor->policy, surveyed->path, relay->object);
+	return true;
+}
