@@ -22,7 +22,7 @@ struct arguments {
 	/* What is not an option. It ends with NULL. */
 	char **operands;
 	bool json, print, recursive, dereference, no_dereference, private_tmp, private_net;
-	bool unverified, unlabelled, follow, verify, public_key;
+	bool unverified, unlabelled, follow, verify, public_key, all;
 	/* NULL unless given. */
 	const char *key, *monitor, *output, *count, *state, *nonce, *evidence, *order, *new_key;
 	const char *user, *tag, *since, *export, *from, *expires, *sha256;
@@ -52,6 +52,7 @@ int command_policy(const struct arguments *arguments);
 int command_run(const struct arguments *arguments);
 int command_label(const struct arguments *arguments);
 int command_ls(const struct arguments *arguments);
+int command_ps(const struct arguments *arguments);
 int command_status(const struct arguments *arguments);
 int command_why(const struct arguments *arguments);
 int command_log(const struct arguments *arguments);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* citadel ls and citadel label. */
+#include "cli/progress.h"
 #include "cli/reach.h"
 #include "cli/text.h"
 
@@ -35,10 +36,16 @@ static int change_label(const void *context, const char *path, int fd, json_t **
 	};
 	unsigned int flags = arguments->recursive ? CITADEL_RECURSIVE : 0;
 	AUTO_RESULT struct citadel_labelling *counts = NULL;
+	struct progress progress = { 0 };
+	int outcome;
 
 	if (flags && !arguments->no_dereference)
 		warn_of_link(path, fd);
-	if (citadel_change_fd(fd, &change, flags, &counts) < 0)
+	if (flags)
+		progress_start(&progress);
+	outcome = citadel_change_fd(fd, &change, flags, &counts);
+	progress_stop(&progress);
+	if (outcome < 0)
 		return complain("%s: %s", path, citadel_reason());
 	if (arguments->json)
 		*json = json_of_labelling(counts);

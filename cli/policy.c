@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/compiler/compiler.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/signer.h"
 #include "cli/text.h"
 #include "monitor/formats/bundle.h"
@@ -191,6 +192,14 @@ static int report_labelling(const struct draft *draft, const struct citadel_labe
 			"or a newly signed bundle again");
 }
 
+static int load_bundle(ProtobufCBinaryData bundle, struct citadel_labelling **files)
+{
+	AUTO_PROGRESS struct progress progress = { 0 };
+
+	progress_start(&progress);
+	return citadel_policy_apply(bundle.data, bundle.len, files);
+}
+
 int command_apply(const struct arguments *arguments)
 {
 	AUTO_RESULT struct citadel_labelling *files = NULL;
@@ -209,7 +218,7 @@ int command_apply(const struct arguments *arguments)
 		/* It is opened only for the messages. The monitor is the judge. */
 		bundle_close(&draft.policy);
 	}
-	if (citadel_policy_apply(bundle.data, bundle.len, &files) < 0)
+	if (load_bundle(bundle, &files) < 0)
 		return exit_status(report_refusal(&draft));
 	return exit_status(report_labelling(&draft, files, arguments->json));
 }

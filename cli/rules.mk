@@ -8,6 +8,6 @@ all: $(BUILD)/bin/citadel
 $(BUILD)/bin/citadel: $(call objects,$(wildcard cli/*.c cli/*/*.c)) \
 		$(BUILD)/lib/libcitadel-ifc.a $(BUILD)/lib/libcitadel-policy.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ljansson -lsqlite3 -lsodium -lprotobuf-c
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ljansson -lsqlite3 -lsodium -lprotobuf-c -pthread
 
 $(call objects,cli/compiler/schema.c): policies/schema.sql

@@ -3,14 +3,17 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/commands.h"
 #include "cli/hardening.h"
 #include "cli/mailbox.h"
 #include "cli/monitor.h"
+#include "cli/survey.h"
 #include "cli/text.h"
 
 #define PATIENCE_MS 3000
+#define MAX_MISC_SIZE 65536
 
 struct state {
 	/* NULL if the kernel has no Citadel, and then the monitor is waiting. */
@@ -24,6 +27,7 @@ struct state {
 	/* What is wrong and what to do, or NULL. */
 	char *problem;
 	struct list unhardened;
+	struct survey survey;
 };
 
 static void state_free(struct state *state)
@@ -33,6 +37,7 @@ static void state_free(struct state *state)
 	arena_clear(&state->arena);
 	free(state->problem);
 	list_free(&state->unhardened);
+	survey_free(&state->survey);
 }
 
 static char *examine_mailbox(struct state *state, const char *folder)
@@ -115,6 +120,10 @@ static void print_kernel(const struct state *state)
 		say("kernel       questions %" PRIu64 ", refusals %" PRIu64
 		    ", reservations %" PRIu64 ", labels %" PRIu64,
 		    kernel->questions, kernel->refusals, kernel->reservations, kernel->labels);
+	if (state->monitor && state->monitor->store_version)
+		say("decisions    %" PRIu64 " since the monitor started",
+		    state->monitor->decisions);
+	survey_print(&state->survey);
 	say("hardened     %s",
 	    state->unhardened.count ? "no, so root is trusted. It needs:" : "yes");
 	for (size_t i = 0; i < state->unhardened.count; i++)
@@ -178,7 +187,7 @@ static json_t *json_of_waiting(const Citadel__Waiting *waiting)
 static json_t *json_of_state(const struct state *state)
 {
 	/* clang-format off */
-	return json_pack("{sb so ss ss so so so so}",
+	return json_pack("{sb so ss ss so so so so so}",
 		"ok", !state->problem,
 		"problem", json_of_text(state->problem),
 		"host", state->host.name,
@@ -186,8 +195,40 @@ static json_t *json_of_state(const struct state *state)
 		"kernel", json_of_kernel(state->kernel),
 		"monitor", json_of_monitor(state->monitor),
 		"waiting", json_of_waiting(state->waiting),
+		"files", json_of_survey(&state->survey),
 		"hardening_missing", state->kernel ? json_of_list(state->unhardened.items) : json_null());
 	/* clang-format on */
+}
+
+/* /proc/kallsyms names what is built in, whether or not it is turned on. */
+static bool kernel_has_citadel(void)
+{
+	FILE *symbols = fopen("/proc/kallsyms", "re");
+	bool found = false;
+	char line[512];
+
+	while (symbols && !found && fgets(line, sizeof(line), symbols))
+		found = strstr(line, " citadel_serve\n");
+	if (symbols)
+		fclose(symbols);
+	return found;
+}
+
+static int explain_absence(void)
+{
+	AUTO_BUFFER struct buffer devices = { 0 };
+
+	complain_reason();
+	if (read_file("/proc/misc", MAX_MISC_SIZE, &devices) == 0 &&
+	    strstr(devices.data, " citadel\n"))
+		return complain("the module is on, so pass /dev/citadel into this container or "
+				"sandbox");
+	complain("until it is, nothing is enforced, and labelled files are open to whoever their "
+		 "modes let in");
+	if (kernel_has_citadel())
+		return complain("the module is built in but off: add 'citadel' to lsm= on the "
+				"kernel's command line, and reboot");
+	return complain("install a kernel from 'make kernel-deb', and reboot");
 }
 
 int command_status(const struct arguments *arguments)
@@ -201,7 +242,10 @@ int command_status(const struct arguments *arguments)
 		return exit_status(complain_reason());
 	state.problem = examine(&state, state_folder(arguments));
 	if (!state.kernel && !state.waiting)
-		return exit_status(complain_reason());
+		return exit_status(explain_absence());
+	/* Only root is told the store's version. */
+	if (state.monitor && state.monitor->store_version && state.monitor->policy_hash)
+		survey_make(&state.survey, arguments->all);
 	if (state.kernel)
 		hardening_check(state.kernel, state.monitor, &state.unhardened);
 	if (arguments->json)

@@ -5,6 +5,7 @@
 
 #include "cli/output.h"
 #include "cli/owner/order.h"
+#include "cli/progress.h"
 #include "cli/reach.h"
 #include "cli/text.h"
 
@@ -63,12 +64,18 @@ static int repair_path(const void *context, const char *path, int fd, json_t **j
 	AUTO_RESULT struct citadel_labelling *counts = NULL;
 	AUTO_BUFFER struct buffer fresh = { 0 };
 	const struct buffer *order = arguments->order ? &repair->order : &fresh;
+	struct progress progress = { 0 };
+	int outcome;
 
 	if (flags)
 		warn_of_link(path, fd);
 	if (!arguments->order && sign(repair, &fresh) < 0)
 		return -1;
-	if (citadel_repair_fd(fd, order->data, order->size, flags, &counts) < 0)
+	if (flags)
+		progress_start(&progress);
+	outcome = citadel_repair_fd(fd, order->data, order->size, flags, &counts);
+	progress_stop(&progress);
+	if (outcome < 0)
 		return complain("%s: %s", path, citadel_reason());
 	if (arguments->json)
 		*json = json_of_labelling(counts);

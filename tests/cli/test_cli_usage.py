@@ -8,7 +8,7 @@ import pytest
 
 COMMANDS = [
     *("init", "check", "sign", "apply", "policy", "run", "label", "publish", "tag", "token"),
-    *("ls", "status", "why", "log", "attest", "recover", "rotate", "repair"),
+    *("ls", "ps", "status", "why", "log", "attest", "recover", "rotate", "repair"),
 ]
 
 
@@ -94,7 +94,7 @@ def test_wrong_usage_of_run_cannot_be_mistaken_for_the_commands_status(citadel, 
         "run -- touch ran",
         "label --add t p.sql p.bundle",
         "ls --json p.sql p.bundle",
-        "status",
+        "ps",
         "why",
         "log --export out",
         "attest -o out",
@@ -112,6 +112,13 @@ def test_one_error_without_citadel(citadel, tmp_path, command):
     )
     assert not result.stdout
     assert sorted(path.name for path in tmp_path.iterdir()) == ["p.bundle", "p.sql"]
+
+
+@pytest.mark.usefixtures("without_citadel")
+def test_status_says_what_to_do_without_citadel(citadel):
+    first, *_, last = citadel("status", status=1).stderr.splitlines()
+    assert first == "citadel: this kernel is not running Citadel (there is no /dev/citadel)"
+    assert "reboot" in last
 
 
 def test_output_that_cannot_be_written_is_a_failure(check):

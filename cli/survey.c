@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "cli/survey.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/progress.h"
+#include "cli/text.h"
+#include "client-lib/tools.h"
+
+/* What a quick survey may spend, in files of a tree. A row's own file costs a round trip. */
+#define QUICK_BUDGET 20000
+#define COST_OF_ROW 20
+#define MAX_PRINTED 20
+
+static void add_finding(struct survey *survey, const struct citadel_survey *file, const char *kind,
+			uint64_t files, char *problem)
+{
+	if (!survey->findings)
+		survey->findings = must(json_array());
+	json_array_append_new(survey->findings,
+			      json_pack("{ss ss so sI so}", "finding", kind, "named_as", file->kind,
+					"path", json_of_text(file->path), "files",
+					(json_int_t)files, "problem", json_of_text(problem)));
+	free(problem);
+}
+
+static char *replaced_text(const struct citadel_survey *file)
+{
+	if (strcmp(file->kind, "path") == 0)
+		return format("%s is gone or is not the file that was labelled", file->path);
+	return format("the %s %s has been %s since 'apply', so its rows do not count for it",
+		      file->kind, file->path,
+		      strcmp(file->kind, "program") == 0 ? "written or replaced"
+							 : "moved or replaced");
+}
+
+static void note(struct survey *survey, const struct citadel_survey *file)
+{
+	if (file->replaced)
+		add_finding(survey, file, "replaced", 1, replaced_text(file));
+	if (file->unlabelled)
+		add_finding(survey, file, "unlabelled", file->unlabelled,
+			    format("%" PRIu64 " file%s under %s lack%s its label", file->unlabelled,
+				   plural(file->unlabelled), file->path,
+				   file->unlabelled == 1 ? "s" : ""));
+	if (file->unreadable)
+		add_finding(survey, file, "unreadable", file->unreadable,
+			    format("%" PRIu64 " file%s under %s cannot keep a label, or be read",
+				   file->unreadable, plural(file->unreadable), file->path));
+}
+
+static void go_through(struct survey *survey, bool all_files)
+{
+	uint64_t spent = 0;
+
+	for (uint32_t from = 0;;) {
+		AUTO_RESULT struct citadel_survey *file = NULL;
+		uint64_t left = all_files ? 0 : QUICK_BUDGET - spent;
+		uint64_t files;
+
+		if (citadel_survey(from, left, &file) < 0) {
+			survey->trouble = format("%s", citadel_reason());
+			return;
+		}
+		if (!file)
+			return;
+		note(survey, file);
+		files = file->labelled + file->unlabelled + file->unreadable;
+		survey->files += files ? files : 1;
+		spent += files + COST_OF_ROW;
+		if (!all_files && spent >= QUICK_BUDGET) {
+			survey->partial = true;
+			return;
+		}
+		from = file->next;
+	}
+}
+
+void survey_make(struct survey *survey, bool all_files)
+{
+	AUTO_PROGRESS struct progress progress = { 0 };
+
+	survey->made = true;
+	if (all_files)
+		progress_start(&progress);
+	go_through(survey, all_files);
+}
+
+void survey_free(struct survey *survey)
+{
+	json_decref(survey->findings);
+	free(survey->trouble);
+}
+
+void survey_print(const struct survey *survey)
+{
+	size_t count = json_array_size(survey->findings);
+
+	if (!survey->made)
+		return;
+	say("files        %" PRIu64 " looked at, %s", survey->files,
+	    count ? "and not all are as 'apply' left them:" : "all as 'apply' left them");
+	for (size_t i = 0; i < count && i < MAX_PRINTED; i++)
+		say("             - %s", json_string_value(json_object_get(
+						 json_array_get(survey->findings, i), "problem")));
+	if (count > MAX_PRINTED)
+		say("             - and %zu more, which --json lists", count - MAX_PRINTED);
+	if (count)
+		say("             If you trust what is there now, apply the policy again.");
+	if (survey->partial)
+		say("             There may be more: --all-files looks at every one.");
+	if (survey->trouble)
+		say("             The rest could not be looked at: %s", survey->trouble);
+}
+
+json_t *json_of_survey(const struct survey *survey)
+{
+	if (!survey->made)
+		return json_null();
+	return json_pack("{sI sb so so}", "looked_at", (json_int_t)survey->files, "complete",
+			 !survey->partial && !survey->trouble, "trouble",
+			 json_of_text(survey->trouble), "findings",
+			 survey->findings ? json_incref(survey->findings) : json_array());
+}
