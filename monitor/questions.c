@@ -128,6 +128,7 @@ static bool read_question(struct arena *arena, struct reader in, struct parts *p
 	question->operation = (Citadel__Operation)take_number(&in, 3);
 	question->object = take_bytes(&in, 4);
 	place = take_bytes(&in, 5);
+	question->time = take_number(&in, 6);
 	question->subject = &parts->subject;
 	question->place = place.data ? &parts->place : NULL;
 	return in.at == in.end && subject.data &&

@@ -83,8 +83,7 @@ static void renew(struct monitor *monitor, const Citadel__Renew *request, uint64
 
 /* What the loop keeps from one record to the next. */
 struct round {
-	/* Read for each batch, and again only after a relay, since in an enclave each reading is an
-	 * exit. */
+	/* Taken for each batch, and again only after a relay. */
 	uint64_t now_ms;
 	bool leased;
 	/* Exceptions that were allowed, and are not yet in the log. */
@@ -144,6 +143,19 @@ static void handle_record(struct monitor *monitor, const Citadel__KernelRecord *
 	}
 }
 
+/* Under Gramine, reading the clock can be a call to the host, whose word it is in any case. */
+static uint64_t time_of(const Citadel__ToMonitor *batch)
+{
+	uint64_t seconds = 0;
+
+	for (size_t i = 0; i < batch->n_records; i++) {
+		if (batch->records[i]->record_case != CITADEL__KERNEL_RECORD__RECORD_QUESTION)
+			return clock_ms();
+		seconds = batch->records[i]->question->time;
+	}
+	return seconds && seconds <= INT64_MAX / 1000 ? seconds * 1000 : clock_ms();
+}
+
 void monitor_serve(struct monitor *monitor)
 {
 	SCOPED_ARENA arena = { .budget = BATCH_BUDGET };
@@ -155,7 +167,7 @@ void monitor_serve(struct monitor *monitor)
 	monitor_send_epoch(monitor, clock_ms() / 1000);
 	link_flush(&monitor->link);
 	while (link_receive(&monitor->link, &arena, &batch)) {
-		round.now_ms = clock_ms();
+		round.now_ms = time_of(batch);
 		if (batch->n_records > 1)
 			policy_expect(monitor->policy, batch->records, batch->n_records);
 		for (size_t i = 0; i < batch->n_records; i++)

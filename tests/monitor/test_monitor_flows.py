@@ -196,6 +196,15 @@ def test_until(kernel):
     assert kernel.epoch != epoch
 
 
+def test_a_question_is_judged_at_the_time_that_it_carries(kernel):
+    ends = int(time.time()) + 1000
+    kernel.apply(Rows().tags("a").release(ALICE, "a", "anywhere", until=ends))
+    asker = subject(kernel.label("a"))
+    for sent, verdict in ((ends - 1, ALLOW), (ends, REFUSE), (0, ALLOW)):
+        question = pb.Question(subject=asker, operation=WRITE, time=sent)
+        assert kernel.exchange("question", question)[0].verdict == verdict
+
+
 def test_distant_until_does_not_wrap(kernel):
     kernel.apply(Rows().tags("a").release(ALICE, "a", "output", until=253402300799))
     assert kernel.renew().epoch_ends_ms == 2**32 - 1

@@ -11,6 +11,7 @@
 #include <linux/cred.h>
 #include <linux/mutex.h>
 #include <linux/sched/signal.h>
+#include <linux/timekeeping.h>
 #include <linux/wait.h>
 
 #include "anchor.h"
@@ -304,6 +305,8 @@ static int send_pending(struct citadel_buffer *out, const struct pending *pendin
 		citadel_question_to_pb(&record.question, &room, pending->question,
 				       pending->groups);
 		record.question.id = pending->id;
+		/* By the coarse clock, an `until` that ended the last era could be to come. */
+		record.question.time = ktime_divns(ktime_get_real(), NSEC_PER_SEC);
 	} else {
 		record.relay = *pending->relay;
 		record.relay.present = true;

@@ -55,6 +55,7 @@ static const struct citadel_pb_field question_fields[] = {
 	FIELD(question, operation, U32),
 	FIELD(question, object, BYTES),
 	NESTED(question, place, place),
+	FIELD(question, time, U64),
 };
 
 static const struct citadel_pb_table question_table = TABLE(question);

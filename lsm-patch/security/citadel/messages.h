@@ -130,6 +130,7 @@ struct citadel_pb_question {
 	u32 operation;
 	struct citadel_bytes object;
 	struct citadel_pb_place place;
+	u64 time;
 };
 
 struct citadel_pb_answer {
