@@ -79,6 +79,46 @@ void list_add(struct list *list, const char *item)
 	list->items[list->count] = NULL;
 }
 
+void list_addf(struct list *list, const char *pattern, ...)
+{
+	AUTO_FREE char *item = NULL;
+	va_list arguments;
+	int size;
+
+	va_start(arguments, pattern);
+	size = vasprintf(&item, pattern, arguments);
+	va_end(arguments);
+	list_add(list, must(size < 0 ? NULL : item));
+}
+
+static int compare_items(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void list_sort(struct list *list)
+{
+	size_t kept = 1;
+
+	if (!list->count)
+		return;
+	qsort(list->items, list->count, sizeof(char *), compare_items);
+	for (size_t i = 1; i < list->count; i++) {
+		if (strcmp(list->items[i], list->items[kept - 1]) == 0)
+			free((char *)list->items[i]);
+		else
+			list->items[kept++] = list->items[i];
+	}
+	list->count = kept;
+	list->items[kept] = NULL;
+}
+
+bool list_search(const struct list *list, const char *item)
+{
+	return list->count &&
+	       bsearch(&item, list->items, list->count, sizeof(char *), compare_items);
+}
+
 void list_add_all(struct list *list, const char *const *items)
 {
 	list_add_missing(list, items, NULL);

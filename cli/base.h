@@ -35,6 +35,11 @@ struct list {
 };
 
 void list_add(struct list *list, const char *item);
+void list_addf(struct list *list, const char *pattern, ...) PRINTF(2);
+/* Bytewise, dropping repeats. */
+void list_sort(struct list *list);
+/* In a list that has been sorted. */
+bool list_search(const struct list *list, const char *item);
 /* These take lists that end with NULL, or NULL for an empty one. */
 void list_add_all(struct list *list, const char *const *items);
 void list_add_missing(struct list *list, const char *const *items, const char *const *present);

@@ -22,11 +22,12 @@ struct arguments {
 	/* What is not an option. It ends with NULL. */
 	char **operands;
 	bool json, print, recursive, dereference, no_dereference, private_tmp, private_net;
-	bool unverified, unlabelled, follow, verify, public_key;
+	bool unverified, unlabelled, follow, verify, public_key, dry_run, dot, rows;
 	/* NULL unless given. */
 	const char *key, *monitor, *output, *count, *state, *nonce, *evidence, *order, *new_key;
 	const char *user, *tag, *since, *export, *from, *expires, *sha256;
-	struct list secrecy, integrity, add, remove, kinds, old_keys;
+	const char *policy, *program, *token, *at;
+	struct list secrecy, integrity, add, remove, kinds, old_keys, groups, tags, file_tags;
 };
 
 /* Says what is wrong with the command line and where the help is. Returns EXIT_USAGE. */
@@ -54,6 +55,7 @@ int command_label(const struct arguments *arguments);
 int command_ls(const struct arguments *arguments);
 int command_status(const struct arguments *arguments);
 int command_why(const struct arguments *arguments);
+int command_flows(const struct arguments *arguments);
 int command_log(const struct arguments *arguments);
 int command_attest(const struct arguments *arguments);
 int command_recover(const struct arguments *arguments);

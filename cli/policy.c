@@ -4,77 +4,49 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
+#include "cli/analysis/lockout.h"
+#include "cli/analysis/preview.h"
 #include "cli/commands.h"
 #include "cli/compiler/compiler.h"
 #include "cli/output.h"
 #include "cli/signer.h"
 #include "cli/text.h"
-#include "monitor/formats/bundle.h"
+#include "monitor/policy/check.h"
 
-/* The memory for one policy's rows. */
-#define ROWS_BUDGET (5 * BUNDLE_MAX_SIZE)
-
-/* A policy on its way from a file to a bundle. */
-struct draft {
-	const char *name;
-	struct buffer file;
-	/* The rows, whether they were compiled or came in a bundle. */
-	struct bundle policy;
-	unsigned char monitor_key[CITADEL_KEY_SIZE];
-	/* What sign_draft() made. */
-	ProtobufCBinaryData bundle;
-};
-
-static void draft_free(struct draft *draft)
+/* Refuses rows that would lock out the monitor, and prints the warnings for any others. */
+static int review(const struct arguments *arguments, const Citadel__Policy *rows,
+		  struct warnings *warnings)
 {
-	buffer_free(&draft->file);
-	bundle_close(&draft->policy);
-	free(draft->bundle.data);
-}
-
-#define AUTO_DRAFT __attribute__((cleanup(draft_free)))
-
-static int complain_at(const char *name, uint32_t line, const char *cause)
-{
-	if (!line)
-		return complain("%s: %s", name, cause);
-	say_to(stderr, "%s:%u: %s", name, line, cause);
-	return -1;
-}
-
-static int read_draft(struct draft *draft, const char *path)
-{
-	draft->name = strcmp(path, "-") == 0 ? "<stdin>" : path;
-	if (read_file(path, SOURCE_MAX_SIZE, &draft->file) == 0)
-		return 0;
-	if (errno == EFBIG)
-		return complain("%s: a policy may be at most %zu MiB", draft->name,
-				SOURCE_MAX_SIZE >> 20);
-	return complain("cannot read %s: %m", draft->name);
-}
-
-static int compile_draft(struct draft *draft)
-{
+	AUTO_CATALOG struct catalog catalog = catalog_of(rows);
 	struct problem problem;
 
-	if (bundle_has_magic(bytes_of(&draft->file)))
-		return complain("%s is a signed bundle, not SQL", draft->name);
-	draft->policy.arena.budget = ROWS_BUDGET;
-	draft->policy.rows = compile(draft->name, &draft->file, &draft->policy.arena, &problem);
-	return draft->policy.rows ? 0 : complain_at(draft->name, problem.line, problem.cause);
+	if (!check_lockout(&catalog, state_folder(arguments), &problem))
+		return complain_at(rows->source, problem.line, problem.cause);
+	*warnings = warnings_of(&catalog, (uint64_t)time(NULL));
+	print_warnings(warnings, rows->source);
+	return 0;
+}
+
+static void print_json_with(json_t *report, const struct warnings *warnings)
+{
+	json_object_set_new(must(report), "warnings", json_of_warnings(warnings));
+	print_json(report);
 }
 
 int command_check(const struct arguments *arguments)
 {
 	AUTO_DRAFT struct draft draft = { 0 };
+	AUTO_WARNINGS struct warnings warnings = { 0 };
 	size_t count;
 
-	if (read_draft(&draft, arguments->operands[0]) < 0 || compile_draft(&draft) < 0)
+	if (read_draft(&draft, arguments->operands[0]) < 0 || compile_draft(&draft) < 0 ||
+	    review(arguments, draft.policy.rows, &warnings) < 0)
 		return EXIT_FAILURE;
 	count = count_rows(draft.policy.rows);
 	if (arguments->json)
-		print_json(json_of_rows(draft.policy.rows));
+		print_json_with(json_of_rows(draft.policy.rows), &warnings);
 	else if (arguments->print)
 		print_rows(draft.policy.rows);
 	else
@@ -130,6 +102,7 @@ int command_sign(const struct arguments *arguments)
 	AUTO_FREE char *path = bundle_path(arguments);
 	AUTO_SIGNER struct signer signer = { 0 };
 	AUTO_DRAFT struct draft draft = { 0 };
+	AUTO_WARNINGS struct warnings warnings = { 0 };
 	unsigned char monitor_key[CITADEL_KEY_SIZE];
 
 	if (!key_from_option(arguments, "monitor", arguments->monitor, monitor_key))
@@ -137,6 +110,7 @@ int command_sign(const struct arguments *arguments)
 	if (!arguments->output && strcmp(arguments->operands[0], "-") == 0)
 		return wrong_usage(arguments->command, "signing standard input needs -o OUT");
 	if (read_draft(&draft, arguments->operands[0]) < 0 || compile_draft(&draft) < 0 ||
+	    review(arguments, draft.policy.rows, &warnings) < 0 ||
 	    signer_for_any_machine(&signer, arguments->key,
 				   arguments->monitor ? monitor_key : NULL) < 0 ||
 	    sign_draft(&draft, &signer) < 0)
@@ -144,11 +118,13 @@ int command_sign(const struct arguments *arguments)
 	return exit_status(deliver_bundle(&draft, path, arguments->json));
 }
 
-static int sign_for_this_machine(struct draft *draft, const char *key_path)
+static int sign_for_this_machine(struct draft *draft, const struct arguments *arguments)
 {
+	AUTO_WARNINGS struct warnings warnings = { 0 };
 	AUTO_SIGNER struct signer signer = { 0 };
 
-	if (compile_draft(draft) < 0 || signer_for_this_machine(&signer, key_path) < 0)
+	if (compile_draft(draft) < 0 || review(arguments, draft->policy.rows, &warnings) < 0 ||
+	    signer_for_this_machine(&signer, arguments->key) < 0)
 		return -1;
 	return sign_draft(draft, &signer);
 }
@@ -191,23 +167,49 @@ static int report_labelling(const struct draft *draft, const struct citadel_labe
 			"or a newly signed bundle again");
 }
 
+/* The monitor is the judge of a bundle, so one that cannot be opened or checked is left to it. */
+static int review_bundle(struct draft *draft, const struct arguments *arguments)
+{
+	AUTO_WARNINGS struct warnings warnings = { 0 };
+	struct problem ignored;
+
+	if (!bundle_open(&draft->policy, bytes_of(&draft->file), NULL, &ignored)) {
+		bundle_close(&draft->policy);
+		return 0;
+	}
+	if (!policy_check(draft->policy.rows, &ignored))
+		return 0;
+	return review(arguments, draft->policy.rows, &warnings);
+}
+
+static int dry_run(const struct arguments *arguments)
+{
+	AUTO_WARNINGS struct warnings warnings = { 0 };
+	AUTO_DRAFT struct draft draft = { 0 };
+
+	if (load_draft(&draft, arguments->operands[0]) < 0 ||
+	    review(arguments, draft.policy.rows, &warnings) < 0)
+		return -1;
+	return preview_apply(&draft, &warnings, arguments->json);
+}
+
 int command_apply(const struct arguments *arguments)
 {
 	AUTO_RESULT struct citadel_labelling *files = NULL;
 	AUTO_DRAFT struct draft draft = { 0 };
 	ProtobufCBinaryData bundle;
-	struct problem ignored;
 
+	if (arguments->dry_run)
+		return exit_status(dry_run(arguments));
 	if (read_draft(&draft, arguments->operands[0]) < 0)
 		return EXIT_FAILURE;
 	bundle = bytes_of(&draft.file);
 	if (!bundle_has_magic(bundle)) {
-		if (sign_for_this_machine(&draft, arguments->key) < 0)
+		if (sign_for_this_machine(&draft, arguments) < 0)
 			return EXIT_FAILURE;
 		bundle = draft.bundle;
-	} else if (!bundle_open(&draft.policy, bundle, NULL, &ignored)) {
-		/* It is opened only for the messages. The monitor is the judge. */
-		bundle_close(&draft.policy);
+	} else if (review_bundle(&draft, arguments) < 0) {
+		return EXIT_FAILURE;
 	}
 	if (citadel_policy_apply(bundle.data, bundle.len, &files) < 0)
 		return exit_status(report_refusal(&draft));

@@ -160,19 +160,6 @@ const char *user_name(uid_t uid)
 	return name;
 }
 
-/* A row's `who` is its first string. */
-char *name_user(const char *row, uid_t uid)
-{
-	AUTO_FREE char *by_number = format("'user:%u'", uid);
-	AUTO_FREE char *user = format("user:%s", user_name(uid));
-	AUTO_FREE char *by_name = sql_literal(user);
-	const char *who = strchr(row, '\'');
-
-	if (!who || strncmp(who, by_number, strlen(by_number)) != 0)
-		return format("%s", row);
-	return format("%.*s%s%s", (int)(who - row), row, by_name, who + strlen(by_number));
-}
-
 char *output_release_row(const char *tag)
 {
 	AUTO_FREE char *user = format("user:%s", user_name(geteuid()));

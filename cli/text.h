@@ -34,8 +34,6 @@ char *time_text(uint64_t seconds);
 char *sql_literal(const char *text);
 /* The user's name, or number if there is none. Valid until it is asked about another user. */
 const char *user_name(uid_t uid);
-/* A row from the monitor, which knows users only by number, with this user by name. */
-char *name_user(const char *row, uid_t uid);
 /* The statement that releases `tag` to this user's `output`. */
 char *output_release_row(const char *tag);
 

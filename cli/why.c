@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/commands.h"
+#include "cli/ask/ask.h"
 #include "cli/keys.h"
 #include "cli/probe.h"
 #include "cli/text.h"
@@ -22,10 +22,15 @@ struct inquiry {
 	const struct citadel_label *label;
 };
 
-static void print_field(const char *name, const char *value)
+/* Under an integrity label, to look at this machine's files would only be refused in turn. */
+static struct obstacle_report report_of(const struct citadel_refusal *refusal,
+					const struct citadel_obstacle *obstacle,
+					const struct suggestion *suggestion, const char *command)
 {
-	if (*value)
-		say("  %-13s%s", name, value);
+	bool may_look = !refusal->subject_label->integrity[0];
+
+	return (struct obstacle_report){ obstacle->tag, obstacle->problem, may_look ? command : "",
+					 suggestion, may_look ? SCRUTINY_LOCAL : SCRUTINY_FULL };
 }
 
 static void print_refusal(const struct citadel_refusal *refusal)
@@ -48,10 +53,10 @@ static void print_refusal(const struct citadel_refusal *refusal)
 		say("  %-13sprocess %s", "labels", subject_label);
 	print_field("reason", refusal->reason);
 	for (const struct citadel_obstacle *const *next = refusal->obstacles; *next; next++) {
-		AUTO_FREE char *row = name_user((*next)->row, refusal->uid);
+		AUTO_SUGGESTION struct suggestion row = suggestion_read((*next)->row);
+		struct obstacle_report report = report_of(refusal, *next, &row, command);
 
-		print_field("obstacle", (*next)->problem);
-		print_field("missing row", row);
+		print_obstacle(&report);
 	}
 	for (const char *const *because = refusal->because; *because; because++)
 		print_field("because", *because);
@@ -60,15 +65,14 @@ static void print_refusal(const struct citadel_refusal *refusal)
 static json_t *json_of_refusal(const struct citadel_refusal *refusal)
 {
 	const struct citadel_bytes *command = refusal->command, *object = refusal->object;
+	AUTO_FREE char *name = escape((char *)command->data, command->size);
 	json_t *obstacles = must(json_array());
 
 	for (const struct citadel_obstacle *const *next = refusal->obstacles; *next; next++) {
-		AUTO_FREE char *row = name_user((*next)->row, refusal->uid);
+		AUTO_SUGGESTION struct suggestion row = suggestion_read((*next)->row);
+		struct obstacle_report report = report_of(refusal, *next, &row, name);
 
-		json_array_append_new(obstacles,
-				      json_pack("{so so so}", "tag", json_of_text((*next)->tag),
-						"problem", json_of_text((*next)->problem), "row",
-						json_of_text(row)));
+		json_array_append_new(obstacles, json_of_obstacle(&report));
 	}
 	/* clang-format off */
 	return json_pack("{so so si sI so so so so so so so so so so}",
@@ -191,12 +195,24 @@ static void explain_secrecy(const struct citadel_label *label, bool can_take_lab
 	}
 }
 
+static bool asks_question(const struct arguments *arguments)
+{
+	return arguments->operands[0] || arguments->policy || arguments->user ||
+	       arguments->groups.count || arguments->program || arguments->secrecy.count ||
+	       arguments->integrity.count || arguments->file_tags.count || arguments->token ||
+	       arguments->at;
+}
+
 int command_why(const struct arguments *arguments)
 {
 	struct inquiry inquiry = { .count = 1, .json = arguments->json };
 	AUTO_RESULT struct citadel_why *why = NULL;
 	int outcome;
 
+	if (asks_question(arguments) && (arguments->count || arguments->key))
+		return wrong_usage(arguments->command, "-n and --key do not go with a question");
+	if (asks_question(arguments))
+		return ask_policy(arguments);
 	if (arguments->count &&
 	    (!text_to_number(arguments->count, MAX_REFUSALS, &inquiry.count) || !inquiry.count))
 		return wrong_usage(arguments->command, "-n takes a number from 1 to %d, not '%s'",

@@ -7,6 +7,7 @@
 
 #include "bundle.pb-c.h"
 #include "cli/base.h"
+#include "cli/compiler/schema.h"
 #include "monitor/policy/arena.h"
 
 #define SOURCE_MAX_SIZE ((size_t)64 << 20)
@@ -19,6 +20,11 @@ MUST_CHECK Citadel__Policy *compile(const char *name, struct buffer *source, str
 				    struct problem *problem);
 
 size_t count_rows(const Citadel__Policy *policy);
+/* Of a row of any table. */
+uint32_t row_line(const ProtobufCMessage *row);
+char *row_sql(const struct table *table, const ProtobufCMessage *row);
+/* The same for two rows only if they say the same, however they name their user or group. */
+char *row_key(const struct table *table, const ProtobufCMessage *row);
 /* As SQL that compiles to the same rows. */
 void print_rows(const Citadel__Policy *policy);
 /* An object with an array of rows for each table. */

@@ -50,8 +50,21 @@ static char *cell_literal(const ProtobufCMessage *row, const ProtobufCFieldDescr
 	return sql_literal(text);
 }
 
+static char *cell_key(const ProtobufCMessage *row, const ProtobufCFieldDescriptor *field)
+{
+	Citadel__Who who;
+
+	if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+		return cell_literal(row, field);
+	who = *MEMBER(Citadel__Who *, row, field);
+	who.name = "";
+	return who_text(&who);
+}
+
+typedef char *spell_cell(const ProtobufCMessage *row, const ProtobufCFieldDescriptor *field);
+
 /* A whole statement for each row, so that one can be removed or moved by itself. */
-static void print_row(const struct table *table, const ProtobufCMessage *row)
+static char *statement(const struct table *table, const ProtobufCMessage *row, spell_cell *spell)
 {
 	AUTO_LIST struct list names = { 0 };
 	AUTO_LIST struct list values = { 0 };
@@ -63,13 +76,36 @@ static void print_row(const struct table *table, const ProtobufCMessage *row)
 
 		if (!is_set(row, column->field))
 			continue;
-		value = cell_literal(row, column->field);
+		value = spell(row, column->field);
 		list_add(&names, column->name);
 		list_add(&values, value);
 	}
 	name_list = join(names.items, ", ");
 	value_list = join(values.items, ", ");
-	printf("INSERT INTO %s (%s) VALUES (%s);\n", table->name, name_list, value_list);
+	return format("INSERT INTO %s (%s) VALUES (%s);", table->name, name_list, value_list);
+}
+
+char *row_sql(const struct table *table, const ProtobufCMessage *row)
+{
+	return statement(table, row, cell_literal);
+}
+
+char *row_key(const struct table *table, const ProtobufCMessage *row)
+{
+	return statement(table, row, cell_key);
+}
+
+uint32_t row_line(const ProtobufCMessage *row)
+{
+	return MEMBER(uint32_t, row,
+		      protobuf_c_message_descriptor_get_field_by_name(row->descriptor, "line"));
+}
+
+static void print_row(const struct table *table, const ProtobufCMessage *row)
+{
+	AUTO_FREE char *sql = row_sql(table, row);
+
+	puts(sql);
 }
 
 void print_rows(const Citadel__Policy *policy)
@@ -92,9 +128,7 @@ static json_t *json_of_cell(const ProtobufCMessage *row, const ProtobufCFieldDes
 
 static json_t *json_of_row(const struct table *table, const ProtobufCMessage *row)
 {
-	const ProtobufCFieldDescriptor *line =
-		protobuf_c_message_descriptor_get_field_by_name(row->descriptor, "line");
-	json_t *object = must(json_pack("{sI}", "line", (json_int_t)MEMBER(uint32_t, row, line)));
+	json_t *object = must(json_pack("{sI}", "line", (json_int_t)row_line(row)));
 
 	for (const struct column *column = table->columns; column->field; column++)
 		json_object_set_new(object, column->name, json_of_cell(row, column->field));

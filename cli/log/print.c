@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cli/analysis/suggestion.h"
 #include "cli/log/entry.h"
 #include "cli/text.h"
 
@@ -56,9 +57,11 @@ static struct tags tags_of(const Citadel__Label *wire)
 	return tags;
 }
 
-static char *row_text(const Citadel__Obstacle *obstacle, uint32_t uid, bool local)
+static char *row_text(const Citadel__Obstacle *obstacle, bool local)
 {
-	return local ? name_user(obstacle->row, uid) : format("%s", obstacle->row);
+	AUTO_SUGGESTION struct suggestion suggestion = suggestion_read(obstacle->row);
+
+	return suggestion_sql(&suggestion, local);
 }
 
 /* A value is quoted unless it is one plain word, so that a hostile one cannot pose as more fields.
@@ -116,7 +119,7 @@ static void add_detail(char **line, const Citadel__Explanation *detail, bool loc
 	add_label(line, "object_label", detail->object_label);
 	add_text(line, "reason", detail->reason);
 	for (size_t i = 0; i < detail->n_obstacles; i++) {
-		AUTO_FREE char *row = row_text(detail->obstacles[i], detail->uid, local);
+		AUTO_FREE char *row = row_text(detail->obstacles[i], local);
 
 		add_text(line, "obstacle", detail->obstacles[i]->problem);
 		add_text(line, "missing_row", row);
@@ -156,7 +159,7 @@ static json_t *json_of_obstacles(const Citadel__Explanation *detail, bool local)
 
 	for (size_t i = 0; i < detail->n_obstacles; i++) {
 		const Citadel__Obstacle *obstacle = detail->obstacles[i];
-		AUTO_FREE char *row = row_text(obstacle, detail->uid, local);
+		AUTO_FREE char *row = row_text(obstacle, local);
 
 		json_array_append_new(array,
 				      json_pack("{so so so}", "tag", json_of_text(obstacle->tag),

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/log/log.h"
+#include "cli/log/rows.h"
 #include "cli/text.h"
 
 #define BLOCK_BUDGET ((size_t)8 << 20)
@@ -21,6 +22,8 @@ struct reader {
 	/* Neighbouring slots with one fault, not yet warned of. SLOT_GOOD if there are none. */
 	enum slot fault;
 	uint64_t fault_first, fault_last;
+	/* With --rows, every entry goes here and none is printed. */
+	struct needed_rows rows;
 };
 
 static void reader_free(struct reader *reader)
@@ -28,6 +31,7 @@ static void reader_free(struct reader *reader)
 	for (size_t i = 0; i < reader->key_count; i++)
 		owner_free(&reader->keys[i]);
 	free(reader->keys);
+	needed_rows_free(&reader->rows);
 }
 
 static int load_keys(struct reader *reader)
@@ -77,7 +81,7 @@ static bool open_page(const struct reader *reader, uint64_t number, const struct
 			arena_unpack(&page->arena, &citadel__log_event__descriptor, item->event);
 		struct entry entry = { number, item->time, item->count, event ? event : &unknown };
 
-		if (filter_matches(reader->filter, &entry))
+		if (reader->log->arguments->rows || filter_matches(reader->filter, &entry))
 			page->entries[page->count++] = entry;
 	}
 	return true;
@@ -134,8 +138,12 @@ static void show_block(struct reader *reader, uint64_t number)
 		reader->opened++;
 	else if (slot == SLOT_GOOD)
 		reader->sealed++;
-	for (size_t i = reader->skip; i < page.count; i++)
-		entry_print(&page.entries[i], !arguments->from, arguments->json);
+	for (size_t i = reader->skip; i < page.count; i++) {
+		if (arguments->rows)
+			needed_rows_add(&reader->rows, &page.entries[i]);
+		else
+			entry_print(&page.entries[i], !arguments->from, arguments->json);
+	}
 	reader->skip = 0;
 }
 
@@ -194,8 +202,11 @@ static void follow(struct reader *reader, uint64_t next)
 
 int log_read(struct log *log, const struct filter *filter)
 {
-	__attribute__((cleanup(reader_free))) struct reader reader = { .log = log,
-								       .filter = filter };
+	__attribute__((cleanup(reader_free))) struct reader reader = {
+		.log = log,
+		.filter = filter,
+		.rows = { .filter = filter, .local = !log->arguments->from },
+	};
 	uint64_t highest, last, number;
 
 	if (load_keys(&reader) < 0)
@@ -212,5 +223,9 @@ int log_read(struct log *log, const struct filter *filter)
 	finish_round(&reader);
 	if (log->arguments->follow)
 		follow(&reader, highest + 1);
-	return reader.left_out && !reader.opened ? complain("none of the log could be read") : 0;
+	if (reader.left_out && !reader.opened)
+		return complain("none of the log could be read");
+	if (log->arguments->rows)
+		needed_rows_print(&reader.rows, log->arguments->json);
+	return 0;
 }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "cli/analysis/suggestion.h"
 #include "cli/probe.h"
 #include "cli/run/run.h"
 #include "cli/text.h"
@@ -28,13 +29,33 @@ static struct citadel_change change_of(const struct run *run)
 	};
 }
 
+/* The kernel keeps no record of a refused change, so `citadel why` cannot give this row. */
+static void suggest_grant(const struct run *run, const char *cause)
+{
+	AUTO_SUGGESTION struct suggestion grant = { 0 };
+	AUTO_LIST struct list warnings = { 0 };
+	AUTO_FREE char *row = NULL;
+
+	if (!suggestion_from_cause(cause, geteuid(), &grant))
+		return;
+	grant.integrity = contains(run->integrity.items, grant.tag);
+	row = suggestion_sql(&grant, true);
+	suggestion_warnings(&grant, SCRUTINY_FULL, &warnings);
+	say_to(stderr, "The owner can add to the policy:");
+	say_to(stderr, "  %s", row);
+	for (size_t i = 0; i < warnings.count; i++)
+		say_to(stderr, "Warning: %s.", warnings.items[i]);
+}
+
 int take_label(const struct run *run)
 {
 	struct citadel_change change = change_of(run);
 
-	if (citadel_change_self(&change, CITADEL_STRIP | CITADEL_KEEP_OUTPUT, NULL) < 0)
-		return complain("cannot take on the label: %s", citadel_reason());
-	return 0;
+	if (citadel_change_self(&change, CITADEL_STRIP | CITADEL_KEEP_OUTPUT, NULL) == 0)
+		return 0;
+	complain("cannot take on the label: %s", citadel_reason());
+	suggest_grant(run, citadel_reason());
+	return -1;
 }
 
 int give_label(const struct run *run, int fd, const char *name)

@@ -51,7 +51,9 @@ static char *spell_socket(const Citadel__Refusal *refusal, struct arena *arena)
 {
 	const char *path = object_path(refusal, arena);
 
-	return is_spellable(path) ? arena_printf(arena, "connect:%s", path) : "";
+	if (!is_spellable(path) || strlen(path) > POLICY_MAX_SOCKET_PATH)
+		return "";
+	return arena_printf(arena, "connect:%s", path);
 }
 
 static char *spell_endpoint(const Citadel__Place *place, enum policy_place_kind kind,

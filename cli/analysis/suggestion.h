@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A row that would remove an obstacle, and what to know before adding it. */
+#ifndef CITADEL_CLI_ANALYSIS_SUGGESTION_H
+#define CITADEL_CLI_ANALYSIS_SUGGESTION_H
+
+#include <jansson.h>
+
+#include "cli/analysis/width.h"
+
+struct suggestion {
+	/* The text that it was read from, if it could not be understood. The rest is then unset. */
+	char *verbatim;
+	enum effect effect;
+	uint32_t uid;
+	/* Never NULL. `place` is "" in a grant. */
+	char *tag, *place, *program;
+	bool integrity, automatic;
+	/* The policy must declare the tag again first. */
+	bool undeclared;
+};
+
+/* From an Obstacle's row, which may be "". */
+struct suggestion suggestion_read(const char *row);
+struct suggestion suggestion_of_grant(uint32_t uid, const char *tag, enum effect effect,
+				      bool integrity);
+/* From the monitor's words for a privilege that `uid` lacks. False if they say anything else. */
+bool suggestion_from_cause(const char *cause, uint32_t uid, struct suggestion *suggestion);
+void suggestion_free(struct suggestion *suggestion);
+
+#define AUTO_SUGGESTION __attribute__((cleanup(suggestion_free)))
+
+/* These give SQL on one line, or "". The user is named if `local`, and else numbered. */
+char *suggestion_declaration(const struct suggestion *suggestion);
+char *suggestion_insert(const struct suggestion *suggestion, bool local);
+/* Both of those. */
+char *suggestion_sql(const struct suggestion *suggestion, bool local);
+/* The same for one program alone, if `command` names one here that is worth naming; or "". */
+char *suggestion_narrower(const struct suggestion *suggestion, const char *command);
+
+void suggestion_warnings(const struct suggestion *suggestion, enum scrutiny scrutiny,
+			 struct list *warnings);
+
+/* An obstacle as `why` shows it. `command` is for suggestion_narrower(), and may be "". */
+struct obstacle_report {
+	const char *tag, *problem, *command;
+	const struct suggestion *suggestion;
+	enum scrutiny scrutiny;
+};
+
+/* One line of an explanation, unless `value` is "". */
+void print_field(const char *name, const char *value);
+void print_obstacle(const struct obstacle_report *report);
+json_t *json_of_obstacle(const struct obstacle_report *report);
+
+#endif

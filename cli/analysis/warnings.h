@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Rows that are valid, but very wide or of no effect. */
+#ifndef CITADEL_CLI_ANALYSIS_WARNINGS_H
+#define CITADEL_CLI_ANALYSIS_WARNINGS_H
+
+#include <jansson.h>
+
+#include "cli/analysis/catalog.h"
+
+struct warnings {
+	/* In order of line. */
+	struct warning {
+		uint32_t line;
+		/* "wide" or "void". */
+		const char *kind;
+		char *text;
+	} * items;
+	size_t count;
+};
+
+struct warnings warnings_of(const struct catalog *catalog, uint64_t now);
+void warnings_free(struct warnings *warnings);
+
+#define AUTO_WARNINGS __attribute__((cleanup(warnings_free)))
+
+/* The first hundred, to standard error. */
+void print_warnings(const struct warnings *warnings, const char *source);
+json_t *json_of_warnings(const struct warnings *warnings);
+
+#endif

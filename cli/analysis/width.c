@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "cli/analysis/width.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/analysis/look.h"
+#include "monitor/policy/syntax.h"
+
+#define DNS_PORT 53
+/* The bits of the IPv6 address that an IPv4 one is mapped behind. */
+#define IPV4_MAPPING 96
+
+static bool is_world_writable(const char *path, enum scrutiny scrutiny)
+{
+	static const char *const usual[] = { "/tmp",	  "/var/tmp",  "/dev/shm",
+					     "/run/lock", "/var/lock", NULL };
+	struct sight sight;
+
+	if (contains(usual, path))
+		return true;
+	if (scrutiny < SCRUTINY_LOCAL)
+		return false;
+	look_at(path, &sight, NULL);
+	return sight.outcome == SIGHT_FOUND && sight.mode & S_IWOTH;
+}
+
+static void judge_directory(const struct row *row, const char *path, enum scrutiny scrutiny,
+			    struct list *warnings)
+{
+	bool release = row->effect == EFFECT_RELEASE;
+
+	if (!path[1])
+		list_addf(warnings, "'%s' covers every file of the root file system", row->target);
+	else if (scrutiny == SCRUTINY_GRAVE)
+		return;
+	else if (is_world_writable(path, scrutiny))
+		list_addf(warnings,
+			  release ? "%s is open to every user, and what is written there lacks %s"
+				  : "every user can write in %s, and so feed what has %s",
+			  path, row->tag);
+	else if (!strchr(path + 1, '/'))
+		list_addf(warnings, "%s is a top-level directory, and the row covers all below it",
+			  path);
+}
+
+static void judge_endpoint(const struct row *row, const struct policy_place *place,
+			   struct list *warnings)
+{
+	bool release = row->effect == EFFECT_RELEASE;
+
+	if (place->port == DNS_PORT)
+		list_addf(warnings,
+			  release ? "port 53 is DNS, which can carry %s to any host on the Internet"
+				  : "port 53 is DNS, by which any host can feed what has %s",
+			  row->tag);
+	if (place->kind == POLICY_PLACE_CONNECT &&
+	    place->prefix == (policy_address_is_ipv4(place->address) ? IPV4_MAPPING : 0))
+		list_addf(warnings, "'%s' covers every address", row->target);
+}
+
+static void judge_place(const struct row *row, enum scrutiny scrutiny, struct list *warnings)
+{
+	bool release = row->effect == EFFECT_RELEASE;
+	struct policy_place place;
+	struct problem problem;
+
+	if (!policy_parse_place(row->target, &place, &problem))
+		return;
+	switch (place.kind) {
+	case POLICY_PLACE_ANYWHERE:
+		list_addf(
+			warnings,
+			release ? "'anywhere' lets %s out to every file, process and address"
+				: "'anywhere' lets every file, process and address feed what has %s",
+			row->tag);
+		break;
+	case POLICY_PLACE_OUTPUT:
+		if (scrutiny > SCRUTINY_GRAVE)
+			list_addf(warnings,
+				  "'output' trusts the user, who can point it at any file, pipe or "
+				  "socket");
+		break;
+	case POLICY_PLACE_CONNECT:
+	case POLICY_PLACE_ACCEPT:
+		judge_endpoint(row, &place, warnings);
+		break;
+	case POLICY_PLACE_DIRECTORY:
+		judge_directory(row, place.text + place.path_offset, scrutiny, warnings);
+		break;
+	case POLICY_PLACE_SOCKET:
+		break;
+	}
+}
+
+void judge_width(const struct row *row, bool integrity, enum scrutiny scrutiny,
+		 struct list *warnings)
+{
+	bool anyone = row->who && row->who->kind == CITADEL__WHO_KIND__WHO_KIND_ANYONE;
+	bool exception = row->effect == EFFECT_RELEASE || row->effect == EFFECT_ENDORSEMENT;
+	bool dangerous = row->effect == (integrity ? EFFECT_ADD : EFFECT_REMOVE);
+
+	if (exception)
+		judge_place(row, scrutiny, warnings);
+	if (dangerous && (anyone || scrutiny > SCRUTINY_GRAVE))
+		list_addf(
+			warnings,
+			integrity
+				? "'add' defeats %s: its holder can pass any data off as having it"
+				: "'remove' defeats %s: its holder can take the data anywhere",
+			row->tag);
+	if (anyone && (row->effect == EFFECT_RELEASE || dangerous || scrutiny > SCRUTINY_GRAVE))
+		list_addf(warnings, "'anyone' is every user of the machine%s",
+			  *row->program ? ", and each picks the program's arguments" : "");
+}

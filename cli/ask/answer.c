@@ -1,0 +1,437 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Puts to the policy module the questions that the kernel would, and keeps what it says. */
+#include <string.h>
+
+#include "cli/analysis/look.h"
+#include "cli/ask/ask.h"
+#include "cli/text.h"
+#include "monitor/policy/grounds.h"
+
+#define OPERATION(name) CITADEL__OPERATION__OPERATION_##name
+#define ANCHOR(name) CITADEL__ANCHOR_KIND__ANCHOR_KIND_##name
+#define PLACE(name) CITADEL__PLACE_KIND__PLACE_KIND_##name
+
+struct trial {
+	struct engine *engine;
+	const struct query *query;
+	struct answer *answer;
+	/* Its label is `label`, which has the tags in the answer's `result`. */
+	Citadel__Subject subject;
+	struct policy_label_id label;
+};
+
+/* What the process acts on. */
+struct target {
+	struct names label;
+	const char *path;
+	Citadel__Place place;
+	uint64_t anchors[MAX_PLACE_ANCHORS];
+};
+
+static void target_free(struct target *target)
+{
+	names_free(&target->label);
+}
+
+#define AUTO_TARGET __attribute__((cleanup(target_free)))
+
+static ProtobufCBinaryData id_of(struct policy_label_id *label)
+{
+	return (ProtobufCBinaryData){ label->size, label->bytes };
+}
+
+static void add_name(const struct trial *trial, struct names *names, const char *tag)
+{
+	bool integrity = catalog_is_integrity(trial->engine->catalog, tag);
+	struct list *list = integrity ? &names->integrity : &names->secrecy;
+
+	list_add(list, tag);
+	list_sort(list);
+}
+
+static void add_ground(struct answer *answer, const struct row *row)
+{
+	for (size_t i = 0; i < answer->ground_count; i++)
+		if (answer->grounds[i].message == row->message)
+			return;
+	answer->grounds = grow(answer->grounds, answer->ground_count, sizeof(*row));
+	answer->grounds[answer->ground_count++] = *row;
+}
+
+static void found_ground(void *context, const char *because)
+{
+	struct trial *trial = context;
+	const struct row *row = engine_row(trial->engine, because);
+
+	if (row)
+		add_ground(trial->answer, row);
+}
+
+static void add_obstacle(struct trial *trial, const char *tag, const char *problem,
+			 struct suggestion suggestion)
+{
+	struct answer *answer = trial->answer;
+
+	/* The module knows only of programs that a row names already. An integrity tag is added by
+	 * `citadel run`, before there is a program. */
+	if (suggestion.effect != EFFECT_ADD || !suggestion.integrity ||
+	    trial->query->action == ACTION_ADD)
+		replace(&suggestion.program, format("%s", trial->query->program));
+	answer->obstacles =
+		grow(answer->obstacles, answer->obstacle_count, sizeof(*answer->obstacles));
+	answer->obstacles[answer->obstacle_count++] =
+		(struct hindrance){ format("%s", tag), format("%s", problem), suggestion };
+}
+
+/* Any rows of `conflicts` between `tag` and the tags of `names`. */
+static void add_conflicts(struct trial *trial, const char *tag, const struct names *names)
+{
+	const struct list *lists[] = { &names->secrecy, &names->integrity };
+
+	for (size_t kind = 0; kind < ARRAY_SIZE(lists); kind++) {
+		for (size_t i = 0; i < lists[kind]->count; i++) {
+			const struct row *row = catalog_conflict(trial->engine->catalog, tag,
+								 lists[kind]->items[i]);
+
+			if (row)
+				add_ground(trial->answer, row);
+		}
+	}
+}
+
+static bool set_label(struct trial *trial)
+{
+	if (!engine_label(trial->engine, &trial->answer->result, &trial->label))
+		return false;
+	trial->subject.label = id_of(&trial->label);
+	return true;
+}
+
+static void keep_explanation(struct trial *trial, const Citadel__Explanation *explanation,
+			     bool refused)
+{
+	struct answer *answer = trial->answer;
+
+	for (size_t i = 0; i < explanation->n_obstacles; i++) {
+		const Citadel__Obstacle *obstacle = explanation->obstacles[i];
+
+		add_obstacle(trial, obstacle->tag, obstacle->problem,
+			     suggestion_read(obstacle->row));
+	}
+	if (refused && *explanation->reason)
+		list_add(&answer->notes, explanation->reason);
+	for (size_t i = 0; i < explanation->n_because; i++)
+		if (!engine_row(trial->engine, explanation->because[i]) &&
+		    !contains(answer->because.items, explanation->because[i]))
+			list_add(&answer->because, explanation->because[i]);
+}
+
+/* The process goes on as if it had got the tags, so that every missing row is found at once. */
+static bool take_on(struct trial *trial, const struct names *object)
+{
+	struct names *own = &trial->answer->result;
+	size_t count = own->secrecy.count + own->integrity.count;
+
+	for (size_t i = 0; i < object->secrecy.count; i++) {
+		const char *tag = object->secrecy.items[i];
+
+		if (list_search(&own->secrecy, tag) || count++ >= POLICY_MAX_LABEL_TAGS)
+			continue;
+		add_conflicts(trial, tag, own);
+		add_name(trial, own, tag);
+	}
+	return set_label(trial);
+}
+
+/* The label of what a CREATE makes takes the place of the process's. */
+static bool keep_created(struct trial *trial, struct policy_label_id *label)
+{
+	struct engine *engine = trial->engine;
+	const Citadel__Label *names =
+		policy_describe(engine->policy, id_of(label), &engine->arena, &engine->problem);
+
+	if (!names)
+		return false;
+	list_free(&trial->answer->result.secrecy);
+	for (size_t i = 0; i < names->n_secrecy; i++)
+		list_add(&trial->answer->result.secrecy, names->secrecy[i]);
+	return true;
+}
+
+static bool ask(struct trial *trial, Citadel__Operation operation, struct target *target)
+{
+	Citadel__Question question = CITADEL__QUESTION__INIT;
+	Citadel__Refusal refusal = CITADEL__REFUSAL__INIT;
+	struct engine *engine = trial->engine;
+	const Citadel__Explanation *explanation;
+	uint64_t now = trial->query->now;
+	struct policy_label_id object;
+	struct policy_answer decided;
+	bool refused;
+
+	if (!engine_label(engine, &target->label, &object))
+		return false;
+	question.subject = &trial->subject;
+	question.operation = operation;
+	question.object = id_of(&object);
+	question.place = &target->place;
+	refusal.question = &question;
+	refusal.object = (ProtobufCBinaryData){ strlen(target->path), (uint8_t *)target->path };
+	decided = policy_decide(engine->policy, &question, now);
+	refused = decided.verdict == CITADEL__VERDICT__VERDICT_REFUSE;
+	trial->answer->allowed = trial->answer->allowed && !refused;
+	explanation =
+		policy_explain(engine->policy, &refusal, now, &engine->arena, &engine->problem);
+	if (!explanation ||
+	    !policy_grounds(engine->policy, &question, now, found_ground, trial, &engine->problem))
+		return false;
+	keep_explanation(trial, explanation, refused);
+	if (operation == OPERATION(CREATE) && !refused)
+		return keep_created(trial, &decided.label);
+	if (operation != OPERATION(READ) && operation != OPERATION(LOOKUP))
+		return true;
+	return take_on(trial, &target->label);
+}
+
+static char *parent_of(const char *path)
+{
+	int length = (int)(strrchr(path, '/') - path);
+
+	return format("%.*s", length ? length : 1, path);
+}
+
+/* The file at `path`, with the label that `paths` gives it and the trees that it is in. */
+static void describe_file(struct trial *trial, const char *path, struct target *target)
+{
+	const struct stamp *label = catalog_label(trial->engine->catalog, path);
+	AUTO_FREE char *tree = format("%s", path);
+
+	*target = (struct target){ .path = path, .place = CITADEL__PLACE__INIT };
+	for (; label; label = label->outer) {
+		const Citadel__PathRow *row = label->row;
+
+		add_name(trial, &target->label, row->tag);
+		add_ground(trial->answer, &(struct row){ .tag = row->tag,
+							 .effect = EFFECT_PATH,
+							 .line = row->line,
+							 .because = row->because,
+							 .message = &row->base });
+	}
+	target->place.kind = PLACE(DIRECTORY);
+	target->place.anchors = target->anchors;
+	while (target->place.n_anchors < MAX_PLACE_ANCHORS) {
+		uint64_t anchor = engine_anchor(trial->engine, ANCHOR(DIRECTORY), tree);
+
+		if (anchor)
+			target->anchors[target->place.n_anchors++] = anchor;
+		if (!tree[1])
+			break;
+		replace(&tree, parent_of(tree));
+	}
+}
+
+/* Gives `target` the tags of --file-tag too, and makes it the answer's object. */
+static void settle_object(struct trial *trial, struct target *target)
+{
+	for (size_t i = 0; i < trial->query->file_tags.count; i++)
+		add_name(trial, &target->label, trial->query->file_tags.items[i]);
+	list_add_all(&trial->answer->object.secrecy, target->label.secrecy.items);
+	list_add_all(&trial->answer->object.integrity, target->label.integrity.items);
+}
+
+/* Shared memory and queues live under /dev too. */
+static bool is_device(const char *path)
+{
+	return is_within(path, "/dev") && strlen(path) > 4 && !is_within(path, "/dev/shm") &&
+	       !is_within(path, "/dev/mqueue") && !is_within(path, "/dev/hugepages");
+}
+
+/* As the kernel has it: no directory covers a device, and even to read one may be to write. */
+static bool ask_device(struct trial *trial, const char *path, bool reads)
+{
+	static const char *const harmless[] = { "/dev/null", "/dev/zero", "/dev/full",
+						"/dev/tty",  "/dev/ptmx", "/dev/citadel",
+						NULL };
+	static const char *const readable[] = { "/dev/random", "/dev/urandom", NULL };
+	struct target device = { .path = path, .place = CITADEL__PLACE__INIT };
+
+	if (contains(harmless, path) || (reads && contains(readable, path))) {
+		list_addf(&trial->answer->notes, "to open %s carries no data to anyone", path);
+		return true;
+	}
+	return (!reads || ask(trial, OPERATION(READ), &device)) &&
+	       ask(trial, OPERATION(WRITE), &device);
+}
+
+/* Labels add up down a tree, so a look-up in the last directory stands for all on the way. */
+static bool ask_file(struct trial *trial)
+{
+	const struct query *query = trial->query;
+	bool socket = query->action == ACTION_CONNECT;
+	const char *path = query->object + (socket ? query->place.path_offset : 0);
+	AUTO_FREE char *parent = parent_of(path);
+	AUTO_TARGET struct target directory = { 0 };
+	AUTO_TARGET struct target file = { 0 };
+
+	if (query->action <= ACTION_WRITE && is_device(path))
+		return ask_device(trial, path, query->action == ACTION_READ);
+	describe_file(trial, parent, &directory);
+	if (query->action == ACTION_CREATE) {
+		settle_object(trial, &directory);
+		return ask(trial, OPERATION(LOOKUP), &directory) &&
+		       ask(trial, OPERATION(CREATE), &directory);
+	}
+	describe_file(trial, path, &file);
+	settle_object(trial, &file);
+	if (socket) {
+		file.place.kind = PLACE(SOCKET);
+		file.anchors[0] = engine_anchor(trial->engine, ANCHOR(SOCKET), path);
+		file.place.n_anchors = file.anchors[0] != 0;
+	}
+	/* A stream socket is both read and written. */
+	return ask(trial, OPERATION(LOOKUP), &directory) &&
+	       (query->action == ACTION_WRITE || ask(trial, OPERATION(READ), &file)) &&
+	       (query->action == ACTION_READ || ask(trial, OPERATION(WRITE), &file));
+}
+
+/* A connection is taken to be used both ways. */
+static bool ask_place(struct trial *trial)
+{
+	const struct query *query = trial->query;
+	struct target target = { .path = "", .place = CITADEL__PLACE__INIT };
+
+	if (query->action == ACTION_OUTPUT) {
+		target.place.output = true;
+		return ask(trial, OPERATION(WRITE), &target);
+	}
+	target.place.kind = query->action == ACTION_ACCEPT ? PLACE(ACCEPT) : PLACE(CONNECT);
+	target.place.port = query->place.port;
+	target.place.address = (ProtobufCBinaryData){ sizeof(query->place.address),
+						      (uint8_t *)query->place.address };
+	return ask(trial, OPERATION(WRITE), &target) && ask(trial, OPERATION(READ), &target);
+}
+
+/* If not, the engine's problem says why. */
+static bool may_change(struct trial *trial, const char *tag, bool add)
+{
+	Citadel__ChangeCall change = CITADEL__CHANGE_CALL__INIT;
+	struct policy_label_id label;
+
+	change.add = change.remove = (char **)&tag;
+	change.n_add = add;
+	change.n_remove = !add;
+	return policy_change(trial->engine->policy, &trial->subject, &change, trial->query->now,
+			     &label, &trial->engine->problem);
+}
+
+static void note_creator(struct trial *trial, const char *tag)
+{
+	const struct catalog *catalog = trial->engine->catalog;
+	struct row_range paths = catalog_rows(catalog, tag, EFFECT_PATH, EFFECT_PATH);
+
+	if (!catalog_tag(catalog, tag) && paths.first == paths.end)
+		list_addf(&trial->answer->notes,
+			  "a user who made %s at run time needs no grant to add or remove it", tag);
+}
+
+static bool ask_change(struct trial *trial)
+{
+	const char *tag = trial->query->object;
+	bool add = trial->query->action == ACTION_ADD;
+	struct engine *engine = trial->engine;
+	struct answer *answer = trial->answer;
+	bool integrity = catalog_is_integrity(engine->catalog, tag);
+	struct list *own = integrity ? &answer->result.integrity : &answer->result.secrecy;
+	AUTO_LIST struct list before = { 0 };
+	struct suggestion suggestion;
+
+	list_add_all(&before, own->items);
+	if (!add)
+		add_name(trial, &answer->result, tag);
+	if (!set_label(trial))
+		return false;
+	answer->allowed = may_change(trial, tag, add);
+	if (!answer->allowed) {
+		if (suggestion_from_cause(engine->problem.cause, trial->query->uid, &suggestion))
+			note_creator(trial, tag);
+		else
+			suggestion = suggestion_read("");
+		suggestion.integrity = integrity;
+		add_obstacle(trial, tag, engine->problem.cause, suggestion);
+	}
+	if (add) {
+		add_conflicts(trial, tag, &answer->result);
+		add_name(trial, &answer->result, tag);
+	} else {
+		list_free(own);
+		list_add_missing(own, before.items, (const char *[]){ tag, NULL });
+	}
+	return policy_grant_grounds(engine->policy, &trial->subject, tag, trial->query->verb,
+				    trial->query->now, found_ground, trial, &engine->problem);
+}
+
+/* The question takes the process's label as given, so this says if `citadel run` would fail. */
+static void note_unreachable(struct trial *trial, const struct list *tags)
+{
+	for (size_t i = 0; i < tags->count; i++)
+		if (!may_change(trial, tags->items[i], true))
+			list_addf(&trial->answer->notes,
+				  "no grant lets this process add %s, so it must get the tag from "
+				  "another",
+				  tags->items[i]);
+}
+
+static bool present_token(struct trial *trial)
+{
+	const struct query *query = trial->query;
+	Citadel__Token token = CITADEL__TOKEN__INIT;
+	uint8_t id[16] = { 0 };
+
+	token.signer = (ProtobufCBinaryData){ CITADEL_KEY_SIZE, (uint8_t *)query->token_key };
+	token.id = (ProtobufCBinaryData){ sizeof(id), id };
+	token.tag = (char *)query->token_tag;
+	token.expires = query->now + 1;
+	return policy_present(trial->engine->policy, &trial->subject, &token, query->now,
+			      &trial->subject.token, &trial->engine->problem);
+}
+
+bool answer_query(struct engine *engine, const struct query *query, struct answer *answer)
+{
+	struct trial trial = { engine, query, answer, .subject = CITADEL__SUBJECT__INIT };
+
+	answer->allowed = true;
+	trial.subject.uid = query->uid;
+	/* No row can name this group. */
+	trial.subject.gid = UINT32_MAX;
+	trial.subject.groups = (uint32_t *)query->groups;
+	trial.subject.n_groups = query->group_count;
+	trial.subject.program = engine_anchor(engine, ANCHOR(PROGRAM), query->program);
+	if (*query->token_tag && !present_token(&trial))
+		return false;
+	note_unreachable(&trial, &query->label.secrecy);
+	note_unreachable(&trial, &query->label.integrity);
+	list_add_all(&answer->result.secrecy, query->label.secrecy.items);
+	list_add_all(&answer->result.integrity, query->label.integrity.items);
+	if (!set_label(&trial))
+		return false;
+	if (query->action >= ACTION_ADD)
+		return ask_change(&trial);
+	if (query->action <= ACTION_CREATE || query->place.kind == POLICY_PLACE_SOCKET)
+		return ask_file(&trial);
+	return ask_place(&trial);
+}
+
+void answer_free(struct answer *answer)
+{
+	for (size_t i = 0; i < answer->obstacle_count; i++) {
+		free(answer->obstacles[i].tag);
+		free(answer->obstacles[i].problem);
+		suggestion_free(&answer->obstacles[i].suggestion);
+	}
+	free(answer->obstacles);
+	free(answer->grounds);
+	names_free(&answer->object);
+	names_free(&answer->result);
+	list_free(&answer->notes);
+	list_free(&answer->because);
+}

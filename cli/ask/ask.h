@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* "Would this be allowed?", asked of the policy module with no kernel or monitor. */
+#ifndef CITADEL_CLI_ASK_ASK_H
+#define CITADEL_CLI_ASK_ASK_H
+
+#include <citadel/citadel.h>
+
+#include "cli/analysis/suggestion.h"
+#include "cli/commands.h"
+#include "monitor/policy/policy.h"
+#include "monitor/policy/syntax.h"
+
+/* The most that the kernel tells the monitor. */
+#define MAX_GROUPS 256
+#define MAX_PLACE_ANCHORS 4
+
+enum action {
+	ACTION_READ,
+	ACTION_WRITE,
+	ACTION_CREATE,
+	ACTION_CONNECT,
+	ACTION_ACCEPT,
+	ACTION_OUTPUT,
+	ACTION_ADD,
+	ACTION_REMOVE,
+};
+
+/* Tags by name. */
+struct names {
+	struct list secrecy, integrity;
+};
+
+/* question.c */
+
+/* All in canonical spelling. */
+struct query {
+	enum action action;
+	/* The action's word. */
+	const char *verb;
+	/* The path, place or tag. */
+	char object[POLICY_MAX_PLACE + 1];
+	/* For connect, accept and output. */
+	struct policy_place place;
+	uint32_t uid;
+	uint32_t groups[MAX_GROUPS];
+	size_t group_count;
+	char program[POLICY_MAX_PATH + 1];
+	struct names label;
+	struct list file_tags;
+	/* The tag is "" if the process has presented no token. */
+	char token_tag[POLICY_MAX_TAG_NAME + 1];
+	unsigned char token_key[CITADEL_KEY_SIZE];
+	uint64_t now;
+};
+
+/* Returns EXIT_SUCCESS, or says what is wrong and returns EXIT_USAGE. */
+int query_parse(const struct arguments *arguments, struct query *query);
+void query_free(struct query *query);
+void names_free(struct names *names);
+
+#define AUTO_NAMES __attribute__((cleanup(names_free)))
+
+/* engine.c */
+
+struct engine {
+	const struct catalog *catalog;
+	sqlite3 *db;
+	struct policy *policy;
+	struct policy_files files;
+	struct arena arena;
+	/* The cause of the latest failure. */
+	struct problem problem;
+};
+
+/* Loads the rows, with the members of families among `tags` as if they had been made. */
+MUST_CHECK bool engine_open(struct engine *engine, const struct catalog *catalog,
+			    const struct list *tags);
+void engine_close(struct engine *engine);
+/* The row that the engine has given this as the `because` of; NULL if it is a real `because`. */
+const struct row *engine_row(const struct engine *engine, const char *because);
+/* 0 if no row names the file in that way. */
+uint64_t engine_anchor(const struct engine *engine, Citadel__AnchorKind kind, const char *path);
+MUST_CHECK bool engine_label(struct engine *engine, const struct names *names,
+			     struct policy_label_id *label);
+
+/* answer.c */
+
+struct answer {
+	bool allowed;
+	/* The object's label; and the process's afterwards, or that of what it creates. */
+	struct names object, result;
+	/* Rows that meet a need, or would but for their `until`; `paths` rows; conflicts. */
+	struct row *grounds;
+	size_t ground_count;
+	struct hindrance {
+		char *tag, *problem;
+		struct suggestion suggestion;
+	} * obstacles;
+	size_t obstacle_count;
+	struct list notes, because;
+};
+
+MUST_CHECK bool answer_query(struct engine *engine, const struct query *query,
+			     struct answer *answer);
+void answer_free(struct answer *answer);
+
+/* ask.c */
+
+/* Returns 0 if it would be allowed, 1 if it would be refused, and 2 if it cannot tell. */
+int ask_policy(const struct arguments *arguments);
+
+#endif

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the parts of `citadel flows` share. */
+#ifndef CITADEL_CLI_FLOWS_FLOWS_H
+#define CITADEL_CLI_FLOWS_FLOWS_H
+
+#include <jansson.h>
+
+#include "cli/analysis/catalog.h"
+
+enum role {
+	/* A `paths` row. */
+	ROLE_FILES,
+	/* Who can take the tag on. */
+	ROLE_HOLDER,
+	/* A way out of a secrecy tag, or into an integrity tag. */
+	ROLE_CROSSING,
+	ROLE_CONFLICT,
+	ROLE_COUNT
+};
+
+/* One fact about a tag. A row gives one for each role that it plays. */
+struct way {
+	enum role role;
+	/* "path", "add", "create", "creator", "release", "endorsement", "remove", "permissive" or
+	 * "conflict". */
+	const char *kind;
+	/* As a policy writes it; NULL for a path or a conflict. */
+	char *who;
+	/* Without its `who`; made up for a creator or permissive mode. Its tag may be the family.
+	 */
+	struct row row;
+	bool expired;
+	/* The path, place or tag; or else what the privilege lets its holder do. */
+	const char *what;
+	struct list warnings;
+};
+
+struct tag_flows {
+	const char *name;
+	bool integrity;
+	/* Its own row, and its family's. Either may be NULL. */
+	const Citadel__TagRow *declared, *family;
+	/* The family's rows count too, and are listed only under the family. */
+	bool see_family;
+	struct way *ways;
+	size_t count;
+};
+
+/* A run-time tag. */
+struct creation {
+	char *name;
+	const Citadel__TagRow *family;
+	uint32_t uid;
+};
+
+struct survey {
+	struct catalog catalog;
+	uint64_t now;
+	/* In order of family and user. Only the monitor knows of any. */
+	struct creation *creations;
+	size_t creation_count;
+};
+
+/* gather.c */
+
+/* Has the monitor list the run-time tags. Returns 0, or complains and returns -1. */
+int survey_creations(struct survey *survey);
+void survey_free(struct survey *survey);
+/* `name` must be declared, or its family. With `whole`, the family's rows are listed too. */
+struct tag_flows flows_of(const struct survey *survey, const char *name, bool whole);
+void flows_free(struct tag_flows *flows);
+
+/* print.c */
+
+/* Such as "user:alice, running /usr/bin/curl, until 2030-01-31T00:00:00Z", with this separator. */
+char *way_holder(const struct way *way, const char *separator);
+void print_flows(const struct tag_flows *flows);
+json_t *json_of_flows(const struct tag_flows *flows);
+
+/* dot.c */
+
+void dot_begin(void);
+void dot_flows(const struct tag_flows *flows);
+void dot_end(void);
+
+#endif

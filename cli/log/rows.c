@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "cli/log/rows.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli/analysis/suggestion.h"
+#include "cli/draft.h"
+#include "cli/monitor.h"
+#include "cli/probe.h"
+#include "cli/text.h"
+
+#define KIND(name) CITADEL__LOG_KIND__LOG_KIND_##name
+
+struct needed_row {
+	struct suggestion suggestion;
+	uint64_t permitted, refused;
+	/* It is from a refused request, which does not give the kind of the tag. */
+	bool kind_unknown;
+	bool in_force;
+};
+
+void needed_rows_free(struct needed_rows *rows)
+{
+	for (size_t i = 0; i < rows->count; i++)
+		suggestion_free(&rows->items[i].suggestion);
+	free(rows->items);
+	json_decref(rows->indexes);
+	*rows = (struct needed_rows){ .filter = rows->filter, .local = rows->local };
+}
+
+static struct needed_row *find(const struct needed_rows *rows, const struct suggestion *suggestion)
+{
+	AUTO_FREE char *key = suggestion_insert(suggestion, false);
+	const json_t *index = json_object_get(rows->indexes, key);
+
+	return index ? &rows->items[json_integer_value(index)] : NULL;
+}
+
+static struct needed_row *insert(struct needed_rows *rows, struct needed_row row)
+{
+	AUTO_FREE char *key = suggestion_insert(&row.suggestion, false);
+
+	if (!rows->indexes)
+		rows->indexes = must(json_object());
+	json_object_set_new_nocheck(rows->indexes, key, json_integer((json_int_t)rows->count));
+	rows->items = grow(rows->items, rows->count, sizeof(row));
+	rows->items[rows->count] = row;
+	return &rows->items[rows->count++];
+}
+
+/* Takes over `suggestion`. */
+static void note(struct needed_rows *rows, const struct entry *entry, struct suggestion suggestion,
+		 bool kind_unknown)
+{
+	bool wanted = !suggestion.verbatim &&
+		      (!rows->filter->tag || strcmp(suggestion.tag, rows->filter->tag) == 0);
+	struct needed_row *row = wanted ? find(rows, &suggestion) : NULL;
+
+	if (wanted && !row && rows->count < POLICY_MAX_ROWS)
+		row = insert(rows, (struct needed_row){ suggestion, .kind_unknown = kind_unknown });
+	else
+		suggestion_free(&suggestion);
+	if (!row)
+		rows->lost += wanted;
+	else if (entry->event->kind == KIND(PERMITTED))
+		row->permitted += entry->count;
+	else
+		row->refused += entry->count;
+}
+
+static bool is_probe(ProtobufCBinaryData command)
+{
+	return command.len == strlen(PROBE_NAME) &&
+	       memcmp(command.data, PROBE_NAME, command.len) == 0;
+}
+
+void needed_rows_add(struct needed_rows *rows, const struct entry *entry)
+{
+	const Citadel__LogEvent *event = entry->event;
+	const Citadel__Explanation *detail = event->detail;
+	struct filter filter = *rows->filter;
+	struct suggestion grant;
+
+	/* What an earlier policy lacked, this one may have, or may refuse on purpose. */
+	if (event->kind == KIND(POLICY) && !filter.since)
+		needed_rows_free(rows);
+	if (event->kind == KIND(DROPPED) && entry->time >= filter.since)
+		rows->lost += entry->count;
+	/* The tag is matched against each row instead. */
+	filter.tag = NULL;
+	if ((event->kind != KIND(PERMITTED) && event->kind != KIND(REFUSAL)) || !detail ||
+	    !filter_matches(&filter, entry) || is_probe(detail->command))
+		return;
+	rows->lost += event->abridged != 0;
+	for (size_t i = 0; i < detail->n_obstacles; i++)
+		note(rows, entry, suggestion_read(detail->obstacles[i]->row), false);
+	if (suggestion_from_cause(event->text, detail->uid, &grant))
+		note(rows, entry, grant, true);
+}
+
+/* A row that the policy has already would be an error if it were appended. */
+static void match_policy(struct needed_rows *rows, const Citadel__Policy *policy)
+{
+	AUTO_CATALOG struct catalog catalog = catalog_of(policy);
+
+	for (const struct row *row = catalog.rows; row < catalog.rows + catalog.row_count; row++) {
+		struct needed_row *needed;
+
+		if (!row->who || row->who->kind != CITADEL__WHO_KIND__WHO_KIND_USER || row->until)
+			continue;
+		needed = find(rows, &(struct suggestion){ .effect = row->effect,
+							  .uid = row->who->id,
+							  .tag = (char *)row->tag,
+							  .place = (char *)row->target,
+							  .program = (char *)row->program,
+							  .automatic = row->automatic });
+		if (needed)
+			needed->in_force = true;
+	}
+	for (size_t i = 0; i < rows->count; i++) {
+		struct needed_row *row = &rows->items[i];
+
+		if (!catalog_declaration(&catalog, row->suggestion.tag))
+			continue;
+		row->suggestion.undeclared = row->kind_unknown = false;
+		row->suggestion.integrity = catalog_is_integrity(&catalog, row->suggestion.tag);
+	}
+}
+
+/* Returns whether the row would defeat its tag, so that someone must choose it by hand. */
+static bool list_warnings(const struct needed_rows *rows, const struct needed_row *row,
+			  struct list *warnings)
+{
+	const struct suggestion *suggestion = &row->suggestion;
+	bool anywhere = strcmp(suggestion->place, "anywhere") == 0;
+
+	suggestion_warnings(suggestion, rows->local ? SCRUTINY_LOCAL : SCRUTINY_FULL, warnings);
+	if (row->kind_unknown && suggestion->effect == EFFECT_ADD)
+		list_addf(warnings, "if %s is an integrity tag, 'add' defeats it", suggestion->tag);
+	if (anywhere && row->permitted)
+		list_add(warnings,
+			 "in permissive mode the kernel does not name files: enforce, run "
+			 "it again, and this command gives the exact directory");
+	return anywhere ||
+	       suggestion->effect == (suggestion->integrity ? EFFECT_ADD : EFFECT_REMOVE);
+}
+
+static void print_row(const struct needed_rows *rows, const struct needed_row *row,
+		      const char *declaration, json_t *array)
+{
+	AUTO_FREE char *sql = suggestion_insert(&row->suggestion, rows->local);
+	AUTO_LIST struct list warnings = { 0 };
+	bool disabled = list_warnings(rows, row, &warnings);
+
+	if (array) {
+		/* clang-format off */
+		json_array_append_new(array, json_pack("{so so so sI sI sb so}",
+			"tag", json_of_text(row->suggestion.tag),
+			"row", json_of_text(sql),
+			"declaration", json_of_text(declaration),
+			"permitted", (json_int_t)row->permitted,
+			"refused", (json_int_t)row->refused,
+			"commented_out", disabled,
+			"warnings", json_of_list(warnings.items)));
+		/* clang-format on */
+		return;
+	}
+	printf("\n-- Permitted %" PRIu64 ", refused %" PRIu64 ".\n", row->permitted, row->refused);
+	for (size_t i = 0; i < warnings.count; i++)
+		say("-- Warning: %s.", warnings.items[i]);
+	if (*declaration)
+		say("%s", declaration);
+	say("%s%s", disabled ? "-- " : "", sql);
+}
+
+/* Each tag is declared before the first of its rows. Returns how many rows there were. */
+static size_t print_missing(const struct needed_rows *rows, json_t *array)
+{
+	AUTO_JSON json_t *declared = must(json_object());
+	size_t count = 0;
+
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct needed_row *row = &rows->items[i];
+		AUTO_FREE char *declaration = suggestion_declaration(&row->suggestion);
+
+		if (row->in_force)
+			continue;
+		print_row(rows, row, json_object_get(declared, declaration) ? "" : declaration,
+			  array);
+		json_object_set_new_nocheck(declared, declaration, json_true());
+		count++;
+	}
+	return count;
+}
+
+void needed_rows_print(struct needed_rows *rows, bool json)
+{
+	json_t *array = json ? must(json_array()) : NULL;
+	AUTO_DRAFT struct draft in_force = { 0 };
+
+	if (rows->count && rows->local && monitor_is_connected() && load_in_force(&in_force) == 0)
+		match_policy(rows, in_force.policy.rows);
+	/* The policy may end in a comment with no line end, or in a statement with no semicolon. */
+	if (!json)
+		puts("\n; -- From 'citadel log --rows'. Any process can cause a row here: read each one.");
+	if (!print_missing(rows, array) && !json)
+		puts("-- No row was missing.");
+	if (json)
+		print_json(json_pack("{so sI}", "rows", array, "lost", (json_int_t)rows->lost));
+	if (rows->lost)
+		complain("warning: %" PRIu64 " event%s lost or cut short, so rows may be missing",
+			 rows->lost, rows->lost == 1 ? " was" : "s were");
+}

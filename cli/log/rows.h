@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* citadel log --rows: the rows that the logged work lacked, as SQL to append to the policy. */
+#ifndef CITADEL_CLI_LOG_ROWS_H
+#define CITADEL_CLI_LOG_ROWS_H
+
+#include <jansson.h>
+
+#include "cli/log/entry.h"
+
+/* Start with `filter` and `local`, which is as for entry_print(). */
+struct needed_rows {
+	const struct filter *filter;
+	bool local;
+	/* In the order that they came; and the index of each, by its SQL with the user's number. */
+	struct needed_row *items;
+	json_t *indexes;
+	size_t count;
+	/* Events that were lost or cut short, or that had no room here. */
+	uint64_t lost;
+};
+
+/* Takes every entry, oldest first, whether or not it matches the filter. */
+void needed_rows_add(struct needed_rows *rows, const struct entry *entry);
+void needed_rows_print(struct needed_rows *rows, bool json);
+void needed_rows_free(struct needed_rows *rows);
+
+#endif
