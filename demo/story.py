@@ -27,6 +27,8 @@ def label_the_records(demo: Transcript) -> None:
     demo.say("The owner applies a policy, which labels them.")
     demo.succeeds("root", f"cat {POLICY}")
     demo.succeeds("root", f"citadel apply {POLICY}")
+    demo.say("Anyone who has the file can list every way in which the tag can leave.")
+    demo.succeeds("bob", f"citadel flows {POLICY}", "Ways out", "accept:8443")
     demo.say("Now bob can neither read them nor take on their tag. Nor can root.")
     for user in ("bob", "root"):
         demo.fails(user, f"cat {RECORDS}", DENIED)
@@ -95,9 +97,12 @@ def serve(demo: Transcript) -> None:
         demo.reveals("bob", fetch)
 
 
+CHAPTERS = (label_the_records, analyse, try_to_steal, serve)
+
+
 def tell(guest: Guest) -> None:
     guest.run(["sh", "-ec", SET_UP])
     demo = Transcript(guest, secret="P-1042")
-    for chapter in (label_the_records, analyse, try_to_steal, serve):
+    for chapter in CHAPTERS:
         chapter(demo)
     demo.say("Every step turned out as described. To try it yourself: make shell")

@@ -53,11 +53,35 @@ static bool read_path(struct compiler *compiler, const char *text, void *member)
 	return policy_parse_path(text, path, compiler->problem) && keep(compiler, path, member);
 }
 
+/* Without the spaces beside a colon or slash. Those inside a path are part of a name. */
+static char *without_stray_spaces(const char *text)
+{
+	char *tidy = must(strdup(text)), *end = tidy;
+	const char *colon = NULL;
+
+	while (*text && !(colon && colon + 1 == end && *text == '/')) {
+		const char *next = text;
+
+		while (space_length(next))
+			next += space_length(next);
+		if (next > text && (strchr(":/", *next) || (end > tidy && strchr(":/", end[-1])))) {
+			text = next;
+			continue;
+		}
+		if (*text == ':' && !colon)
+			colon = end;
+		*end++ = *text++;
+	}
+	memcpy(end, text, strlen(text) + 1);
+	return tidy;
+}
+
 static bool read_place(struct compiler *compiler, const char *text, void *member)
 {
+	AUTO_FREE char *tidy = without_stray_spaces(text);
 	struct policy_place place;
 
-	return policy_parse_place(text, &place, compiler->problem) &&
+	return policy_parse_place(tidy, &place, compiler->problem) &&
 	       keep(compiler, place.text, member);
 }
 

@@ -188,6 +188,9 @@ bool lexer_next(struct lexer *lexer, struct token *token, struct problem *proble
 	 */
 	if (is_curly_quote(lexer->at) || (*lexer->at && strchr("\x91\x92\x93\x94", *lexer->at)))
 		return fail_curly(lexer->line, problem);
+	if (*lexer->at == '\x1b')
+		return FAIL_AT(problem, lexer->line,
+			       "a terminal's escape code; was this saved from coloured output?");
 	if (*lexer->at && strchr("'\"`[", *lexer->at)) {
 		if (!scan_quoted(lexer, problem))
 			return false;

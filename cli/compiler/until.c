@@ -5,7 +5,9 @@
 #include <string.h>
 #include <time.h>
 
+#include "cli/compiler/source.h"
 #include "cli/compiler/values.h"
+#include "cli/text.h"
 #include "monitor/policy/limits.h"
 
 #define DIGITS "0123456789"
@@ -52,6 +54,9 @@ static bool take_time(const char **at, struct tm *parts)
 
 	if (!take_number(at, colons ? 1 : 2, 2, &parts->tm_hour))
 		return false;
+	/* An hour alone. After a space it could be anything, so it needs the T. */
+	if (!colons && !isdigit((unsigned char)**at))
+		return (*at)[-3] != ' ';
 	take_any(at, ":");
 	if (!take_number(at, 2, 2, &parts->tm_min))
 		return false;
@@ -107,8 +112,77 @@ static bool to_seconds(struct tm parts, int64_t *seconds)
 	       parts.tm_sec <= 60 && time_of_day <= 24 * 3600;
 }
 
-bool until_parse(const char *text, uint64_t *seconds, struct problem *problem)
+/* Word processors make these of a hyphen, and ISO 8601 itself has the minus sign. */
+static char *with_plain_marks(const char *text)
 {
+	static const char *const dashes[] = { "\u2010", "\u2011", "\u2013", "\u2212" };
+	char *plain = must(strdup(text)), *end = plain;
+
+	while (*text) {
+		size_t length = space_length(text);
+
+		*end = length ? ' ' : *text;
+		for (size_t i = 0; i < ARRAY_SIZE(dashes); i++) {
+			if (strncmp(text, dashes[i], strlen(dashes[i])) == 0) {
+				length = strlen(dashes[i]);
+				*end = '-';
+			}
+		}
+		text += length ? length : 1;
+		end++;
+	}
+	*end = '\0';
+	return plain;
+}
+
+static void add_reading(struct list *readings, int year, int month, int day)
+{
+	int64_t seconds;
+
+	if (to_seconds((struct tm){ .tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day },
+		       &seconds))
+		list_addf(readings, "%04d-%02d-%02d", year, month, day);
+}
+
+/* What a date that ends in its year could mean, such as "2030-01-02' or '2030-02-01"; or "". */
+static char *readings_of(const char *at)
+{
+	AUTO_LIST struct list readings = { 0 };
+	int first, second, year;
+
+	if (take_number(&at, 1, 2, &first) && (take_any(&at, "-/.") || strlen(at) == 6) &&
+	    take_number(&at, 1, 2, &second) && (take_any(&at, "-/.") || strlen(at) == 4) &&
+	    take_number(&at, 4, 4, &year)) {
+		add_reading(&readings, year, first, second);
+		add_reading(&readings, year, second, first);
+	}
+	list_sort(&readings);
+	return join(readings.items, "' or '");
+}
+
+static bool fail_ambiguous(const char *text, struct problem *problem)
+{
+	AUTO_FREE char *readings = readings_of(text);
+	AUTO_FREE char *hint = hint_text(*readings ? readings : NULL);
+
+	return FAIL(problem, INVALID,
+		    "until '%.60s' is ambiguous: the year must come first; " ADVICE "%s", text,
+		    hint);
+}
+
+/* Such as 01022030, which cannot start with its year. */
+static bool ends_in_year(const char *text)
+{
+	AUTO_FREE char *readings = readings_of(text);
+	struct tm parts = { 0 };
+	int64_t seconds;
+
+	return *readings && !(take_date(&text, &parts) && to_seconds(parts, &seconds));
+}
+
+bool until_parse(const char *given, uint64_t *seconds, struct problem *problem)
+{
+	AUTO_FREE char *text = with_plain_marks(given);
 	size_t digits = strspn(text, DIGITS);
 	struct tm parts = { 0 };
 	int offset = 0;
@@ -117,9 +191,9 @@ bool until_parse(const char *text, uint64_t *seconds, struct problem *problem)
 	/* Seconds since 1970, as unixepoch() gives. No date that is written in digits has ten. */
 	if (digits == 10 && !text[digits])
 		time = strtoll(text, NULL, 10);
-	else if (digits && digits <= 2 && text[digits] && strchr("-/.", text[digits]))
-		return FAIL(problem, INVALID,
-			    "until '%.60s' is ambiguous: the year must come first; " ADVICE, text);
+	else if ((digits && digits <= 2 && text[digits] && strchr("-/.", text[digits])) ||
+		 (digits == 8 && ends_in_year(text)))
+		return fail_ambiguous(text, problem);
 	else if (!take_all(text, &parts, &offset))
 		return FAIL(problem, INVALID, "until '%.60s' is not a date; " ADVICE, text);
 	else if (!to_seconds(parts, &time))

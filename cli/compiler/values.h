@@ -24,6 +24,6 @@ char *who_text(const Citadel__Who *who);
 
 /* until.c */
 
-MUST_CHECK bool until_parse(const char *text, uint64_t *seconds, struct problem *problem);
+MUST_CHECK bool until_parse(const char *given, uint64_t *seconds, struct problem *problem);
 
 #endif

@@ -28,6 +28,7 @@ def rows(check):
 
     def run(source, *, lines=False):
         tables = json.loads(check(source, "--json").stdout)
+        del tables["warnings"]
         return {
             table: [
                 {name: cell for name, cell in row.items() if cell and (lines or name != "line")}
@@ -95,8 +96,11 @@ SAME_LINES = {
         *((word, word.title()) for word in ("'add", "anyone", "integrity", "mode", "permissive")),
     ),
     "stray spaces": replaced(("('", "(' "), ("')", "\u00a0')"), ("user:", "user : ")),
+    "spaces in places": replaced(("accept:", "accept\t:\u00a0"), ("y:/", "y :\u3000/")),
     "odd spaces": replaced((" VALUES ", "\u00a0VALUES\u3000"), ("\nINSERT", "\n\ufeffINSERT")),
     "slashes": replaced(("/srv/records", "/srv//./records/"), (":/usr", ":/usr/")),
+    "a slash after a program": replaced(("nginx'", "nginx/'")),
+    "named transaction": "begin transaction; " + CLEAN + "End Transaction",
     "transaction": "BEGIN; " + CLEAN + "COMMIT;",
     "no final semicolon": CLEAN.rstrip(";\n"),
     "extra semicolons": replaced((";\n", ";;\n")),
@@ -124,6 +128,8 @@ def test_standard_input(citadel):
     [
         *((day, "2030-01-31T00:00:00Z") for day in ("'2030-01-31'", "'2030/1/31'", "20300131")),
         ("'2030-01-30T24:00'", "2030-01-31T00:00:00Z"),
+        ("'2030-01-31T12Z'", "2030-01-31T12:00:00Z"),
+        ("'2030\u201101\u201131'", "2030-01-31T00:00:00Z"),
         ("'2028-02-29'", "2028-02-29T00:00:00Z"),
         *(
             (moment, "2030-01-31T12:30:00Z")
@@ -135,6 +141,8 @@ def test_standard_input(citadel):
                 "'2030-01-31T18:00:00+05:30'",
                 "'2030-01-31 7:30:00 -0500'",
                 "'2030-01-31 13:30:00+01'",
+                "'2030-01-31\u00a007:30\u221205:00'",
+                "'2030-01-31T18:00:00,5+0530'",
                 "'20300131T123000Z'",
                 "datetime('2030-01-31', '+750 minutes')",
                 "1896093000",
@@ -146,6 +154,28 @@ def test_spellings_of_until(check, until, meaning):
     grant = f"INSERT INTO grants VALUES ('anyone', 't', 'add', NULL, 0, {until}, NULL)"
     result = check(TAG + grant, "--json", env={"TZ": "Asia/Tokyo"})
     assert json.loads(result.stdout)["grants"][0]["until"] == meaning
+
+
+@pytest.mark.parametrize(
+    ("place", "meaning"),
+    [
+        ("Connect : 10.0.0.0 / 8 : 443", "connect:10.0.0.0/8:443"),
+        ("connect:[::1] :\u00a01", "connect:[::1]:1"),
+        ("connect: /run/a.sock/", "connect:/run/a.sock"),
+        ("directory: /srv/a : b/ c/", "directory:/srv/a : b/ c"),
+    ],
+)
+def test_stray_spaces_go_but_not_those_of_a_path(rows, place, meaning):
+    release = f"INSERT INTO releases (who, tag, destination) VALUES ('user:0', 't', '{place}')"
+    assert rows(TAG + release)["releases"][0]["destination"] == meaning
+
+
+@pytest.mark.parametrize("name", ["Zoë", "больница", "病歴", "سجلات", "रिकॉर्ड", "기록", "🩺 a"])
+def test_names_in_any_script(rows, name):
+    source = f"""INSERT INTO tags (name) VALUES ('{name}');
+        INSERT INTO paths (path, tag) VALUES ('/srv/{name}/', ' {name}')"""
+    for encoding in ("utf-8", "utf-16"):
+        assert rows(source.encode(encoding))["paths"] == [{"path": f"/srv/{name}", "tag": name}]
 
 
 def test_ordinary_sql(rows):

@@ -73,6 +73,10 @@ def test_the_rows_are_good_until_one_is_spoilt(check):
         ("automatic", "2", "automatic must be TRUE or FALSE, not '2'"),
         ("until", "''", "until is empty"),
         ("until", "'01/02/2030'", "'01/02/2030' is ambiguous"),
+        ("until", "'01/02/2030'", "did you mean '2030-01-02' or '2030-02-01'?"),
+        ("until", "'31.01.2030'", "did you mean '2030-01-31'?"),
+        ("until", "'01022030'", "did you mean '2030-01-02' or '2030-02-01'?"),
+        ("until", "'2030-01-31 12'", "is not a date"),
         ("until", "'30-01-02'", "is ambiguous"),
         ("until", "2030-01-31", "until '1998' is not a date"),
         ("until", "'tomorrow'", "is not a date"),
@@ -110,6 +114,19 @@ def test_a_bad_cell_is_found_on_its_own_line(check, column, value, cause):
         ("INSERT INTO settings (name, value) VALUES ('lease_seconds', 0)", 2, "from 1 to"),
         ("\n/* DELETE FROM tags;\n", 3, "no closing */"),
         ("BEGIN;\nDELETE FROM tags;", 2, "no COMMIT"),
+        ("\x1b[32mDELETE\x1b[0m FROM tags", 2, "a terminal's escape code"),
+        (
+            "INSERT INTO tags (name) VALUES ('больница');\n"
+            "INSERT INTO paths (path, tag) VALUES ('/srv', 'болница')",
+            3,
+            "did you mean 'больница'?",
+        ),
+        (
+            "INSERT INTO releases (who, tag, destination) "
+            "VALUES ('anyone', 'medical', 'accept:8 0')",
+            2,
+            "the port '8 0'",
+        ),
         ("# a comment\n", 2, '"#"'),
         ("\n\0", 3, "NUL byte"),
     ],

@@ -95,6 +95,67 @@ def texts(result):
     return [json.loads(line)["text"] for line in result.stdout.splitlines()]
 
 
+def lacking(tag, place, *, uid=7, kind=pb.LOG_KIND_PERMITTED, before="", **detail):
+    row = f"INSERT INTO releases (who, tag, destination) VALUES ('user:{uid}', '{tag}', '{place}');"
+    return {"kind": kind, "detail": {"uid": uid, "obstacles": [{"row": before + row}], **detail}}
+
+
+def test_rows_come_once_each_and_from_the_latest_policy(log, read):
+    log.add(lacking("t", "accept:1"), {"kind": pb.LOG_KIND_POLICY})
+    log.add(lacking("t", "accept:2"), lacking("u", "output", uid=8), count=3)
+    log.add(
+        lacking("t", "accept:2", kind=pb.LOG_KIND_REFUSAL),
+        lacking("t", "accept:3", kind=pb.LOG_KIND_REFUSAL, command=b"citadel-probe"),
+    ).export()
+
+    def rows(*options):
+        found = json.loads(read("--rows", "--json", *options).stdout)["rows"]
+        return [(row["row"].split("'")[5], row["permitted"], row["refused"]) for row in found]
+
+    assert rows() == [("accept:2", 3, 1), ("output", 3, 0)]
+    assert rows("--user=8") == rows("--tag=u") == [("output", 3, 0)]
+    assert rows("--kind=refusal") == [("accept:2", 0, 1)]
+    assert rows("--since=2030-01-01") == [("accept:1", 1, 0), *rows()]
+    assert not read("--rows").stderr
+    log.add({"kind": pb.LOG_KIND_DROPPED}, count=5).export()
+    assert "5 events were lost" in read("--rows").stderr
+
+
+@pytest.mark.parametrize("ending", [";\n", "", "; -- no line end"])
+def test_rows_can_be_appended_and_those_that_defeat_a_tag_are_comments(log, read, check, ending):
+    def denied(text):
+        return {"kind": pb.LOG_KIND_REFUSAL, "text": text, "detail": {"uid": 7}}
+
+    hostile = "directory:/x''); DELETE FROM tags; --"
+    declare = "INSERT INTO tags (name, kind) VALUES ('it''s', 'secrecy'); "
+    log.add(
+        lacking("t", hostile),
+        lacking("t", "connect:10.0.0.1:53"),
+        lacking("t", "anywhere"),
+        *(lacking("it''s", f"accept:{port}", before=declare) for port in (1, 2)),
+        denied("user 7 may not add 't': no row of grants gives that privilege"),
+        denied("user 7 may not remove 't': no row of grants gives that privilege"),
+        denied("user 0 may not add 't': no row of grants gives that privilege"),
+    ).export()
+    sql = read("--rows").stdout
+    assert "-- Warning: port 53 is DNS" in sql
+    assert [line.split("'")[5] for line in sql.splitlines() if line.startswith("-- INSERT")] == [
+        "anywhere",
+        "remove",
+    ]
+    policy = json.loads(
+        check(f"INSERT INTO tags (name) VALUES ('t'){ending}{sql}", "--json").stdout
+    )
+    assert [row["name"] for row in policy["tags"]] == ["t", "it's"]
+    assert [(row["who"], row["privilege"]) for row in policy["grants"]] == [("user:7", "add")]
+    assert [row["destination"] for row in policy["releases"]] == [
+        hostile.replace("''", "'"),
+        "connect:10.0.0.1:53",
+        "accept:1",
+        "accept:2",
+    ]
+
+
 def test_filters(log, read):
     def event(text, kind, uid, **detail):
         return {"kind": kind, "text": text, "detail": {"uid": uid, **detail}}

@@ -129,7 +129,8 @@ def test_a_missing_key(citadel):
     assert "there is no owner's key at none" in result.stderr
 
 
-def test_a_key_that_was_carried_carelessly(citadel, key):
+def test_a_key_that_was_carried_carelessly(citadel, key, tmp_path):
+    (tmp_path / "p.sql").write_text("-- No rows, and so no warnings.")
     save_key(key, f"citadel-owner-key 1 {SEED.hex()}\r\n")
     assert not citadel("sign", "p.sql").stderr
     key.chmod(0o644)
