@@ -104,6 +104,14 @@ static void match_policy(struct needed_rows *rows, const Citadel__Policy *policy
 {
 	AUTO_CATALOG struct catalog catalog = catalog_of(policy);
 
+	for (size_t i = 0; i < rows->count; i++) {
+		struct needed_row *row = &rows->items[i];
+
+		if (!catalog_declaration(&catalog, row->suggestion.tag))
+			continue;
+		row->suggestion.undeclared = row->kind_unknown = false;
+		row->suggestion.integrity = catalog_is_integrity(&catalog, row->suggestion.tag);
+	}
 	for (const struct row *row = catalog.rows; row < catalog.rows + catalog.row_count; row++) {
 		struct needed_row *needed;
 
@@ -117,14 +125,6 @@ static void match_policy(struct needed_rows *rows, const Citadel__Policy *policy
 							  .automatic = row->automatic });
 		if (needed)
 			needed->in_force = true;
-	}
-	for (size_t i = 0; i < rows->count; i++) {
-		struct needed_row *row = &rows->items[i];
-
-		if (!catalog_declaration(&catalog, row->suggestion.tag))
-			continue;
-		row->suggestion.undeclared = row->kind_unknown = false;
-		row->suggestion.integrity = catalog_is_integrity(&catalog, row->suggestion.tag);
 	}
 }
 

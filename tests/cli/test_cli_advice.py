@@ -4,10 +4,11 @@
 import json
 import shlex
 
+IDS = {"alice": 2001, "bob": 2002}
 PERMISSIVE = "INSERT INTO settings (name, value) VALUES ('mode', 'permissive');"
 
 
-def test_offline_verdicts_are_the_kernels(site):
+def test_offline_verdicts_are_the_kernels(site, citadel, tmp_path):
     site.run("mkdir -m 777 out shut trusted && touch out/f shut/f && chmod 666 */f", user="root")
     rows = f"""
         INSERT INTO paths (path, tag) VALUES ('{site.path}/trusted', 'vetted');
@@ -19,16 +20,17 @@ def test_offline_verdicts_are_the_kernels(site):
             ('user:alice', 'medical', 'connect:127.0.0.0/8:4001', '/usr/bin/bash', NULL);
     """
     site.apply(rows)
-    site.guest.write(f"{site.path}/p.sql", site.policy + rows)
+    numbered = (site.policy + rows).replace(":alice", f":{IDS['alice']}")
+    (tmp_path / "p.sql").write_text(numbered.replace(":bob", f":{IDS['bob']}"))
     medical, bash = "--secrecy medical", "--program /usr/bin/bash"
     cases = [
-        ("alice", "", "read records/a", ": <records/a", False),
-        ("bob", "", "read records/a", ": <records/a", True),
-        ("alice", medical, "write out/f", "echo >>out/f", True),
-        ("alice", medical, "write shut/f", "echo >>shut/f", False),
-        ("alice", medical, "create out/new", ": >out/new", True),
-        ("alice", "", "create trusted/new", ": >trusted/new", False),
-        ("alice", "--integrity vetted", "create trusted/new", ": >trusted/new", True),
+        ("alice", "", "read HERE/records/a", ": <records/a", False),
+        ("bob", "", "read HERE/records/a", ": <records/a", True),
+        ("alice", medical, "write HERE/out/f", "echo >>out/f", True),
+        ("alice", medical, "write HERE/shut/f", "echo >>shut/f", False),
+        ("alice", medical, "create HERE/out/new", ": >out/new", True),
+        ("alice", "", "create HERE/trusted/new", ": >trusted/new", False),
+        ("alice", "--integrity vetted", "create HERE/trusted/new", ": >trusted/new", True),
         ("alice", medical, f"{bash} connect 127.0.0.1:4001", "echo >/dev/udp/127.0.0.1/4001", True),
         (
             "alice",
@@ -41,8 +43,12 @@ def test_offline_verdicts_are_the_kernels(site):
     ]
     for user, label, question, command, allowed in cases:
         run = f"citadel run {label} -- " if label else ""
-        site.run(f"{run}bash -c {shlex.quote(command)} || exit 1", user=user, status=not allowed)
-        site.run(f"citadel why --policy p.sql {label} {question}", user=user, status=not allowed)
+        script = f"{run}bash -c {shlex.quote(command)}"
+        result = site.guest.run(script, user=user, cwd=site.path, check=False)
+        assert (result.status == 0) == allowed, script
+        asked = f"--user {IDS[user]} --group {IDS[user]} {label} {question}"
+        words = asked.replace("HERE", site.path).split()
+        citadel("why", "--policy=p.sql", *words, status=not allowed)
     site.run("citadel why --user bob read records/a", user="root")
     site.run("citadel why read records/a", user="bob", status=2)
 
