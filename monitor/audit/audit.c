@@ -17,9 +17,31 @@
 /* Blocks in the writer's queue that only an announcement may take. */
 #define KEPT_BLOCKS 32
 
+_Static_assert(AUDIT_MAX_ENTRIES <= UINT8_MAX && AUDIT_MAX_ENTRIES < AUDIT_SLOTS,
+	       "a slot can name any entry, and one is always free");
+
+/* Of a field that holds @number, or of the header of one that holds so many bytes. */
+static size_t field_size(uint64_t number)
+{
+	size_t size = 2;
+
+	for (; number >= 0x80; number >>= 7)
+		size++;
+	return size;
+}
+
+static size_t entry_size(size_t event_size, uint64_t time, uint64_t count)
+{
+	size_t size = field_size(time) + field_size(count) + field_size(event_size) + event_size;
+
+	return field_size(size) + size;
+}
+
+/* Can the block's entries grow by @size bytes and one entry, and leave room for that of drops? */
 static bool fits(const struct audit *audit, size_t size)
 {
-	return audit->used + audit->count * ENTRY_OVERHEAD + size <= MAX_EVENT;
+	return audit->count + 1 < AUDIT_MAX_ENTRIES &&
+	       audit->packed_size + size <= BLOCK_ROOM - SPARE;
 }
 
 static void append(struct audit *audit, ProtobufCBinaryData event, uint64_t time, uint64_t count)
@@ -32,6 +54,12 @@ static void append(struct audit *audit, ProtobufCBinaryData event, uint64_t time
 	entry->event.len = event.len;
 	entry->event.data = memcpy(audit->bytes + audit->used, event.data, event.len);
 	audit->used += event.len;
+	audit->packed_size += entry_size(event.len, time, count);
+}
+
+void audit_drop(struct audit *audit, uint64_t count)
+{
+	audit->dropped += count;
 }
 
 static void append_drops(struct audit *audit, uint64_t now)
@@ -39,7 +67,7 @@ static void append_drops(struct audit *audit, uint64_t now)
 	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
 	uint8_t packed[SPARE - ENTRY_OVERHEAD - 1];
 
-	event.kind = CITADEL__LOG_KIND__LOG_KIND_DROPPED;
+	event.kind = LOG_KIND(DROPPED);
 	event.text = "the log could not be written fast enough";
 	append(audit, (ProtobufCBinaryData){ citadel__log_event__pack(&event, packed), packed },
 	       now, audit->dropped);
@@ -61,12 +89,13 @@ static bool seal(struct audit *audit, size_t kept, uint32_t flags, uint64_t now)
 		entries[i] = &audit->entries[i];
 	list.n_entries = audit->count;
 	list.entries = entries;
-	if (!block_fill(&block, &list, audit->owner_key))
+	if (!block_fill(&block, &list, &audit->reader))
 		DIE("cannot seal the log to the owner");
 	block.flags = htole32(flags);
 	vault_append_block(&block);
 	writer_queue(&audit->writer, &block);
-	audit->count = audit->used = 0;
+	audit->count = audit->used = audit->packed_size = 0;
+	memset(audit->slots, 0, sizeof(audit->slots));
 	audit->sealed_at = now;
 	return true;
 }
@@ -113,16 +142,35 @@ static bool abridge(Citadel__LogEvent *event)
 	return true;
 }
 
-static Citadel__LogEntry *find_repeat(struct audit *audit, ProtobufCBinaryData event)
+/* The slot that has @event's entry, or the free one where that belongs. */
+static uint8_t *slot_for(struct audit *audit, ProtobufCBinaryData event)
 {
-	for (size_t i = audit->count; i--;) {
-		Citadel__LogEntry *entry = &audit->entries[i];
+	/* Whoever makes events collide gains only a search of one block. */
+	static const uint8_t key[crypto_shorthash_KEYBYTES];
+	uint64_t hash;
 
-		if (entry->event.len == event.len &&
-		    memcmp(entry->event.data, event.data, event.len) == 0)
-			return entry;
+	crypto_shorthash((uint8_t *)&hash, event.data, event.len, key);
+	for (;; hash++) {
+		uint8_t *slot = &audit->slots[hash % AUDIT_SLOTS];
+		const ProtobufCBinaryData *other = *slot ? &audit->entries[*slot - 1].event : NULL;
+
+		if (!other ||
+		    (other->len == event.len && memcmp(other->data, event.data, event.len) == 0))
+			return slot;
 	}
-	return NULL;
+}
+
+/* Fails if the larger number would not fit. */
+static bool count_repeat(struct audit *audit, Citadel__LogEntry *entry, uint64_t count)
+{
+	size_t size = audit->packed_size - entry_size(entry->event.len, entry->time, entry->count) +
+		      entry_size(entry->event.len, entry->time, entry->count + count);
+
+	if (size > BLOCK_ROOM - SPARE)
+		return false;
+	entry->count += count;
+	audit->packed_size = size;
+	return true;
 }
 
 static void add(struct audit *audit, Citadel__LogEvent *event, uint64_t time, uint64_t count,
@@ -130,29 +178,34 @@ static void add(struct audit *audit, Citadel__LogEvent *event, uint64_t time, ui
 {
 	uint8_t bytes[MAX_EVENT];
 	ProtobufCBinaryData packed = { .data = bytes };
-	Citadel__LogEntry *repeat;
+	uint8_t *slot;
 
 	while (citadel__log_event__get_packed_size(event) > sizeof(bytes)) {
 		if (!abridge(event)) {
-			audit->dropped += count;
+			audit_drop(audit, count);
 			return;
 		}
 	}
 	packed.len = citadel__log_event__pack(event, bytes);
-	repeat = find_repeat(audit, packed);
-	if (repeat)
-		repeat->count += count;
-	else if (fits(audit, packed.len) || seal(audit, kept, 0, time))
-		append(audit, packed, time, count);
-	else
-		audit->dropped += count;
+	slot = slot_for(audit, packed);
+	if (*slot && count_repeat(audit, &audit->entries[*slot - 1], count))
+		return;
+	if (!fits(audit, entry_size(packed.len, time, count))) {
+		if (!seal(audit, kept, 0, time)) {
+			audit_drop(audit, count);
+			return;
+		}
+		slot = slot_for(audit, packed);
+	}
+	append(audit, packed, time, count);
+	*slot = (uint8_t)audit->count;
 }
 
 bool audit_has_room(struct audit *audit, uint64_t count)
 {
 	if (writer_room(&audit->writer) > KEPT_BLOCKS)
 		return true;
-	audit->dropped += count;
+	audit_drop(audit, count);
 	return false;
 }
 
@@ -231,21 +284,27 @@ static const char *find_end(const char *folder, struct mark *head)
 	return NULL;
 }
 
+void audit_set_owner(struct audit *audit, const uint8_t owner_key[KEY_SIZE])
+{
+	if (!block_set_reader(&audit->reader, owner_key))
+		DIE("cannot seal the log to the owner");
+}
+
 void audit_open(struct audit *audit, const char *folder, const uint8_t owner_key[KEY_SIZE],
 		struct mark known, uint64_t now)
 {
 	const char *loss = find_end(folder, &known);
 
-	memcpy(audit->owner_key, owner_key, KEY_SIZE);
+	audit_set_owner(audit, owner_key);
 	vault_resume_log(known);
 	writer_start(&audit->writer, folder, known);
 	if (loss)
-		add_words(audit, CITADEL__LOG_KIND__LOG_KIND_DROPPED, loss, now);
+		add_words(audit, LOG_KIND(DROPPED), loss, now);
 }
 
 struct mark audit_close(struct audit *audit, uint64_t now)
 {
-	add_words(audit, CITADEL__LOG_KIND__LOG_KIND_MONITOR, "stopped", now);
+	add_words(audit, LOG_KIND(MONITOR), "stopped", now);
 	seal(audit, 0, BLOCK_FINAL, now);
 	writer_stop(&audit->writer);
 	return writer_written(&audit->writer);
