@@ -15,7 +15,7 @@
 #include "cli/text.h"
 #include "monitor/policy/check.h"
 
-/* Refuses rows that would lock out the monitor, and prints the warnings for any others. */
+/* Refuses rows that would lock out the monitor, and finds the warnings for any others. */
 static int review(const struct arguments *arguments, const Citadel__Policy *rows,
 		  struct warnings *warnings)
 {
@@ -25,7 +25,6 @@ static int review(const struct arguments *arguments, const Citadel__Policy *rows
 	if (!check_lockout(&catalog, state_folder(arguments), &problem))
 		return complain_at(rows->source, problem.line, problem.cause);
 	*warnings = warnings_of(&catalog, (uint64_t)time(NULL));
-	print_warnings(warnings, rows->source);
 	return 0;
 }
 
@@ -44,6 +43,7 @@ int command_check(const struct arguments *arguments)
 	if (read_draft(&draft, arguments->operands[0]) < 0 || compile_draft(&draft) < 0 ||
 	    review(arguments, draft.policy.rows, &warnings) < 0)
 		return EXIT_FAILURE;
+	print_warnings(&warnings, draft.policy.rows->source);
 	count = count_rows(draft.policy.rows);
 	if (arguments->json)
 		print_json_with(json_of_rows(draft.policy.rows), &warnings);
@@ -115,15 +115,18 @@ int command_sign(const struct arguments *arguments)
 				   arguments->monitor ? monitor_key : NULL) < 0 ||
 	    sign_draft(&draft, &signer) < 0)
 		return EXIT_FAILURE;
-	return exit_status(deliver_bundle(&draft, path, arguments->json));
+	if (deliver_bundle(&draft, path, arguments->json) < 0)
+		return EXIT_FAILURE;
+	print_warnings(&warnings, draft.policy.rows->source);
+	return EXIT_SUCCESS;
 }
 
-static int sign_for_this_machine(struct draft *draft, const struct arguments *arguments)
+static int sign_for_this_machine(struct draft *draft, const struct arguments *arguments,
+				 struct warnings *warnings)
 {
-	AUTO_WARNINGS struct warnings warnings = { 0 };
 	AUTO_SIGNER struct signer signer = { 0 };
 
-	if (compile_draft(draft) < 0 || review(arguments, draft->policy.rows, &warnings) < 0 ||
+	if (compile_draft(draft) < 0 || review(arguments, draft->policy.rows, warnings) < 0 ||
 	    signer_for_this_machine(&signer, arguments->key) < 0)
 		return -1;
 	return sign_draft(draft, &signer);
@@ -168,9 +171,9 @@ static int report_labelling(const struct draft *draft, const struct citadel_labe
 }
 
 /* The monitor is the judge of a bundle, so one that cannot be opened or checked is left to it. */
-static int review_bundle(struct draft *draft, const struct arguments *arguments)
+static int review_bundle(struct draft *draft, const struct arguments *arguments,
+			 struct warnings *warnings)
 {
-	AUTO_WARNINGS struct warnings warnings = { 0 };
 	struct problem ignored;
 
 	if (!bundle_open(&draft->policy, bytes_of(&draft->file), NULL, &ignored)) {
@@ -179,7 +182,7 @@ static int review_bundle(struct draft *draft, const struct arguments *arguments)
 	}
 	if (!policy_check(draft->policy.rows, &ignored))
 		return 0;
-	return review(arguments, draft->policy.rows, &warnings);
+	return review(arguments, draft->policy.rows, warnings);
 }
 
 static int dry_run(const struct arguments *arguments)
@@ -190,6 +193,7 @@ static int dry_run(const struct arguments *arguments)
 	if (load_draft(&draft, arguments->operands[0]) < 0 ||
 	    review(arguments, draft.policy.rows, &warnings) < 0)
 		return -1;
+	print_warnings(&warnings, draft.policy.rows->source);
 	return preview_apply(&draft, &warnings, arguments->json);
 }
 
@@ -197,6 +201,7 @@ int command_apply(const struct arguments *arguments)
 {
 	AUTO_RESULT struct citadel_labelling *files = NULL;
 	AUTO_DRAFT struct draft draft = { 0 };
+	AUTO_WARNINGS struct warnings warnings = { 0 };
 	ProtobufCBinaryData bundle;
 
 	if (arguments->dry_run)
@@ -205,14 +210,17 @@ int command_apply(const struct arguments *arguments)
 		return EXIT_FAILURE;
 	bundle = bytes_of(&draft.file);
 	if (!bundle_has_magic(bundle)) {
-		if (sign_for_this_machine(&draft, arguments) < 0)
+		if (sign_for_this_machine(&draft, arguments, &warnings) < 0)
 			return EXIT_FAILURE;
 		bundle = draft.bundle;
-	} else if (review_bundle(&draft, arguments) < 0) {
+	} else if (review_bundle(&draft, arguments, &warnings) < 0) {
 		return EXIT_FAILURE;
 	}
 	if (citadel_policy_apply(bundle.data, bundle.len, &files) < 0)
 		return exit_status(report_refusal(&draft));
+	/* Only now, so that the cause of a refusal is the first thing said. */
+	if (warnings.count)
+		print_warnings(&warnings, draft.policy.rows->source);
 	return exit_status(report_labelling(&draft, files, arguments->json));
 }
 
