@@ -100,6 +100,10 @@ void survey_print(const struct survey *survey)
 
 	if (!survey->made)
 		return;
+	if (survey->trouble && !survey->files) {
+		say("files        not looked at: %s", survey->trouble);
+		return;
+	}
 	say("files        %" PRIu64 " looked at, %s", survey->files,
 	    count ? "and not all are as 'apply' left them:" : "all as 'apply' left them");
 	for (size_t i = 0; i < count && i < MAX_PRINTED; i++)

@@ -43,6 +43,12 @@ void monitor_log_event(struct monitor *monitor, const Citadel__Event *report, ui
 		event.kind = LOG_KIND(REFUSAL);
 		event.detail =
 			policy_explain(monitor->policy, report->facts, now, &arena, &problem);
+	} else if (report->kind == CITADEL__EVENT_KIND__EVENT_KIND_PERMITTED) {
+		event.kind = LOG_KIND(PERMITTED);
+		event.detail =
+			policy_explain(monitor->policy, report->facts, now, &arena, &problem);
+		if (event.detail)
+			event.detail->reason = "";
 	} else {
 		event.kind = report->kind == CITADEL__EVENT_KIND__EVENT_KIND_CHANGE
 				     ? LOG_KIND(CHANGE)

@@ -129,6 +129,7 @@ static bool read_question(struct arena *arena, struct reader in, struct parts *p
 	question->object = take_bytes(&in, 4);
 	place = take_bytes(&in, 5);
 	question->time = take_number(&in, 6);
+	question->can_report = take_number(&in, 7) != 0;
 	question->subject = &parts->subject;
 	question->place = place.data ? &parts->place : NULL;
 	return in.at == in.end && subject.data &&
@@ -217,6 +218,7 @@ size_t answer_pack(uint64_t id, const struct policy_answer *answer, uint8_t out[
 		end = mempcpy(label + 2, answer->label.bytes, sizeof(answer->label.bytes));
 		put_header(label, 4, end);
 	}
+	end = put_number(end, 5, answer->report);
 	put_header(out + 2, CITADEL__MONITOR_RECORD__RECORD_ANSWER, end);
 	put_header(out, 1, end);
 	return (size_t)(end - out);

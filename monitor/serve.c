@@ -111,7 +111,7 @@ static void answer(struct monitor *monitor, const Citadel__Question *question, s
 		decided = (struct policy_answer){ .verdict = CITADEL__VERDICT__VERDICT_REFUSE,
 						  .unconditional = decided.unconditional };
 	}
-	if (decided.verdict == CITADEL__VERDICT__VERDICT_ALLOW &&
+	if (decided.verdict == CITADEL__VERDICT__VERDICT_ALLOW && !decided.report &&
 	    !(decided.unconditional & 1U << question->operation)) {
 		if (round->count == MAX_UNLOGGED)
 			log_exceptions(monitor, round);

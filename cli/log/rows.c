@@ -138,10 +138,6 @@ static bool list_warnings(const struct needed_rows *rows, const struct needed_ro
 	suggestion_warnings(suggestion, rows->local ? SCRUTINY_LOCAL : SCRUTINY_FULL, warnings);
 	if (row->kind_unknown && suggestion->effect == EFFECT_ADD)
 		list_addf(warnings, "if %s is an integrity tag, 'add' defeats it", suggestion->tag);
-	if (anywhere && row->permitted)
-		list_add(warnings,
-			 "in permissive mode the kernel does not name files: enforce, run "
-			 "it again, and this command gives the exact directory");
 	return anywhere ||
 	       suggestion->effect == (suggestion->integrity ? EFFECT_ADD : EFFECT_REMOVE);
 }

@@ -125,6 +125,12 @@ Citadel__Verdict judge(struct policy *policy, const Citadel__Question *question,
 	return taints ? TAINT : ALLOW;
 }
 
+static bool has_path(const Citadel__Place *place)
+{
+	return place && (place->kind == CITADEL__PLACE_KIND__PLACE_KIND_DIRECTORY ||
+			 place->kind == CITADEL__PLACE_KIND__PLACE_KIND_SOCKET);
+}
+
 static bool decide(struct policy *policy, const Citadel__Question *question, uint64_t now,
 		   struct policy_answer *answer, struct problem *problem)
 {
@@ -135,6 +141,8 @@ static bool decide(struct policy *policy, const Citadel__Question *question, uin
 	answer->unconditional = unconditional(&judgement.subject, &judgement.object);
 	if (policy->settings.permissive) {
 		answer->verdict = ALLOW;
+		answer->report = question->can_report && has_path(question->place) &&
+				 judge(policy, question, now, &judgement) == REFUSE;
 		judgement.next = judgement.subject;
 	} else {
 		answer->verdict = judge(policy, question, now, &judgement);

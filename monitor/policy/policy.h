@@ -37,6 +37,7 @@ struct policy_answer {
 	Citadel__Verdict verdict;
 	uint32_t unconditional;
 	struct policy_label_id label;
+	bool report;
 };
 
 /* The source of label ids, such as randombytes_buf(). */

@@ -81,20 +81,19 @@ def test_the_rows_of_a_permissive_run_let_it_succeed_when_enforcing(site):
         ("output", 0, False),
         ("connect:127.0.0.1:4001", 0, False),
         ("connect:127.0.0.1:4002", 0, False),
-        ("anywhere", 0, True),
+        (f"directory:{site.path}/out", 0, False),
     ]
 
     rows = site.run("citadel log --rows", user="root").stdout
     site.apply(rows)
     assert site.run(talk).stdout == "said\n"
-    # The kernel names a file only when it refuses it.
-    site.run(save, status=1)
-    more = site.run("citadel log --rows", user="root").stdout
-    assert f"'directory:{site.path}/out'" in more
-    site.apply(rows + more)
     site.run(save)
-    again = site.run("citadel log --rows --since 1h --tag payroll", user="root").stdout
-    assert ("'anywhere'" in again, "127.0.0.1:400" in again.replace(":4000", "")) == (True, False)
+    assert (
+        "No row was missing"
+        in site.run("citadel log --rows --since 1h --tag payroll", user="root").stdout
+    )
+    site.apply()
+    site.run(save, status=1)
 
 
 def test_a_dry_run_changes_nothing_and_needs_no_key(site):

@@ -368,7 +368,8 @@ static bool run_initiator(unsigned int mode, bytes_t input)
 static void check_answer_packing(const Citadel__Question *question)
 {
 	struct policy_answer answer = { .verdict = question->subject->gid % 3,
-					.unconditional = question->subject->uid };
+					.unconditional = question->subject->uid,
+					.report = question->can_report };
 	bytes_t packed = copy_of(NULL, ANSWER_MAX_SIZE);
 	Citadel__MonitorRecord *record;
 
@@ -381,6 +382,7 @@ static void check_answer_packing(const Citadel__Question *question)
 			 .answer = MESSAGE(Answer, answer, .id = question->subject->program,
 					   .verdict = answer.verdict,
 					   .unconditional = answer.unconditional,
+					   .report = answer.report,
 					   .label = { answer.label.size, answer.label.bytes }));
 	packed.len = answer_pack(record->answer->id, &answer, packed.data);
 	CHECK(same_bytes(packed,

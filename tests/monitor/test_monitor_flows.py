@@ -273,3 +273,21 @@ def test_work_does_not_grow_with_the_rows(kernel, run_program, tmp_path, shape):
         assert output.startswith(f"{REFUSE} ")
         steps.append(int(output.split()[1]))
     assert 0 < steps[1] <= 2 * steps[0]
+
+
+def test_permissive_mode_asks_for_the_path_that_a_row_would_need(kernel):
+    rows = Rows().tags("a", "b").release(ALICE, "b", "anywhere")
+    folder = pb.Place(kind=pb.PLACE_KIND_DIRECTORY)
+
+    def reports(tag, place, can_report=True):
+        asker = subject(kernel.label(tag))
+        question = pb.Question(subject=asker, operation=WRITE, place=place, can_report=can_report)
+        return kernel.exchange("question", question)[0].report
+
+    kernel.apply(rows)
+    assert not reports("a", folder)
+    kernel.apply(rows.setting("mode", "permissive"))
+    assert reports("a", folder)
+    assert not reports("b", folder)
+    assert not reports("a", accept(1))
+    assert not reports("a", folder, can_report=False)

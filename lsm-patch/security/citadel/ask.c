@@ -305,6 +305,7 @@ static int send_pending(struct citadel_buffer *out, const struct pending *pendin
 		citadel_question_to_pb(&record.question, &room, pending->question,
 				       pending->groups);
 		record.question.id = pending->id;
+		record.question.can_report = true;
 		/* By the coarse clock, an `until` that ended the last era could be to come. */
 		record.question.time = ktime_divns(ktime_get_real(), NSEC_PER_SEC);
 	} else {
@@ -391,6 +392,7 @@ static int receive_answer(const struct citadel_pb_answer *pb)
 	}
 
 	answer.verdict = pb->verdict;
+	answer.report = pb->report;
 	answer.label = citadel_label_from_id(pb->label);
 	answer.era = pending->era;
 	if (!IS_ERR(answer.label))

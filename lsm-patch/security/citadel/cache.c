@@ -84,7 +84,11 @@ bool citadel_cache_find(const struct citadel_question *question, struct citadel_
 
 	if (label == question->object ||
 	    citadel_pair_allows(label, question->object) & BIT(question->operation)) {
-		*answer = (struct citadel_answer){ CITADEL_VERDICT_ALLOW, label, era };
+		*answer = (struct citadel_answer){
+			.verdict = CITADEL_VERDICT_ALLOW,
+			.label = label,
+			.era = era,
+		};
 		return true;
 	}
 	return citadel_find_ruling(question, answer);

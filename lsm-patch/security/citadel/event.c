@@ -84,6 +84,17 @@ void citadel_report_refusal(const struct citadel_facts *facts)
 	report(CITADEL_EVENT_REFUSAL, facts, NULL, 0);
 }
 
+void citadel_report_permitted(const struct citadel_question *question,
+			      const struct citadel_object *object)
+{
+	struct citadel_facts facts;
+
+	if (!in_task())
+		return;
+	citadel_facts_gather(&facts, question, object, NULL);
+	report(CITADEL_EVENT_PERMITTED, &facts, NULL, 0);
+}
+
 void citadel_report_change(const struct citadel_label *from, const struct citadel_label *to)
 {
 	struct citadel_question question = {};

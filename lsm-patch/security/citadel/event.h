@@ -12,6 +12,8 @@
 
 /* For the current task. None of them sleeps. */
 void citadel_report_refusal(const struct citadel_facts *facts);
+void citadel_report_permitted(const struct citadel_question *question,
+			      const struct citadel_object *object);
 void citadel_report_change(const struct citadel_label *from, const struct citadel_label *to);
 void citadel_report_relabel(const struct path *top, const struct citadel_label *from,
 			    const struct citadel_label *to, u64 files);

@@ -5,6 +5,7 @@
 
 #include "ask.h"
 #include "defer.h"
+#include "event.h"
 #include "exec.h"
 #include "flow.h"
 #include "recent.h"
@@ -96,7 +97,7 @@ static int check_one(const struct citadel_object *object, enum citadel_operation
 
 	if (likely(citadel_find_ruling(&question, &answer) &&
 		   answer.verdict == CITADEL_VERDICT_ALLOW)) {
-		if (object->found.file)
+		if (object->found.file && !is_trial())
 			citadel_remember(object, &question, answer.era);
 	} else {
 		int err = pursue(&question, object, &answer);
@@ -105,6 +106,8 @@ static int check_one(const struct citadel_object *object, enum citadel_operation
 			return err;
 	}
 
+	if (unlikely(answer.report) && !object->quiet && !is_trial())
+		citadel_report_permitted(&question, object);
 	if (operation == CITADEL_OP_CREATE) {
 		struct citadel_task *task = citadel_task(current);
 

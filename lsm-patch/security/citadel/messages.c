@@ -56,6 +56,7 @@ static const struct citadel_pb_field question_fields[] = {
 	FIELD(question, object, BYTES),
 	NESTED(question, place, place),
 	FIELD(question, time, U64),
+	FIELD(question, can_report, BOOL),
 };
 
 static const struct citadel_pb_table question_table = TABLE(question);
@@ -65,6 +66,7 @@ static const struct citadel_pb_field answer_fields[] = {
 	FIELD(answer, verdict, U32),
 	FIELD(answer, unconditional, U32),
 	FIELD(answer, label, BYTES),
+	FIELD(answer, report, BOOL),
 };
 
 static const struct citadel_pb_table answer_table = TABLE(answer);

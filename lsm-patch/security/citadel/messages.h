@@ -53,6 +53,7 @@ enum citadel_event_kind {
 	CITADEL_EVENT_CHANGE,
 	CITADEL_EVENT_RELABEL,
 	CITADEL_EVENT_DROPPED,
+	CITADEL_EVENT_PERMITTED,
 };
 
 enum citadel_anchor_kind {
@@ -133,6 +134,7 @@ struct citadel_pb_question {
 	struct citadel_bytes object;
 	struct citadel_pb_place place;
 	u64 time;
+	bool can_report;
 };
 
 struct citadel_pb_answer {
@@ -141,6 +143,7 @@ struct citadel_pb_answer {
 	u32 verdict;
 	u32 unconditional;
 	struct citadel_bytes label;
+	bool report;
 };
 
 struct citadel_pb_refusal {

@@ -58,6 +58,8 @@ struct citadel_question {
 
 struct citadel_answer {
 	enum citadel_verdict verdict;
+	/* Only permissive mode allows it, and the log is to name the object. */
+	bool report;
 	/* After TAINT, the subject's. After an allowed CREATE, the new object's. */
 	const struct citadel_label *label;
 	/* The answer holds while this is citadel_era. */
