@@ -71,11 +71,24 @@ static int examine(struct process *process)
 	return citadel_label_process(pidfd, &process->label, &process->first);
 }
 
+static bool has_tags(const struct citadel_label *label)
+{
+	return *label->secrecy || *label->integrity;
+}
+
+/* Not even its first label is for this caller to know. */
+static bool is_hidden(const struct process *process)
+{
+	return process->first && !has_tags(process->label);
+}
+
 static void print_process(struct listing *listing, const struct process *process)
 {
 	const char *unit = process->cgroup ? strrchr(process->cgroup, '/') : NULL;
 	AUTO_FREE char *tags = label_text(process->label);
-	AUTO_FREE char *label = format("%s%s", tags, process->first ? "*" : "");
+	AUTO_FREE char *label = is_hidden(process)
+					? format("(secret)")
+					: format("%s%s", tags, process->first ? "*" : "");
 	AUTO_FREE char *hidden =
 		unit && unit[1] ? format("(secret, in %s)", unit + 1) : format("(secret)");
 
@@ -90,18 +103,19 @@ static void list(struct listing *listing, struct process *process)
 	process->command = proc_line(process->pid, "comm", "");
 	process->cgroup = proc_line(process->pid, "cgroup", "0::");
 	if (listing->json)
-		json_array_append_new(listing->json,
-				      json_pack("{si sI so so sb so so}", "pid", process->pid,
-						"uid", (json_int_t)process->uid, "user",
-						json_of_text(user_name(process->uid)), "label",
-						json_of_label(process->label), "first_label",
-						process->first, "command",
-						json_of_text(process->command), "cgroup",
-						json_of_text(process->cgroup)));
+		json_array_append_new(
+			listing->json,
+			json_pack("{si sI so so sb so so}", "pid", process->pid, "uid",
+				  (json_int_t)process->uid, "user",
+				  json_of_text(user_name(process->uid)), "label",
+				  is_hidden(process) ? json_null() : json_of_label(process->label),
+				  "first_label", process->first, "command",
+				  json_of_text(process->command), "cgroup",
+				  json_of_text(process->cgroup)));
 	else
 		print_process(listing, process);
 	listing->count++;
-	listing->any_first |= process->first;
+	listing->any_first |= process->first && !is_hidden(process);
 }
 
 /* One that was not asked for by its number is left out if it has no label, or has ended. */
@@ -114,8 +128,7 @@ static int consider(struct listing *listing, uint32_t pid, bool named)
 			return complain_reason();
 		return named ? complain("there is no process %u", pid) : 0;
 	}
-	if (named || listing->arguments->all || *process.label->secrecy ||
-	    *process.label->integrity)
+	if (named || listing->arguments->all || process.first || has_tags(process.label))
 		list(listing, &process);
 	return 0;
 }

@@ -27,7 +27,7 @@ struct state {
 	/* What is wrong and what to do, or NULL. */
 	char *problem;
 	struct list unhardened;
-	struct survey survey;
+	struct file_survey survey;
 };
 
 static void state_free(struct state *state)
@@ -37,7 +37,7 @@ static void state_free(struct state *state)
 	arena_clear(&state->arena);
 	free(state->problem);
 	list_free(&state->unhardened);
-	survey_free(&state->survey);
+	file_survey_free(&state->survey);
 }
 
 static char *examine_mailbox(struct state *state, const char *folder)
@@ -123,7 +123,7 @@ static void print_kernel(const struct state *state)
 	if (state->monitor && state->monitor->store_version)
 		say("decisions    %" PRIu64 " since the monitor started",
 		    state->monitor->decisions);
-	survey_print(&state->survey);
+	file_survey_print(&state->survey);
 	say("hardened     %s",
 	    state->unhardened.count ? "no, so root is trusted. It needs:" : "yes");
 	for (size_t i = 0; i < state->unhardened.count; i++)
@@ -195,7 +195,7 @@ static json_t *json_of_state(const struct state *state)
 		"kernel", json_of_kernel(state->kernel),
 		"monitor", json_of_monitor(state->monitor),
 		"waiting", json_of_waiting(state->waiting),
-		"files", json_of_survey(&state->survey),
+		"files", json_of_file_survey(&state->survey),
 		"hardening_missing", state->kernel ? json_of_list(state->unhardened.items) : json_null());
 	/* clang-format on */
 }
@@ -245,7 +245,7 @@ int command_status(const struct arguments *arguments)
 		return exit_status(explain_absence());
 	/* Only root is told the store's version. */
 	if (state.monitor && state.monitor->store_version && state.monitor->policy_hash)
-		survey_make(&state.survey, arguments->all);
+		file_survey_make(&state.survey, arguments->all);
 	if (state.kernel)
 		hardening_check(state.kernel, state.monitor, &state.unhardened);
 	if (arguments->json)

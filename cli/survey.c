@@ -14,8 +14,8 @@
 #define COST_OF_ROW 20
 #define MAX_PRINTED 20
 
-static void add_finding(struct survey *survey, const struct citadel_survey *file, const char *kind,
-			uint64_t files, char *problem)
+static void add_finding(struct file_survey *survey, const struct citadel_survey *file,
+			const char *kind, uint64_t files, char *problem)
 {
 	if (!survey->findings)
 		survey->findings = must(json_array());
@@ -36,7 +36,7 @@ static char *replaced_text(const struct citadel_survey *file)
 							 : "moved or replaced");
 }
 
-static void note(struct survey *survey, const struct citadel_survey *file)
+static void note(struct file_survey *survey, const struct citadel_survey *file)
 {
 	if (file->replaced)
 		add_finding(survey, file, "replaced", 1, replaced_text(file));
@@ -45,22 +45,25 @@ static void note(struct survey *survey, const struct citadel_survey *file)
 			    format("%" PRIu64 " file%s under %s lack%s its label", file->unlabelled,
 				   plural(file->unlabelled), file->path,
 				   file->unlabelled == 1 ? "s" : ""));
-	if (file->unreadable)
+	if (file->unreadable && strcmp(file->kind, "path") != 0)
+		add_finding(survey, file, "unreadable", 1,
+			    format("the %s %s cannot be read, or needs --all-files for its size",
+				   file->kind, file->path));
+	else if (file->unreadable)
 		add_finding(survey, file, "unreadable", file->unreadable,
 			    format("%" PRIu64 " file%s under %s cannot keep a label, or be read",
 				   file->unreadable, plural(file->unreadable), file->path));
 }
 
-static void go_through(struct survey *survey, bool all_files)
+static void go_through(struct file_survey *survey, bool all_files)
 {
 	uint64_t spent = 0;
 
 	for (uint32_t from = 0;;) {
 		AUTO_RESULT struct citadel_survey *file = NULL;
-		uint64_t left = all_files ? 0 : QUICK_BUDGET - spent;
 		uint64_t files;
 
-		if (citadel_survey(from, left, &file) < 0) {
+		if (citadel_survey(from, !all_files, &file) < 0) {
 			survey->trouble = format("%s", citadel_reason());
 			return;
 		}
@@ -78,7 +81,7 @@ static void go_through(struct survey *survey, bool all_files)
 	}
 }
 
-void survey_make(struct survey *survey, bool all_files)
+void file_survey_make(struct file_survey *survey, bool all_files)
 {
 	AUTO_PROGRESS struct progress progress = { 0 };
 
@@ -88,13 +91,13 @@ void survey_make(struct survey *survey, bool all_files)
 	go_through(survey, all_files);
 }
 
-void survey_free(struct survey *survey)
+void file_survey_free(struct file_survey *survey)
 {
 	json_decref(survey->findings);
 	free(survey->trouble);
 }
 
-void survey_print(const struct survey *survey)
+void file_survey_print(const struct file_survey *survey)
 {
 	size_t count = json_array_size(survey->findings);
 
@@ -119,7 +122,7 @@ void survey_print(const struct survey *survey)
 		say("             The rest could not be looked at: %s", survey->trouble);
 }
 
-json_t *json_of_survey(const struct survey *survey)
+json_t *json_of_file_survey(const struct file_survey *survey)
 {
 	if (!survey->made)
 		return json_null();

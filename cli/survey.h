@@ -7,7 +7,7 @@
 
 #include "cli/base.h"
 
-struct survey {
+struct file_survey {
 	/* False if it was not made: that takes root, and a monitor that answers. */
 	bool made;
 	/* It stopped at its limit. */
@@ -19,9 +19,9 @@ struct survey {
 	char *trouble;
 };
 
-void survey_make(struct survey *survey, bool all_files);
-void survey_free(struct survey *survey);
-void survey_print(const struct survey *survey);
-json_t *json_of_survey(const struct survey *survey);
+void file_survey_make(struct file_survey *survey, bool all_files);
+void file_survey_free(struct file_survey *survey);
+void file_survey_print(const struct file_survey *survey);
+json_t *json_of_file_survey(const struct file_survey *survey);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include "client-lib/internal.h"
 
-int citadel_survey(uint32_t from, uint64_t most_files, struct citadel_survey **survey)
+int citadel_survey(uint32_t from, bool quick, struct citadel_survey **survey)
 {
 	AUTO_RESULT struct citadel_survey *result = result_new(sizeof(*result));
 	Citadel__SurveyCall wanted = CITADEL__SURVEY_CALL__INIT;
@@ -15,7 +15,7 @@ int citadel_survey(uint32_t from, uint64_t most_files, struct citadel_survey **s
 	wanted.from = from;
 	call.call_case = CITADEL__CALL__CALL_SURVEY;
 	call.survey = &wanted;
-	exchange.request.most_files = most_files;
+	exchange.request.quick = quick;
 	if (!result || exchange_once(&exchange, result) < 0)
 		return -1;
 	if (exchange.answer->result_case != CITADEL__RESULT__RESULT_SURVEYED)

@@ -16,12 +16,12 @@ struct citadel_survey {
 	/* Where the survey goes on. */
 	uint32_t next;
 	bool replaced;
-	/* In the tree of a "path". */
+	/* In the tree of a "path". Any other kind can only be unreadable. */
 	uint64_t labelled, unlabelled, unreadable;
 };
 
-/* Start from 0. After the last file *survey is NULL. `most_files` may be 0 for no limit. */
-int citadel_survey(uint32_t from, uint64_t most_files, struct citadel_survey **survey);
+/* Start from 0. After the last file *survey is NULL. `quick` is as in a Request. */
+int citadel_survey(uint32_t from, bool quick, struct citadel_survey **survey);
 
 /* How many files this process has come to in labelling trees, in all its threads. */
 int citadel_files_walked(uint64_t *count);

@@ -85,6 +85,8 @@ static void renew(struct monitor *monitor, const Citadel__Renew *request, uint64
 struct round {
 	/* Taken for each batch, and again only after a relay. */
 	uint64_t now_ms;
+	/* When the lease was last renewed. No question is judged as of an earlier time. */
+	uint64_t renewed_ms;
 	bool leased;
 	/* Exceptions that were allowed, and are not yet in the log. */
 	size_t count;
@@ -137,6 +139,7 @@ static void handle_record(struct monitor *monitor, const Citadel__KernelRecord *
 		renew(monitor, record->renew, round->now_ms);
 		/* How far the log has got can wait for a frame that goes anyway. */
 		monitor_send_memento(monitor);
+		round->renewed_ms = round->now_ms;
 		round->leased = true;
 	} else if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_EVENT) {
 		monitor_log_event(monitor, record->event, round->now_ms / 1000);
@@ -144,7 +147,7 @@ static void handle_record(struct monitor *monitor, const Citadel__KernelRecord *
 }
 
 /* Under Gramine, reading the clock can be a call to the host, whose word it is in any case. */
-static uint64_t time_of(const Citadel__ToMonitor *batch)
+static uint64_t time_of(const Citadel__ToMonitor *batch, uint64_t earliest_ms)
 {
 	uint64_t seconds = 0;
 
@@ -153,7 +156,9 @@ static uint64_t time_of(const Citadel__ToMonitor *batch)
 			return clock_ms();
 		seconds = batch->records[i]->question->time;
 	}
-	return seconds && seconds <= INT64_MAX / 1000 ? seconds * 1000 : clock_ms();
+	if (!seconds || seconds > INT64_MAX / 1000)
+		return clock_ms();
+	return seconds * 1000 > earliest_ms ? seconds * 1000 : earliest_ms;
 }
 
 void monitor_serve(struct monitor *monitor)
@@ -167,7 +172,7 @@ void monitor_serve(struct monitor *monitor)
 	monitor_send_epoch(monitor, clock_ms() / 1000);
 	link_flush(&monitor->link);
 	while (link_receive(&monitor->link, &arena, &batch)) {
-		round.now_ms = time_of(batch);
+		round.now_ms = time_of(batch, round.renewed_ms);
 		if (batch->n_records > 1)
 			policy_expect(monitor->policy, batch->records, batch->n_records);
 		for (size_t i = 0; i < batch->n_records; i++)

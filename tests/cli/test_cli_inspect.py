@@ -35,6 +35,7 @@ def test_ps_lists_labelled_processes(site):
             rf"{pid} +alice +secrecy=medical\* +\(secret\)", site.run("citadel ps").stdout
         )
 
+        assert listed(site, pid, user="bob")["label"] is None
         assert listed(site, plain_pid) is None
         for which in ("--all", plain_pid):
             text = site.run(f"citadel ps {which}").stdout

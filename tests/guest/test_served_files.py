@@ -31,6 +31,20 @@ def test_a_look_up_on_fuse_is_sent_out(site, uid):
         assert b"released" in server.heard
 
 
+def test_a_planted_link_does_not_have_citadel_send_a_name_out(site):
+    named = f"{site.directory(SECRET)}/out"
+    planter = site.process(SECRET)
+    planter.call("mkdir", named, 0o777)
+    site.apply(release(f"directory:{named}"))
+    with fuse(site) as (server, path):
+        server.call(site.process(), "open", f"{path}/public", os.O_PATH)
+        planter.call("rmdir", named)
+        planter.call("symlink", f"{path}/secret", named)
+        assert f"{named} has been moved or replaced" in site.guest.run("citadel status").stdout
+        server.call(site.process(), "open", f"{path}/later", os.O_PATH)
+        assert (b"later" in server.heard, b"secret" in server.heard) == (True, False)
+
+
 @pytest.mark.parametrize("use", ["pread64", "fgetxattr", "fstat", "lseek", "fstatfs"])
 def test_a_file_opened_earlier_on_fuse_is_of_no_use(site, use):
     """Each of these tells the server something, most of them a value that the caller chooses."""

@@ -198,8 +198,12 @@ def test_until(kernel):
 
 def test_a_question_is_judged_at_the_time_that_it_carries(kernel):
     ends = int(time.time()) + 1000
-    kernel.apply(Rows().tags("a").release(ALICE, "a", "anywhere", until=ends))
+    rows = Rows().tags("a").release(ALICE, "a", "anywhere", until=ends)
+    kernel.apply(rows.release(BOB, "a", "anywhere", until=ends - 2000))
     asker = subject(kernel.label("a"))
+    kernel.renew()
+    late = pb.Question(subject=subject(asker.label, uid=BOB), operation=WRITE, time=ends - 3000)
+    assert kernel.exchange("question", late)[0].verdict == REFUSE
     for sent, verdict in ((ends - 1, ALLOW), (ends, REFUSE), (0, ALLOW)):
         question = pb.Question(subject=asker, operation=WRITE, time=sent)
         assert kernel.exchange("question", question)[0].verdict == verdict

@@ -52,7 +52,7 @@ struct anchors {
 	unsigned int bits;
 	struct socket_anchor *sockets;
 	u32 socket_count;
-	/* Counts from 1. Unlike the era, it also changes when the monitor restarts. */
+	/* 0 for none. Unlike the era, it also changes when the monitor restarts. */
 	unsigned long version;
 	struct rcu_head rcu;
 };
@@ -210,10 +210,11 @@ static bool next_socket(const char *name, u32 *index, struct socket_anchor *copy
 	return false;
 }
 
-/* Looks up what is now at each path that ends in @name. May sleep. */
-void citadel_refresh_sockets(const char *name)
+/* Looks up what is now at each path that ends in @name. Returns whether it could. May sleep. */
+bool citadel_refresh_sockets(const char *name)
 {
 	struct socket_anchor copy;
+	bool complete = true;
 
 	for (u32 i = 0; next_socket(name, &i, &copy); i++) {
 		const struct anchors *anchors;
@@ -226,7 +227,11 @@ void citadel_refresh_sockets(const char *name)
 			path_put(&path);
 		}
 		/* That this caller cannot get there says nothing about others. */
-		if ((err && err != -ENOENT) || serial == copy.serial)
+		if (err && err != -ENOENT) {
+			complete = false;
+			continue;
+		}
+		if (serial == copy.serial)
 			continue;
 
 		guard(rcu)();
@@ -234,6 +239,7 @@ void citadel_refresh_sockets(const char *name)
 		if (i < anchors->socket_count && anchors->sockets[i].id == copy.id)
 			WRITE_ONCE(anchors->sockets[i].serial, serial);
 	}
+	return complete;
 }
 
 /* Fills in the named sockets that @inode was, when they were last refreshed. */

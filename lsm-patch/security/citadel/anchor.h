@@ -33,7 +33,7 @@ int citadel_find_program(struct file *file, u64 *id);
 bool citadel_is_program(struct inode *inode, const u8 digest[SHA256_DIGEST_SIZE]);
 void citadel_forget_program(struct inode *inode);
 unsigned long citadel_anchors_version(void);
-void citadel_refresh_sockets(const char *name);
+bool citadel_refresh_sockets(const char *name);
 void citadel_find_sockets(struct inode *inode, struct citadel_place *place);
 
 /* For the link, which serialises them. */

@@ -37,13 +37,16 @@ static const struct citadel_label *terminal_label(const struct file *file, struc
 	const struct tty_file_private *private;
 	struct tty_struct *master;
 
+	/* One that is hung up carries nothing, and must not show whether it was ever used. */
+	if (tty->driver->type == TTY_DRIVER_TYPE_PTY && tty_hung_up_p((struct file *)file))
+		return citadel_acting_space()->label;
 	if (label || tty->driver->type != TTY_DRIVER_TYPE_PTY)
 		return label == CITADEL_MARK(DEVICE) ? NULL : label;
 	master = tty->driver->subtype == PTY_TYPE_MASTER ? tty : tty->link;
 
 	guard(spinlock)(&master->files_lock);
 	private = list_first_entry_or_null(&master->tty_files, struct tty_file_private, list);
-	/* Once the master is closed, the slave is hung up and carries nothing. */
+	/* The master is being opened or closed. */
 	if (!private)
 		return citadel_acting_space()->label;
 	label = citadel_file(private->file)->label;

@@ -16,7 +16,8 @@
 
 /*
  * A labelled process could signal by its choice of the next label. So whoever may
- * not read from it is told only the choice that was made before it knew anything.
+ * not read from it is told only the first. A taint lets others pick that too, so it
+ * is only for the user who took it on, as in citadel_encode_refusals().
  */
 int citadel_serve_describe_process(struct citadel_exchange *exchange)
 {
@@ -35,7 +36,8 @@ int citadel_serve_describe_process(struct citadel_exchange *exchange)
 		space = citadel_task_space(task);
 		/* Pairs with citadel_set_label(). */
 		label = smp_load_acquire(&space->label);
-		first = READ_ONCE(space->first_label);
+		first = uid_eq(READ_ONCE(space->first_user), current_euid()) ?
+			READ_ONCE(space->first_label) : NULL;
 	}
 
 	if (label && label != own && !exchange->relay.admin) {
@@ -46,17 +48,25 @@ int citadel_serve_describe_process(struct citadel_exchange *exchange)
 	return citadel_relay(&exchange->relay, &exchange->relayed);
 }
 
-/* Returns 1 if the file still has the content that it had at `apply`, 0 if not, or an error. */
-static int is_program(const struct path *path)
+static int survey_program(struct citadel_exchange *exchange, const struct path *path)
 {
-	guard(citadel_internal)();
-	struct file *file __free(fput) = dentry_open(path, O_RDONLY | O_LARGEFILE, current_cred());
+	const int flags = O_RDONLY | O_LARGEFILE | O_NOATIME | O_NONBLOCK;
+	struct inode *inode = d_inode(path->dentry);
 	u8 digest[SHA256_DIGEST_SIZE];
+	int err;
 
-	if (IS_ERR(file))
-		return PTR_ERR(file);
-	return citadel_hash_file(file, NULL, digest) ?:
-	       citadel_is_program(file_inode(file), digest);
+	if (!S_ISREG(inode->i_mode))
+		return -ESTALE;
+	if (exchange->request.quick && i_size_read(inode) > CITADEL_QUICK_BYTES)
+		return -EFBIG;
+
+	guard(citadel_internal)();
+	struct file *file __free(fput) = dentry_open(path, flags, current_cred());
+
+	err = IS_ERR(file) ? PTR_ERR(file) : citadel_hash_file(file, NULL, digest);
+	if (err)
+		return err;
+	return citadel_is_program(inode, digest) ? 0 : -ESTALE;
 }
 
 static int survey_tree(struct citadel_exchange *exchange, const struct path *top)
@@ -65,7 +75,7 @@ static int survey_tree(struct citadel_exchange *exchange, const struct path *top
 		.relay = &exchange->relay,
 		.recursive = true,
 		.survey = true,
-		.most_files = exchange->request.most_files,
+		.most_files = exchange->request.quick ? CITADEL_QUICK_FILES : 0,
 		.counts.present = true,
 	};
 	int err = citadel_walk(&walk, top);
@@ -85,18 +95,22 @@ int citadel_serve_survey(struct citadel_exchange *exchange)
 		return err;
 	if (!exchange->relay.admin)
 		return -EBADMSG;
+
 	err = citadel_find_again(errand, &path);
-	if (err) {
-		exchange->reply.replaced = true;
-		return err == -ENOMEM || err == -EINTR ? err : 0;
+	if (!err) {
+		if (errand->anchor == CITADEL_ANCHOR_PATH)
+			err = survey_tree(exchange, &path);
+		else if (errand->anchor == CITADEL_ANCHOR_PROGRAM)
+			err = survey_program(exchange, &path);
+		path_put(&path);
+		if (errand->anchor == CITADEL_ANCHOR_PATH)
+			return err;
 	}
 
-	if (errand->anchor == CITADEL_ANCHOR_PATH) {
-		err = survey_tree(exchange, &path);
-	} else if (errand->anchor == CITADEL_ANCHOR_PROGRAM) {
-		/* One that cannot be read cannot count as the program either. */
-		exchange->reply.replaced = !d_is_reg(path.dentry) || is_program(&path) != 1;
-	}
-	path_put(&path);
-	return err;
+	/* What is wrong with one file is a finding, and no failure of the request. */
+	if (err == -ESTALE || err == -ENOENT || err == -ENOTDIR || err == -ELOOP || err == -EREMOTE)
+		exchange->reply.replaced = true;
+	else if (err)
+		exchange->reply.labelling = (struct citadel_pb_labelling){ true, .failed = 1 };
+	return 0;
 }

@@ -54,6 +54,10 @@
 /* Directories below the top of a tree that is being labelled. */
 #define CITADEL_MAX_WALK_DEPTH		2048
 
+/* A quick survey's files in one tree, and bytes in one program. */
+#define CITADEL_QUICK_FILES		20000
+#define CITADEL_QUICK_BYTES		(256 << 20)
+
 /* Refusals are kept in one ring for each user and label. Unlabelled rings count apart. */
 #define CITADEL_MAX_RINGS		256
 #define CITADEL_MAX_USER_RINGS		16

@@ -236,7 +236,7 @@ static const struct citadel_pb_field request_fields[] = {
 	FIELD(request, delegation, U64),
 	FIELD(request, flows, BYTES),
 	FIELD(request, for_good, BOOL),
-	FIELD(request, most_files, U64),
+	FIELD(request, quick, BOOL),
 };
 
 const struct citadel_pb_table citadel_request_table = TABLE(request);

@@ -293,7 +293,7 @@ struct citadel_pb_request {
 	u64 delegation;
 	struct citadel_bytes flows;
 	bool for_good;
-	u64 most_files;
+	bool quick;
 };
 
 struct citadel_pb_status {

@@ -44,6 +44,8 @@ static const char *lookup_problem(int err)
 		return "leads through something that is not a directory";
 	case -ELOOP:
 		return "leads through too many symbolic links";
+	case -EREMOTE:
+		return "is on a file system that counts as the network, or leads through one";
 	case -ENAMETOOLONG:
 		return "is too long";
 	default:

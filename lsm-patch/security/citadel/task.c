@@ -25,6 +25,7 @@ struct citadel_space *citadel_space_copy(const struct citadel_space *space)
 		return NULL;
 	copy->label = space->label;
 	copy->first_label = space->first_label;
+	copy->first_user = space->first_user;
 	copy->program = space->program;
 	copy->output = citadel_output_get(citadel_space_output(space));
 	copy->stripped = READ_ONCE(space->stripped);

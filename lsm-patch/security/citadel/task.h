@@ -25,8 +25,9 @@ struct citadel_plan;
 struct citadel_space {
 	/* Changes only while every other task here is parked: see change.c. */
 	const struct citadel_label *label;
-	/* The label that it, or an ancestor, last took on while it had none. It is no secret. */
+	/* The label that it, or an ancestor, last took on while it had none; and as whom. */
 	const struct citadel_label *first_label;
+	kuid_t first_user;
 	/* The id of the program anchor that it was loaded from, or 0. */
 	u64 program;
 	/* Set at most once. Holds a reference. */
@@ -192,8 +193,10 @@ static inline struct citadel_space *citadel_acting_space(void)
 
 static inline void citadel_set_label(struct citadel_space *space, const struct citadel_label *label)
 {
-	if (!space->label)
+	if (!space->label) {
 		WRITE_ONCE(space->first_label, label);
+		WRITE_ONCE(space->first_user, current_real_cred()->euid);
+	}
 	/* Pairs with citadel_serve_describe_process(). */
 	smp_store_release(&space->label, label);
 }

@@ -25,12 +25,11 @@ static bool path_of(const void *address, int len, char path[UNIX_PATH_MAX + 1])
 }
 
 /* The hooks that see the peer hold spinlocks, so paths are looked up ahead of them. */
-static void refresh(const void *address, int len)
+static bool refresh(const void *address, int len)
 {
 	char path[UNIX_PATH_MAX + 1];
 
-	if (path_of(address, len, path))
-		citadel_refresh_sockets(kbasename(path));
+	return !path_of(address, len, path) || citadel_refresh_sockets(kbasename(path));
 }
 
 /*
@@ -54,8 +53,8 @@ static void refresh_peer(struct sock *sk)
 		return;
 	/* Pairs with __unix_set_addr_hash() and unix_stream_connect(). */
 	address = smp_load_acquire(&unix_sk(peer)->addr);
-	if (address)
-		refresh(address->name, address->len);
+	if (address && !refresh(address->name, address->len))
+		version = 0;
 
 	unix_state_lock(peer);
 	if (unix_sk(peer)->path.dentry && sk->sk_type != SOCK_DGRAM)

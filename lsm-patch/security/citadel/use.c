@@ -98,9 +98,9 @@ int citadel_check_use(const struct citadel_use *use, unsigned long operations)
 
 	if (IS_ERR(label))
 		return PTR_ERR(label);
-	/* A walk must not have an overlay look up secret names in a layer on the network. */
+	/* Citadel meets secret names, in trees and in links, and must not send them out. */
 	if (citadel_task(current)->internal)
-		return label == CITADEL_MARK(REMOTE) && citadel_is_stacked() ? -EACCES : 0;
+		return label == CITADEL_MARK(REMOTE) ? -EREMOTE : 0;
 	if (use->dentry)
 		return check_labelled(use, label, operations);
 

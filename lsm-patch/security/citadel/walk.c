@@ -225,7 +225,8 @@ static int enter(struct walker *walker, const struct path *path)
 		return err ?: -ENOMEM;
 	if (walker->depth == CITADEL_MAX_WALK_DEPTH)
 		return -ELOOP;
-	level->dir = dentry_open(path, O_RDONLY | O_DIRECTORY | O_LARGEFILE, current_cred());
+	level->dir = dentry_open(path, O_RDONLY | O_DIRECTORY | O_LARGEFILE | O_NOATIME,
+				 current_cred());
 	if (IS_ERR(level->dir))
 		return PTR_ERR(level->dir);
 
