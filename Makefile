@@ -35,7 +35,7 @@ shell: deps ## open a root shell in a guest
 demo: deps ## watch Citadel confine real programs in a guest
 	@demo/run $(DEMO_FLAGS)
 
-bench: deps ## count what Citadel costs nginx, and fail if it is too much
+bench: deps apparmor-parser ## count what Citadel and its peers cost, and fail if it is too much
 	@perf/run $(BENCH_FLAGS)
 
 test: deps venv ## run the linters, then every test; PYTEST_FLAGS go to pytest

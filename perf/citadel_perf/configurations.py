@@ -6,13 +6,8 @@ from collections.abc import Sequence
 from citadel_vm.guest import Guest
 from citadel_vm.host import Error
 
-USER = "www-data"  # who runs the confined programs
-DATA = "/srv/data"  # the folder that they work in
-CANARY = "/srv/canary"  # a file that only an enforcing LSM keeps from USER
-
-
-def _canary_is_readable(guest: Guest) -> bool:
-    return not guest.run(["cat", CANARY], user=USER, check=False).status
+from . import policy
+from .places import CANARY, USER, as_user
 
 
 class Configuration:
@@ -20,16 +15,42 @@ class Configuration:
 
     name = "no LSM"
     lsm = ""
+    labelled = False
 
-    def confine(self, guest: Guest, program: str, ports: Sequence[int]) -> list[str]:
-        """Let a program use DATA and serve on these ports. Returns what to start it with."""
-        if not _canary_is_readable(guest):
-            raise Error(f"{CANARY} is unreadable even with no LSM, so it would prove nothing")
-        return []
+    def load_policy(self, guest: Guest) -> None:
+        pass
 
-    def close_ports(self, guest: Guest) -> bool:
-        """Take the ports away from the running program, if it depends on a rule for them."""
-        return False
+    def starter(self) -> list[str]:
+        """What root starts a workload with, to have it confined and run by USER."""
+        return as_user()
+
+    def exempt_starter(self) -> list[str]:
+        """As starter(), for a process that the policy lets read the canary."""
+        return as_user()
+
+    def label(self, guest: Guest, path: str, *tags: str) -> None:
+        """Give these tags to a file of USER's, if the workload is to be labelled."""
+
+    def prove(self, guest: Guest) -> None:
+        """Show that the module, and nothing else, keeps the canary from the workload."""
+        if _read_canary(guest, self.exempt_starter()) != "read":
+            raise Error(f"{CANARY} is unreadable even unconfined, so it would prove nothing")
+        outcome = _read_canary(guest, self.starter())
+        if self.lsm and outcome == "read":
+            raise Error(f"{self.name} is not enforcing: the workload read {CANARY}")
+        if outcome not in ("read", "refused"):
+            raise Error(f"{self.name} cannot start a workload: {outcome}")
+
+
+def _read_canary(guest: Guest, starter: Sequence[str]) -> str:
+    """A starter that fails must not pass for a refusal, so a refusal has a status of its own."""
+    script = 'read -r line <"$0" || exit 77; test "$line" = alive'
+    result = guest.run([*starter, "sh", "-c", script, CANARY], check=False)
+    return {0: "read", 77: "refused"}.get(result.status, f"{result.status} {result.stderr}")
+
+
+def _citadel_run(*tags: str) -> list[str]:
+    return [*as_user(), "citadel", "run", *(f"--secrecy={tag}" for tag in tags), "--"]
 
 
 class Unlabelled(Configuration):
@@ -38,41 +59,26 @@ class Unlabelled(Configuration):
     name = "unlabelled"
     lsm = "citadel"
 
-    def confine(self, guest: Guest, program: str, ports: Sequence[int]) -> list[str]:
-        self._apply(guest, [CANARY])
-        return []
+    def load_policy(self, guest: Guest) -> None:
+        policy.apply(guest)
 
-    def _apply(self, guest: Guest, paths: Sequence[str], releases: Sequence[str] = ()) -> None:
-        statements = [
-            "INSERT INTO tags (name) VALUES ('secret');",
-            f"INSERT INTO grants (who, tag, privilege) VALUES ('user:{USER}', 'secret', 'add');",
-            *(f"INSERT INTO paths (path, tag) VALUES ('{path}', 'secret');" for path in paths),
-            *releases,
-        ]
-        guest.write("/root/policy.sql", "\n".join(statements))
-        guest.run(["citadel", "apply", "/root/policy.sql"])
-        if _canary_is_readable(guest):
-            raise Error(f"Citadel is not enforcing: an unlabelled process read {CANARY}")
+    def exempt_starter(self) -> list[str]:
+        return _citadel_run("canary")
 
 
 class Labelled(Unlabelled):
-    """The workload and its data are labelled, and its clients are not."""
+    """The workload is more secret than what it reads, and writes under releases."""
 
     name = "labelled"
+    labelled = True
 
-    def confine(self, guest: Guest, program: str, ports: Sequence[int]) -> list[str]:
-        releases = [
-            "INSERT INTO releases (who, program, tag, destination)"
-            f" VALUES ('user:{USER}', '{program}', 'secret', 'accept:{port}');"
-            for port in ports
-        ]
-        self._apply(guest, [CANARY, DATA], releases)
-        return ["citadel", "run", "--secrecy", "secret", "--"]
+    def starter(self) -> list[str]:
+        return _citadel_run(policy.LOW, policy.HIGH)
 
-    def close_ports(self, guest: Guest) -> bool:
-        self._apply(guest, [CANARY, DATA])
-        return True
+    def label(self, guest: Guest, path: str, *tags: str) -> None:
+        guest.run(["citadel", "label", *(f"--add={tag}" for tag in tags), path], user=USER)
 
 
 BASELINE = Configuration()
-CONFIGURATIONS = (BASELINE, Unlabelled(), Labelled())
+UNLABELLED = Unlabelled()
+LABELLED = Labelled()

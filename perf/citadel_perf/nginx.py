@@ -1,54 +1,138 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Debian's nginx serving a small file to wrk."""
+"""Debian's nginx serving wrk: a small file many times, and a large one once."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 from citadel_vm.guest import Guest
-from citadel_vm.host import CHECKOUT, Error
+from citadel_vm.host import Error
 
-from .configurations import DATA, USER, Configuration
+from . import policy
+from .model import Samples, Workload, bounds
+from .places import DATA, HTTP_PORT, NGINX, SERVER, SOURCES, USER
+from .testbed import Testbed
 
-PROGRAM = "/usr/sbin/nginx"
-PORT = 8443  # as in nginx.conf
-URL = f"http://127.0.0.1:{PORT}/page"
+GROUP = "nginx"
+SMALL = "nginx, 100-byte responses"
+SITE = f"http://127.0.0.1:{HTTP_PORT}"
 PAGE = "x" * 100
-INSTRUCTIONS_PER_SECOND = 1e9  # of the guest's clock
-RUN_SECONDS = "0.25"  # likewise
+INSTRUCTIONS_PER_SECOND = 1e9  # of the guest's clock, as are all seconds here
+LEASE_SECONDS = 1
+MIB = 1 << 20
+LARGE = Path(DATA, "large/file")
+LARGE_MIB = 304  # a little more than the guest can move within the lease
+QUICK_MIB = 48
+WARM_UP_MIB = 8
+WRK = ("wrk", "--threads=1", "--connections=1", "--duration=60")
+# Or else small differences would change how often each end of a transfer preempts the other.
+BATCH = ("chrt", "--batch", "0")
 RUN_TIMEOUT = 600
+
+
+def _failed(wrk_output: str) -> bool:
+    return bool(re.search("Non-2xx|Socket errors", wrk_output))
 
 
 def instructions_per_request(wrk_output: str) -> float:
     """Refusals are cheap, so a run in which any request failed must not count."""
     rate = re.search(r"^Requests/sec: +([\d.]+)$", wrk_output, re.MULTILINE)
-    if not rate or not float(rate[1]) or re.search("Non-2xx|Socket errors", wrk_output):
+    if not rate or not float(rate[1]) or _failed(wrk_output):
         raise Error(f"not every request succeeded:\n{wrk_output}")
     return INSTRUCTIONS_PER_SECOND / float(rate[1])
 
 
+def transfer_seconds(wrk_output: str, size: int) -> float:
+    """Takes what wrk prints under once.lua."""
+    totals = re.search(r"^totals: (\d+) (\d+) (\d+)$", wrk_output, re.MULTILINE)
+    responses, received, microseconds = map(int, totals.groups()) if totals else (0, 0, 0)
+    if responses != 1 or received < size or not microseconds or _failed(wrk_output):
+        raise Error(f"it was not one whole transfer:\n{wrk_output}")
+    return microseconds / 1e6
+
+
 def _serves_page(guest: Guest) -> bool:
-    return guest.run(["curl", "--silent", "--max-time", "1", URL], check=False).stdout == PAGE
+    curl = ["curl", "--silent", "--max-time", "5", f"{SITE}/page"]
+    return guest.run(curl, check=False).stdout == PAGE
 
 
-def _load(guest: Guest) -> float:
+def _load(guest: Guest, seconds: float) -> float:
     # wrk's shortest duration, a second, takes 20 to emulate. It also reports when interrupted.
-    interrupt = ["timeout", "--foreground", "--preserve-status", "--signal=INT", RUN_SECONDS]
-    wrk = ["wrk", "--threads=1", "--connections=1", URL]
-    return instructions_per_request(guest.run([*interrupt, *wrk], timeout=RUN_TIMEOUT).stdout)
+    interrupt = ["timeout", "--foreground", "--preserve-status", "--signal=INT", str(seconds)]
+    output = guest.run([*interrupt, *WRK, f"{SITE}/page"], timeout=RUN_TIMEOUT).stdout
+    return instructions_per_request(output)
 
 
-def small_responses(guest: Guest, configuration: Configuration, runs: int) -> Iterator[float]:
+def _download(bed: Testbed, mib: int) -> float:
+    guest = bed.guest
+    guest.run(f"rm -f {LARGE} && truncate --size={mib}M {LARGE}", user=USER)
+    bed.configuration.label(guest, str(LARGE), policy.LOW)
+    wrk = [*BATCH, *WRK, "--timeout=30", f"--script={SOURCES}/once.lua", f"{SITE}/large/file"]
+    return transfer_seconds(guest.run(wrk, timeout=RUN_TIMEOUT).stdout, mib * MIB)
+
+
+@contextmanager
+def _serving(bed: Testbed, *more_rows: str, starter: Sequence[str] = ()) -> Iterator[None]:
+    guest, configuration = bed.guest, bed.configuration
+    guest.run(f"rm -rf {SERVER} {DATA}/page && install -d -o {USER} {SERVER}")
     guest.write(f"{DATA}/page", PAGE, user=USER)
-    starter = configuration.confine(guest, PROGRAM, [PORT])
-    server = [PROGRAM, "-p", DATA, "-e", "error.log", "-c", str(CHECKOUT / "perf/nginx.conf")]
-    with guest.spawn([*starter, *server], user=USER):
-        guest.wait_for_port(PORT)
+    configuration.label(guest, f"{DATA}/page", policy.LOW)
+    configuration.label(guest, SERVER, policy.LOW, policy.HIGH)
+    if guest.options.has_citadel:
+        policy.apply(guest, policy.SERVING if configuration.labelled else "", *more_rows)
+    server = [NGINX, "-p", SERVER, "-e", "error.log", "-c", str(SOURCES / "nginx.conf")]
+    with guest.spawn([*starter, *configuration.starter(), *server]):
+        guest.wait_for_port(HTTP_PORT)
         if not _serves_page(guest):
             raise Error("nginx does not serve the page")
-        # These bring both programs into the guest's memory.
+        # This brings wrk into the guest's memory.
         guest.run(["wrk", "--version"], check=False)
-        _load(guest)
-        for _ in range(runs):
-            yield _load(guest)
-        if configuration.close_ports(guest) and _serves_page(guest):
-            raise Error("nginx was not confined: it still serves without its rule")
+        try:
+            yield
+        finally:
+            if guest.options.has_citadel:
+                policy.apply(guest)
+        if configuration.labelled and _serves_page(guest):
+            raise Error("nginx was not confined: it still serves without its release")
+
+
+def _small_responses(bed: Testbed, _workloads: Sequence[Workload]) -> Iterator[Samples]:
+    seconds = 2 if bed.effort.wall_clock else bed.effort.pick(180, 80) / 1000
+    with _serving(bed):
+        _load(bed.guest, 0.05)
+        samples = [_load(bed.guest, seconds) for _ in range(bed.effort.runs)]
+    yield {bed.configuration.name: samples}
+
+
+def _check_lease(bed: Testbed) -> None:
+    left = bed.json_of(["citadel", "status", "--json"])["kernel"]["lease_ms"]
+    if left > LEASE_SECONDS * 1000:
+        raise Error(f"the lease is longer than was asked for: {left} ms are left")
+
+
+def _large_transfer(bed: Testbed, _workloads: Sequence[Workload]) -> Iterator[Samples]:
+    guest, effort = bed.guest, bed.effort
+    # A hole in tmpfs is as much work to read as a cached page, and takes no memory.
+    guest.run(f"mkdir {LARGE.parent} && mount -t tmpfs -o mode=1777 tmpfs {LARGE.parent}")
+    with _serving(bed, policy.lease(LEASE_SECONDS), starter=BATCH):
+        seconds = _download(bed, WARM_UP_MIB)
+        mib = effort.pick(LARGE_MIB, QUICK_MIB)
+        if effort.wall_clock:
+            mib = math.ceil(3 * LEASE_SECONDS * WARM_UP_MIB / seconds)
+        seconds = _download(bed, mib)
+        if guest.options.has_citadel:
+            _check_lease(bed)
+    if seconds <= LEASE_SECONDS and (effort.wall_clock or not effort.quick):
+        raise Error(f"the transfer took {seconds} s, and so did not outlast the lease")
+    yield {bed.configuration.name: [seconds * INSTRUCTIONS_PER_SECOND / mib]}
+
+
+_FLOW = "reads a less secret file, and answers under an `accept:` release"
+WORKLOADS = (
+    Workload(SMALL, GROUP, "request", _small_responses, bounds(3, 1), _FLOW, seconds=25),
+    Workload(
+        "nginx, large transfer", GROUP, "MiB", _large_transfer, bounds(1, 0.5), _FLOW, seconds=25
+    ),
+)

@@ -1,30 +1,73 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What is measured, and what it may cost."""
+"""All that can be measured, and the choice of some of it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
-from citadel_vm.guest import Guest
+from citadel_vm.host import Error
 
-from . import nginx
-from .configurations import Configuration
+from . import decisions, fio, ipc, nginx, scale, syscalls
+from .configurations import BASELINE, LABELLED, UNLABELLED, Configuration
+from .model import HostProbe, Probe, Workload
+from .peers import PEERS
+
+CONFIGURATIONS = (BASELINE, UNLABELLED, LABELLED, *PEERS)
+WORKLOADS = (*nginx.WORKLOADS, *syscalls.WORKLOADS, *fio.WORKLOADS, *ipc.WORKLOADS)
+PROBES = (*decisions.PROBES, *scale.PROBES)
+HOST_PROBES = decisions.HOST_PROBES
+EVERYTHING: Sequence[Workload | Probe | HostProbe] = (*WORKLOADS, *HOST_PROBES, *PROBES)
+
+_SETS = {"citadel": (UNLABELLED, LABELLED), "peers": PEERS}
 
 
 @dataclass(frozen=True)
-class Workload:
-    name: str
-    unit: str
-    # Yields the cost of each of so many runs, and raises if the work or the confinement failed.
-    measure: Callable[[Guest, Configuration, int], Iterator[float]]
-    # By configuration, the most that it may cost above the baseline, in percent.
-    bounds: Mapping[str, float]
+class Choice:
+    configurations: Sequence[Configuration]
+    workloads: Sequence[Workload]
+    probes: Sequence[Probe]
+    host_probes: Sequence[HostProbe]
 
 
-WORKLOADS = (
-    Workload(
-        "nginx, 100-byte responses",
-        "instructions per request",
-        nginx.small_responses,
-        {"unlabelled": 2, "labelled": 5},
-    ),
-)
+def _chosen_names(patterns: Sequence[str], quick: bool) -> set[str]:
+    """The quick form leaves out some sizes, unless a pattern matches nothing else."""
+    names = set()
+    for pattern in patterns or ["*"]:
+        matches = [
+            one
+            for one in EVERYTHING
+            if any(fnmatchcase(text.lower(), pattern.lower()) for text in (one.name, one.group))
+        ]
+        if not matches:
+            raise Error(f"no workload matches '{pattern}'; see --list")
+        short = [one for one in matches if not isinstance(one, Workload) or one.in_quick]
+        names |= {one.name for one in (short if quick and short else matches)}
+    return names
+
+
+def _chosen_configurations(names: Sequence[str]) -> list[Configuration]:
+    known = {each.name.lower(): (each,) for each in CONFIGURATIONS} | _SETS
+    chosen = {BASELINE}
+    for name in (name.strip() for listed in names for name in listed.split(",")):
+        if name.lower() not in known:
+            raise Error(f"there is no configuration '{name}'; choose from: {', '.join(known)}")
+        chosen.update(known[name.lower()])
+    return [each for each in CONFIGURATIONS if each in chosen or not names]
+
+
+def choose(patterns: Sequence[str], configurations: Sequence[str], *, quick: bool) -> Choice:
+    """The baseline is always chosen, as is any workload that a chosen probe needs."""
+    names = _chosen_names(patterns, quick)
+    booted = _chosen_configurations(configurations)
+    if LABELLED not in booted:
+        names &= {one.name for one in WORKLOADS}
+    if not names:
+        raise Error(f"those workloads need the configuration '{LABELLED.name}'")
+    probes = [one for one in PROBES if one.name in names]
+    names.update(*(probe.needs for probe in probes))
+    return Choice(
+        booted,
+        [one for one in WORKLOADS if one.name in names],
+        probes,
+        [one for one in HOST_PROBES if one.name in names],
+    )

@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What the figures were measured on."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from citadel_vm import qemu
+from citadel_vm.host import cpu_count
+
+PACKAGES = ("linux-source-6.12", "gcc-12", "qemu-system-x86", "nginx", "wrk", "fio")
+
+
+def _packages() -> str:
+    if not shutil.which("dpkg-query"):
+        return "unknown"
+    query = ["dpkg-query", "--show", "--showformat=${Package} ${source:Upstream-Version}\n"]
+    listed = subprocess.run([*query, *PACKAGES], capture_output=True, text=True, check=False)
+    return ", ".join(listed.stdout.splitlines())
+
+
+def describe() -> dict[str, str | bool]:
+    model = re.search(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return {
+        "processor": f"{cpu_count()} cores of {model[1] if model else 'x86-64'}",
+        "kvm": qemu.kvm_works(),
+        "packages": _packages(),
+    }

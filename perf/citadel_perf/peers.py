@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The other security modules, each with a minimal policy that is loaded only in the guest."""
+
+import shutil
+
+from citadel_vm.guest import SYSTEM_PATH, Guest
+from citadel_vm.host import CHECKOUT, cache_folder
+
+from .configurations import Configuration
+from .places import CANARY, DATA, HTTP_PORT, PROGRAMS, SOURCES, TCP_PORT, as_user
+
+# Where "make bench" unpacks Debian's package, on a host that has not installed it.
+APPARMOR_FOLDER = cache_folder() / "apparmor"
+
+
+def _with_attribute(name: str, value: str) -> list[str]:
+    return ["sh", "-c", f'printf %s "$0" >/proc/self/attr/{name} && exec "$@"', value]
+
+
+class Landlock(Configuration):
+    name = "Landlock"
+    lsm = "landlock"
+
+    def starter(self) -> list[str]:
+        readable = ("/usr", "/etc", "/proc", "/sys", str(CHECKOUT))
+        return [
+            *as_user(),
+            str(PROGRAMS / "landlock"),
+            *(f"-r{folder}" for folder in readable),
+            *(f"-w{folder}" for folder in (DATA, "/dev", "/tmp")),
+            *(f"-p{port}" for port in (HTTP_PORT, TCP_PORT)),
+        ]
+
+
+class AppArmor(Configuration):
+    name = "AppArmor"
+    lsm = "apparmor"
+
+    def load_policy(self, guest: Guest) -> None:
+        unpacked = f"{APPARMOR_FOLDER}/sbin:{APPARMOR_FOLDER}/usr/sbin"
+        parser = shutil.which("apparmor_parser", path=f"{SYSTEM_PATH}:{unpacked}")
+        profile = (SOURCES / "peers/apparmor.profile").read_text()
+        options = ["--config-file=/dev/null", "--skip-cache", "--replace"]
+        guest.run(
+            [parser or "apparmor_parser", *options], input=f'@{{CHECKOUT}}="{CHECKOUT}"\n{profile}'
+        )
+
+    def starter(self) -> list[str]:
+        return [*as_user(), *_with_attribute("apparmor/exec", "exec workload")]
+
+
+class SELinux(Configuration):
+    name = "SELinux"
+    lsm = "selinux"
+
+    def load_policy(self, guest: Guest) -> None:
+        source = SOURCES / "peers/selinux.conf"
+        guest.run(["checkpolicy", "--handle-unknown=allow", "--output=/root/policy", source])
+        guest.run(
+            "mount -t selinuxfs selinuxfs /sys/fs/selinux"
+            " && dd if=/root/policy of=/sys/fs/selinux/load bs=1M"
+            f" && setfattr -n security.selinux -v user:object_r:canary_t {CANARY}"
+            " && echo 1 >/sys/fs/selinux/enforce"
+        )
+
+    def starter(self) -> list[str]:
+        return [*as_user(), *_with_attribute("exec", "user:running:workload_t")]
+
+
+class Smack(Configuration):
+    """All else has the floor label, "_"."""
+
+    name = "Smack"
+    lsm = "smack"
+
+    def load_policy(self, guest: Guest) -> None:
+        guest.run(["mount", "-t", "smackfs", "smackfs", "/sys/fs/smackfs"])
+        guest.run(["setfattr", "-n", "security.SMACK64", "-v", "canary", CANARY])
+        rules = ("workload _ rwxal", "_ workload rwx", "_ canary r")
+        guest.write("/sys/fs/smackfs/load2", "".join(f"{rule}\n" for rule in rules))
+
+    def starter(self) -> list[str]:
+        return [*_with_attribute("smack/current", "workload"), *as_user()]
+
+
+PEERS = (Landlock(), AppArmor(), SELinux(), Smack())

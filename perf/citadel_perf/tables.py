@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Lays results out in Markdown."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+from . import syscalls
+from .configurations import BASELINE, LABELLED, UNLABELLED
+from .model import MISS, Figure, Reading, Results, find
+
+EXCEEDED = " EXCEEDED"
+
+
+def markdown(head: Sequence[str], body: Iterable[Sequence[str]]) -> str:
+    rows = [head, *body]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(names))
+
+
+def _overhead(figure: Figure | None) -> str:
+    if not figure:
+        return ""
+    digits = 2 if abs(figure.overhead_percent) < 2 else 1
+    return f"{figure.overhead_percent:+.{digits}f}%{EXCEEDED if figure.too_costly else ''}"
+
+
+def overheads(figures: Sequence[Figure]) -> str:
+    """One group's medians against the baseline's, a row for each workload."""
+    others = _distinct(one.configuration for one in figures)
+    others = [name for name in others if name not in (BASELINE.name, MISS)]
+    rows = []
+    for base in (one for one in figures if one.configuration == BASELINE.name):
+        ours = (find(figures, base.workload, each.name) for each in (UNLABELLED, LABELLED))
+        limits = [f"{one.bound_percent:g}%" for one in ours if one and one.bound_percent]
+        cells = [_overhead(find(figures, base.workload, name)) for name in others]
+        rows.append([base.workload, f"{base.median:,.0f} {base.unit}", *cells, ", ".join(limits)])
+    head = [figures[0].group, BASELINE.name, *others, "bounds"]
+    if len(units := _distinct(one.unit for one in figures)) == 1:
+        head[1] += f", {units[0]}"
+        rows = [[name, cost.removesuffix(f" {units[0]}"), *rest] for name, cost, *rest in rows]
+    return markdown(head, rows)
+
+
+def percentiles(figures: Sequence[Figure]) -> str:
+    """The median and 99th percentile of each system call, as a hit and as a miss."""
+    present = _distinct(one.configuration for one in figures)
+    names = [name for name in (BASELINE.name, UNLABELLED.name, LABELLED.name) if name in present]
+    rows = []
+    for workload in _distinct(one.workload for one in figures):
+        found = [find(figures, workload, name) for name in (*names, MISS)]
+        cells = [f"{one.median:,.0f} / {one.percentile_99:,.0f}" if one else "" for one in found]
+        hit = find(figures, workload, LABELLED.name)
+        cells[-1] = cells[-1] or ("cannot miss" if hit else "")
+        rows.append([workload, *cells, hit.flow if hit else ""])
+    return markdown(["median / 99th percentile", *names, MISS, "unequal labels"], rows)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def readings(rows: Sequence[Reading]) -> str:
+    def bound(one: Reading) -> str:
+        if one.bound is None:
+            return ""
+        return f"{one.relation} {_number(one.bound)}{EXCEEDED if one.out_of_bounds else ''}"
+
+    cells = ([one.name, f"{_number(one.value)} {one.unit}", bound(one)] for one in rows)
+    return markdown(["also", "measured", "bound"], cells)
+
+
+def sections(results: Results) -> Iterator[tuple[str, str]]:
+    """Each table, after the name of the plot that shows the same or else ''."""
+    for figures in (results.figures, results.wall_clock_figures):
+        for group, members in itertools.groupby(figures, lambda one: one.group):
+            chosen = list(members)
+            yield (group if figures is results.figures else ""), overheads(chosen)
+            if group == syscalls.GROUP:
+                yield "", percentiles(chosen)
+    if results.readings:
+        yield "", readings(results.readings)
+    for kind, notes in (("Skipped", results.skipped), ("Failed", results.errors)):
+        for note in notes:
+            yield "", f"{kind}: {note}"
+
+
+def everything(results: Results) -> str:
+    return "".join(f"{table}\n\n" for _, table in sections(results))
