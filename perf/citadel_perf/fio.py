@@ -66,6 +66,9 @@ def _measure(bed: Testbed, workloads: Sequence[Workload]) -> Iterator[Samples]:
     guest.run(f"rm -f {INPUT} {RELEASED}/fio-*")
     for path in (INPUT, OUTPUT):
         guest.run(["dd", "if=/dev/zero", f"of={path}", f"bs={FILE_SIZE}", "count=1"], user=USER)
+    # Every page of the output is then on the disk and dirty, whatever the kernel did meanwhile.
+    guest.run(["sync"])
+    guest.run(["dd", "if=/dev/zero", f"of={OUTPUT}", f"bs={FILE_SIZE}", "count=1", "conv=notrunc"])
     bed.configuration.label(guest, INPUT, policy.LOW)
     counts = [_count(bed, workload.size) for workload in workloads]
     jobs = map(_job, range(len(workloads)), workloads, counts)

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -145,15 +146,19 @@ static void measure(const struct operation *operation, size_t hits, size_t misse
 	fflush(stdout);
 }
 
+/* A fork costs by the page, so all pages that changing label could touch are touched by all. */
+static void touch_memory(void)
+{
+	MUST(mlockall(MCL_CURRENT));
+	MUST(munlockall());
+}
+
 int main(int argc, char **argv)
 {
-	/* Large enough that nothing is written between samples. */
-	static char output[1 << 20];
-
 	if (argc < 6)
 		errx(2, "usage: syscalls plain|counted|labelled HITS MISSES FIRST OPERATION...");
-	setvbuf(stdout, output, _IOFBF, sizeof(output));
 	next_novelty = number(argv[4]);
+	touch_memory();
 	/* So that an exec has the same work to do in every configuration. */
 	MUST(prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0));
 	if (strcmp(argv[1], "plain"))
