@@ -26,12 +26,12 @@ struct citadel_handle {
 };
 
 bool citadel_identify(struct inode *inode, struct citadel_handle *handle);
-int citadel_hash_file(struct file *file, u8 digest[SHA256_DIGEST_SIZE]);
 
 void citadel_find_trees(const struct dentry *dentry, struct citadel_place *place);
 bool citadel_is_pinned(struct inode *inode);
 int citadel_find_program(struct file *file, u64 *id);
 void citadel_forget_program(struct inode *inode);
+unsigned long citadel_anchors_version(void);
 void citadel_refresh_sockets(const char *name);
 void citadel_find_sockets(struct inode *inode, struct citadel_place *place);
 

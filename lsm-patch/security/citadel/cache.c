@@ -27,26 +27,48 @@ static struct hlist_head rulings[1 << CITADEL_CACHE_HASH_BITS];
 /* Drawn when the first ruling is added. */
 static u64 seed __read_mostly;
 
-/* Buckets are short whatever the hash; the seed keeps evictions from being aimed. */
-static struct hlist_head *ruling_bucket(const struct citadel_question *question)
-{
-	u64 words[sizeof(*question) / sizeof(u64)], hash;
+/* A question is taken as three times four words. Loops would double the cost of a hit. */
+static_assert(sizeof(struct citadel_question) == 3 * sizeof(u64[4]));
 
-	hash = READ_ONCE(seed);
-	memcpy(words, question, sizeof(words));
-	for (int i = 0; i < ARRAY_SIZE(words); i++)
-		hash = rol64((hash ^ words[i]) * GOLDEN_RATIO_64, 29);
+static __always_inline u64 mix(u64 hash, u64 word)
+{
+	return rol64((hash ^ word) * GOLDEN_RATIO_64, 29);
+}
+
+static __always_inline u64 mix_four(u64 hash, const u64 *words)
+{
+	return mix(mix(mix(mix(hash, words[0]), words[1]), words[2]), words[3]);
+}
+
+static __always_inline bool same_four(const u64 *a, const u64 *b)
+{
+	return a[0] == b[0] && a[1] == b[1] && a[2] == b[2] && a[3] == b[3];
+}
+
+/* Buckets are short whatever the hash; the seed keeps evictions from being aimed. */
+static __always_inline struct hlist_head *ruling_bucket(const struct citadel_question *question)
+{
+	const u64 *words = (const u64 *)question;
+	u64 hash = mix_four(mix_four(mix_four(READ_ONCE(seed), words), words + 4), words + 8);
+
 	return &rulings[hash_64(hash, CITADEL_CACHE_HASH_BITS)];
 }
 
-static bool find_ruling(const struct citadel_question *question, struct citadel_answer *answer)
+static bool is_same(const struct citadel_question *one, const struct citadel_question *other)
+{
+	const u64 *a = (const u64 *)one, *b = (const u64 *)other;
+
+	return same_four(a, b) && same_four(a + 4, b + 4) && same_four(a + 8, b + 8);
+}
+
+/* Leaves out what the flow rule allows. Any context; writes only to @answer. */
+bool citadel_find_ruling(const struct citadel_question *question, struct citadel_answer *answer)
 {
 	const struct ruling *ruling;
 
 	guard(rcu)();
 	hlist_for_each_entry_rcu(ruling, ruling_bucket(question), node) {
-		if (ruling->answer.era == citadel_era() &&
-		    !memcmp(&ruling->question, question, sizeof(*question))) {
+		if (ruling->answer.era == citadel_era() && is_same(&ruling->question, question)) {
 			*answer = ruling->answer;
 			return true;
 		}
@@ -65,7 +87,7 @@ bool citadel_cache_find(const struct citadel_question *question, struct citadel_
 		*answer = (struct citadel_answer){ CITADEL_VERDICT_ALLOW, label, era };
 		return true;
 	}
-	return find_ruling(question, answer);
+	return citadel_find_ruling(question, answer);
 }
 
 static void add_pair(const struct citadel_label *subject, const struct citadel_label *object,

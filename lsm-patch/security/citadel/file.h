@@ -13,10 +13,14 @@
 struct citadel_file {
 	/* Its opener's. It is the object's label if the inode cannot hold one. */
 	const struct citadel_label *label;
+	/* 0 until a task remembers a ruling for it, and then unique since boot. */
+	u64 serial;
 	/* That of whoever chose where its signals go. */
 	const struct citadel_label *signaller;
 	/* For a seq_file, that of whoever last used its buffer, under whose lock this is. */
 	const struct citadel_label *reader;
+	/* For a pseudo-terminal that has been used, its label; or the DEVICE mark for none. */
+	const struct citadel_label *terminal;
 	/* In /proc/PID, the space that it was opened on. Holds a reference. */
 	struct citadel_space *space;
 };

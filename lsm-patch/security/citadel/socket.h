@@ -17,6 +17,8 @@ struct citadel_sock {
 	const struct citadel_label *namer;
 	/* The named sockets that a UNIX stream socket was connected to. */
 	__le64 anchors[CITADEL_MAX_PLACE_ANCHORS];
+	/* The version of the anchors among which its peer was last looked for, or 0. */
+	unsigned long looked_up;
 	/* The label of others who have sent through it, or DAMAGED if there were several. */
 	const struct citadel_label *sender;
 	/* A UDP socket that could receive from anyone before it was connected. */
@@ -46,9 +48,16 @@ static inline const struct citadel_label *citadel_net_label(const struct net *ne
 }
 
 /* socket.c */
-int citadel_check_socket(struct sock *sk, unsigned long operations);
+int citadel_check_placed_socket(struct sock *sk, unsigned long operations);
 int citadel_check_socket_data(struct socket *sock, unsigned long operations);
 bool citadel_socket_is_output(const struct sock *sk);
+
+/* Judges the socket as an object. */
+static __always_inline int citadel_check_socket(struct sock *sk, unsigned long operations)
+{
+	return citadel_allows(citadel_sock_label(sk), operations) ? 0 :
+		citadel_check_placed_socket(sk, operations);
+}
 
 /* unix.c */
 void citadel_unix_place(struct sock *sk, struct citadel_place *place);
