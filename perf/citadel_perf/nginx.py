@@ -12,7 +12,7 @@ from citadel_vm.host import Error
 
 from . import policy
 from .model import Samples, Workload, bounds
-from .places import DATA, HTTP_PORT, NGINX, SERVER, SOURCES, USER
+from .places import DATA, HTTP_PORT, NGINX, SOURCES, USER
 from .testbed import Testbed
 
 GROUP = "nginx"
@@ -26,7 +26,7 @@ LARGE = Path(DATA, "large/file")
 LARGE_MIB = 304  # a little more than the guest can move within the lease
 QUICK_MIB = 48
 WARM_UP_MIB = 8
-WRK = ("wrk", "--threads=1", "--connections=1", "--duration=60")
+WRK = ("wrk", "--threads=1", "--connections=1", "--duration=60", f"--script={SOURCES}/wrk.lua")
 # Or else small differences would change how often each end of a transfer preempts the other.
 BATCH = ("chrt", "--batch", "0")
 RUN_TIMEOUT = 600
@@ -45,7 +45,7 @@ def instructions_per_request(wrk_output: str) -> float:
 
 
 def transfer_seconds(wrk_output: str, size: int) -> float:
-    """Takes what wrk prints under once.lua."""
+    """Takes what wrk prints under wrk.lua."""
     totals = re.search(r"^totals: (\d+) (\d+) (\d+)$", wrk_output, re.MULTILINE)
     responses, received, microseconds = map(int, totals.groups()) if totals else (0, 0, 0)
     if responses != 1 or received < size or not microseconds or _failed(wrk_output):
@@ -58,37 +58,34 @@ def _serves_page(guest: Guest) -> bool:
     return guest.run(curl, check=False).stdout == PAGE
 
 
-def _load(guest: Guest, seconds: float) -> float:
-    # wrk's shortest duration, a second, takes 20 to emulate. It also reports when interrupted.
-    interrupt = ["timeout", "--foreground", "--preserve-status", "--signal=INT", str(seconds)]
-    output = guest.run([*interrupt, *WRK, f"{SITE}/page"], timeout=RUN_TIMEOUT).stdout
-    return instructions_per_request(output)
+def _load(guest: Guest, milliseconds: int) -> float:
+    wrk = [*WRK, f"{SITE}/page", str(milliseconds)]
+    return instructions_per_request(guest.run(wrk, timeout=RUN_TIMEOUT).stdout)
 
 
 def _download(bed: Testbed, mib: int) -> float:
     guest = bed.guest
     guest.run(f"rm -f {LARGE} && truncate --size={mib}M {LARGE}", user=USER)
     bed.configuration.label(guest, str(LARGE), policy.LOW)
-    wrk = [*BATCH, *WRK, "--timeout=30", f"--script={SOURCES}/once.lua", f"{SITE}/large/file"]
+    wrk = [*BATCH, *WRK, "--timeout=30", f"{SITE}/large/file", "once"]
     return transfer_seconds(guest.run(wrk, timeout=RUN_TIMEOUT).stdout, mib * MIB)
 
 
 @contextmanager
 def _serving(bed: Testbed, *more_rows: str, starter: Sequence[str] = ()) -> Iterator[None]:
     guest, configuration = bed.guest, bed.configuration
-    guest.run(f"rm -rf {SERVER} {DATA}/page && install -d -o {USER} {SERVER}")
+    folder = f"{DATA}/server-{bed.new_numbers(1)}"
+    guest.run(f"rm -f {DATA}/page && install -d -o {USER} {folder}")
     guest.write(f"{DATA}/page", PAGE, user=USER)
     configuration.label(guest, f"{DATA}/page", policy.LOW)
-    configuration.label(guest, SERVER, policy.LOW, policy.HIGH)
+    configuration.label(guest, folder, policy.LOW, policy.HIGH)
     if guest.options.has_citadel:
         policy.apply(guest, policy.SERVING if configuration.labelled else "", *more_rows)
-    server = [NGINX, "-p", SERVER, "-e", "error.log", "-c", str(SOURCES / "nginx.conf")]
+    server = [NGINX, "-p", folder, "-e", "error.log", "-c", str(SOURCES / "nginx.conf")]
     with guest.spawn([*starter, *configuration.starter(), *server]):
         guest.wait_for_port(HTTP_PORT)
         if not _serves_page(guest):
             raise Error("nginx does not serve the page")
-        # This brings wrk into the guest's memory.
-        guest.run(["wrk", "--version"], check=False)
         try:
             yield
         finally:
@@ -99,10 +96,10 @@ def _serving(bed: Testbed, *more_rows: str, starter: Sequence[str] = ()) -> Iter
 
 
 def _small_responses(bed: Testbed, _workloads: Sequence[Workload]) -> Iterator[Samples]:
-    seconds = 2 if bed.effort.wall_clock else bed.effort.pick(180, 80) / 1000
+    milliseconds = 2000 if bed.effort.wall_clock else bed.effort.pick(180, 80)
     with _serving(bed):
-        _load(bed.guest, 0.05)
-        samples = [_load(bed.guest, seconds) for _ in range(bed.effort.runs)]
+        _load(bed.guest, 40)
+        samples = [_load(bed.guest, milliseconds) for _ in range(bed.effort.runs)]
     yield {bed.configuration.name: samples}
 
 

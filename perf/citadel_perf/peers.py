@@ -59,12 +59,12 @@ class SELinux(Configuration):
         guest.run(
             "mount -t selinuxfs selinuxfs /sys/fs/selinux"
             " && dd if=/root/policy of=/sys/fs/selinux/load bs=1M"
-            f" && setfattr -n security.selinux -v user:object_r:canary_t {CANARY}"
+            f" && setfattr -n security.selinux -v someone:object_r:canary_t {CANARY}"
             " && echo 1 >/sys/fs/selinux/enforce"
         )
 
     def starter(self) -> list[str]:
-        return [*as_user(), *_with_attribute("exec", "user:running:workload_t")]
+        return [*as_user(), *_with_attribute("exec", "someone:running:workload_t")]
 
 
 class Smack(Configuration):

@@ -7,7 +7,6 @@ USER = "www-data"  # who runs the confined programs
 DATA = "/srv/data"  # the folder that they work in
 RELEASED = f"{DATA}/released"  # an unlabelled folder that a release lets them write in
 LINES = f"{DATA}/lines"  # another, so that controlling a workload reserves nothing for it
-SERVER = f"{DATA}/server"  # nginx's own files
 CANARY = "/srv/canary"  # a file that only an enforcing LSM keeps from them
 HTTP_PORT = 8443  # as in nginx.conf
 TCP_PORT = 9000

@@ -14,7 +14,8 @@ TIMEOUT = 3600
 _WHO = f"'user:{USER}'"
 _NUMBERED = ", ".join(f"('bench/{number}')" for number in range(NUMBERED_TAGS))
 _ROWS = f"""
-INSERT INTO tags (name) VALUES ('canary'), ('open'), ('bench/*'), ('{LOW}'), ('{HIGH}'), {_NUMBERED};
+INSERT INTO tags (name) VALUES
+    ('canary'), ('open'), ('bench/*'), ('{LOW}'), ('{HIGH}'), {_NUMBERED};
 INSERT INTO paths (path, tag) VALUES ('{CANARY}', 'canary');
 INSERT INTO grants (who, tag, privilege) VALUES
     ({_WHO}, 'canary', 'add'),

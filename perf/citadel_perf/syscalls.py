@@ -37,8 +37,8 @@ def sample(bed: Testbed, operation: str, *, with_misses: bool = True) -> Samples
         mode = "labelled" if configuration.labelled else "counted"
     else:
         starter, mode = configuration.starter(), "plain"
-    program = [PROGRAMS / "syscalls", mode, hits, misses, bed.new_numbers(misses), operation]
-    output = bed.json_of([*starter, *program])
+    first = bed.new_numbers(misses)
+    output = bed.json_of([*starter, PROGRAMS / "syscalls", mode, hits, misses, first, operation])
     # Making a name both writes to the folder and creates in it.
     check_questions(output, most=2 if operation == "mkfifo" else 1)
     kinds = {configuration.name: "hits", MISS: "misses"}

@@ -64,6 +64,8 @@ def choose(patterns: Sequence[str], configurations: Sequence[str], *, quick: boo
     if not names:
         raise Error(f"those workloads need the configuration '{LABELLED.name}'")
     probes = [one for one in PROBES if one.name in names]
+    if not any(one.name in names for one in WORKLOADS):
+        booted = [BASELINE]
     names.update(*(probe.needs for probe in probes))
     return Choice(
         booted,

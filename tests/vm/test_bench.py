@@ -1,13 +1,28 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The benchmark's arithmetic, and the clock that it rests on."""
+"""The benchmark's arithmetic, parsing, filter and output. Nothing here boots a guest."""
+
+import json
+import subprocess
+from dataclasses import replace
 
 import pytest
 
-from citadel_perf import nginx, report
-from citadel_perf.workloads import WORKLOADS
-from citadel_vm.host import Error
+from citadel_perf import archive, docs, fio, nginx, profile, runner, scale, syscalls, tables
+from citadel_perf.model import MISS, Reading, Results, compare, percentile
+from citadel_perf.workloads import CONFIGURATIONS, EVERYTHING, WORKLOADS, choose
+from citadel_vm.host import CHECKOUT, Error
 
 WRK = "  12500 requests in 1.00s, 4.1MB read\n{}Requests/sec:  {}\nTransfer/sec:      4.10MB\n"
+BY_NAME = {workload.name: workload for workload in WORKLOADS}
+SMALL = BY_NAME[nginx.SMALL]
+CONDITIONS = {"kernel": "k", "monitor": "native", "quick": False, "processor": "p", "packages": "q"}
+
+
+def results_with(labelled=102, **lists):
+    figures = compare(SMALL, {"no LSM": [100], "labelled": [labelled]})
+    for name in ("read", "fio, random read, 4 KiB", "fio, random read, 1 MiB"):
+        figures += compare(BY_NAME[name], {"no LSM": [1000], "labelled": [1001], "Smack": [1200]})
+    return Results(dict(CONDITIONS), figures, **lists)
 
 
 def test_rate_becomes_instructions():
@@ -28,15 +43,229 @@ def test_run_with_failed_requests_does_not_count(output):
         nginx.instructions_per_request(output)
 
 
+def test_transfer_is_timed_by_its_one_response():
+    assert nginx.transfer_seconds("Running\ntotals: 1 5200 1250000\n", 5000) == 1.25
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "totals: 0 5200 0\n",
+        "totals: 2 10400 1250000\n",
+        "totals: 1 4999 1250000\n",
+        "  Socket errors: connect 0, read 1, write 0, timeout 0\ntotals: 1 5200 1250000\n",
+        "",
+    ],
+)
+def test_broken_transfer_does_not_count(output):
+    with pytest.raises(Error, match="not one whole transfer"):
+        nginx.transfer_seconds(output, 5000)
+
+
+def test_fio_log_must_have_every_block():
+    log = "0, 5857, 0, 4096, 0\n1, 5919, 0, 4096, 0\n"
+    assert fio.latencies(log, 2, 4096) == [5857, 5919]
+    for count, size in ((3, 4096), (2, 512)):
+        with pytest.raises(Error, match="did not log"):
+            fio.latencies(log, count, size)
+
+
+def test_reading_the_clock_is_not_counted():
+    assert syscalls.costs({"hits": [1010, 2010], "clock_cost": 10}, "hits", 2) == [500, 1000]
+
+
+def test_hits_ask_nothing_and_each_miss_asks():
+    syscalls.check_questions({"hit_questions": 0, "miss_questions": [1, 1]})
+    with pytest.raises(Error, match="1 questions during the hits"):
+        syscalls.check_questions({"hit_questions": 1})
+    # The total is right, but the samples are not.
+    with pytest.raises(Error, match=r"2 of the misses asked \[0, 2\]"):
+        syscalls.check_questions({"hit_questions": 0, "miss_questions": [1, 0, 2]})
+
+
+@pytest.mark.parametrize(("blob", "own"), [(32, 16), (40, 24), (0, 0)])
+def test_inode_memory_leaves_out_the_kernels_header(blob, own):
+    console = f"[ 0.1] LSM: file blob size       = 8\n[ 0.1] LSM: inode blob size      = {blob}\n"
+    assert scale.own_inode_bytes(console) == own
+
+
+def test_inode_memory_is_not_guessed():
+    with pytest.raises(Error, match="did not print"):
+        scale.own_inode_bytes("[ 0.1] LSM: initializing lsm=citadel\n")
+
+
+def test_samples_fall_to_the_function_that_starts_before_them():
+    symbols = "ffff0200 t second\nffff0100 T first\nffff0180 d data\n         w missing\n"
+    counts = profile.by_function("ffff0100 1\nffff01ff 2\nffff0200 4\n0 8\n", symbols)
+    assert counts == {"first": 3, "second": 4, profile.USER_SPACE: 8}
+
+
+def test_percentile_is_a_sample():
+    assert percentile(range(1000, 0, -1), 99) == 990
+    assert percentile([3, 1, 2], 99) == 3
+
+
 def test_medians_are_held_to_their_bounds():
-    samples = {"no LSM": [99, 100, 900], "unlabelled": [1, 103, 104], "labelled": [104, 104, 900]}
-    figures = report.compare(WORKLOADS[0], samples)
-    assert [figure.overhead_percent for figure in figures] == pytest.approx([0, 3, 4])
+    samples = {"no LSM": [99, 100, 900], "unlabelled": [1, 102, 104], "labelled": [103, 103, 900]}
+    figures = compare(SMALL, samples)
+    assert [figure.overhead_percent for figure in figures] == pytest.approx([0, 2, 3])
     assert [figure.too_costly for figure in figures] == [False, True, False]
-    assert report.table(figures).count("EXCEEDED") == 1
+    assert tables.overheads(figures).count("EXCEEDED") == 1
 
 
-def test_clock_counts_instructions(new_guest):
-    """The loop has two instructions. The rest is the timer's interrupts."""
-    nanoseconds = int(new_guest(lsm="", icount=True).run(["count-down", 100_000_000]).stdout)
-    assert 200_000_000 <= nanoseconds < 220_000_000
+def test_times_peers_and_misses_have_no_bounds():
+    times = compare(SMALL, {"no LSM": [100], "labelled": [200]}, "nanoseconds")
+    others = compare(BY_NAME["read"], {"no LSM": [100], "SELinux": [200], MISS: [4000]})
+    assert not any(figure.too_costly for figure in times + others)
+
+
+@pytest.mark.parametrize(
+    ("name", "labelled", "unlabelled"),
+    [
+        (nginx.SMALL, 3, 1),
+        ("nginx, large transfer", 1, 0.5),
+        ("fio, random write, 64 KiB", 1, 0.5),
+        ("TCP between threads, 1 MiB", 1, 0.5),
+        ("fio, sequential read, 4 KiB", 3, 1.5),
+        ("UNIX write + read", 6, 3),
+        ("open + close", 10, 5),
+        ("fork", 5, 3),
+    ],
+)
+def test_bound_is_where_the_run_starts_to_fail(name, labelled, unlabelled):
+    for excess, expected in ((0, []), (1, [f"{name} (unlabelled)", f"{name} (labelled)"])):
+        samples = {
+            "no LSM": [1000],
+            "unlabelled": [1000 + 10 * unlabelled + excess],
+            "labelled": [1000 + 10 * labelled + excess],
+        }
+        assert Results({}, compare(BY_NAME[name], samples)).exceeded() == expected
+
+
+@pytest.mark.parametrize(
+    ("relation", "failing"), [("at most", [3]), ("under", [2, 3]), ("at least", [1])]
+)
+def test_readings_are_held_to_their_bounds(relation, failing):
+    readings = [Reading(str(value), value, "", 2, relation) for value in (1, 2, 3)]
+    assert Results({}, readings=readings).exceeded() == list(map(str, failing))
+
+
+def test_labelled_nginx_must_be_ahead_of_every_peer():
+    samples = {"no LSM": [100], "labelled": [102], "Landlock": [102], "Smack": [110]}
+    readings = list(runner.against_peers(compare(SMALL, samples)))
+    assert [(one.name.split()[-1], one.out_of_bounds) for one in readings] == [
+        ("Landlock", True),
+        ("Smack", False),
+    ]
+
+
+def names(chosen):
+    return [one.name for one in chosen]
+
+
+def test_everything_is_chosen_by_default():
+    choice = choose([], [], quick=False)
+    assert choice.configurations == list(CONFIGURATIONS)
+    chosen = names([*choice.workloads, *choice.host_probes, *choice.probes])
+    assert chosen == names(EVERYTHING)
+    assert len(set(chosen)) == len(chosen)
+
+
+def test_filter_takes_names_groups_and_patterns():
+    choice = choose(["OPEN", "nginx", "fio, random read, * MiB"], ["Smack,labelled"], quick=False)
+    assert names(choice.configurations) == ["no LSM", "labelled", "Smack"]
+    assert names(choice.workloads) == [
+        nginx.SMALL,
+        "nginx, large transfer",
+        "open",
+        "fio, random read, 1 MiB",
+    ]
+    assert not choice.probes
+    assert not choice.host_probes
+
+
+def test_probe_brings_the_workload_that_it_is_compared_with():
+    choice = choose(["round trip"], [], quick=False)
+    assert (names(choice.probes), names(choice.workloads)) == (["round trip"], ["open + close"])
+    assert names(choice.configurations) == ["no LSM"]
+
+
+def test_quick_form_drops_sizes_unless_they_are_asked_for():
+    name = "fio, random read, 16 KiB"
+    assert name not in names(choose(["fio"], [], quick=True).workloads)
+    assert names(choose([name], [], quick=True).workloads) == [name]
+
+
+@pytest.mark.parametrize(
+    ("patterns", "configurations", "complaint"),
+    [
+        (["open", "opne"], [], "no workload matches 'opne'"),
+        ([], ["labelled,tomoyo"], "no configuration 'tomoyo'"),
+        (["scale"], ["peers"], "need the configuration 'labelled'"),
+    ],
+)
+def test_filter_that_matches_nothing_is_an_error(patterns, configurations, complaint):
+    with pytest.raises(Error, match=complaint):
+        choose(patterns, configurations, quick=False)
+
+
+def test_json_keeps_the_keys_of_its_version_and_reads_back():
+    results = results_with(readings=[Reading("r", 1, "u", 2, "under")], skipped=["s"])
+    document = json.loads(archive.as_json(results))
+    assert document.items() >= {"version": 1, "kernel": "k", "monitor": "native"}.items()
+    released = {
+        "workload": "nginx, 100-byte responses",
+        "configuration": "labelled",
+        "unit": "instructions per request",
+        "samples": [102],
+        "median": 102,
+        "overhead_percent": 2,
+        "bound_percent": 3,
+    }
+    assert document["figures"][1].items() >= released.items()
+    assert archive.from_json(archive.as_json(results)) == results
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"version": 1}', '{"version": 2}'])
+def test_other_json_is_refused(text):
+    with pytest.raises(Error, match="results"):
+        archive.from_json(text)
+
+
+def test_table_tells_a_miss_from_what_cannot_miss():
+    figures = compare(BY_NAME["read"], {"no LSM": [10], "labelled": [11], MISS: [500, 600, 9000]})
+    figures += compare(BY_NAME["close"], {"no LSM": [10], "labelled": [11]})
+    read, close = tables.percentiles(figures).splitlines()[2:]
+    assert "600 / 9,000" in read
+    assert "cannot miss" in close
+
+
+def test_only_the_marked_part_of_the_page_is_rewritten():
+    page = docs.PAGE.read_text()
+    rewritten = docs.with_results(page, results_with(labelled=177), {"fio.svg"})
+    assert rewritten.startswith(page.partition(docs.START)[0])
+    assert rewritten.endswith(page.partition(docs.END)[2])
+    assert "+77.0% EXCEEDED" in rewritten
+    assert rewritten.count("](plots/") == 1
+    assert "+77.0%" not in docs.with_results(rewritten, results_with(), set())
+    with pytest.raises(Error, match="lacks the lines"):
+        docs.with_results("# Performance\n", results_with(), set())
+
+
+@pytest.mark.parametrize(
+    ("results", "complaint"),
+    [
+        (results_with(), None),
+        (results_with(labelled=104), "over the bound: nginx, 100-byte responses (labelled)"),
+        (replace(results_with(), errors=["Smack is not enforcing"]), "failed: Smack is not"),
+    ],
+)
+def test_run_fails_only_after_writing_its_output(tmp_path, results, complaint):
+    (tmp_path / "bench.json").write_text(archive.as_json(results))
+    command = [CHECKOUT / "perf/run", "--from", tmp_path / "bench.json", "--report", tmp_path]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert run.returncode == bool(complaint), run.stderr
+    assert not complaint or complaint in run.stderr
+    assert run.stdout == (tmp_path / "table.md").read_text() == tables.everything(results)
+    for name, text in (("nginx", "100-byte"), ("system-calls", "Smack"), ("fio", "1 MiB")):
+        assert text in (tmp_path / f"{name}.svg").read_text()

@@ -1,0 +1,45 @@
+-- SPDX-License-Identifier: Apache-2.0
+-- Ends wrk's run after one request, if its argument is "once", or else after so many milliseconds.
+-- wrk's own shortest run is a second, which takes 20 to emulate. It reports when interrupted.
+
+local ffi = require("ffi")
+ffi.cdef([[
+  struct event { void *value; int signal, notify, unused[12]; };
+  struct times { long interval[2], seconds, nanoseconds; };
+  int timer_create(int clock, struct event *event, void **timer);
+  int timer_settime(void *timer, int flags, struct times *times, void *old);
+]])
+local SIGINT, CLOCK_MONOTONIC = 2, 1
+
+local function interrupt_after(milliseconds)
+  local event = ffi.new("struct event", { signal = SIGINT })
+  local timer = ffi.new("void *[1]")
+  local times = ffi.new("struct times", {
+    seconds = math.floor(milliseconds / 1000),
+    nanoseconds = milliseconds % 1000 * 1e6,
+  })
+  assert(ffi.C.timer_create(CLOCK_MONOTONIC, event, timer) == 0)
+  assert(ffi.C.timer_settime(timer[0], 0, times, nil) == 0)
+end
+
+function init(arguments)
+  if arguments[1] ~= "once" then
+    return interrupt_after(tonumber(arguments[1]))
+  end
+  local started = false
+  -- wrk calls this before each request, for the milliseconds to wait.
+  function delay()
+    if started then
+      -- Not at once, since the main thread may have yet to wait for it.
+      interrupt_after(50)
+      return 60000
+    end
+    started = true
+    return 0
+  end
+end
+
+-- wrk's own report rounds these.
+function done(summary, latency)
+  print(string.format("totals: %d %d %d", summary.requests, summary.bytes, latency.max))
+end
