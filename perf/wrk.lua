@@ -4,15 +4,21 @@
 
 local ffi = require("ffi")
 ffi.cdef([[
-  struct event { void *value; int signal, notify, unused[12]; };
+  struct event { void *value; int signal, notify, thread, unused[11]; };
   struct times { long interval[2], seconds, nanoseconds; };
+  int getpid(void);
   int timer_create(int clock, struct event *event, void **timer);
   int timer_settime(void *timer, int flags, struct times *times, void *old);
 ]])
-local SIGINT, CLOCK_MONOTONIC = 2, 1
+local SIGINT, SIGEV_THREAD_ID, CLOCK_MONOTONIC = 2, 4, 1
 
 local function interrupt_after(milliseconds)
-  local event = ffi.new("struct event", { signal = SIGINT })
+  -- It is the main thread that sleeps until the end.
+  local event = ffi.new("struct event", {
+    signal = SIGINT,
+    notify = SIGEV_THREAD_ID,
+    thread = ffi.C.getpid(),
+  })
   local timer = ffi.new("void *[1]")
   local times = ffi.new("struct times", {
     seconds = math.floor(milliseconds / 1000),

@@ -24,7 +24,7 @@ LEASE_SECONDS = 1
 MIB = 1 << 20
 LARGE = Path(DATA, "large/file")
 LARGE_MIB = 304  # a little more than the guest can move within the lease
-QUICK_MIB = 48
+QUICK_MIB = 96
 WARM_UP_MIB = 8
 WRK = ("wrk", "--threads=1", "--connections=1", "--duration=60", f"--script={SOURCES}/wrk.lua")
 # Or else small differences would change how often each end of a transfer preempts the other.
@@ -96,7 +96,7 @@ def _serving(bed: Testbed, *more_rows: str, starter: Sequence[str] = ()) -> Iter
 
 
 def _small_responses(bed: Testbed, _workloads: Sequence[Workload]) -> Iterator[Samples]:
-    milliseconds = 2000 if bed.effort.wall_clock else bed.effort.pick(180, 80)
+    milliseconds = 2000 if bed.effort.wall_clock else bed.effort.pick(150, 60)
     with _serving(bed):
         _load(bed.guest, 40)
         samples = [_load(bed.guest, milliseconds) for _ in range(bed.effort.runs)]
