@@ -1,6 +1,7 @@
 -- SPDX-License-Identifier: Apache-2.0
 -- Ends wrk's run after one request, if its argument is "once", or else after so many milliseconds.
--- wrk's own shortest run is a second, which takes 20 to emulate. It reports when interrupted.
+-- wrk's own shortest run is a second, which takes 20 to emulate. It reports when interrupted,
+-- at the next tenth of a second.
 
 local ffi = require("ffi")
 ffi.cdef([[
@@ -21,6 +22,7 @@ local function interrupt_after(milliseconds)
   })
   local timer = ffi.new("void *[1]")
   local times = ffi.new("struct times", {
+    interval = { 0, 100e6 }, -- in case it has yet to fall asleep
     seconds = math.floor(milliseconds / 1000),
     nanoseconds = milliseconds % 1000 * 1e6,
   })
@@ -36,7 +38,7 @@ function init(arguments)
   -- wrk calls this before each request, for the milliseconds to wait.
   function delay()
     if started then
-      -- Not at once, since the main thread may have yet to wait for it.
+      -- Not at once, since the main thread may have yet to catch the signal.
       interrupt_after(50)
       return 60000
     end

@@ -2,6 +2,8 @@
 """The command line: runs workloads under each configuration, and writes out the results."""
 
 import argparse
+import shlex
+import sys
 from pathlib import Path
 
 from citadel_vm import build, monitor, qemu
@@ -70,6 +72,7 @@ def _measure(arguments: argparse.Namespace) -> Results:
         build.make("decision-rate")
     results = Runner(image, host, choice, _efforts(arguments), arguments.jobs).run()
     results.conditions |= machine.describe()
+    results.conditions["command"] = shlex.join(["perf/run", *sys.argv[1:]])
     return results
 
 

@@ -16,9 +16,8 @@ END = "<!-- to here -->\n"
 
 def _paragraphs(results: Results, plotted: set[str]) -> Iterator[str]:
     conditions = results.conditions
-    form = "`make bench BENCH_FLAGS=--quick`" if conditions["quick"] else "`make bench`"
     yield (
-        f"From {form}, with the monitor's host `{conditions['monitor']}`, on"
+        f"From `{conditions['command']}`, with the monitor's host `{conditions['monitor']}`, on"
         f" {conditions['processor']}.\nDebian's packages: {conditions['packages']}."
     )
     for group, table in tables.sections(results):

@@ -12,6 +12,7 @@ KIB = 1 << 10
 MIB = 1 << 20
 SIZES = (256, 4 * KIB, 64 * KIB, 256 * KIB, MIB)
 QUICK_SIZES = (4 * KIB, 64 * KIB)
+MAX_ROUNDS = 1000  # as in guest/ipc.c
 
 # Each end then runs until it blocks, so every round has the same context switches.
 _IN_TURN = ("chrt", "--fifo", "1")
@@ -23,9 +24,9 @@ def _measure(bed: Testbed, workloads: Sequence[Workload]) -> Iterator[Samples]:
     starter = as_user() if configuration.labelled else configuration.starter()
     program = [*_IN_TURN, *starter, str(PROGRAMS / "ipc")]
     mode = "labelled" if configuration.labelled else "plain"
+    rounds = min(MAX_ROUNDS, bed.effort.repeats(2 * bed.effort.runs + 1))
     for workload in workloads:
-        size = min(MIB, 128 * workload.size) * (16 if bed.effort.wall_clock else 1)
-        rounds = min(1000, bed.effort.repeats(2 * bed.effort.runs + 1, 2 * bed.effort.runs + 1))
+        size = min(MIB, 128 * workload.size)
         output = bed.json_of([*program, mode, *workload.arguments, rounds, workload.size, size])
         scale = MIB / size / bed.ticks_per_unit(output)
         yield {configuration.name: [ticks * scale for ticks in output["rounds"]]}

@@ -98,7 +98,7 @@ def _serving(bed: Testbed, *more_rows: str, starter: Sequence[str] = ()) -> Iter
 def _small_responses(bed: Testbed, _workloads: Sequence[Workload]) -> Iterator[Samples]:
     milliseconds = 2000 if bed.effort.wall_clock else bed.effort.pick(150, 60)
     with _serving(bed):
-        _load(bed.guest, 40)
+        _load(bed.guest, milliseconds // 2)
         samples = [_load(bed.guest, milliseconds) for _ in range(bed.effort.runs)]
     yield {bed.configuration.name: samples}
 

@@ -110,7 +110,7 @@ def draw(figures: Sequence[Figure], folder: Path, suffix: str = ".svg") -> list[
         members = [one for one in shown if one.group == group]
         canvas = matplotlib.figure.Figure(layout="constrained")
         (_curves if members[0].size else _dots)(canvas, members)
-        canvas.suptitle(" ")  # makes room for the legend
+        canvas.suptitle(" ", fontsize=18)  # makes room for the legend
         canvas.legend(
             *canvas.axes[0].get_legend_handles_labels(), loc="upper center", ncol=6, frameon=False
         )

@@ -80,7 +80,7 @@ def sections(results: Results) -> Iterator[tuple[str, str]]:
         for group, members in itertools.groupby(figures, lambda one: one.group):
             chosen = list(members)
             yield (group if figures is results.figures else ""), overheads(chosen)
-            if group == syscalls.GROUP:
+            if group == syscalls.GROUP and {one.configuration for one in chosen} - {BASELINE.name}:
                 yield "", percentiles(chosen)
     if results.readings:
         yield "", readings(results.readings)

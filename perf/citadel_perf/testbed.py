@@ -42,9 +42,9 @@ class Effort:
     def pick(self, full: int, quick: int) -> int:
         return quick if self.quick else full
 
-    def repeats(self, full: int, quick: int) -> int:
+    def repeats(self, full: int, quick: int = 0) -> int:
         """As pick(), for work that is cheap to repeat where more samples are needed."""
-        return self.pick(full, quick) * (20 if self.wall_clock or self.profiling else 1)
+        return self.pick(full, quick or full) * (20 if self.wall_clock or self.profiling else 1)
 
     @property
     def unit(self) -> str:

@@ -15,7 +15,7 @@ from citadel_vm.host import CHECKOUT, Error
 WRK = "  12500 requests in 1.00s, 4.1MB read\n{}Requests/sec:  {}\nTransfer/sec:      4.10MB\n"
 BY_NAME = {workload.name: workload for workload in WORKLOADS}
 SMALL = BY_NAME[nginx.SMALL]
-CONDITIONS = {"kernel": "k", "monitor": "native", "quick": False, "processor": "p", "packages": "q"}
+CONDITIONS = {"kernel": "k", "monitor": "native", "command": "c", "processor": "p", "packages": "q"}
 
 
 def results_with(labelled=102, **lists):
