@@ -20,6 +20,9 @@ GROUP = "monitor"
 DECISION_RATE = BUILD / "tests/decision-rate"
 FEW_ROWS = 100
 MANY_ROWS = 100_000
+RATE_TURNS = 5
+# A read and a write, and a share of the calls that put a block of the log on the disk.
+LONE_CALLS = 2.05
 # The kernel holds back its reports of label changes for a second. They are not to be counted.
 EVENT_DELAY_SECONDS = 1.5
 
@@ -32,7 +35,11 @@ def _rates(rows: int) -> dict[str, float]:
 
 
 def _decision_rate() -> Iterator[Reading]:
-    rates = {rows: _rates(rows) for rows in (FEW_ROWS, MANY_ROWS)}
+    turns = [{rows: _rates(rows) for rows in (FEW_ROWS, MANY_ROWS)} for _ in range(RATE_TURNS)]
+    rates = {
+        rows: {key: median(turn[rows][key] for turn in turns) for key in first}
+        for rows, first in turns[0].items()
+    }
     for rows, rate in rates.items():
         name, least = f"decisions, {rows:,} rows", 200_000 if rows == MANY_ROWS else None
         yield Reading(name, rate["decisions_per_second"], "a second", least, "at least")
@@ -76,13 +83,13 @@ def _host_calls(bed: Testbed, _figures: Sequence[Figure]) -> Iterator[Reading]:
     policy.apply(bed.guest, policy.lease(3600))
     name, unit = f"host calls, {bed.guest.monitor.host}", "per decision"
     with Tally(bed) as tally:
-        yield Reading(f"{name}, 1 caller", _calls_per_decision(bed, tally, 1), unit, 2)
+        yield Reading(f"{name}, 1 caller", _calls_per_decision(bed, tally, 1), unit, LONE_CALLS)
         yield Reading(
             f"{name}, 32 callers", _calls_per_decision(bed, tally, 32), unit, 0.5, "under"
         )
 
 
-HOST_PROBES = (HostProbe("decision rate", GROUP, _decision_rate, seconds=10),)
+HOST_PROBES = (HostProbe("decision rate", GROUP, _decision_rate, seconds=30),)
 PROBES = (
     Probe("round trip", GROUP, _round_trip, Guests.EACH_HOST_AND_CLOCK, [syscalls.OPEN_CLOSE], 8),
     Probe("host calls", GROUP, _host_calls, Guests.EACH_MONITOR_HOST, seconds=20),

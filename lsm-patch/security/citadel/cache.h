@@ -43,7 +43,7 @@ static __always_inline unsigned long citadel_pair_allows(const struct citadel_la
 	guard(rcu)();
 	hlist_for_each_entry_rcu(pair, citadel_pair_bucket(subject, object), node)
 		if (likely(pair->subject == subject && pair->object == object))
-			return citadel_lease_is_live() ? pair->operations : 0;
+			return pair->operations & READ_ONCE(citadel_lease_mask);
 	return 0;
 }
 

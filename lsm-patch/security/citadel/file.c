@@ -76,35 +76,56 @@ static int hook_file_post_open(struct file *file, int mask)
 	return 0;
 }
 
-static noinline int check_permission(struct file *file, unsigned long operations)
+static __always_inline unsigned long operations_of(int mask)
+{
+	static const u8 operations[] = {
+		[MAY_READ] = CITADEL_READ,
+		[MAY_WRITE] = CITADEL_WRITE,
+		[MAY_READ | MAY_WRITE] = CITADEL_RW,
+	};
+
+	return operations[mask & (MAY_READ | MAY_WRITE)];
+}
+
+static noinline int check_permission(struct file *file, int mask)
 {
 	const struct inode *inode = file_inode(file);
 
 	if (citadel_inode_label(inode) == CITADEL_MARK(DEVICE) && !citadel_current_label() &&
 	    !citadel_is_terminal(inode))
 		return 0;
-	return citadel_check_file_use(file, operations, true);
+	return citadel_check_content(file, operations_of(mask));
 }
 
-/* Called for each read and write, so whatever usually settles it is inline. */
+static noinline int check_again(struct file *file, int mask, const struct citadel_label *label,
+				u64 serial)
+{
+	return citadel_recently_allowed(file, mask, label, serial) ? 0 :
+		check_permission(file, mask);
+}
+
+/* Called for each read and write, so what usually settles it needs no stack frame. */
 static int hook_file_permission(struct file *file, int mask)
 {
-	const struct citadel_label *label = citadel_inode_label(file_inode(file));
+	const struct inode *inode = file_inode(file);
+	const struct citadel_label *label = citadel_inode_label(inode);
 	const struct citadel_label *subject = citadel_current_label();
-	unsigned long operations;
+	const struct citadel_file *blob;
+	u64 serial;
 
 	if (likely(label == subject))
 		return 0;
+	blob = citadel_file(file);
 	/* An event loop comes here for its epoll file at every turn. */
-	if (label == CITADEL_MARK(ANONYMOUS) && READ_ONCE(citadel_file(file)->label) == subject)
+	if (label == CITADEL_MARK(ANONYMOUS) && READ_ONCE(blob->label) == subject)
 		return 0;
-
+	serial = READ_ONCE(blob->serial);
+	if (serial)
+		return check_again(file, mask, label, serial);
 	/* The socket hooks judge what passes through a socket. */
-	if (citadel_recently_allowed(file, label, mask) || S_ISSOCK(file_inode(file)->i_mode))
+	if (S_ISSOCK(inode->i_mode) || citadel_rule_allows(subject, label, operations_of(mask)))
 		return 0;
-	operations = citadel_operations(mask & MAY_READ, mask & MAY_WRITE);
-	return citadel_rule_allows(subject, label, operations) ? 0 :
-		check_permission(file, operations);
+	return check_permission(file, mask);
 }
 
 /*

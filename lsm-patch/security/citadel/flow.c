@@ -98,7 +98,9 @@ static int check_one(const struct citadel_object *object, enum citadel_operation
 	if (likely(citadel_find_ruling(&question, &answer) &&
 		   answer.verdict == CITADEL_VERDICT_ALLOW)) {
 		if (object->found.file && !is_trial())
-			citadel_remember(object, &question, answer.era);
+			citadel_remember_file(object, &question, answer.era);
+		else if (object->peer && !is_trial())
+			citadel_remember_peer(&question, answer.era);
 	} else {
 		int err = pursue(&question, object, &answer);
 

@@ -22,6 +22,8 @@ struct citadel_object {
 	const char *name;
 	/* Tools sweep over it, so it neither taints them nor leaves a refusal. */
 	bool quiet;
+	/* It is a connection's peer, and more is likely to be sent. */
+	bool peer;
 	/* If it is the content of an open file: which, and when its place was found. */
 	struct {
 		unsigned int renames;

@@ -11,11 +11,12 @@
 #include <net/inet_connection_sock.h>
 #include <net/ipv6.h>
 
+#include "recent.h"
 #include "socket.h"
 
 /* An address means what the policy's author took it to only in the host's namespace. */
-static void connect_place(const struct sock *sk, int family, const void *address, __be16 port,
-			  struct citadel_place *place)
+static __always_inline void connect_place(const struct sock *sk, int family, const void *address,
+					  __be16 port, struct citadel_place *place)
 {
 	if (sock_net(sk) != &init_net)
 		return;
@@ -28,7 +29,7 @@ static void connect_place(const struct sock *sk, int family, const void *address
 }
 
 /* Only TCP can tell answering from speaking first. */
-static void accept_place(const struct sock *sk, u16 port, struct citadel_place *place)
+static __always_inline void accept_place(const struct sock *sk, u16 port, struct citadel_place *place)
 {
 	if (sk->sk_type == SOCK_STREAM && port) {
 		place->kind = CITADEL_PLACE_ACCEPT;
@@ -37,7 +38,7 @@ static void accept_place(const struct sock *sk, u16 port, struct citadel_place *
 }
 
 /* Where the socket's data goes to and comes from, if that is any one place. */
-void citadel_inet_place(const struct sock *sk, struct citadel_place *place)
+static __always_inline void peer_place(const struct sock *sk, struct citadel_place *place)
 {
 	const struct inet_sock *inet = inet_sk(sk);
 
@@ -53,6 +54,11 @@ void citadel_inet_place(const struct sock *sk, struct citadel_place *place)
 		connect_place(sk, AF_INET, &inet->inet_daddr, inet->inet_dport, place);
 }
 
+void citadel_inet_place(const struct sock *sk, struct citadel_place *place)
+{
+	peer_place(sk, place);
+}
+
 static struct citadel_object network_of(const struct sock *sk)
 {
 	return (struct citadel_object){
@@ -62,7 +68,7 @@ static struct citadel_object network_of(const struct sock *sk)
 }
 
 /* A source route takes packets somewhere else first. */
-static bool is_source_routed(const struct sock *sk)
+static __always_inline bool is_source_routed(const struct sock *sk)
 {
 	const struct ip_options_rcu *options;
 	const struct ipv6_txoptions *headers;
@@ -84,6 +90,7 @@ static noinline int check_peer(struct sock *sk, unsigned long operations)
 	if (!is_source_routed(sk))
 		citadel_inet_place(sk, &object.place);
 	object.place.output = citadel_socket_is_output(sk);
+	object.peer = true;
 	return citadel_check(&object, operations);
 }
 
@@ -179,6 +186,8 @@ int citadel_inet_receive(struct sock *sk)
 {
 	if (READ_ONCE(citadel_sock(sk)->was_open))
 		return citadel_check_network(sk, CITADEL_READ);
+	if (likely(sock_net(sk) == &init_net && citadel_allows(NULL, CITADEL_READ)))
+		return 0;
 	return citadel_inet_check_peer(sk, CITADEL_READ);
 }
 
@@ -190,13 +199,24 @@ static noinline int check_address(struct sock *sk, int family, const void *addre
 	return citadel_check(&object, CITADEL_WRITE);
 }
 
+static __always_inline bool recently_sent(const struct sock *sk)
+{
+	struct citadel_place place = {};
+
+	if (sock_net(sk) != &init_net || is_source_routed(sk))
+		return false;
+	peer_place(sk, &place);
+	return citadel_recently_sent(&place);
+}
+
 static noinline int check_send(struct sock *sk, int family, const void *address, __be16 port)
 {
 	if (citadel_current_label() == citadel_net_label(sock_net(sk)) || sk->sk_kern_sock)
 		return 0;
 	note_sender(sk);
-	return family == AF_UNSPEC ? check_peer(sk, CITADEL_WRITE) :
-				     check_address(sk, family, address, port);
+	if (family != AF_UNSPEC)
+		return check_address(sk, family, address, port);
+	return recently_sent(sk) ? 0 : check_peer(sk, CITADEL_WRITE);
 }
 
 static int hook_socket_inet_send(struct sock *sk, int family, const void *address, __be16 port)

@@ -21,7 +21,7 @@
 #include "limits.h"
 
 atomic_long_t citadel_era_counter __read_mostly = ATOMIC_LONG_INIT(1);
-bool citadel_lease_live __read_mostly;
+unsigned long citadel_lease_mask __read_mostly;
 
 /* Orders the timers against a renewal. */
 static DEFINE_SPINLOCK(lease_lock);
@@ -53,14 +53,14 @@ static void set_timer(struct timer_list *timer, unsigned long deadline)
 static void lapse(struct timer_list *timer)
 {
 	guard(spinlock)(&lease_lock);
-	if (!citadel_lease_live)
+	if (!citadel_lease_mask)
 		return;
 	if (time_before(jiffies, lease_end)) {
 		set_timer(timer, lease_end);
 		return;
 	}
 	/* Whoever sees the new era also sees that there is no lease. */
-	WRITE_ONCE(citadel_lease_live, false);
+	WRITE_ONCE(citadel_lease_mask, 0);
 	end_era();
 	pr_warn_ratelimited("the lease has lapsed: flows between unequal labels are refused\n");
 }
@@ -80,7 +80,7 @@ static DEFINE_TIMER(until_timer, until_falls_due);
 unsigned int citadel_lease_left_ms(void)
 {
 	guard(spinlock_bh)(&lease_lock);
-	if (!citadel_lease_live)
+	if (!citadel_lease_mask)
 		return 0;
 	return jiffies_to_msecs(max((long)(lease_end - jiffies), 1L));
 }
@@ -135,7 +135,7 @@ void citadel_lease_granted(const struct citadel_pb_lease *lease)
 	lease_end = renewal.sent + msecs_to_jiffies(lease_ms);
 	set_timer(&lease_timer, lease_end);
 	if (time_before(jiffies, lease_end))
-		WRITE_ONCE(citadel_lease_live, true);
+		WRITE_ONCE(citadel_lease_mask, ~0UL);
 
 	if (lease->epoch_ends_ms) {
 		/* Rounded up, so that the next Renew comes after the `until`. */

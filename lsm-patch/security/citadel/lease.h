@@ -11,7 +11,8 @@
 #include "messages.h"
 
 extern atomic_long_t citadel_era_counter;
-extern bool citadel_lease_live;
+/* All ones while the lease is live, and else 0. */
+extern unsigned long citadel_lease_mask;
 
 /*
  * An era ends when the epoch does or the lease lapses, and takes with it every
@@ -24,7 +25,7 @@ static inline unsigned long citadel_era(void)
 
 static inline bool citadel_lease_is_live(void)
 {
-	return READ_ONCE(citadel_lease_live);
+	return READ_ONCE(citadel_lease_mask);
 }
 
 unsigned int citadel_lease_left_ms(void);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Citadel - The open files that a task has lately used by a ruling
+ * Citadel - The open files and the peers that a task has lately used by a ruling
  *
  * Finding a file's place takes a walk up its tree, which costs nearly as much as
  * a small write. So a task remembers what was allowed, and compares the subject
@@ -17,21 +17,18 @@
 #ifndef _SECURITY_CITADEL_RECENT_H
 #define _SECURITY_CITADEL_RECENT_H
 
+#include <net/ipv6.h>
+
 #include "file.h"
 #include "inode.h"
 
-/* @label is that of @file's inode. Writes to nothing. */
-static __always_inline bool citadel_recently_allowed(const struct file *file,
-						     const struct citadel_label *label, int mask)
+/* @label is that of @file's inode, and @serial is @file's and not 0. Writes to nothing. */
+static __always_inline bool citadel_recently_allowed(const struct file *file, int mask,
+						     const struct citadel_label *label, u64 serial)
 {
-	u64 serial = READ_ONCE(citadel_file(file)->serial);
-	const struct citadel_recent_file *known;
-	const struct citadel_recent *recent;
+	const struct citadel_recent *recent = &citadel_task(current)->recent;
+	const struct citadel_recent_file *known = &recent->files[serial % CITADEL_RECENT_FILES];
 
-	if (!serial)
-		return false;
-	recent = &citadel_task(current)->recent;
-	known = &recent->files[serial % CITADEL_RECENT_FILES];
 	return known->serial == serial && known->label == label && !(mask & known->untried) &&
 	       recent->era == citadel_era() && !read_seqretry(&rename_lock, recent->renames) &&
 	       !(mask & MAY_WRITE &&
@@ -39,7 +36,21 @@ static __always_inline bool citadel_recently_allowed(const struct file *file,
 	       citadel_is_current_subject(&recent->subject);
 }
 
-void citadel_remember(const struct citadel_object *object, const struct citadel_question *question,
-		      unsigned long era);
+/* For a write to the host's network, at a place that is an address or a port. */
+static __always_inline bool citadel_recently_sent(const struct citadel_place *place)
+{
+	const struct citadel_recent *recent = &citadel_task(current)->recent;
+	const struct citadel_recent_peer *known =
+		&recent->peers[place->kind == CITADEL_PLACE_CONNECT];
+
+	return place->port && known->port == place->port &&
+	       (place->kind == CITADEL_PLACE_ACCEPT ||
+		ipv6_addr_equal(&known->address, &place->address)) &&
+	       recent->era == citadel_era() && citadel_is_current_subject(&recent->subject);
+}
+
+void citadel_remember_peer(const struct citadel_question *question, unsigned long era);
+void citadel_remember_file(const struct citadel_object *object,
+			   const struct citadel_question *question, unsigned long era);
 
 #endif /* _SECURITY_CITADEL_RECENT_H */

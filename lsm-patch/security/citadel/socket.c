@@ -7,6 +7,7 @@
  */
 
 #include <linux/tcp.h>
+#include <net/af_unix.h>
 
 #include "output.h"
 #include "socket.h"
@@ -166,7 +167,12 @@ static int hook_socket_sendmsg(struct socket *sock, struct msghdr *msg, int size
 		return 0;
 	switch (kind_of(sk)) {
 	case KIND_UNIX:
-		return citadel_unix_send(sk, msg);
+		if (sk->sk_type == SOCK_DGRAM)
+			return citadel_unix_prepare_datagram(sk, msg);
+		/* Pairs with the barrier in unix_stream_connect(), after the label is set. */
+		if (!smp_load_acquire(&unix_sk(sk)->peer))
+			return -ENOTCONN;
+		return citadel_check_socket(sk, CITADEL_WRITE);
 	case KIND_INET:
 		return citadel_inet_send(sk, msg);
 	default:
@@ -179,18 +185,26 @@ static int hook_read_socket(struct socket *sock)
 	return is_exempt(sock) ? 0 : citadel_check_socket(sock->sk, CITADEL_READ);
 }
 
+static __always_inline int check_source(struct sock *sk)
+{
+	return kind_of(sk) == KIND_INET ? citadel_inet_receive(sk) : check_other(CITADEL_READ);
+}
+
 static noinline int check_receive(struct sock *sk)
 {
-	int err = citadel_check_socket(sk, CITADEL_READ);
-
-	if (err || kind_of(sk) == KIND_UNIX)
-		return err;
-	return kind_of(sk) == KIND_INET ? citadel_inet_receive(sk) : check_other(CITADEL_READ);
+	return citadel_check_placed_socket(sk, CITADEL_READ) ?:
+	       (kind_of(sk) == KIND_UNIX ? 0 : check_source(sk));
 }
 
 static __always_inline int may_receive(struct socket *sock)
 {
-	return is_exempt(sock) ? 0 : check_receive(sock->sk);
+	struct sock *sk = sock->sk;
+
+	if (is_exempt(sock))
+		return 0;
+	if (!citadel_allows(citadel_sock_label(sk), CITADEL_READ))
+		return check_receive(sk);
+	return kind_of(sk) == KIND_UNIX ? 0 : check_source(sk);
 }
 
 /* What receiving and sending would come to, on a socket that has its peer. */

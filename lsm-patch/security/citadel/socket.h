@@ -63,7 +63,7 @@ static __always_inline int citadel_check_socket(struct sock *sk, unsigned long o
 void citadel_unix_place(struct sock *sk, struct citadel_place *place);
 int citadel_unix_bind(struct sock *sk, struct sockaddr *address, int len);
 int citadel_unix_connect(struct sock *sk, struct sockaddr *address, int len);
-int citadel_unix_send(struct sock *sk, struct msghdr *msg);
+int citadel_unix_prepare_datagram(struct sock *sk, struct msghdr *msg);
 
 /* inet.c */
 void citadel_inet_place(const struct sock *sk, struct citadel_place *place);

@@ -78,9 +78,9 @@ enum citadel_visit_slot {
 	CITADEL_VISITS,
 };
 
-/* The open files that a task has lately used by a ruling: see recent.h. */
+/* What a task has lately used by a ruling: see recent.h. */
 struct citadel_recent {
-	/* All of them were judged for this subject, in this era, after so many renames. */
+	/* All were judged for this subject, in this era; and files after so many renames. */
 	struct citadel_subject subject;
 	unsigned long era;
 	unsigned int renames;
@@ -90,6 +90,11 @@ struct citadel_recent {
 		/* MAY_READ and MAY_WRITE, less those that were allowed. */
 		int untried;
 	} files[CITADEL_RECENT_FILES];
+	/* The last port that it answered on, and the last address that it sent to. */
+	struct citadel_recent_peer {
+		struct in6_addr address;
+		u32 port;
+	} peers[2];
 };
 
 /* Only the task itself touches this, unless a comment says otherwise. */

@@ -108,23 +108,13 @@ int citadel_unix_connect(struct sock *sk, struct sockaddr *address, int len)
 }
 
 /* The datagram itself is judged by hook_unix_may_send(). */
-static noinline int prepare_datagram(struct sock *sk, struct msghdr *msg)
+int citadel_unix_prepare_datagram(struct sock *sk, struct msghdr *msg)
 {
 	if (msg->msg_namelen)
 		refresh(msg->msg_name, msg->msg_namelen);
 	else
 		refresh_peer(sk);
 	return 0;
-}
-
-int citadel_unix_send(struct sock *sk, struct msghdr *msg)
-{
-	if (sk->sk_type == SOCK_DGRAM)
-		return prepare_datagram(sk, msg);
-	/* Pairs with the barrier in unix_stream_connect(), after the label is set. */
-	if (!smp_load_acquire(&unix_sk(sk)->peer))
-		return -ENOTCONN;
-	return citadel_check_socket(sk, CITADEL_WRITE);
 }
 
 /* @peer is locked, and so keeps its name. Fills in @object if it needs the monitor. */

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
-"""A task remembers the open files that it may use, but only while nothing that counts changes."""
+"""A task remembers the files and peers that it may use, but only while nothing that counts changes."""
 
 import os
 
 import pytest
 from sites import ALICE, BOB, OTHER, SECRET, TRUSTED, endorsement, release
+from sockets import accept, address, connect, listen, new_port
 from tasks import PTRACE_SEIZE, error_of
 
 from citadel_vm.guest import TEST_PROGRAMS
@@ -139,3 +140,39 @@ def test_one_file_is_not_taken_for_another(site, released):
     for fd in others:
         assert [write_error(writer, fd) for _ in range(USES)] == [None] * USES
         assert write_error(writer, moved) == "EACCES"
+
+
+def connection(sender, receiver, port, accepts):
+    """The sender's end of a TCP connection, which it accepted or made."""
+    where = address("127.0.0.1", port)
+    if not accepts:
+        listen(receiver, where)
+        return connect(sender, where)
+    listener = listen(sender, where)
+    connect(receiver, where)
+    return accept(sender, listener)
+
+
+@pytest.mark.parametrize("accepts", [True, False], ids=["accept", "connect"])
+def test_one_peer_is_not_taken_for_another(site, accepts):
+    port, sender, receiver = new_port(site), site.process(), site.process()
+    rule = release(f"accept:{port}" if accepts else f"connect:127.0.0.1:{port}", who="user:root")
+    site.apply(rule)
+    released, other_port = (connection(sender, receiver, at, accepts) for at in (port, port + 1))
+    # The same port, at another address or from the other side.
+    elsewhere = address("127.0.0.2", port)
+    listen(receiver, elsewhere)
+    other_address = connect(sender, elsewhere)
+    sender.change(add=[SECRET])
+
+    def after_sending(fd):
+        assert [write_error(sender, released) for _ in range(USES)] == [None] * USES
+        return write_error(sender, fd)
+
+    assert after_sending(other_port) == after_sending(other_address) == "EACCES"
+    sender.call("setresuid", -1, ALICE, -1)
+    assert write_error(sender, released) == "EACCES"
+    sender.call("setresuid", -1, 0, -1)
+    assert after_sending(released) is None
+    site.apply()
+    assert write_error(sender, released) == "EACCES"
