@@ -18,6 +18,7 @@ all: deps ## build the monitor, the library and the CLI into build/
 include mk/c.mk
 include mk/deps.mk
 include $(wildcard */rules.mk tests/*/rules.mk)
+include mk/install.mk
 include mk/deep.mk
 include mk/lint.mk
 
@@ -50,5 +51,5 @@ clean: ## remove build/, but not the cache of kernels and Python tools
 	find . -name __pycache__ -prune -exec $(RM) -r {} +
 
 help: ## show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' \
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' \
 		$(filter-out %.d,$(MAKEFILE_LIST))

@@ -11,7 +11,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +25,7 @@ VARIANTS = {
 }
 IMAGES_KEPT = 8  # of each variant
 PROGRESS_SECONDS = 15
-FILES_IN_FULL_BUILD = 1300  # roughly; only for showing progress
+FILES_IN_FULL_BUILD = 1300  # of the guest's kernel, roughly; only for showing progress
 
 
 def parse_config(text: str) -> dict[str, str]:
@@ -56,13 +56,14 @@ class Kbuild:
     objects: Path
     lock: int  # inherited by make, so that the cache stays locked if make outlives us
 
-    def make(self, *arguments: str) -> None:
+    def make(self, *arguments: str, settings: Mapping[str, str] | None = None) -> None:
         """Run make with progress shown. Errors and warnings go straight to standard error."""
         # Nothing else is inherited, least of all the flags of a make that called us.
         environment = {
             "PATH": os.environ["PATH"],
             "KBUILD_BUILD_USER": "citadel",
             "KBUILD_BUILD_HOST": "guest",
+            **(settings or {}),
         }
         with subprocess.Popen(
             ["make", f"-j{cpu_count()}", f"O={self.objects}", *arguments],
@@ -107,7 +108,7 @@ def _show_progress(lines: Iterable[str]) -> None:
             minutes, seconds = divmod(int(now - start), 60)
             say(
                 f"kernel: {minutes}:{seconds:02} compiled {count} files"
-                f" (a full build has about {FILES_IN_FULL_BUILD}), now {name}"
+                f" (the guest's kernel has about {FILES_IN_FULL_BUILD}), now {name}"
             )
 
 
@@ -116,9 +117,8 @@ def _compiler() -> str:
 
 
 @contextmanager
-def prepared(variant: str, sources: Sources) -> Iterator[Kbuild]:
-    """Lock the cache, and bring the tree and the variant's configuration up to date."""
-    wanted = wanted_options(variant)
+def locked_tree(sources: Sources) -> Iterator[tuple[Tree, int]]:
+    """Lock the cache, and bring the tree up to date. Gives the tree and the lock's descriptor."""
     folder = cache_folder()
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "kernel.lock").open("w") as lock:
@@ -129,7 +129,15 @@ def prepared(variant: str, sources: Sources) -> Iterator[Kbuild]:
             fcntl.flock(lock, fcntl.LOCK_EX)
         tree = Tree(folder / "kernel")
         tree.update(sources)
-        kbuild = Kbuild(tree.source, tree.folder / variant, lock.fileno())
+        yield tree, lock.fileno()
+
+
+@contextmanager
+def prepared(variant: str, sources: Sources) -> Iterator[Kbuild]:
+    """Lock the cache, and bring the tree and the variant's configuration up to date."""
+    wanted = wanted_options(variant)
+    with locked_tree(sources) as (tree, lock):
+        kbuild = Kbuild(tree.source, tree.folder / variant, lock)
         kbuild.configure(wanted, sources)
         yield kbuild
 

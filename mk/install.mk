@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: Apache-2.0
+#
+# Installing, and packaging. See docs/install.md.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+SBINDIR ?= $(PREFIX)/sbin
+LIBDIR ?= $(PREFIX)/lib
+LIBEXECDIR ?= $(PREFIX)/libexec
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
+SYSCONFDIR ?= /etc
+
+INSTALL_SETTINGS = $(foreach name,BUILD VERSION DESTDIR BINDIR SBINDIR LIBDIR LIBEXECDIR INCLUDEDIR \
+	DATADIR UNITDIR UDEVDIR SYSCONFDIR,$(name)='$(subst ','\'',$($(name)))')
+
+DEB_PACKAGES = $(MANUAL_PACKAGES) build-essential debhelper dh-python pybuild-plugin-pyproject \
+	python3-setuptools
+# The last five are for what distributions' configurations ask for: BTF, and their compressors.
+KERNEL_DEB_PACKAGES = $(KERNEL_PACKAGES) build-essential cpio debhelper kmod libssl-dev openssl rsync \
+	pahole bzip2 lz4 lzop zstd
+
+PACKAGES_FOR_installable = $(MANUAL_PACKAGES)
+PACKAGES_FOR_install = $(MANUAL_PACKAGES)
+PACKAGES_FOR_uninstall = $(MANUAL_PACKAGES)
+PACKAGES_FOR_deb = $(DEB_PACKAGES)
+PACKAGES_FOR_kernel-deb = $(KERNEL_DEB_PACKAGES)
+TEST_PACKAGES += $(DEB_PACKAGES) git lintian man-db python3-pip python3-wheel
+
+.PHONY: installable install uninstall deb kernel-deb
+
+installable: $(BUILD)/bin/citadel $(BUILD)/bin/citadel-monitor client-lib manual
+
+install: installable ## install the user space under DESTDIR and PREFIX (/usr/local)
+	@$(INSTALL_SETTINGS) mk/install add
+
+# The names of the manual's pages come from the build.
+uninstall: manual ## remove what "make install" put there; labels, the store and keys stay
+	@$(INSTALL_SETTINGS) mk/install remove
+
+deb: deps ## build Debian packages of the user space into build/deb/
+	@mk/build-debs '$(BUILD)/deb'
+
+kernel-deb: deps ## build a kernel package into build/deb/, from CONFIG=FILE or the running kernel's
+	@vm/build-kernel-deb '$(BUILD)/deb' --config='$(CONFIG)'
