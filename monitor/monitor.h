@@ -33,9 +33,9 @@ struct labelling {
 	uint32_t index;
 };
 
-/* The repair that was ordered last, and the client that is carrying it out. */
+/* The client that is carrying out the last order, if that was a repair. */
 struct repair {
-	uint64_t serial;
+	bool active;
 	uint64_t handle;
 };
 
@@ -141,6 +141,9 @@ void monitor_log_exception(struct monitor *monitor, const Citadel__Question *que
 			   uint64_t now);
 void monitor_log_request(struct monitor *monitor, struct exchange *exchange, Citadel__LogKind kind,
 			 const char *text);
+
+/* survey.c */
+handler_fn handle_survey;
 
 /* why.c */
 handler_fn handle_why;

@@ -24,6 +24,7 @@ static const struct route {
 	{ ROUTE(CALL, CREATE), false, handle_create },
 	{ ROUTE(CALL, LIST), false, handle_list },
 	{ ROUTE(DESCRIBE, DESCRIBE), false, handle_describe },
+	{ ROUTE(DESCRIBE_PROCESS, DESCRIBE), false, handle_describe },
 	{ ROUTE(CHANGE, CHANGE), false, handle_change },
 	{ ROUTE(RELABEL, CHANGE), false, handle_change },
 	{ ROUTE(RELABEL, ORDER), true, handle_order },
@@ -33,6 +34,7 @@ static const struct route {
 	{ ROUTE(TAKE_BACK, TAKE_BACK), false, handle_take_back },
 	{ ROUTE(PRESENT, PRESENT), false, handle_present },
 	{ ROUTE(PUBLISH, PUBLISH), false, handle_publish },
+	{ ROUTE(SURVEY, SURVEY), true, handle_survey },
 };
 
 static bool dispatch(struct monitor *monitor, struct exchange *exchange)
@@ -105,7 +107,7 @@ void monitor_relay(struct monitor *monitor, const Citadel__Relay *relay, uint64_
 		store_rollback(&monitor->store);
 		refuse(&exchange);
 		if (exchange.problem.code == CITADEL__CODE__CODE_REFUSED)
-			monitor_log_request(monitor, &exchange, CITADEL__LOG_KIND__LOG_KIND_REFUSAL,
+			monitor_log_request(monitor, &exchange, LOG_KIND(REFUSAL),
 					    exchange.problem.cause);
 	} else if (exchange.log_text) {
 		monitor_log_request(monitor, &exchange, exchange.log_kind, exchange.log_text);

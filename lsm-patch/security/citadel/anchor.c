@@ -52,6 +52,8 @@ struct anchors {
 	unsigned int bits;
 	struct socket_anchor *sockets;
 	u32 socket_count;
+	/* Counts from 1. Unlike the era, it also changes when the monitor restarts. */
+	unsigned long version;
 	struct rcu_head rcu;
 };
 
@@ -166,6 +168,15 @@ int citadel_find_program(struct file *file, u64 *id)
 	return 0;
 }
 
+bool citadel_is_program(struct inode *inode, const u8 digest[SHA256_DIGEST_SIZE])
+{
+	const struct anchor *anchor;
+
+	guard(rcu)();
+	anchor = find(inode, CITADEL_ANCHOR_PROGRAM);
+	return anchor && !memcmp(anchor->digest, digest, SHA256_DIGEST_SIZE);
+}
+
 /* @inode is about to be written. */
 void citadel_forget_program(struct inode *inode)
 {
@@ -175,6 +186,13 @@ void citadel_forget_program(struct inode *inode)
 	anchor = find(inode, CITADEL_ANCHOR_PROGRAM);
 	if (anchor)
 		WRITE_ONCE(anchor->verified, 0);
+}
+
+/* What citadel_refresh_sockets() has found is forgotten when this changes. */
+unsigned long citadel_anchors_version(void)
+{
+	guard(rcu)();
+	return rcu_dereference(in_force)->version;
 }
 
 /* Copies the first socket anchor from *@index on whose last component is @name. */
@@ -319,6 +337,7 @@ int citadel_anchors_commit(void)
 		*bucket = i + 1;
 	}
 
+	staged.version = citadel_anchors_version() + 1;
 	anchors = kmemdup(&staged, sizeof(staged), GFP_KERNEL);
 	if (!anchors)
 		return -ENOMEM;
