@@ -6,7 +6,7 @@ SOURCE_FOLDERS := $(filter-out build/ lsm-patch/,$(wildcard */)) .ci/
 C_FILES := $(sort $(shell find $(SOURCE_FOLDERS) -name '*.[ch]'))
 scripts_for = $(shell find $(SOURCE_FOLDERS) -type f -exec \
 	awk 'FNR == 1 && /^#!.*[\/ ]$(1)$$/ { print FILENAME } { nextfile }' {} +)
-SHELL_FILES = $(sort $(call scripts_for,(ba)?sh) $(shell find $(SOURCE_FOLDERS) -name '*.sh' -o -name '*.bash'))
+SHELL_FILES = $(sort lsm-patch/apply $(call scripts_for,(ba)?sh) $(shell find $(SOURCE_FOLDERS) -name '*.sh' -o -name '*.bash'))
 PYTHON_SCRIPTS = $(call scripts_for,python3)
 PYTHON_FILES = $(sort $(PYTHON_SCRIPTS) $(shell find $(SOURCE_FOLDERS) -name '*.py'))
 

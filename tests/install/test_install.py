@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: Apache-2.0
+"""make install and make uninstall, into folders of the test's."""
+
+import os
+import re
+import stat
+import subprocess
+
+import pytest
+
+from citadel_vm.build import NOT_INHERITED
+from citadel_vm.host import CHECKOUT
+
+PROGRAM = """
+#include <citadel/citadel.h>
+int main(void) { return !citadel_reason(); }
+"""
+
+
+def run(*command, check=True, **keywords):
+    return subprocess.run(command, check=check, capture_output=True, text=True, **keywords)
+
+
+def make(*arguments, **keywords):
+    env = {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
+    return run("make", "--silent", *arguments, cwd=CHECKOUT, env=env, **keywords)
+
+
+def files_in(folder):
+    return sorted(path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+
+
+@pytest.fixture(scope="module")
+def prefix(build_dir, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    make("install", f"PREFIX={folder}", umask=0o077)
+    return folder
+
+
+def test_destdir_holds_everything_and_is_named_nowhere(build_dir, tmp_path):
+    stage = tmp_path / "it's staged"
+    settings = (f"DESTDIR={stage}", "PREFIX=/opt/ifc", "LIBDIR=/opt/ifc/lib64")
+    make("install", *settings)
+    root = stage / "opt/ifc"
+    assert files_in(stage) == files_in(root)
+    assert not [path for path in files_in(root) if b"s staged" in path.read_bytes()]
+    assert "libdir=/opt/ifc/lib64\n" in (root / "lib64/pkgconfig/citadel-ifc.pc").read_text()
+    assert (
+        "/opt/ifc/sbin/citadel-monitor" in (root / "libexec/citadel-ifc/start-monitor").read_text()
+    )
+
+    kept = [root / "bin/other", stage / "var/lib/citadel/key"]
+    for path in kept:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    assert "labels on files remain" in make("uninstall", *settings).stderr
+    assert files_in(stage) == kept
+    assert not list(root.rglob("*citadel*"))
+
+
+@pytest.mark.parametrize("bad", ["relative", "/two words", "/a|b"])
+def test_a_prefix_that_a_unit_could_not_name_is_refused(build_dir, tmp_path, bad):
+    result = make("install", f"DESTDIR={tmp_path}/", f"PREFIX={bad}", check=False)
+    assert result.returncode
+    assert "must be an absolute path" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_everyone_can_read_it_whatever_the_umask(prefix):
+    modes = {stat.S_IMODE(path.stat().st_mode) for path in prefix.rglob("*")}
+    assert modes == {0o644, 0o755}
+
+
+def test_the_programs_run_and_take_the_example_policies(prefix):
+    assert run(prefix / "sbin/citadel-monitor", "--version").stdout.startswith("citadel-monitor ")
+    examples = prefix / "share/doc/citadel-ifc/examples"
+    policies = set(examples.rglob("*.sql")) - {examples / "schema.sql"}
+    assert examples / "nginx/policy.sql" in policies
+    for policy in policies:
+        checked = run(prefix / "bin/citadel", "check", policy, check=False)
+        # Some name the guest's users, whom the host need not have.
+        assert not checked.returncode or re.search("user '(alice|bob)'", checked.stderr)
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_a_program_builds_by_pkg_config(prefix, tmp_path, static):
+    env = os.environ | {"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+    options = ["--static"] * static
+    flags = run("pkg-config", *options, "--cflags", "--libs", "citadel-ifc", env=env).stdout
+    assert str(CHECKOUT) not in flags
+    run("cc", *options, "-xc", "-", *flags.split(), input=PROGRAM, cwd=tmp_path)
+    run(tmp_path / "a.out", env={} if static else {"LD_LIBRARY_PATH": f"{prefix}/lib"})
+
+
+def test_man_finds_each_function_and_program(prefix):
+    functions = re.findall(r"citadel_\w+", (CHECKOUT / "client-lib/exports.map").read_text())
+    names = [*functions, "citadel", "citadel-run", "citadel-monitor"]
+    pages = run("man", "--manpath", prefix / "share/man", "--where", *names).stdout.split()
+    for name, page in zip(names, pages, strict=True):
+        with open(page) as text:
+            assert name in text.read().replace("\\-", "-")
+
+
+def test_bash_loads_the_completion(prefix):
+    script = '. /usr/share/bash-completion/bash_completion; . "$0"; complete -p citadel'
+    completion = prefix / "share/bash-completion/completions/citadel"
+    assert run("bash", "-c", script, completion).stdout.endswith(" citadel\n")
+
+
+def test_the_units_name_what_was_installed(prefix):
+    units = files_in(prefix / "lib/systemd/system")
+    assert [unit.name for unit in units] == ["citadel-monitor.service", "citadel-online.service"]
+    for unit in units:
+        (program,) = re.findall("^ExecStart=(.*)", unit.read_text(), re.M)
+        assert program.startswith(str(prefix))
+        assert os.access(program, os.X_OK)
+    for path in (*units, *files_in(prefix / "libexec")):
+        assert not re.search("@[A-Z]+@", path.read_text())
+
+
+class Launch:
+    """start-monitor, with stand-ins on PATH for the journal and for Gramine."""
+
+    def __init__(self, prefix, folder):
+        self.program, self.folder = prefix / "libexec/citadel-ifc/start-monitor", folder
+        self.stand_in("systemd-cat", "exec cat")
+        for host in ("gramine-direct", "gramine-sgx"):
+            self.stand_in(host, f'echo {host} "$@" in "$PWD"')
+
+    def stand_in(self, name, script):
+        (self.folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.folder / name).chmod(0o755)
+
+    def __call__(self, host):
+        env = {"PATH": f"{self.folder}:/usr/bin", "CITADEL_ENCLAVE": str(self.folder)}
+        result = run(self.program, env=env | {"CITADEL_HOST": host}, check=False)
+        return result.returncode, result.stdout
+
+
+@pytest.mark.parametrize(
+    ("host", "manifest"), [("gramine-direct", "manifest"), ("gramine-sgx", "manifest.sgx")]
+)
+def test_gramine_is_started_in_the_enclave_folder(prefix, tmp_path, host, manifest):
+    launch = Launch(prefix, tmp_path)
+    status, said = launch(host)
+    assert status == 78
+    assert f"there is no {tmp_path}/citadel-monitor.{manifest}:" in said
+
+    (tmp_path / f"citadel-monitor.{manifest}").touch()
+    assert launch(host) == (0, f"{host} citadel-monitor in {tmp_path}\n")
+    launch.stand_in(host, "echo no enclave; exit 3")
+    assert launch(host) == (3, "no enclave\n")

@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: Apache-2.0
+"""lsm-patch/apply, on the files of Debian's Linux 6.12 that the patches touch."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from citadel_vm.host import CHECKOUT
+from citadel_vm.kernel_tree import Sources
+
+LSM = CHECKOUT / "lsm-patch"
+PATCHES = sorted(LSM.glob("patches/*.patch"))
+
+
+def touched(*patches):
+    texts = (patch.read_text() for patch in patches)
+    return sorted({name for text in texts for name in re.findall(r"^--- a/(\S+)", text, re.M)})
+
+
+def content(folder):
+    return {
+        str(path.relative_to(folder)): path.is_file() and (path.read_bytes(), path.stat().st_mode)
+        for path in folder.rglob("*")
+    }
+
+
+def apply(*arguments, **keywords):
+    command = [LSM / "apply", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **keywords)
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+@pytest.fixture(scope="module")
+def pristine(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("linux")
+    members = (f"*/{name}" for name in ("Makefile", *touched(*PATCHES)))
+    tar = ["tar", "--extract", "--strip-components=1", "--wildcards", "--no-wildcards-match-slash"]
+    subprocess.run([*tar, "--file", Sources.read().tarball, *members], cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture
+def tree(pristine, tmp_path):
+    return shutil.copytree(pristine, tmp_path / "a tree")
+
+
+def refused(tree, cause, **keywords):
+    before = content(tree)
+    result = apply(tree, **keywords)
+    assert result.returncode == 1
+    assert cause in result.stderr
+    assert content(tree) == before
+
+
+def test_it_does_what_git_would(tree, pristine, tmp_path):
+    expected = shutil.copytree(pristine, tmp_path / "expected")
+    for patch in PATCHES:
+        subprocess.run(["git", "apply", patch], cwd=expected, check=True)
+    shutil.copytree(LSM / "security", expected / "security", dirs_exist_ok=True)
+
+    assert apply("--dry-run", tree).returncode == 0
+    assert content(tree) == content(pristine)
+    assert apply(tree.name, cwd=tree.parent).returncode == 0
+    assert content(tree) == content(expected)
+    refused(tree, "already has security/citadel")
+
+
+def test_code_that_has_only_moved_is_patched(tree):
+    hooks = tree / "security/security.c"
+    hooks.write_text("/* a local change */\n" * 50 + hooks.read_text())
+    assert apply(tree).returncode == 0
+    assert hooks.read_text().startswith("/* a local change */")
+    assert "citadel" in (tree / "security/Makefile").read_text()
+
+
+def test_a_late_conflict_leaves_the_tree_as_it_was(tree):
+    """The changed line is only context, which patch(1) would by default pass over."""
+    edit(tree / "include/uapi/linux/xattr.h", 'APPARMOR_SUFFIX "apparmor"', 'APPARMOR_SUFFIX "x"')
+    edit(tree / "include/uapi/linux/lsm.h", "LSM_ID_IMA\t\t111", "LSM_ID_IMA\t\t(111)")
+    refused(tree, "include/uapi/linux/lsm.h")
+    assert apply("--dry-run", tree).returncode == 1
+
+
+@pytest.mark.parametrize("fault", ["exit 1", "kill $PPID"])
+def test_a_fault_while_files_are_replaced_is_undone(tree, tmp_path, fault):
+    (tmp_path / "mv").write_text(
+        f'#!/bin/sh\ncase "$*" in *new/security/citadel*) {fault} ;; esac\nexec /bin/mv "$@"\n'
+    )
+    (tmp_path / "mv").chmod(0o755)
+    refused(tree, "", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert apply(tree).returncode == 0
+
+
+def test_another_version_is_refused(tree):
+    edit(tree / "Makefile", "PATCHLEVEL = 12", "PATCHLEVEL = 13")
+    refused(tree, "is Linux 6.13.")
+
+
+def test_wrong_usage(tmp_path):
+    refused(tmp_path, "is not a Linux source tree")
+    assert [apply(*words).returncode for words in ([], ["--force"], ["a", "b"])] == [2, 2, 2]
