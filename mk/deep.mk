@@ -8,13 +8,16 @@ KILLS ?= 1000
 FUZZ_SECONDS ?= 600
 DEEP_KERNEL ?= debug
 
-DEEP_STAGES := test-deep-guest test-deep-model test-deep-stress test-deep-kills test-deep-fuzz
+DEEP_STAGES := test-deep-guest test-deep-model test-deep-stress test-deep-kills test-deep-fuzz \
+	test-deep-image
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
+
+TEST_PACKAGES += $(KERNEL_DEB_PACKAGES) debian-archive-keyring fakeroot mmdebstrap uidmap
 
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -stress, -kills, -fuzz
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -stress, -kills, -fuzz, -image
 
 test-deep-guest: deps venv
 	$(DEEP_PYTEST) $(WORKERS) --kernel=$(DEEP_KERNEL) tests/guest
@@ -30,3 +33,6 @@ test-deep-kills: deps venv
 
 test-deep-fuzz: deps venv
 	CITADEL_FUZZ_SECONDS=$(FUZZ_SECONDS) $(DEEP_PYTEST) -rP tests/fuzz
+
+test-deep-image: deps venv
+	$(DEEP_PYTEST) tests/image

@@ -8,7 +8,7 @@
 
 #include "protocol.h"
 
-/* main.c: says why on the console, with errno, and turns the guest off. */
+/* main.c: says why, with errno, and exits. As init it turns the guest off. */
 __attribute__((noreturn, format(printf, 1, 2))) void die(const char *format, ...);
 
 /* layout.c: builds the file tree that the host planned, and makes it the root. */

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The guest's init: sets the machine up, then runs what the host asks for. */
+/*
+ * The guest's init: sets the machine up, then runs what the host asks for. In a Debian image it is
+ * a service, and does only the latter.
+ */
 #include <errno.h>
 #include <net/if.h>
 #include <stdarg.h>
@@ -22,7 +25,8 @@ void die(const char *format, ...)
 	vsnprintf(what, sizeof(what), format, arguments);
 	va_end(arguments);
 	fprintf(stderr, "agent: %s: %s\n", what, cause);
-	reboot(RB_POWER_OFF);
+	if (getpid() == 1)
+		reboot(RB_POWER_OFF);
 	_exit(1);
 }
 
@@ -36,8 +40,10 @@ static void raise_loopback(void)
 	close(fd);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	if (argc == 2 && !strcmp(argv[1], "--service"))
+		serve_commands(port_open());
 	/* Anywhere but in a guest, this program would rearrange a real machine. */
 	if (getpid() != 1) {
 		fputs("This program is the init of the guest that vm/run boots.\n", stderr);

@@ -5,13 +5,14 @@ import os
 import socket
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from . import layout, monitor, qemu
-from .agent import DEFAULT_TIMEOUT, Agent, Command, Process, Result, Sink, TimeoutExpired, encode
+from .agent import Agent, Command, Process, Sink
+from .commands import CommandLine, Commands, arguments_of
 from .console import Console
 from .host import BUILD, CHECKOUT, Error
 from .options import Options
@@ -22,11 +23,8 @@ TEST_PROGRAMS = BUILD / "tests"
 # Debian's programs come before any that the host has installed by hand.
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/sbin:/usr/local/bin"
 
-# A string is for the shell; a sequence is executed as it stands.
-CommandLine = str | Sequence[str | Path | int]
 
-
-class Guest:
+class Guest(Commands):
     """Boots when it is made. close(), or leaving a "with" block, ends it."""
 
     def __init__(self, image: Path, options: Options) -> None:
@@ -64,14 +62,13 @@ class Guest:
         command: CommandLine,
         *,
         user: str | int = "root",
-        cwd: str | Path = CHECKOUT,
+        cwd: str | Path | None = None,
         env: Mapping[str, str] | None = None,
         terminal: os.terminal_size | None = None,
         stdout: Sink | None = None,
         stderr: Sink | None = None,
     ) -> Process:
         """Start a command in the background, on pipes or on a terminal of the given size."""
-        arguments = ["sh", "-c", command] if isinstance(command, str) else [*map(str, command)]
         account = self._accounts.find(user)
         environment = {
             "PATH": ":".join(map(str, (*layout.PROGRAM_FOLDERS, TEST_PROGRAMS, SYSTEM_PATH))),
@@ -81,48 +78,9 @@ class Guest:
             "LANG": "C.UTF-8",
             **(env or {}),
         }
-        request = Command(arguments, account, str(cwd), environment, terminal)
+        folder = str(cwd or CHECKOUT)
+        request = Command(arguments_of(command), account, folder, environment, terminal)
         return self._agent.spawn(request, stdout, stderr)
-
-    def run(
-        self,
-        command: CommandLine,
-        *,
-        user: str | int = "root",
-        input: str | bytes = b"",
-        check: bool = True,
-        timeout: float | None = DEFAULT_TIMEOUT,
-        cwd: str | Path = CHECKOUT,
-        env: Mapping[str, str] | None = None,
-    ) -> Result:
-        """Run a command to its end. Unless check is false, it has to succeed."""
-        process = self.spawn(command, user=user, cwd=cwd, env=env)
-        try:
-            process.write(input, timeout)
-            process.close_stdin()
-            result = process.wait(timeout)
-        except TimeoutExpired:
-            process.kill()
-            raise
-        finally:
-            self.console.check()
-        return result.check() if check else result
-
-    def write(
-        self, path: str | Path, content: str | bytes, *, user: str | int = "root", mode: int = 0
-    ) -> None:
-        """Write a file as an unlabelled process, in a folder that exists."""
-        script = 'cat >"$0"' + (f' && chmod {mode:o} "$0"' if mode else "")
-        self.run(["sh", "-c", script, path], user=user, input=content)
-
-    def read(self, path: str | Path, *, user: str | int = "root") -> bytes:
-        """Read a file as an unlabelled process."""
-        return encode(self.run(["cat", "--", path], user=user).stdout)
-
-    def wait_for_port(self, port: int) -> None:
-        """Wait until something listens on this TCP port, without connecting to it."""
-        listener = f"^ *[0-9]+: [0-9A-F]+:{port:04X} [0:]+ 0A "
-        self.run(f"until grep -qE '{listener}' /proc/net/tcp /proc/net/tcp6; do sleep 0.05; done")
 
     def boot(self) -> None:
         """Boot a guest that is off, on the disks that it had."""

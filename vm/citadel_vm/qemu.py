@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from .host import Error
@@ -23,7 +24,6 @@ KERNEL_ARGUMENTS = (
     # Timers are erratic on a busy host, which the kernel would take for broken hardware.
     "no_timer_check",
     "tsc=reliable",
-    "citadel.trust_fs=9p",
 )
 
 
@@ -38,11 +38,12 @@ def kvm_works() -> bool:
     return True
 
 
-def _run_tool(name: str, *arguments: str | Path) -> None:
+def run_tool(name: str, *arguments: str | Path) -> str:
     program = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:/sbin") or name
     result = subprocess.run([program, *arguments], capture_output=True, text=True, check=False)
     if result.returncode:
         raise Error(f"{name} failed: {result.stderr.strip()}")
+    return result.stdout
 
 
 def make_disks(folder: Path) -> None:
@@ -51,8 +52,8 @@ def make_disks(folder: Path) -> None:
     for name, size in DISK_SIZES.items():
         if not (folder / name).exists():
             partial = (folder / f"{name}.partial").absolute()
-            _run_tool("mkfs.ext4", "-qF", "-E", "lazy_itable_init,lazy_journal_init", partial, size)
-            _run_tool("debugfs", "-w", "-R", "rmdir lost+found", partial)
+            run_tool("mkfs.ext4", "-qF", "-E", "lazy_itable_init,lazy_journal_init", partial, size)
+            run_tool("debugfs", "-w", "-R", "rmdir lost+found", partial)
             partial.rename(folder / name)
 
 
@@ -68,25 +69,37 @@ def _quoted(path: Path) -> str:
     return str(path.absolute()).replace(",", ",,")
 
 
-def command_line(
-    options: Options, *, image: Path, initramfs: Path, disks: Path, console: Path, port: int
+def bare_machine(
+    options: Options, *, image: Path, arguments: Sequence[str], console: Path, port: int
 ) -> list[str]:
-    """The guest has no network device. It reaches the host by the agent's port and 9p alone."""
-    kernel_arguments = (*KERNEL_ARGUMENTS, f"lsm={options.lsm}", *options.kernel_arguments)
-    root = "local,id=root,path=/,security_model=none,readonly=on,multidevs=remap"
-    command = [
+    """A machine with a console and the agent's port, and no network device."""
+    return [
         "qemu-system-x86_64",
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
         *("-machine", "q35,sata=off,smbus=off", *_processor(options)),
         *("-m", str(options.memory)),
-        *("-kernel", str(image), "-initrd", str(initramfs), "-append", " ".join(kernel_arguments)),
+        *("-kernel", str(image), "-append", " ".join((*KERNEL_ARGUMENTS, *arguments))),
         *("-chardev", f"file,id=console,append=on,path={_quoted(console)}"),
         *("-serial", "chardev:console"),
         *("-chardev", f"socket,id=agent,fd={port}"),
         *("-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent"),
-        *("-fsdev", root, "-device", f"virtio-9p-pci,fsdev=root,mount_tag={HOST_TAG}"),
     ]
-    for name in DISK_SIZES:
-        # What the guest has written survives its power being cut, though not the host's.
-        command += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={_quoted(disks / name)}"]
-    return command
+
+
+def drive(disk: Path) -> list[str]:
+    """What the guest has written survives its power being cut, though not the host's."""
+    return ["-drive", f"if=virtio,format=raw,cache=unsafe,file={_quoted(disk)}"]
+
+
+def command_line(
+    options: Options, *, image: Path, initramfs: Path, disks: Path, console: Path, port: int
+) -> list[str]:
+    """The guest has no network device. It reaches the host by the agent's port and 9p alone."""
+    arguments = ("citadel.trust_fs=9p", f"lsm={options.lsm}", *options.kernel_arguments)
+    root = "local,id=root,path=/,security_model=none,readonly=on,multidevs=remap"
+    return [
+        *bare_machine(options, image=image, arguments=arguments, console=console, port=port),
+        *("-initrd", str(initramfs)),
+        *("-fsdev", root, "-device", f"virtio-9p-pci,fsdev=root,mount_tag={HOST_TAG}"),
+        *(argument for name in DISK_SIZES for argument in drive(disks / name)),
+    ]
