@@ -44,8 +44,8 @@ class Portal(Machine):
     def await_lapse(self):
         self.until("citadel status 2>&1 | grep -q '^lease *lapsed'")
 
-    def await_journal(self, text, unit="citadel-monitor"):
-        self.until(f'journalctl --boot --unit={unit} | grep -qF "{text}"')
+    def await_journal(self, text, program="citadel-monitor"):
+        self.until(f'journalctl --boot --identifier={program} | grep -qF "{text}"')
 
     def serves(self):
         return SECRET in self.run(["curl", "--silent", "--max-time", 120, URL], check=False).stdout

@@ -49,7 +49,7 @@ def test_a_kernel_without_citadel_boots_but_does_not_serve(portal):
     portal.start("lsm=lockdown")
     assert portal.show("citadel-monitor", "ConditionResult") == "no"
     assert portal.show("citadel-monitor", "Result") == "success"
-    portal.await_journal("not running Citadel", "citadel-online")
+    portal.await_journal("not running Citadel", "wait-for-monitor")
     assert portal.show("nginx", "ActiveState") == "inactive"
     assert not portal.serves()
     portal.terminal.log_in("alice", PASSWORD)

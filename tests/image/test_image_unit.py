@@ -38,7 +38,7 @@ def test_nothing_waits_for_a_locked_monitor(portal):
     portal.run("rm /var/lib/citadel/key && systemctl restart citadel-monitor")
     assert portal.run("systemctl start citadel-online", check=False).status == 1
     assert portal.show("citadel-online", "Result") == "exit-code"
-    portal.await_journal("citadel recover", "citadel-online")
+    portal.await_journal("citadel recover", "wait-for-monitor")
     portal.run("citadel recover && systemctl start citadel-online")
 
 
