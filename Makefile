@@ -51,5 +51,5 @@ clean: ## remove build/, but not the cache of kernels and Python tools
 	find . -name __pycache__ -prune -exec $(RM) -r {} +
 
 help: ## show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' \
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' \
 		$(filter-out %.d,$(MAKEFILE_LIST))

@@ -12,7 +12,9 @@ DEEP_STAGES := test-deep-guest test-deep-model test-deep-stress test-deep-kills 
 	test-deep-image
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
+ifneq ($(filter deps test-deep test-deep-image,$(MAKECMDGOALS)),)
 TEST_PACKAGES += $(KERNEL_DEB_PACKAGES) debian-archive-keyring fakeroot mmdebstrap uidmap
+endif
 
 .PHONY: test-deep $(DEEP_STAGES)
 
