@@ -139,7 +139,7 @@ static void print_text(const struct state *state)
 		    state->waiting->stage == CITADEL__STAGE__STAGE_NEW ? "init" : "recover");
 	else
 		say("monitor      %s",
-		    state->kernel->connected ? "not answering" : "not connected");
+		    state->kernel && state->kernel->connected ? "not answering" : "not connected");
 	say("host         %s; its keys can be read by %s", state->host.name,
 	    state->host.keys_readable_by);
 	if (state->kernel)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""A task remembers the files and peers that it may use, but only while nothing that counts changes."""
+"""A task remembers the files and peers that it may use, while nothing that counts changes."""
 
 import os
 

@@ -29,7 +29,8 @@ static __always_inline void connect_place(const struct sock *sk, int family, con
 }
 
 /* Only TCP can tell answering from speaking first. */
-static __always_inline void accept_place(const struct sock *sk, u16 port, struct citadel_place *place)
+static __always_inline void accept_place(const struct sock *sk, u16 port,
+					 struct citadel_place *place)
 {
 	if (sk->sk_type == SOCK_STREAM && port) {
 		place->kind = CITADEL_PLACE_ACCEPT;
