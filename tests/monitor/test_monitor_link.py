@@ -204,11 +204,18 @@ def test_call_must_go_with_its_action(kernel):
         pb.ACTION_TAKE_BACK: {"take_back"},
         pb.ACTION_PRESENT: {"present"},
         pb.ACTION_PUBLISH: {"publish"},
+        pb.ACTION_DESCRIBE_PROCESS: {"describe"},
+        pb.ACTION_SURVEY: {"survey"},
     }
-    for action in range(13):
+    for action in range(max(allowed) + 2):
         for call in pb.Call.DESCRIPTOR.fields_by_name:
             message = kernel.relay(action, {call: {}}, admin=True)[1].message
             assert ("does not go with" not in message) == (call in allowed.get(action, ()))
+
+
+def test_only_an_admin_may_survey(kernel):
+    for admin, code in ((False, pb.CODE_REFUSED), (True, pb.CODE_OK)):
+        assert kernel.relay(pb.ACTION_SURVEY, {"survey": {}}, admin=admin)[1].code == code
 
 
 @pytest.mark.parametrize(
