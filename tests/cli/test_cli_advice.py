@@ -88,10 +88,8 @@ def test_the_rows_of_a_permissive_run_let_it_succeed_when_enforcing(site):
     site.apply(rows)
     assert site.run(talk).stdout == "said\n"
     site.run(save)
-    assert (
-        "No row was missing"
-        in site.run("citadel log --rows --since 1h --tag payroll", user="root").stdout
-    )
+    again = site.run("citadel log --rows --since 1h --tag payroll", user="root").stdout
+    assert not any(place in again for place in (":4001", ":4002", f"{site.path}/out"))
     site.apply()
     site.run(save, status=1)
 
