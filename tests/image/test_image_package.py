@@ -8,6 +8,8 @@ import subprocess
 import pytest
 from portal import APT, RECORDS, URL
 
+# Until it is interrupted. wrk takes 8 MB for each second of its time-out.
+LOAD = f"exec wrk --threads=1 --connections=4 --duration=1h --timeout=30s {URL}?load"
 PRECIOUS = "sha256sum /var/lib/citadel/key /root/.config/citadel/owner.key"
 
 
@@ -33,7 +35,7 @@ def test_an_upgrade_under_load_fails_no_request(portal, next_version):
     monitor, nginx = portal.pid("citadel-monitor"), portal.pid("nginx")
     lapsed = lapses(portal)
 
-    with portal.spawn(f"exec wrk -t1 -c4 -d1h --timeout 1h {URL}?load") as load:
+    with portal.spawn(LOAD) as load:
         portal.until("grep -q load /var/log/nginx/access.log")
         # However long apt takes between these two steps, the old monitor serves meanwhile.
         portal.run("dpkg --unpack /opt/next.deb && citadel status")
@@ -54,7 +56,7 @@ def test_an_upgrade_under_load_fails_no_request(portal, next_version):
 
 
 def test_the_same_load_notices_a_monitor_that_stays_away(portal):
-    with portal.spawn(f"exec wrk -t1 -c4 -d1h --timeout 1h {URL}?load") as load:
+    with portal.spawn(LOAD) as load:
         portal.run("systemctl stop citadel-monitor")
         portal.await_lapse()
         portal.run("systemctl start citadel-online")
@@ -74,7 +76,9 @@ def test_removal_warns_and_destroys_nothing(portal):
     assert "Permission denied" in portal.run(["cat", RECORDS], check=False).stderr
 
     portal.shut_down("reboot")
-    assert portal.start() == "running"
+    portal.start()
+    failed = portal.run("systemctl --failed --plain --no-legend").stdout.splitlines()
+    assert [line.split()[0] for line in failed] == ["nginx.service"]
     assert not portal.serves()
     assert "Permission denied" in portal.run(["cat", RECORDS], check=False).stderr
 

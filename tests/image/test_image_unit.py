@@ -52,7 +52,7 @@ def test_a_host_that_cannot_start_has_no_stand_in(portal, host, complaint):
     assert portal.show("citadel-online", "Result") == "exit-code"
     portal.await_journal(complaint)
     assert not portal.status()["kernel"]["connected"]
-    portal.run(f"sed -i '$d' {SETTINGS} && systemctl restart citadel-monitor citadel-online")
+    portal.run(f"sed -i '$d' {SETTINGS} && systemctl start citadel-online")
 
 
 def test_a_store_made_under_sgx_is_not_opened_natively(portal):

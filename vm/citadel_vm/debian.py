@@ -97,9 +97,10 @@ def new_disk(disk: Path) -> None:
 
 
 def copy_out(disk: Path, path: str, copy: Path) -> None:
-    """Read a file from the disk of a machine that was shut down."""
+    """Read a file from the disk of a machine that is off."""
     copy.unlink(missing_ok=True)
-    run_tool("debugfs", "-R", f'dump {path} "{copy}"', disk)
+    # After a power cut the bitmaps may be stale, and -c does without them.
+    run_tool("debugfs", "-c", "-R", f'dump {path} "{copy}"', disk)
     if not copy.exists() or not os.path.getsize(copy):
         raise Error(f"the machine's disk has no {path}")
 
