@@ -17,10 +17,14 @@ $(BUILD)/lib/libcitadel-ifc.so: $(BUILD)/lib/libcitadel-ifc.so.0
 	ln -sf $(<F) $@
 
 # The archive holds one object, so that its internal names can be hidden as the shared library's are.
-$(BUILD)/obj/libcitadel-ifc.o: $(CLIENT_OBJECTS)
+# The citadel command links this one, which still has what tools.h declares.
+$(BUILD)/obj/libcitadel-tools.o: $(CLIENT_OBJECTS)
 	$(LD) -r -o $@.whole $^
 	$(OBJCOPY) --wildcard --keep-global-symbol='citadel_[a-z]*' $@.whole $@
 	@rm $@.whole
+
+$(BUILD)/obj/libcitadel-ifc.o: $(BUILD)/obj/libcitadel-tools.o client-lib/exports.map
+	$(OBJCOPY) $$(grep -o 'citadel_[a-z_]*' client-lib/exports.map | sed 's/^/-G/') $< $@
 
 $(BUILD)/lib/libcitadel-ifc.a: $(BUILD)/obj/libcitadel-ifc.o
 	@mkdir -p $(@D)
