@@ -7,7 +7,7 @@ C_FILES := $(sort $(shell find $(SOURCE_FOLDERS) -name '*.[ch]'))
 scripts_for = $(shell find $(SOURCE_FOLDERS) -type f -exec \
 	awk 'FNR == 1 && /^#!.*[\/ ]$(1)$$/ { print FILENAME } { nextfile }' {} +)
 SHELL_FILES = $(sort lsm-patch/apply $(call scripts_for,(ba)?sh) $(shell find $(SOURCE_FOLDERS) -name '*.sh' -o -name '*.bash'))
-PYTHON_SCRIPTS = $(call scripts_for,python3)
+PYTHON_SCRIPTS = lsm-patch/apply-series $(call scripts_for,python3)
 PYTHON_FILES = $(sort $(PYTHON_SCRIPTS) $(shell find $(SOURCE_FOLDERS) -name '*.py'))
 
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/lint/%.tidy,$(filter %.c,$(C_FILES)))
@@ -48,7 +48,7 @@ $(BUILD)/lint/%.tidy: %.c .clang-tidy | $(PROTO_HEADERS) deps
 lint-kernel: deps
 	@vm/lint-kernel
 
-format: venv ## lay out all C and Python, outside lsm-patch/, as the linters want it
+format: venv ## lay out all Python, and C outside lsm-patch/, as the linters want it
 	clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff check --quiet --select I --fix $(PYTHON_FILES)
 	$(VENV)/bin/ruff format --quiet $(PYTHON_FILES)

@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import subprocess
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +15,8 @@ from citadel_vm.kernel_tree import Sources
 
 LSM = CHECKOUT / "lsm-patch"
 PATCHES = sorted(LSM.glob("patches/*.patch"))
+STAND_INS = sorted(LSM.glob("patches/older/*.patch"))
+OTHER_TARBALLS = os.environ.get("CITADEL_OTHER_TARBALLS", "").split()
 
 
 def touched(*patches):
@@ -38,13 +42,16 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new))
 
 
+def unpack(tarball, folder):
+    members = (f"*/{name}" for name in ("Makefile", *touched(*PATCHES, *STAND_INS)))
+    tar = ["tar", "--extract", "--strip-components=1", "--wildcards", "--no-wildcards-match-slash"]
+    subprocess.run([*tar, "--file", tarball, *members], cwd=folder, check=True)
+    return folder
+
+
 @pytest.fixture(scope="module")
 def pristine(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("linux")
-    members = (f"*/{name}" for name in ("Makefile", *touched(*PATCHES)))
-    tar = ["tar", "--extract", "--strip-components=1", "--wildcards", "--no-wildcards-match-slash"]
-    subprocess.run([*tar, "--file", Sources.read().tarball, *members], cwd=folder, check=True)
-    return folder
+    return unpack(Sources.read().tarball, tmp_path_factory.mktemp("linux"))
 
 
 @pytest.fixture
@@ -79,6 +86,56 @@ def test_code_that_has_only_moved_is_patched(tree):
     assert apply(tree).returncode == 0
     assert hooks.read_text().startswith("/* a local change */")
     assert "citadel" in (tree / "security/Makefile").read_text()
+
+
+def test_older_code_gets_the_stand_in(tree):
+    lookup = tree / "net/core/net_namespace.c"
+    newer = re.search(r"\t+return get_net\(container_of.*\n.*\n\n.*\n", lookup.read_text())[0]
+    older = "\t\t\tnet = get_net(container_of(ns, struct net, ns));\n\t}\n\tfdput(f);\n\n"
+    edit(lookup, newer, older.replace("fdput", "unknown"))
+    refused(tree, "net/core/net_namespace.c: Hunk #3 FAILED")
+    edit(lookup, "unknown(f)", "fdput(f)")
+    assert apply(tree).returncode == 0
+    assert "net = get_accessible_net(container_of" in lookup.read_text()
+
+
+def hook_calls(tree):
+    files = touched(*PATCHES, *STAND_INS)
+    calls = r"\b(?:security_\w+|get_accessible_net)\("
+    return {name: Counter(re.findall(calls, (tree / name).read_text())) for name in files}
+
+
+@pytest.mark.skipif(not OTHER_TARBALLS, reason="CITADEL_OTHER_TARBALLS names no other 6.12 release")
+@pytest.mark.parametrize("tarball", OTHER_TARBALLS or [""], ids=os.path.basename)
+def test_another_release_gets_every_check(tarball, tree, tmp_path_factory):
+    added = []
+    for each in tree, unpack(Path(tarball).absolute(), tmp_path_factory.mktemp("other")):
+        before = hook_calls(each)
+        assert apply(each).returncode == 0
+        added.append({name: calls - before[name] for name, calls in hook_calls(each).items()})
+    usual, other = added
+    assert {name: calls - other[name] for name, calls in usual.items() if calls - other[name]} == {}
+    assert hook_calls(each)["fs/backing-file.c"]["security_mmap_backing_file("] == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("+\t\t\treturn get_accessible_net(", "+\t\t\treturn other(", "older/net-namespace.patch"),
+        ("+\t\t\treturn get_accessible_net(", "+\n+\t\t\treturn other(", "length is wrong"),
+        ("+++ b/net/core/net_namespace.c\n", "", "not a unified diff"),
+    ],
+    ids=["its stand-in is left behind", "its count is left behind", "its file is not named"],
+)
+def test_a_hunk_that_was_edited_badly_is_refused(tree, tmp_path, old, new, cause):
+    patches = shutil.copytree(LSM / "patches", tmp_path / "patches")
+    command = [LSM / "apply-series", patches, tree]
+    edit(next(patches.glob("0005-*")), old, new)
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    assert cause in result.stderr
+    shutil.copytree(LSM / "patches", patches, dirs_exist_ok=True)
+    subprocess.run(command, check=True)
 
 
 def test_a_late_conflict_leaves_the_tree_as_it_was(tree):

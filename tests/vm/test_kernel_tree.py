@@ -106,6 +106,17 @@ def test_patch_that_does_not_apply_is_named_and_changes_nothing(project):
     assert project.contents() == before
 
 
+def test_context_that_differs_is_warned_of(project, capsys):
+    hunk = "--- a/pipe.c\n+++ b/pipe.c\n@@ -1,4 +1,5 @@\n {}\n b\n+check\n c\n d\n"
+    project.pack({"hooks.h": "hooks\n", "pipe.c": "a\nb\nc\nd\n"})
+    os.utime(project.tarball, (1, 1))
+    for context, warned in ("a", False), ("other", True):
+        (project.patches / "2.patch").write_text(hunk.format(context))
+        project.update()
+        assert project.contents()["pipe.c"] == "a\nb\ncheck\nc\nd\n"
+        assert ("pipe.c: Hunk #1 succeeded at 1 with fuzz" in capsys.readouterr().err) == warned
+
+
 def test_new_tarball_replaces_the_tree_and_its_objects(project):
     stale = project.tree.folder / "stale.o"
     stale.touch()

@@ -37,7 +37,11 @@ class Sources:
         return cls(
             tarball=tarball,
             tarball_id=f"{status.st_size} bytes, modified {int(status.st_mtime)}",
-            patches={path.name: path.read_bytes() for path in sorted(patches.glob("*.patch"))},
+            patches={
+                name: (patches / name).read_bytes()
+                for name in _files_in(patches)
+                if name.endswith(".patch")
+            },
             lsm={name: (lsm / name).read_bytes() for name in _files_in(lsm)},
         )
 
@@ -127,8 +131,7 @@ class Tree:
             for name in names:
                 if original := content_of(self._originals / name):
                     put(Path(stage, name), original)
-            for name, patch in patches.items():
-                _apply(name, patch, stage)
+            _apply(patches, stage)
             for name in names:
                 if patched := content_of(Path(stage, name)):
                     put(self.source / name, patched)
@@ -136,14 +139,13 @@ class Tree:
                     (self.source / name).unlink(missing_ok=True)
 
 
-def _apply(name: str, patch: bytes, folder: str) -> None:
-    result = subprocess.run(
-        ["patch", "--strip=1", "--force", "--no-backup-if-mismatch", "--reject-file=-"],
-        input=patch,
-        cwd=folder,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        check=False,
-    )
+def _apply(patches: Mapping[str, bytes], folder: str) -> None:
+    """With fuzz, and a warning of it, so that Debian's next stable release is likely to build."""
+    with tempfile.TemporaryDirectory(prefix="citadel-series-") as series:
+        mirror(Path(series), patches)
+        command = [str(CHECKOUT / "lsm-patch/apply-series"), "--fuzz=2", series, folder]
+        result = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
     if result.returncode:
-        raise Error(f"{name} does not apply:\n{result.stdout.decode(errors='replace').rstrip()}")
+        raise Error(result.stderr.rstrip())
+    if result.stderr:
+        say(f"kernel: {result.stderr.rstrip()}")
