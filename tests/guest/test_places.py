@@ -8,7 +8,7 @@ import struct
 import pytest
 from probes import AT_FDCWD, Buffer
 from sites import ALICE, BOB, OTHER, SECRET, release
-from sockets import address, connect, listen, new_port, new_socket, unix_address
+from sockets import address, bind, connect, listen, new_port, new_socket, unix_address
 
 from citadel_vm.guest import TEST_PROGRAMS
 
@@ -136,6 +136,22 @@ def test_unix_socket(site, connected_first):
     assert server.read(server.call("accept", listener, None, None)) == b"total"
     with pytest.raises(PermissionError):
         connect(client, unix_address(other))
+
+
+def test_a_datagram_socket_is_covered_again_when_its_path_is_back(site):
+    named = f"{site.directory()}/socket"
+    site.apply(release(f"connect:{named}"))
+    server, client = site.process(), site.process(SECRET)
+    inbox = bind(server, unix_address(named))
+    fd = connect(client, unix_address(named), socket.SOCK_DGRAM)
+    client.write(fd, b"first")
+    server.call("rename", named, f"{named}.away")
+    with pytest.raises(FileNotFoundError):
+        connect(site.process(SECRET), unix_address(named), socket.SOCK_DGRAM)
+    assert client.error("write", fd, b"lost", 4) == "EACCES"
+    server.call("rename", f"{named}.away", named)
+    client.write(fd, b"second")
+    assert [server.read(inbox), server.read(inbox)] == [b"first", b"second"]
 
 
 def test_output_is_what_the_outermost_run_had(site):

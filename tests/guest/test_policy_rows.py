@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """`until`, `conflicts` and `permissive`, as running processes meet them."""
 
+import os
+
 import pytest
 from channels import MARKER
+from file_calls import map_page
 from probes import Refused
 from sites import ALICE, OTHER, SECRET, TRUSTED, release, row
 from sockets import accept, address, connect, listen, new_port
@@ -89,6 +92,17 @@ def test_permissive_mode_allows_flows_until_it_is_turned_off(site):
     assert (plain.label(), labelled.label(), site.root.label(public)) == (set(), {SECRET}, set())
     site.apply()
     assert errors() == ["EACCES"] * 4
+
+
+def test_permissive_mode_logs_a_mapping_that_a_label_change_keeps(site):
+    public = site.file(content=b"public")
+    process = site.process()
+    map_page(process, process.open(public, os.O_RDWR))
+    with pytest.raises(Refused, match="mapping"):
+        process.change(add=[SECRET])
+    site.apply(PERMISSIVE)
+    process.change(add=[SECRET])
+    wait_until(lambda: public in site.guest.run("citadel log --kind permitted").stdout)
 
 
 def test_permissive_mode_grants_no_privilege(site):

@@ -108,7 +108,8 @@ static int check_one(const struct citadel_object *object, enum citadel_operation
 			return err;
 	}
 
-	if (unlikely(answer.report) && !object->quiet && !is_trial())
+	/* What a plan reserves is checked again when it is used. A mapping is not. */
+	if (unlikely(answer.report) && !object->quiet && !citadel_task(current)->plan)
 		citadel_report_permitted(&question, object);
 	if (operation == CITADEL_OP_CREATE) {
 		struct citadel_task *task = citadel_task(current);

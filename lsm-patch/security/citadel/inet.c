@@ -214,6 +214,9 @@ static noinline int check_send(struct sock *sk, int family, const void *address,
 {
 	if (citadel_current_label() == citadel_net_label(sock_net(sk)) || sk->sk_kern_sock)
 		return 0;
+	/* Offloaded TLS resumes in a softirq what citadel_inet_send() judged in its own task. */
+	if (unlikely(!in_task()))
+		return 0;
 	note_sender(sk);
 	if (family != AF_UNSPEC)
 		return check_address(sk, family, address, port);

@@ -155,9 +155,15 @@ static int hook_unix_stream_connect(struct sock *sk, struct sock *listener, stru
 
 static int hook_unix_may_send(struct socket *sock, struct socket *peer)
 {
+	int err;
+
 	if (citadel_sock_label(peer->sk) == citadel_current_label())
 		return 0;
-	return check_peer(sock->sk, peer->sk, CITADEL_WRITE, &(struct citadel_object){});
+	err = check_peer(sock->sk, peer->sk, CITADEL_WRITE, &(struct citadel_object){});
+	/* Another task may have looked while the path was gone, so look again next time. */
+	if (err)
+		WRITE_ONCE(citadel_sock(sock->sk)->looked_up, 0);
+	return err;
 }
 
 static struct security_hook_list hooks[] __ro_after_init = {
