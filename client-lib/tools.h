@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What the library does for the citadel command alone. The installed libraries export none of it. */
+/* What the library does for the citadel command alone. No installed library exports it. */
 #ifndef CITADEL_CLIENT_LIB_TOOLS_H
 #define CITADEL_CLIENT_LIB_TOOLS_H
 

@@ -15,6 +15,7 @@
 
 #define PROGRAMS "the monitor's programs"
 #define LIBRARIES "the monitor's libraries"
+#define UNIT "what the monitor's unit starts it with"
 #define GRAMINE "Gramine"
 
 enum {
@@ -36,12 +37,15 @@ static const struct need usual_needs[] = {
 	{ "/usr/bin/citadel-monitor", PROGRAMS, 0 },
 	{ "/usr/sbin/citadel-monitor", PROGRAMS, 0 },
 	{ "/usr/bin/citadel", PROGRAMS, 0 },
-	{ "/usr/lib/citadel", PROGRAMS, TREE },
-	{ "/usr/libexec/citadel", PROGRAMS, TREE | OPTIONAL },
 	{ "/usr/local/bin/citadel-monitor", PROGRAMS, OPTIONAL },
 	{ "/usr/local/sbin/citadel-monitor", PROGRAMS, OPTIONAL },
-	{ "/usr/local/lib/citadel", PROGRAMS, TREE | OPTIONAL },
 	{ "/opt/citadel-monitor", PROGRAMS, TREE | OPTIONAL },
+	{ "/lib/systemd/system/citadel-monitor.service", UNIT, 0 },
+	{ "/etc/default/citadel-monitor", UNIT, 0 },
+	{ "/usr/libexec/citadel-ifc", UNIT, TREE },
+	{ "/usr/local/libexec/citadel-ifc", UNIT, TREE | OPTIONAL },
+	{ "/bin/bash", UNIT, 0 },
+	{ "/bin/dd", UNIT, 0 },
 	{ "/lib", LIBRARIES, 0 },
 	{ "/lib64", LIBRARIES, 0 },
 	{ "/etc/ld.so.cache", LIBRARIES, 0 },
@@ -98,6 +102,8 @@ static void need_from(struct needs *needs, const char *folder)
 	static const struct need neighbours[] = {
 		{ "citadel-monitor", PROGRAMS, 0 },
 		{ "../sbin/citadel-monitor", PROGRAMS, 0 },
+		{ "../libexec/citadel-ifc", UNIT, TREE },
+		{ "../lib/systemd/system/citadel-monitor.service", UNIT, 0 },
 		{ "../gramine", PROGRAMS, TREE },
 		{ "gramine-sgx", GRAMINE, 0 },
 		{ "gramine-direct", GRAMINE, 0 },

@@ -160,6 +160,7 @@ def test_a_flood_of_warnings_is_cut_short_but_all_in_the_json(check):
     [
         *("/", "/var", "/var/lib/", "/var/lib/citadel", "/var/lib/citadel/log", "/dev", "/etc"),
         *("/usr", "/usr/bin", "/bin", "/lib", "/usr/lib", "/usr/lib/x86_64-linux-gnu/gramine/sgx"),
+        *("/usr/libexec", "/usr/libexec/citadel-ifc", "/etc/default", "/lib/systemd", "/bin/bash"),
         "/usr/lib/x86_64-linux-gnu/libsodium.so.23",
     ],
 )

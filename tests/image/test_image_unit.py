@@ -1,7 +1,15 @@
 # SPDX-License-Identifier: Apache-2.0
 """citadel-monitor.service, and waiting for it."""
 
+import io
+import re
+import shutil
+import tarfile
+from pathlib import Path
+
 import pytest
+
+from citadel_vm import build
 
 SETTINGS = "/etc/default/citadel-monitor"
 
@@ -53,6 +61,35 @@ def test_a_host_that_cannot_start_has_no_stand_in(portal, host, complaint):
     portal.await_journal(complaint)
     assert not portal.status()["kernel"]["connected"]
     portal.run(f"sed -i '$d' {SETTINGS} && systemctl start citadel-online")
+
+
+def with_gramine(enclave):
+    """An archive of the enclave's folder, and of the files that it and Gramine's command name."""
+    command = Path(shutil.which("gramine-direct"))
+    named = re.findall(r"^\w+=['\"]?(/[^'\"\s]+)", command.read_text(), re.M)
+    named += re.findall(r'"file:(/[^"]+)"', (enclave / "citadel-monitor.manifest").read_text())
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
+        tar.add(enclave, "opt/citadel-monitor")
+        tar.add(command, "usr/local/bin/gramine-direct")
+        for path in filter(Path.is_file, map(Path, set(named))):
+            tar.add(path)
+    return archive.getvalue()
+
+
+@pytest.mark.skipif(not shutil.which("gramine-direct"), reason="Gramine is not on PATH")
+def test_gramine_runs_in_the_sandbox_and_takes_over_the_store(portal, build_dir):
+    build.make("manifest")
+    portal.run("tar --extract --directory=/", input=with_gramine(build_dir / "gramine"))
+    portal.run(f"echo CITADEL_HOST=gramine-direct >>{SETTINGS}")
+    portal.run("systemctl restart citadel-monitor && systemctl start citadel-online")
+    portal.await_journal("ready (host: gramine-direct)")
+    portal.apply()
+    assert portal.serves()
+    assert portal.alice_reads()
+    portal.run("systemctl stop citadel-monitor")
+    assert portal.show("citadel-monitor", "Result") == "success"
+    portal.power_off()
 
 
 def test_a_store_made_under_sgx_is_not_opened_natively(portal):

@@ -82,6 +82,18 @@ def test_the_programs_run_and_take_the_example_policies(prefix):
         assert not checked.returncode or re.search("user '(alice|bob)'", checked.stderr)
 
 
+def test_no_policy_may_label_what_starts_the_monitor(prefix):
+    def check(path):
+        insert = "INSERT INTO paths (path, tag)"
+        rows = f"INSERT INTO tags (name) VALUES ('t'); {insert} VALUES ('{path}', 't');"
+        return run(prefix / "bin/citadel", "check", "-", input=rows, check=False)
+
+    unit = prefix / "lib/systemd/system/citadel-monitor.service"
+    for path in (unit, *files_in(prefix / "sbin"), *files_in(prefix / "libexec")):
+        assert "would lock out the monitor" in check(path).stderr
+    assert check(prefix / "share").returncode == 0
+
+
 @pytest.mark.parametrize("static", [False, True])
 def test_a_program_builds_by_pkg_config(prefix, tmp_path, static):
     env = os.environ | {"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
