@@ -16,3 +16,9 @@ citadel-y += alone.o change.o delegation.o relabel.o visit.o walk.o
 # Hooks, and the objects that they judge
 citadel-y += device.o exec.o file.o hardened.o inet.o inode.o ioctl.o ipc.o listing.o
 citadel-y += metadata.o net.o proc.o process.o setup.o socket.o system.o task.o unix.o use.o
+
+# For compat.h
+citadel-probe = $(shell grep -qs '$(2)' $(srctree)/include/linux/$(1) && echo -DCITADEL_HAVE_$(3))
+citadel-found := $(call citadel-probe,spinlock.h,GUARD_1.spinlock_bh,BH_GUARD)
+citadel-found += $(call citadel-probe,lsm_hook_defs.h,perf_event_open.*_attr,PERF_ATTR)
+ccflags-y += $(citadel-found)

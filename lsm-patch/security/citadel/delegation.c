@@ -13,6 +13,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "compat.h"
 #include "delegation.h"
 
 /* The most that a Delegation takes beside its privilege. */

@@ -14,6 +14,7 @@
 #include <linux/perf_event.h>
 #include <scsi/sg.h>
 
+#include "compat.h"
 #include "flow.h"
 #include "hardened.h"
 
@@ -86,7 +87,7 @@ static int hook_bpf(int command, union bpf_attr *attr, unsigned int size)
 
 #ifdef CONFIG_PERF_EVENTS
 /* Lockdown leaves the sampling of user stacks across a whole CPU. */
-static int hook_perf_event_open(int type)
+static int hook_perf_event_open(CITADEL_PERF_OPEN_ARGS(type))
 {
 	return type == PERF_SECURITY_CPU ? refuse(NULL, "perf events") : 0;
 }

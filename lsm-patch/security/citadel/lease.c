@@ -9,14 +9,13 @@
 
 #define pr_fmt(fmt) "citadel: " fmt
 
-#include <linux/cleanup.h>
 #include <linux/jiffies.h>
 #include <linux/printk.h>
 #include <linux/sched.h>
-#include <linux/spinlock.h>
 #include <linux/timer.h>
 
 #include "ask.h"
+#include "compat.h"
 #include "lease.h"
 #include "limits.h"
 

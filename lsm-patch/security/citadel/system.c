@@ -10,6 +10,7 @@
 #include <linux/capability.h>
 #include <linux/fs_context.h>
 
+#include "compat.h"
 #include "flow.h"
 
 #define KEPT (BIT_ULL(CAP_CHOWN) | BIT_ULL(CAP_DAC_OVERRIDE) | BIT_ULL(CAP_DAC_READ_SEARCH) | \
@@ -66,7 +67,7 @@ static int hook_bpf(int command, union bpf_attr *attr, unsigned int size)
 #endif
 
 #ifdef CONFIG_PERF_EVENTS
-static int hook_perf_event_open(int type)
+static int hook_perf_event_open(CITADEL_PERF_OPEN_ARGS(type))
 {
 	return check_system("perf events", CITADEL_RW, false);
 }
