@@ -116,6 +116,7 @@ def test_another_release_gets_every_check(tarball, tree, tmp_path_factory):
     usual, other = added
     assert {name: calls - other[name] for name, calls in usual.items() if calls - other[name]} == {}
     assert hook_calls(each)["fs/backing-file.c"]["security_mmap_backing_file("] == 1
+    assert re.search(r"cqe\.res = (-EINTR|io_fixup_r)", (each / "io_uring/io_uring.c").read_text())
 
 
 @pytest.mark.parametrize(
