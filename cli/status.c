@@ -231,6 +231,22 @@ static int explain_absence(void)
 	return complain("install a kernel from 'make kernel-deb', and reboot");
 }
 
+/* Only root is told the store's version. */
+static bool is_told_all(const struct state *state)
+{
+	return state->monitor && state->monitor->store_version;
+}
+
+/* For --check, to which what could not be looked at is as bad as a finding. */
+static int check_findings(const struct state *state)
+{
+	if (!is_told_all(state))
+		return complain("--check needs root, to look at the policy's files");
+	if (state->survey.findings || state->survey.trouble)
+		return complain("the check failed: see 'files'");
+	return 0;
+}
+
 int command_status(const struct arguments *arguments)
 {
 	__attribute__((cleanup(state_free))) struct state state = {
@@ -243,14 +259,15 @@ int command_status(const struct arguments *arguments)
 	state.problem = examine(&state, state_folder(arguments));
 	if (!state.kernel && !state.waiting)
 		return exit_status(explain_absence());
-	/* Only root is told the store's version. */
-	if (state.monitor && state.monitor->store_version && state.monitor->policy_hash)
-		file_survey_make(&state.survey, arguments->all);
+	if (is_told_all(&state) && state.monitor->policy_hash)
+		file_survey_make(&state.survey, arguments->all || arguments->check);
 	if (state.kernel)
 		hardening_check(state.kernel, state.monitor, &state.unhardened);
 	if (arguments->json)
 		print_json(json_of_state(&state));
 	else
 		print_text(&state);
-	return state.problem ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (state.problem)
+		return EXIT_FAILURE;
+	return arguments->check ? exit_status(check_findings(&state)) : EXIT_SUCCESS;
 }

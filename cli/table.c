@@ -133,6 +133,8 @@ const struct command commands[] = {
 	  "sudo citadel status --all-files",
 	  { { "all-files", 0, NULL, "look at every file under the policy's paths, however many",
 	      .flag = &given.all },
+	    { "check", 0, NULL, "look at every file, and exit 1 on any finding; needs root",
+	      .flag = &given.check },
 	    STATE_OPTION, JSON_OPTION } },
 	{ "why", command_why, ANY, "[QUESTION]",
 	  "explain the last refusal, or say whether something would be allowed",

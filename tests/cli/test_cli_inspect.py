@@ -80,7 +80,10 @@ def test_status_finds_what_was_replaced(site, change, path):
     site.apply(rows)
     site.run("touch tool")
     assert findings(site) == []
+    site.run("citadel status --check", user="root")
+    assert "needs root" in site.run("citadel status --check", status=1).stderr
     site.run(change)
+    site.run("citadel status --check", user="root", status=1)
     assert findings(site) == [("replaced", path, 1)]
     assert f"{site.path}/{path} has been" in site.run("citadel status", user="root").stdout
 
