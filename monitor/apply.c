@@ -169,6 +169,18 @@ static bool take_resolved(struct staging *staging, const Citadel__Relay *relay,
 	return arena_succeeded(&staging->arena, problem);
 }
 
+static bool put_in_force(struct monitor *monitor, const struct bundle *bundle,
+			 struct problem *problem)
+{
+	char hash[2 * BUNDLE_HASH_SIZE + 1];
+
+	return monitor_commit_act(
+		monitor, LOG_KIND(POLICY), problem, "%.400s is in force: serial %llu, SHA-256 %s%s",
+		bundle->rows->source, (unsigned long long)bundle->rows->serial,
+		sodium_bin2hex(hash, sizeof(hash), bundle->hash, sizeof(bundle->hash)),
+		policy_settings(monitor->policy)->permissive ? ", permissive" : "");
+}
+
 static bool commit(struct monitor *monitor, struct problem *problem)
 {
 	struct staging *staging = &monitor->staging;
@@ -181,23 +193,12 @@ static bool commit(struct monitor *monitor, struct problem *problem)
 			 staging->identities);
 	if (sql_succeeded(&monitor->sql, problem) &&
 	    policy_load(monitor->policy, staging->bundle.rows, files, problem) &&
-	    monitor_commit(monitor, problem))
+	    put_in_force(monitor, &staging->bundle, problem))
 		return true;
 	store_rollback(&monitor->store);
 	if (!policy_refresh(monitor->policy, &trouble))
 		DIE("%s", trouble.cause);
 	return false;
-}
-
-static void announce(struct monitor *monitor, const struct bundle *bundle, uint64_t now)
-{
-	char hash[2 * BUNDLE_HASH_SIZE + 1];
-
-	audit_announce(&monitor->audit, LOG_KIND(POLICY), now,
-		       "%.400s is in force: serial %llu, SHA-256 %s%s", bundle->rows->source,
-		       (unsigned long long)bundle->rows->serial,
-		       sodium_bin2hex(hash, sizeof(hash), bundle->hash, sizeof(bundle->hash)),
-		       policy_settings(monitor->policy)->permissive ? ", permissive" : "");
 }
 
 /* Sends the kernel to the next path, if there is one. Either way the result is the status. */
@@ -237,7 +238,6 @@ static bool advance(struct monitor *monitor, struct exchange *exchange)
 			return ask_to_resolve(staging, exchange);
 	if (!commit(monitor, &exchange->problem))
 		return false;
-	announce(monitor, &staging->bundle, exchange->now);
 	staging_discard(staging);
 	monitor_send_epoch(monitor, exchange->now);
 	return label_from(monitor, exchange, 0);

@@ -3,6 +3,8 @@
  */
 #include <endian.h>
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "monitor/host.h"
@@ -45,6 +47,21 @@ bool monitor_commit(struct monitor *monitor, struct problem *problem)
 	/* Ahead of the reply, so that nobody is told of a change that could still be taken back. */
 	if (store_version(&monitor->store) != monitor->memento.store.version)
 		monitor_send_memento(monitor);
+	return true;
+}
+
+bool monitor_commit_act(struct monitor *monitor, Citadel__LogKind kind, struct problem *problem,
+			const char *format, ...)
+{
+	va_list arguments;
+	char text[1024];
+
+	va_start(arguments, format);
+	(void)vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	if (!sql_succeeded(&monitor->sql, problem) || !monitor_commit(monitor, problem))
+		return false;
+	audit_announce(&monitor->audit, kind, clock_ms() / 1000, "%s", text);
 	return true;
 }
 

@@ -74,6 +74,14 @@ void monitor_live(struct monitor *monitor, bool recovered);
 /* store_commit(), after which the kernel is told the new version. */
 MUST_CHECK bool monitor_commit(struct monitor *monitor, struct problem *problem);
 
+/*
+ * For each act of the owner's: commits the changes that are in the database, with a record of @kind
+ * in the log. On failure the act has not been carried out, and the caller rolls back.
+ */
+MUST_CHECK bool monitor_commit_act(struct monitor *monitor, Citadel__LogKind kind,
+				   struct problem *problem, const char *format, ...)
+	__attribute__((format(printf, 4, 5)));
+
 /* Queues a Memento if the store or the log has moved on. */
 void monitor_send_memento(struct monitor *monitor);
 

@@ -38,11 +38,6 @@ static bool check_order(const struct monitor *monitor, struct exchange *exchange
 	return true;
 }
 
-static bool commit(struct monitor *monitor, struct problem *problem)
-{
-	return sql_succeeded(&monitor->sql, problem) && monitor_commit(monitor, problem);
-}
-
 static bool rotate(struct monitor *monitor, struct exchange *exchange, const Citadel__Order *order)
 {
 	ProtobufCBinaryData key = order->rotation->owner_key;
@@ -53,7 +48,9 @@ static bool rotate(struct monitor *monitor, struct exchange *exchange, const Cit
 		return FAIL(&exchange->problem, INVALID,
 			    "the new owner's key is not an Ed25519 public key");
 	state_set_owner(&monitor->sql, key.data, order->serial);
-	if (!commit(monitor, &exchange->problem))
+	sodium_bin2hex(hex, sizeof(hex), key.data, key.len);
+	if (!monitor_commit_act(monitor, LOG_KIND(OWNER), &exchange->problem,
+				"the owner handed over to %s, serial %" PRIu64, hex, order->serial))
 		return false;
 	monitor->repair.active = false;
 	/* A bundle that the old owner signed may have been verified, and not yet be in force. */
@@ -61,8 +58,7 @@ static bool rotate(struct monitor *monitor, struct exchange *exchange, const Cit
 	journal_set_owner(&monitor->store.journal, key.data);
 	audit_flush(&monitor->audit, exchange->now);
 	audit_set_owner(&monitor->audit, key.data);
-	audit_announce(&monitor->audit, LOG_KIND(OWNER), exchange->now, "the owner is now %s",
-		       sodium_bin2hex(hex, sizeof(hex), key.data, key.len));
+	audit_announce(&monitor->audit, LOG_KIND(OWNER), exchange->now, "the owner is now %s", hex);
 	return handle_status(monitor, exchange);
 }
 
@@ -77,12 +73,12 @@ static bool repair(struct monitor *monitor, struct exchange *exchange, const Cit
 		return false;
 	if (order->serial != state->order_serial) {
 		state_set_owner(&monitor->sql, state->owner_key, order->serial);
-		if (!commit(monitor, problem))
+		if (!monitor_commit_act(
+			    monitor, LOG_KIND(OWNER), problem,
+			    "the owner ordered unknown labels repaired, serial %" PRIu64,
+			    order->serial))
 			return false;
 		monitor->repair = (struct repair){ true, relay->handle };
-		audit_announce(&monitor->audit, LOG_KIND(OWNER), exchange->now,
-			       "the owner ordered unknown labels repaired, serial %" PRIu64,
-			       order->serial);
 	}
 	exchange->reply.descend = true;
 	grant_label(exchange);
