@@ -166,10 +166,16 @@ int read_file(const char *path, size_t limit, struct buffer *content)
 {
 	AUTO_CLOSE int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 						   : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return fd < 0 ? -1 : read_all(fd, limit, content);
+}
+
+int read_all(int fd, size_t limit, struct buffer *content)
+{
 	size_t room = 0;
 	ssize_t got = 1;
 
-	while (fd >= 0 && got > 0) {
+	while (got > 0) {
 		if (content->size > limit) {
 			errno = EFBIG;
 			return -1;

@@ -66,6 +66,7 @@ static inline ProtobufCBinaryData bytes_of(const struct buffer *buffer)
 
 /* These return 0, or -1 with errno set. "-" is standard input; past `limit` the error is EFBIG. */
 int read_file(const char *path, size_t limit, struct buffer *content);
+int read_all(int fd, size_t limit, struct buffer *content);
 
 enum save {
 	SAVE_REPLACE,

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/stack.h"
 #include "cli/table.h"
 #include "cli/text.h"
 #include "monitor/policy/text.h"
@@ -163,6 +164,14 @@ static int check_company(const struct command *command, const struct option_spec
 	return EXIT_SUCCESS;
 }
 
+static void out_of_stack(void)
+{
+	static const char text[] = "citadel: out of stack; raise 'ulimit -s' or 'ulimit -v'\n";
+
+	write_all(STDERR_FILENO, text, sizeof(text) - 1);
+	_exit(EXIT_FAILURE);
+}
+
 static int dispatch(const struct command *command, int argc, char **argv)
 {
 	/* Any other status could be mistaken for CMD's own. */
@@ -170,6 +179,9 @@ static int dispatch(const struct command *command, int argc, char **argv)
 	struct syntax syntax = syntax_of(command);
 	int code;
 
+	/* CMD must get its signals as they were. */
+	if (command->operands != COMMAND_LINE)
+		stack_guard(out_of_stack);
 	while ((code = getopt_long(argc, argv, syntax.letters, syntax.names, NULL)) != -1) {
 		if (code == 'h')
 			return show_help(command);
@@ -225,11 +237,18 @@ static void hold_closed_streams(void)
 		close(fd);
 }
 
+/* Otherwise jansson leaves out what it has no memory for, and the rest looks whole. */
+static void *allocate_json(size_t size)
+{
+	return must(malloc(size));
+}
+
 int main(int argc, char **argv)
 {
 	int status;
 
 	hold_closed_streams();
+	json_set_alloc_funcs(allocate_json, free);
 	if (argc < 1 || sodium_init() < 0) {
 		complain("cannot start");
 		return EXIT_FAILURE;

@@ -7,6 +7,7 @@
 #include "cli/compiler/compiler.h"
 #include "cli/compiler/sandbox.h"
 #include "cli/compiler/values.h"
+#include "cli/compiler/worker.h"
 #include "monitor/formats/bundle.h"
 #include "monitor/policy/check.h"
 #include "monitor/policy/syntax.h"
@@ -251,8 +252,8 @@ static void compiler_free(struct compiler *compiler)
 	who_cache_free(&compiler->whos);
 }
 
-Citadel__Policy *compile(const char *name, struct buffer *source, struct arena *arena,
-			 struct problem *problem)
+static Citadel__Policy *compile_here(const char *name, struct buffer *source, struct arena *arena,
+				     struct problem *problem)
 {
 	__attribute__((cleanup(compiler_free))) struct compiler compiler = {
 		.whos.arena = arena,
@@ -268,5 +269,39 @@ Citadel__Policy *compile(const char *name, struct buffer *source, struct arena *
 	    !run_statements(&compiler.sandbox, source->data, problem) ||
 	    !read_tables(&compiler, policy) || !policy_check(policy, problem))
 		return NULL;
+	return policy;
+}
+
+struct job {
+	const char *name;
+	struct buffer *source;
+	struct arena *arena;
+};
+
+static bool compile_and_send(void *argument, int fd, struct problem *problem)
+{
+	const struct job *job = argument;
+	const Citadel__Policy *policy = compile_here(job->name, job->source, job->arena, problem);
+	AUTO_FREE uint8_t *packed = NULL;
+
+	if (!policy)
+		return false;
+	packed = must(malloc(citadel__policy__get_packed_size(policy) + 1));
+	return write_all(fd, packed, citadel__policy__pack(policy, packed)) == 0 ||
+	       FAIL(problem, FAILED, "cannot pass the rows on: %m");
+}
+
+Citadel__Policy *compile(const char *name, struct buffer *source, struct arena *arena,
+			 struct problem *problem)
+{
+	AUTO_BUFFER struct buffer packed = { 0 };
+	struct job job = { name, source, arena };
+	Citadel__Policy *policy;
+
+	if (!worker_run(compile_and_send, &job, BUNDLE_MAX_SIZE, &packed, problem))
+		return NULL;
+	policy = arena_unpack(arena, &citadel__policy__descriptor, bytes_of(&packed));
+	if (!policy)
+		problem_set(problem, CITADEL__CODE__CODE_FAILED, "out of memory");
 	return policy;
 }

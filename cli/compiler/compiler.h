@@ -13,7 +13,7 @@
 #define SOURCE_MAX_SIZE ((size_t)64 << 20)
 
 /*
- * Runs the SQL in `source`, which it rewrites, and gives checked rows with no monitor or serial.
+ * Runs the SQL in `source`, in a child process, and gives checked rows with no monitor or serial.
  * They belong to `arena`.
  */
 MUST_CHECK Citadel__Policy *compile(const char *name, struct buffer *source, struct arena *arena,

@@ -3,14 +3,12 @@
 #include <string.h>
 
 #include "cli/compiler/sandbox.h"
+#include "cli/compiler/worker.h"
 #include "monitor/policy/limits.h"
 
 #define MAX_STEPS 50000000
 #define MAX_MEMORY_MIB 512
 #define MAX_VALUE_SIZE 65536
-/* Steps are the limit that repeats exactly. These catch a few steps that are very slow. */
-#define MAX_STATEMENT_SECONDS 10
-#define MAX_SECONDS 120
 #define STEPS_PER_CHECK 16
 
 /* Keeps the first cause. */
@@ -83,20 +81,6 @@ static int authorize(void *data, int action, const char *first, const char *seco
 	return sandbox->stopped ? SQLITE_DENY : SQLITE_OK;
 }
 
-static void check_time(struct sandbox *sandbox)
-{
-	time_t now = time(NULL);
-
-	if (now == sandbox->now)
-		return;
-	sandbox->now = now;
-	sandbox->spent = clock() / CLOCKS_PER_SEC;
-	if (sandbox->spent - sandbox->statement_began > MAX_STATEMENT_SECONDS)
-		STOP(sandbox, "this statement runs for more than %d s", MAX_STATEMENT_SECONDS);
-	if (sandbox->spent > MAX_SECONDS)
-		STOP(sandbox, "the policy runs for more than %d s", MAX_SECONDS);
-}
-
 static int count_steps(void *data)
 {
 	struct sandbox *sandbox = data;
@@ -105,7 +89,6 @@ static int count_steps(void *data)
 	if (sandbox->steps > MAX_STEPS)
 		STOP(sandbox, "the policy takes more than %d steps; is this query endless?",
 		     MAX_STEPS);
-	check_time(sandbox);
 	return sandbox->stopped;
 }
 
@@ -156,8 +139,7 @@ int sandbox_run(struct sandbox *sandbox, const char *statement, size_t size, uin
 	const char *rest;
 	int code;
 
-	check_time(sandbox);
-	sandbox->statement_began = sandbox->spent;
+	worker_at(line);
 	sandbox->line = line;
 	code = sqlite3_prepare_v2(sandbox->db, statement, (int)size, &prepared, &rest);
 	/* It would be NULL, which in `program` or `until` widens the row. */
@@ -171,6 +153,9 @@ int sandbox_run(struct sandbox *sandbox, const char *statement, size_t size, uin
 	}
 	if (prepared)
 		code = sqlite3_finalize(prepared);
+	/* The system may have less to give than the limit allows. */
+	if (code == SQLITE_NOMEM && sqlite3_memory_highwater(0) >> 20 < MAX_MEMORY_MIB / 2)
+		STOP(sandbox, "out of memory");
 	if (code == SQLITE_NOMEM)
 		STOP(sandbox, "the policy needs more than %d MiB of memory", MAX_MEMORY_MIB);
 	if (code == SQLITE_TOOBIG)
@@ -197,6 +182,7 @@ static int compare_origins(const void *left, const void *right)
 
 void sandbox_finish(struct sandbox *sandbox)
 {
+	worker_at(0);
 	sqlite3_progress_handler(sandbox->db, 0, NULL, NULL);
 	sqlite3_hard_heap_limit64(0);
 	if (sandbox->origins)

@@ -3,8 +3,6 @@
 #ifndef CITADEL_CLI_COMPILER_SANDBOX_H
 #define CITADEL_CLI_COMPILER_SANDBOX_H
 
-#include <time.h>
-
 #include "cli/compiler/schema.h"
 #include "cli/compiler/source.h"
 
@@ -22,8 +20,6 @@ struct sandbox {
 	struct origin *origins;
 	size_t origin_count;
 	uint64_t steps;
-	/* Processor time, in seconds, read only when `now` has moved on. */
-	time_t now, spent, statement_began;
 	/* Set once the sandbox has stopped something, which SQLite itself reports only vaguely. */
 	bool stopped;
 	struct problem cause;
