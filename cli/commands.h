@@ -26,7 +26,7 @@ struct arguments {
 	/* NULL unless given. */
 	const char *key, *monitor, *output, *count, *state, *nonce, *evidence, *order, *new_key;
 	const char *user, *tag, *since, *export, *from, *expires, *sha256;
-	const char *policy, *program, *token, *at;
+	const char *policy, *program, *token, *at, *after;
 	struct list secrecy, integrity, add, remove, kinds, old_keys, groups, tags, file_tags;
 };
 

@@ -12,7 +12,7 @@
 #include "cli/compiler/compiler.h"
 #include "cli/output.h"
 #include "cli/progress.h"
-#include "cli/signer.h"
+#include "cli/serial.h"
 #include "cli/text.h"
 #include "monitor/policy/check.h"
 
@@ -62,7 +62,9 @@ static int sign_draft(struct draft *draft, const struct signer *signer)
 
 	memcpy(draft->monitor_key, signer->monitor_key, CITADEL_KEY_SIZE);
 	rows->monitor_key = (ProtobufCBinaryData){ CITADEL_KEY_SIZE, draft->monitor_key };
-	rows->serial = serial_after(signer->status ? signer->status->policy_serial : 0);
+	if (serial_choose(signer, signer->status ? signer->status->policy_serial : 0,
+			  &rows->serial) < 0)
+		return -1;
 	if (!bundle_sign(rows, signer->owner.secret_key, &draft->bundle, &problem))
 		return complain_at(draft->name, 0, problem.cause);
 	return 0;
@@ -106,7 +108,8 @@ int command_sign(const struct arguments *arguments)
 	AUTO_WARNINGS struct warnings warnings = { 0 };
 	unsigned char monitor_key[CITADEL_KEY_SIZE];
 
-	if (!key_from_option(arguments, "monitor", arguments->monitor, monitor_key))
+	if (!key_from_option(arguments, "monitor", arguments->monitor, monitor_key) ||
+	    !serial_from_option(arguments, &signer.after))
 		return EXIT_USAGE;
 	if (!arguments->output && strcmp(arguments->operands[0], "-") == 0)
 		return wrong_usage(arguments->command, "signing standard input needs -o OUT");

@@ -2,7 +2,6 @@
 #include "cli/signer.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "cli/monitor.h"
 #include "cli/text.h"
@@ -62,14 +61,4 @@ int signer_for_this_machine(struct signer *signer, const char *key_path)
 				"'citadel init' again",
 				signer->owner.monitor_path);
 	return 0;
-}
-
-uint64_t serial_after(uint64_t last)
-{
-	struct timespec now;
-	uint64_t serial;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	serial = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-	return serial > last ? serial : last + 1;
 }

@@ -10,6 +10,8 @@ struct signer {
 	unsigned char monitor_key[CITADEL_KEY_SIZE];
 	/* NULL unless that monitor runs on this machine. */
 	struct citadel_monitor_status *status;
+	/* The serial of --after, or 0. */
+	uint64_t after;
 };
 
 void signer_free(struct signer *signer);
@@ -23,8 +25,5 @@ int signer_for_any_machine(struct signer *signer, const char *key_path,
 			   const unsigned char *monitor_key);
 /* For this machine's monitor, which must have this owner and be the one that `init` saved. */
 int signer_for_this_machine(struct signer *signer, const char *key_path);
-
-/* The time in microseconds since 1970, raised if need be to above `last`. */
-uint64_t serial_after(uint64_t last);
 
 #endif

@@ -16,9 +16,12 @@ struct arguments given;
 #define OUTPUT_OPTION(...) \
 	{ "output", 'o', "ORDER", "only sign the order, to be carried to the host", \
 	  .text = &given.output, __VA_ARGS__ }
+#define AFTER_OPTION \
+	{ "after", 0, "SERIAL", "sign with a higher serial than this, after a clock was ahead", \
+	  .text = &given.after }
 #define ORDER_OPTION(others) \
 	{ "order", 0, "ORDER", "load an order that was signed elsewhere; needs no key", \
-	  .text = &given.order, .excludes = "output key " others }
+	  .text = &given.order, .excludes = "output key after " others }
 
 const struct command commands[] = {
 	{ "init", command_init, NONE, "",
@@ -47,7 +50,7 @@ const struct command commands[] = {
 	      .text = &given.output },
 	    { "monitor", 0, "HEX", "the monitor's public key (else the one that init saved)",
 	      .text = &given.monitor },
-	    STATE_OPTION, KEY_OPTION, JSON_OPTION } },
+	    AFTER_OPTION, STATE_OPTION, KEY_OPTION, JSON_OPTION } },
 	{ "apply", command_apply, ONE, "FILE",
 	  "put a policy in force and label its paths",
 	  "FILE is a signed bundle, or SQL to be signed now. It replaces the whole policy.\n"
@@ -220,7 +223,7 @@ const struct command commands[] = {
 	  "sudo citadel rotate --new-key next.key",
 	  { { "new-key", 0, "FILE", "the next owner's key, which is made if it is absent",
 	      .text = &given.new_key },
-	    OUTPUT_OPTION(), ORDER_OPTION("new-key"), KEY_OPTION, JSON_OPTION } },
+	    OUTPUT_OPTION(), ORDER_OPTION("new-key"), AFTER_OPTION, KEY_OPTION, JSON_OPTION } },
 	{ "repair", command_repair, ANY, "PATH...",
 	  "label files whose label is unknown or damaged",
 	  "Other files stay as they are. A symbolic link is followed, except with -r. With -o there\n"
@@ -234,7 +237,7 @@ const struct command commands[] = {
 	      .excludes = "secrecy integrity" },
 	    { "recursive", 'r', NULL, "also everything below each PATH", .flag = &given.recursive },
 	    OUTPUT_OPTION(.excludes = "recursive"), ORDER_OPTION("secrecy integrity unlabelled"),
-	    KEY_OPTION, JSON_OPTION } },
+	    AFTER_OPTION, KEY_OPTION, JSON_OPTION } },
 };
 /* clang-format on */
 

@@ -90,8 +90,9 @@ static bool verify(struct monitor *monitor, struct problem *problem)
 	if (rows->serial <= state.serial)
 		return FAIL(
 			problem, REFUSED,
-			"the bundle is no newer than the policy in force (serial %llu against %llu), so it may be a replay; sign the policy again",
-			(unsigned long long)rows->serial, (unsigned long long)state.serial);
+			"the bundle is no newer than the policy in force (serial %llu against %llu), so it may be a replay; sign the policy again, with --after %llu if a clock was ahead",
+			(unsigned long long)rows->serial, (unsigned long long)state.serial,
+			(unsigned long long)state.serial);
 	if (!policy_check(rows, problem) || !policy_files_list(rows, &staging->files, problem))
 		return false;
 	staging->arena.budget = IDENTITIES_BUDGET;

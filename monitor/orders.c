@@ -33,8 +33,10 @@ static bool check_order(const struct monitor *monitor, struct exchange *exchange
 	if (order->serial <= state->order_serial && !is_under_way(monitor, exchange, order, state))
 		return FAIL(problem, REFUSED,
 			    "the order is no newer than the last (serial %" PRIu64
-			    " against %" PRIu64 "), so it may be a replay; sign it again",
-			    order->serial, state->order_serial);
+			    " against %" PRIu64
+			    "), so it may be a replay; sign it again, with --after %" PRIu64
+			    " if a clock was ahead",
+			    order->serial, state->order_serial, state->order_serial);
 	return true;
 }
 

@@ -33,7 +33,8 @@ int order_sign_next(Citadel__Order *order, const struct signer *signer, struct b
 	/* Asked afresh, since one command can give several orders. */
 	if (signer->status && citadel_monitor_status(&status) < 0)
 		return complain_reason();
-	order->serial = serial_after(status ? status->order_serial : 0);
+	if (serial_choose(signer, status ? status->order_serial : 0, &order->serial) < 0)
+		return -1;
 	return order_sign(order, &signer->owner, signer->monitor_key, file);
 }
 

@@ -3,7 +3,7 @@
 #ifndef CITADEL_CLI_OWNER_ORDER_H
 #define CITADEL_CLI_OWNER_ORDER_H
 
-#include "cli/signer.h"
+#include "cli/serial.h"
 #include "order.pb-c.h"
 
 /* These return 0, or complain and return -1. */

@@ -122,6 +122,8 @@ int command_repair(const struct arguments *arguments)
 
 	if (problem)
 		return wrong_usage(arguments->command, "%s", problem);
+	if (!serial_from_option(arguments, &repair.signer.after))
+		return EXIT_USAGE;
 	if (arguments->order
 		    ? order_read(arguments->order, CITADEL__ORDER__ORDER_REPAIR, &repair.order) < 0
 		    : order_signer(arguments, &repair.signer) < 0)

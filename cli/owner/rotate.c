@@ -73,11 +73,11 @@ static void report(const struct arguments *arguments, const struct owner *next, 
 	    next->path);
 }
 
-static int rotate(const struct arguments *arguments)
+static int rotate(const struct arguments *arguments, uint64_t after)
 {
 	Citadel__Rotation rotation = CITADEL__ROTATION__INIT;
 	Citadel__Order order = CITADEL__ORDER__INIT;
-	AUTO_SIGNER struct signer signer = { 0 };
+	AUTO_SIGNER struct signer signer = { .after = after };
 	AUTO_OWNER struct owner next = { 0 };
 	AUTO_BUFFER struct buffer file = { 0 };
 	enum found found;
@@ -88,7 +88,9 @@ static int rotate(const struct arguments *arguments)
 	rotation.owner_key = (ProtobufCBinaryData){ CITADEL_KEY_SIZE, next.public_key };
 	order.order_case = CITADEL__ORDER__ORDER_ROTATION;
 	order.rotation = &rotation;
-	if (prepare_next(&next, found, &signer) < 0 || order_sign_next(&order, &signer, &file) < 0)
+	if (prepare_next(&next, found, &signer) < 0 ||
+	    order_sign_next(&order, &signer, &file) < 0 ||
+	    copy_pin(&signer.owner, &next, "serial") < 0)
 		return -1;
 	if (arguments->output ? order_save(arguments->output, &file) < 0 : carry_out(&file) < 0)
 		return -1;
@@ -120,8 +122,12 @@ static int load(const struct arguments *arguments)
 
 int command_rotate(const struct arguments *arguments)
 {
+	uint64_t after = 0;
+
+	if (!serial_from_option(arguments, &after))
+		return EXIT_USAGE;
 	if (!arguments->order && !arguments->new_key)
 		return wrong_usage(arguments->command,
 				   "rotate needs --new-key FILE or --order ORDER");
-	return exit_status(arguments->order ? load(arguments) : rotate(arguments));
+	return exit_status(arguments->order ? load(arguments) : rotate(arguments, after));
 }

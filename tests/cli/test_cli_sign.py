@@ -150,3 +150,25 @@ def test_a_bad_policy_leaves_the_last_bundle(citadel, tmp_path):
     (tmp_path / "p.sql").write_text(POLICY + "nonsense")
     assert citadel("sign", "p.sql", status=1).stderr.startswith("p.sql:4: ")
     assert (tmp_path / "p.bundle").read_bytes() == bundle
+
+
+def test_after_starts_a_range_of_serials_that_is_remembered(citadel, key, tmp_path):
+    def serial(*options):
+        return json.loads(citadel("sign", "--json", "p.sql", *options).stdout)["serial"]
+
+    size, year = 10**16, 366 * 86400 * 10**6
+    first = serial()
+    assert first < serial("--after", str(first)) < first + year
+    raised = serial("--after", str(first + year))
+    assert size + first < raised < serial() < size + first + year
+    # A second machine joins the range, and does not start another.
+    save_key(tmp_path / "other")
+    assert raised < serial("--key", "other", "--after", str(raised)) < raised + year
+    citadel("rotate", "--new-key", "next", "-o", "order", "--after", str(raised + year))
+    assert (serial() // size, serial("--key", "next") // size) == (2, 2)
+
+    for bad in "x", "-1", "1e3", " 1", "9" * 19, "9" * 30:
+        assert "--after takes" in citadel("sign", "p.sql", f"--after={bad}", status=2).stderr
+    for text in "citadel-serial 2 0", "citadel-serial 1 x", "":
+        key.with_name("owner.key.serial").write_text(text + "\n")
+        assert "owner.key.serial" in citadel("sign", "p.sql", status=1).stderr
