@@ -19,7 +19,8 @@ static const char lasting_tables[] =
 	"CREATE TABLE IF NOT EXISTS spent (expires INTEGER, id BLOB, PRIMARY KEY (expires, id))"
 	" WITHOUT ROWID;"
 	"CREATE TABLE IF NOT EXISTS spending (id INTEGER PRIMARY KEY, count INTEGER NOT NULL,"
-	" horizon INTEGER NOT NULL);";
+	" horizon INTEGER NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS horizons (standing INTEGER PRIMARY KEY, horizon INTEGER NOT NULL);";
 
 /* These are never stored, so their layout is free to change. */
 static const char row_tables[] =

@@ -43,16 +43,66 @@ static bool check_signer(struct policy *policy, const Citadel__Token *token, uin
 		    token->tag);
 }
 
-/* Used tokens are forgotten as they expire. The horizon keeps them dead if the clock goes back. */
-static bool spend(struct policy *policy, const Citadel__Token *token, uint64_t now,
-		  struct problem *problem)
+/*
+ * A used token is forgotten only when its room is needed. A horizon is the latest expiry of one
+ * that was forgotten, and keeps those dead if the clock goes back. It never falls.
+ *
+ * A standing that is new has had no token, so no horizon need apply to it. If the latest is ahead
+ * of the clock, that standing and all later ones get their own. This is the way back for the owner.
+ */
+static uint64_t horizon_of(struct sql *sql, uint32_t standing)
 {
-	struct sql *sql = &policy->sql;
-	int64_t horizon = sql_number(sql, "SELECT horizon FROM spending", NULL);
-	int64_t count = sql_number(sql, "SELECT count FROM spending", NULL);
-	int64_t expired;
+	return (uint64_t)sql_number(
+		sql,
+		"SELECT coalesce((SELECT horizon FROM horizons WHERE standing <= ?"
+		" ORDER BY standing DESC), (SELECT horizon FROM spending))",
+		SQL_VALUES(SQL_INT(standing)));
+}
 
-	if (token->expires <= now || token->expires <= (uint64_t)horizon)
+static void forget_up_to(struct sql *sql, uint64_t expires)
+{
+	sql_run(sql, "DELETE FROM spent WHERE expires <= ?", SQL_VALUES(SQL_INT(expires)));
+	sql_run(sql, "UPDATE spending SET count = count - changes(), horizon = max(horizon, ?)",
+		SQL_VALUES(SQL_INT(expires)));
+	sql_run(sql, "UPDATE horizons SET horizon = max(horizon, ?)", SQL_VALUES(SQL_INT(expires)));
+}
+
+static bool clock_was_ahead(struct problem *problem)
+{
+	return FAIL(
+		problem, REFUSED,
+		"the token has expired by a later time that the clock once showed; if the clock is right now, "
+		"the owner can replace the key in its rows with a new one, from 'citadel token --public-key'");
+}
+
+static bool make_room(struct sql *sql, bool is_new, uint64_t now, struct problem *problem)
+{
+	uint64_t first, last;
+
+	if (sql_number(sql, "SELECT count FROM spending", NULL) < POLICY_MAX_SPENT_TOKENS)
+		return true;
+	first = (uint64_t)sql_number(sql, "SELECT min(expires) FROM spent", NULL);
+	last = (uint64_t)sql_number(sql, "SELECT max(expires) FROM spent", NULL);
+	if (first <= now) {
+		forget_up_to(sql, first);
+		return true;
+	}
+	if (last - now <= POLICY_MAX_TOKEN_SECONDS && horizon_of(sql, UINT32_MAX) <= now)
+		return FAIL(
+			problem, LIMIT,
+			"%d used tokens have yet to expire, which is the limit; sign shorter ones",
+			POLICY_MAX_SPENT_TOKENS);
+	/* They were used under a clock that was ahead, and may stay for years. */
+	if (!is_new)
+		return clock_was_ahead(problem);
+	forget_up_to(sql, last);
+	return true;
+}
+
+static bool spend(struct sql *sql, const Citadel__Token *token, uint32_t standing, bool is_new,
+		  uint64_t now, struct problem *problem)
+{
+	if (token->expires <= now)
 		return FAIL(problem, REFUSED, "the token has expired");
 	if (token->expires - now > POLICY_MAX_TOKEN_SECONDS)
 		return FAIL(problem, REFUSED, "a token may last at most %d days",
@@ -60,30 +110,27 @@ static bool spend(struct policy *policy, const Citadel__Token *token, uint64_t n
 	if (sql_number(sql, "SELECT 1 FROM spent WHERE expires = ? AND id = ?",
 		       SQL_VALUES(SQL_INT(token->expires), KEY(token->id))))
 		return FAIL(problem, REFUSED, "the token has been used");
-
-	expired = sql_number(sql, "SELECT max(expires) FROM spent WHERE expires <= ?",
-			     SQL_VALUES(SQL_INT(now)));
-	sql_run(sql, "DELETE FROM spent WHERE expires <= ?", SQL_VALUES(SQL_INT(now)));
-	count -= sqlite3_changes(sql->db);
-	if (count >= POLICY_MAX_SPENT_TOKENS)
-		return FAIL(
-			problem, LIMIT,
-			"%d used tokens have yet to expire, which is the limit; sign shorter ones",
-			POLICY_MAX_SPENT_TOKENS);
+	if (!is_new && token->expires <= horizon_of(sql, standing))
+		return clock_was_ahead(problem);
+	if (!make_room(sql, is_new, now, problem))
+		return false;
+	if (is_new && horizon_of(sql, standing) > now)
+		sql_run(sql, "INSERT INTO horizons VALUES (?, 0)", SQL_VALUES(SQL_INT(standing)));
 	sql_run(sql, "INSERT INTO spent VALUES (?, ?)",
 		SQL_VALUES(SQL_INT(token->expires), KEY(token->id)));
-	sql_run(sql, "INSERT OR REPLACE INTO spending VALUES (1, ?, ?)",
-		SQL_VALUES(SQL_INT(count + 1), SQL_INT(expired > horizon ? expired : horizon)));
+	sql_run(sql,
+		"INSERT INTO spending VALUES (1, 1, 0) ON CONFLICT (id) DO UPDATE SET count = count + 1",
+		NULL);
 	return true;
 }
 
-static bool find_standing(struct policy *policy, const Citadel__Token *token, uint32_t tag,
-			  uint32_t *standing, struct problem *problem)
+static bool find_standing(struct sql *sql, const Citadel__Token *token, uint32_t tag,
+			  uint32_t *standing, bool *is_new, struct problem *problem)
 {
-	sql_run(&policy->sql, "INSERT OR IGNORE INTO standings (key, tag) VALUES (?, ?)",
-		SQL_VALUES(KEY(token->signer), SQL_INT(tag)));
-	*standing = (uint32_t)sql_number(&policy->sql,
-					 "SELECT id FROM standings WHERE key = ? AND tag = ?",
+	*is_new = sql_number(sql,
+			     "INSERT OR IGNORE INTO standings (key, tag) VALUES (?, ?) RETURNING 1",
+			     SQL_VALUES(KEY(token->signer), SQL_INT(tag)));
+	*standing = (uint32_t)sql_number(sql, "SELECT id FROM standings WHERE key = ? AND tag = ?",
 					 SQL_VALUES(KEY(token->signer), SQL_INT(tag)));
 	return *standing <= POLICY_MAX_STANDINGS ||
 	       FAIL(problem, LIMIT,
@@ -109,9 +156,11 @@ bool policy_present(struct policy *policy, const Citadel__Subject *caller,
 		    struct problem *problem)
 {
 	uint32_t tag = tag_find(policy, token->tag);
+	bool is_new = false;
 	bool ok = check_presenter(policy, caller, problem) &&
-		  check_signer(policy, token, tag, problem) && spend(policy, token, now, problem) &&
-		  find_standing(policy, token, tag, standing, problem);
+		  check_signer(policy, token, tag, problem) &&
+		  find_standing(&policy->sql, token, tag, standing, &is_new, problem) &&
+		  spend(&policy->sql, token, *standing, is_new, now, problem);
 
 	return sql_succeeded(&policy->sql, problem) && ok;
 }

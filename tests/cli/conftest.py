@@ -63,8 +63,7 @@ class Site:
     def __init__(self, guest, programs):
         self.guest = guest
         self.path = f"/srv/cli-{next(SITE_NUMBERS)}"
-        path = f"{programs}/bin:{programs}/tests:/usr/sbin:/usr/bin:/sbin:/bin"
-        self.env = {"PATH": path, **SANITIZER_OPTIONS}
+        self.use_programs(programs)
         self.policy = f"""
             INSERT INTO tags (name, kind) VALUES ('medical', 'secrecy'), ('payroll', 'secrecy'),
                 ('draft', 'secrecy'), ('vetted', 'integrity');
@@ -76,6 +75,10 @@ class Site:
         """
         script = 'mkdir -m 1777 "$0" "$0/records" && echo SECRET >"$0/records/a"'
         guest.run(["sh", "-c", f"{script} && citadel apply -", self.path], input=self.policy)
+
+    def use_programs(self, folder):
+        path = f"{folder}/bin:{folder}/tests:/usr/sbin:/usr/bin:/sbin:/bin"
+        self.env = {"PATH": path, **SANITIZER_OPTIONS}
 
     def apply(self, more="", **options):
         return self.run("citadel apply -", user="root", input=self.policy + more, **options)

@@ -2,6 +2,7 @@
 
 MONITOR_TESTS := $(addprefix $(BUILD)/tests/, \
 	datagram-monitor faulty-monitor gate-probe noise-responder policy-offline standin-monitor)
+MONITOR_TESTS += $(BUILD)/tests/clock-monitor
 test-programs: $(MONITOR_TESTS)
 
 WRAP_WRITES := -Wl,--wrap=pwrite,--wrap=fsync,--wrap=ftruncate
@@ -14,6 +15,8 @@ $(BUILD)/tests/faulty-monitor: $(call objects,tests/monitor/faults.c) $(MONITOR_
 $(BUILD)/tests/faulty-monitor: WRAP := $(WRAP_WRITES)
 $(BUILD)/tests/standin-monitor: $(call objects,tests/monitor/standin.c) $(MONITOR_PARTS)
 $(BUILD)/tests/standin-monitor: WRAP := -Wl,--wrap=open,--wrap=access,--wrap=unlink
+$(BUILD)/tests/clock-monitor: $(call objects,tests/monitor/set_clock.c) $(MONITOR_PARTS)
+$(BUILD)/tests/clock-monitor: WRAP := -Wl,--wrap=clock_gettime
 $(BUILD)/tests/gate-probe: $(call objects,tests/monitor/gate_probe.c monitor/gate.c monitor/log.c)
 $(BUILD)/tests/noise-responder: $(call objects,tests/monitor/noise_responder.c monitor/noise.c)
 $(BUILD)/tests/policy-offline: $(call objects,tests/monitor/policy_offline.c) \
