@@ -94,6 +94,7 @@ static bool read_subject(struct arena *arena, struct reader in, Citadel__Subject
 	subject->stripped = take_number(&in, 6) != 0;
 	subject->token = (uint32_t)take_number(&in, 7);
 	subject->frozen = take_number(&in, 8) != 0;
+	subject->account = (uint32_t)take_number(&in, 10);
 	return in.at == in.end && (subject->groups || !groups.len);
 }
 

@@ -61,3 +61,11 @@ CREATE TABLE settings (
     value       TEXT NOT NULL,
     because     TEXT
 );
+
+-- How many labels or tags one user may make, in place of what `settings` gives every user.
+CREATE TABLE quotas (
+    who         TEXT NOT NULL,
+    name        TEXT NOT NULL,           -- 'labels_per_user' or 'tags_per_user'
+    value       TEXT NOT NULL,
+    because     TEXT
+);

@@ -111,6 +111,7 @@ static void show_settings(const Citadel__Policy *before, const Citadel__Policy *
 	show_number("lease_seconds", from.lease_seconds, to.lease_seconds, array);
 	show_number("wait_seconds", from.wait_seconds, to.wait_seconds, array);
 	show_number("tags_per_user", from.tags_per_user, to.tags_per_user, array);
+	show_number("labels_per_user", from.labels_per_user, to.labels_per_user, array);
 }
 
 static bool gives_tag(const struct catalog *catalog, const Citadel__PathRow *row)
@@ -215,9 +216,10 @@ static int object_to_bundle(const struct draft *draft, struct list *objections)
 		 !same_key(rows->monitor_key.data, status->monitor_key))
 		list_addf(objections, "%s: the bundle was signed for another monitor", draft->name);
 	else if (rows->serial <= status->policy_serial)
-		list_addf(objections,
-			  "%s: the bundle is no newer than the policy in force; sign it again",
-			  draft->name);
+		list_addf(
+			objections,
+			"%s: the bundle is no newer than the policy in force; sign it again, with --after %llu if a clock was ahead",
+			draft->name, (unsigned long long)status->policy_serial);
 	return 0;
 }
 

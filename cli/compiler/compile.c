@@ -121,6 +121,7 @@ static const struct cell_kind {
 	const char *blank;
 } cell_kinds[] = {
 	{ "name", "settings", read_word, NULL },
+	{ "name", "quotas", read_word, NULL },
 	{ "name", NULL, read_tag, NULL },
 	{ "value", NULL, read_word, NULL },
 	{ "kind", NULL, read_word, "secrecy" },

@@ -239,13 +239,13 @@ static bool check_conflict(struct checker *checker, size_t index, struct summary
 	return true;
 }
 
-static bool read_number(const Citadel__SettingRow *row, uint32_t limit, uint32_t *number,
+static bool read_number(const char *name, const char *value, uint32_t limit, uint32_t *number,
 			struct problem *problem)
 {
-	if (!text_to_number(row->value, limit, number) || !*number)
+	if (!text_to_number(value, limit, number) || !*number)
 		return FAIL(problem, INVALID,
-			    "%s must be a whole number from 1 to %u, not '%.100s'", row->name,
-			    limit, row->value);
+			    "%s must be a whole number from 1 to %u, not '%.100s'", name, limit,
+			    value);
 	return true;
 }
 
@@ -255,12 +255,17 @@ static bool read_setting(const Citadel__SettingRow *row, struct policy_settings 
 	struct text_nearest nearest = { .word = row->name };
 
 	if (strcmp(row->name, "lease_seconds") == 0)
-		return read_number(row, POLICY_MAX_LEASE_SECONDS, &settings->lease_seconds,
-				   problem);
+		return read_number(row->name, row->value, POLICY_MAX_LEASE_SECONDS,
+				   &settings->lease_seconds, problem);
 	if (strcmp(row->name, "wait_seconds") == 0)
-		return read_number(row, POLICY_MAX_WAIT_SECONDS, &settings->wait_seconds, problem);
+		return read_number(row->name, row->value, POLICY_MAX_WAIT_SECONDS,
+				   &settings->wait_seconds, problem);
 	if (strcmp(row->name, "tags_per_user") == 0)
-		return read_number(row, POLICY_MAX_MADE_TAGS, &settings->tags_per_user, problem);
+		return read_number(row->name, row->value, POLICY_MAX_QUOTA,
+				   &settings->tags_per_user, problem);
+	if (strcmp(row->name, "labels_per_user") == 0)
+		return read_number(row->name, row->value, POLICY_MAX_QUOTA,
+				   &settings->labels_per_user, problem);
 	if (strcmp(row->name, "mode") == 0) {
 		settings->permissive = strcmp(row->value, "permissive") == 0;
 		return check_word("mode", row->value, "enforcing", "permissive", problem);
@@ -268,13 +273,14 @@ static bool read_setting(const Citadel__SettingRow *row, struct policy_settings 
 	text_nearest_offer(&nearest, "lease_seconds");
 	text_nearest_offer(&nearest, "wait_seconds");
 	text_nearest_offer(&nearest, "tags_per_user");
+	text_nearest_offer(&nearest, "labels_per_user");
 	text_nearest_offer(&nearest, "mode");
 	if (nearest.best)
 		return FAIL(problem, INVALID, "unknown setting '%.100s'; did you mean '%s'?",
 			    row->name, nearest.best);
 	return FAIL(
 		problem, INVALID,
-		"unknown setting '%.100s'; there are lease_seconds, wait_seconds, tags_per_user and mode",
+		"unknown setting '%.100s'; there are lease_seconds, wait_seconds, tags_per_user, labels_per_user and mode",
 		row->name);
 }
 
@@ -287,12 +293,30 @@ static bool check_setting(struct checker *checker, size_t index, struct summary 
 	return read_setting(row, &unused, checker->problem);
 }
 
+static bool check_quota(struct checker *checker, size_t index, struct summary *summary)
+{
+	const Citadel__QuotaRow *row = checker->rows->quotas[index];
+	struct problem *problem = checker->problem;
+	uint32_t unused;
+
+	*summary = SUMMARY(row, row->name);
+	if (!row->who || row->who->kind != CITADEL__WHO_KIND__WHO_KIND_USER)
+		return FAIL(
+			problem, INVALID,
+			"a quota is for one user, so who must be user:NAME; settings gives every user's");
+	return check_holder(row->who, "", 0, summary, problem) &&
+	       check_word("a quota's name", row->name, "labels_per_user", "tags_per_user",
+			  problem) &&
+	       read_number(row->name, row->value, POLICY_MAX_QUOTA, &unused, problem);
+}
+
 bool policy_read_settings(const Citadel__Policy *rows, struct policy_settings *settings,
 			  struct problem *problem)
 {
 	*settings = (struct policy_settings){ .lease_seconds = 15,
 					      .wait_seconds = 5,
-					      .tags_per_user = 4096 };
+					      .tags_per_user = POLICY_DEFAULT_QUOTA,
+					      .labels_per_user = POLICY_DEFAULT_QUOTA };
 	for (size_t i = 0; i < rows->n_settings; i++)
 		if (!read_setting(rows->settings[i], settings, problem))
 			return false;
@@ -363,6 +387,7 @@ static bool check_tables(const Citadel__Policy *rows, struct problem *problem)
 		{ "endorsements", rows->n_endorsements, check_endorsement },
 		{ "conflicts", rows->n_conflicts, check_conflict },
 		{ "settings", rows->n_settings, check_setting },
+		{ "quotas", rows->n_quotas, check_quota },
 	};
 	SCOPED_ARENA arena = { .budget = SIZE_MAX / 2 };
 	struct checker checker = { .rows = rows, .problem = problem };

@@ -10,6 +10,7 @@ struct policy_settings {
 	uint32_t lease_seconds;
 	uint32_t wait_seconds;
 	uint32_t tags_per_user;
+	uint32_t labels_per_user;
 	bool permissive;
 };
 

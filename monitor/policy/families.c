@@ -36,12 +36,6 @@ int64_t tag_creator(struct policy *policy, uint32_t tag)
 	       1;
 }
 
-int64_t tags_made_by(struct policy *policy, int64_t uid)
-{
-	return sql_number(&policy->sql, "SELECT tags FROM creators WHERE uid = ?",
-			  SQL_VALUES(SQL_INT(uid)));
-}
-
 /* A family stands for a member whose name is random. */
 static bool choose_name(struct policy *policy, const char *given, struct tag_name *name,
 			struct problem *problem)
@@ -59,19 +53,6 @@ static bool choose_name(struct policy *policy, const char *given, struct tag_nam
 	return policy_parse_tag(chosen, name->text, problem);
 }
 
-static bool check_room(struct policy *policy, uint32_t uid, struct problem *problem)
-{
-	if (tags_made_by(policy, uid) >= policy->settings.tags_per_user)
-		return FAIL(problem, LIMIT,
-			    "user %u has reached the limit of %u tags that tags_per_user sets", uid,
-			    policy->settings.tags_per_user);
-	if (sql_number(&policy->sql, "SELECT max(id) FROM tags", NULL) / 2 >= POLICY_MAX_MADE_TAGS)
-		return FAIL(problem, LIMIT,
-			    "the monitor holds %d tags, and no more can be made at run time",
-			    POLICY_MAX_MADE_TAGS);
-	return true;
-}
-
 static bool create(struct policy *policy, const Citadel__Subject *caller, const char *name,
 		   uint64_t now, Citadel__Tag *made, struct problem *problem)
 {
@@ -87,7 +68,7 @@ static bool create(struct policy *policy, const Citadel__Subject *caller, const 
 		return false;
 	if (tag_find(policy, name))
 		return FAIL(problem, EXISTS, "there is a tag '%s' already", name);
-	if (!check_room(policy, caller->uid, problem))
+	if (!quota_allows_tag(policy, account_of(caller), problem))
 		return false;
 	tag = tag_declare(policy, name, is_integrity(family), problem);
 	if (!tag)
@@ -96,7 +77,7 @@ static bool create(struct policy *policy, const Citadel__Subject *caller, const 
 		SQL_VALUES(SQL_INT(tag), SQL_INT(caller->uid), SQL_TEXT(name)));
 	sql_run(&policy->sql,
 		"INSERT INTO creators VALUES (?, 1) ON CONFLICT (uid) DO UPDATE SET tags = tags + 1",
-		SQL_VALUES(SQL_INT(caller->uid)));
+		SQL_VALUES(SQL_INT(account_of(caller))));
 	made->integrity = is_integrity(tag);
 	made->uid = caller->uid;
 	return true;

@@ -190,31 +190,12 @@ static bool find_id(struct policy *policy, const struct label *label, int64_t ma
 	return true;
 }
 
-static bool check_quota(struct policy *policy, int64_t maker, struct problem *problem)
-{
-	int64_t limit =
-		POLICY_MAX_LABELS - (maker == MAKER_OWNER ? 0 : POLICY_LABELS_KEPT_FOR_OWNER);
-	int64_t quota = POLICY_MAX_LABELS_PER_USER + tags_made_by(policy, (uint32_t)maker);
-
-	if (sql_number(&policy->sql, "SELECT sum(labels) FROM makers", NULL) >= limit)
-		return FAIL(problem, LIMIT,
-			    "this needs a new label, and the monitor has reached its limit of %ld",
-			    (long)limit);
-	if (maker != MAKER_OWNER &&
-	    sql_number(&policy->sql, "SELECT labels FROM makers WHERE uid = ?",
-		       SQL_VALUES(SQL_INT(maker))) >= quota)
-		return FAIL(problem, LIMIT,
-			    "this needs a new label, and user %ld has made %ld, which is the limit",
-			    (long)(uint32_t)maker, (long)quota);
-	return true;
-}
-
 bool label_is_available(struct policy *policy, const struct label *label, int64_t maker,
 			struct problem *problem)
 {
 	struct policy_label_id id;
 
-	return find_id(policy, label, maker, &id) || check_quota(policy, maker, problem);
+	return find_id(policy, label, maker, &id) || quota_allows_label(policy, maker, problem);
 }
 
 bool label_identify(struct policy *policy, const struct label *label, int64_t maker,
@@ -224,7 +205,7 @@ bool label_identify(struct policy *policy, const struct label *label, int64_t ma
 
 	if (find_id(policy, label, maker, id))
 		return true;
-	if (!check_quota(policy, maker, problem))
+	if (!quota_allows_label(policy, maker, problem))
 		return false;
 	stored = convert(label);
 	if (!id->size)

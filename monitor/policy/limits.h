@@ -28,8 +28,9 @@
 /* Tags and labels are never forgotten, so these count all that there have ever been. */
 #define POLICY_MAX_TAGS (1 << 20)
 #define POLICY_MAX_LABELS (1 << 19)
-/* And one more for each tag that the user has made. */
-#define POLICY_MAX_LABELS_PER_USER 4096
+/* How many labels, and how many tags, a user may make: unless the policy says, and at most. */
+#define POLICY_DEFAULT_QUOTA 4096
+#define POLICY_MAX_QUOTA (1 << 19)
 /* The last of POLICY_MAX_LABELS are kept for `paths`, so that users cannot block an apply. */
 #define POLICY_LABELS_KEPT_FOR_OWNER 16384
 
@@ -42,7 +43,7 @@
 #define POLICY_MAX_MADE_TAGS (1 << 19)
 #define POLICY_TAGS_PER_PAGE 200
 
-/* How far ahead a token may expire; tokens used and not expired; pairs of a key and a tag, ever. */
+/* How far ahead a token may expire; used tokens remembered; pairs of a key and a tag, ever. */
 #define POLICY_MAX_TOKEN_SECONDS (31 * 24 * 3600)
 #define POLICY_MAX_SPENT_TOKENS (1 << 18)
 #define POLICY_MAX_STANDINGS (1 << 20)

@@ -34,12 +34,13 @@ static const char row_tables[] =
 	"CREATE TEMP TABLE untils (until INTEGER PRIMARY KEY);"
 	"CREATE TEMP TABLE prefixes (ipv4, length, PRIMARY KEY (ipv4, length)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE settings (lease_seconds, wait_seconds, tags_per_user, permissive,"
-	" mode_because);";
+	" mode_because, labels_per_user);"
+	"CREATE TEMP TABLE quotas (uid, name, value INTEGER, PRIMARY KEY (uid, name)) WITHOUT ROWID;";
 
 static const char clear_rows[] =
 	"DELETE FROM declared; DELETE FROM paths; DELETE FROM rules; DELETE FROM conflicts;"
 	"DELETE FROM anchors; DELETE FROM untils; DELETE FROM prefixes; DELETE FROM settings;"
-	"DELETE FROM signers; DELETE FROM signed;";
+	"DELETE FROM signers; DELETE FROM signed; DELETE FROM quotas;";
 
 bool policy_create_tables(sqlite3 *db, struct problem *problem)
 {
@@ -252,10 +253,17 @@ static bool load_settings(struct policy *policy, const Citadel__Policy *rows,
 	for (size_t i = 0; i < rows->n_settings; i++)
 		if (strcmp(rows->settings[i]->name, "mode") == 0)
 			because = rows->settings[i]->because;
-	sql_run(&policy->sql, "INSERT INTO settings VALUES (?, ?, ?, ?, ?)",
+	sql_run(&policy->sql, "INSERT INTO settings VALUES (?, ?, ?, ?, ?, ?)",
 		SQL_VALUES(SQL_INT(settings.lease_seconds), SQL_INT(settings.wait_seconds),
 			   SQL_INT(settings.tags_per_user), SQL_INT(settings.permissive),
-			   SQL_TEXT(because)));
+			   SQL_TEXT(because), SQL_INT(settings.labels_per_user)));
+	for (size_t i = 0; i < rows->n_quotas; i++) {
+		const Citadel__QuotaRow *row = rows->quotas[i];
+
+		sql_run(&policy->sql, "INSERT INTO quotas VALUES (?, ?, ?)",
+			SQL_VALUES(SQL_INT(row->who->id), SQL_TEXT(row->name),
+				   SQL_TEXT(row->value)));
+	}
 	return true;
 }
 
@@ -289,7 +297,7 @@ bool policy_refresh(struct policy *policy, struct problem *problem)
 {
 	SCOPED_ROW *row = sql_query(
 		&policy->sql,
-		"SELECT lease_seconds, wait_seconds, permissive, tags_per_user FROM settings",
+		"SELECT lease_seconds, wait_seconds, permissive, tags_per_user, labels_per_user FROM settings",
 		NULL);
 
 	if (row)
@@ -298,6 +306,7 @@ bool policy_refresh(struct policy *policy, struct problem *problem)
 			.wait_seconds = (uint32_t)sqlite3_column_int(row, 1),
 			.permissive = sqlite3_column_int(row, 2),
 			.tags_per_user = (uint32_t)sqlite3_column_int(row, 3),
+			.labels_per_user = (uint32_t)sqlite3_column_int(row, 4),
 		};
 	policy->has_families =
 		sql_number(&policy->sql, "SELECT 1 FROM declared WHERE is_family", NULL);

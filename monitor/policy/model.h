@@ -23,6 +23,26 @@ struct policy {
 	} prefixes[2];
 };
 
+/* quotas.c: each user may make only so many labels and tags. */
+
+/* The user whose quotas @subject counts against. It gives no privilege. */
+static inline uint32_t account_of(const Citadel__Subject *subject)
+{
+	return subject->account ? subject->account : subject->uid;
+}
+
+/* Who a new label is counted against: an account, with this added for its labelled processes. */
+#define MAKER_LABELLED ((int64_t)1 << 32)
+#define MAKER_OWNER (-1)
+
+static inline int64_t maker_of(const Citadel__Subject *subject)
+{
+	return account_of(subject) + (subject->label.len ? MAKER_LABELLED : 0);
+}
+
+MUST_CHECK bool quota_allows_label(struct policy *policy, int64_t maker, struct problem *problem);
+MUST_CHECK bool quota_allows_tag(struct policy *policy, uint32_t account, struct problem *problem);
+
 /* labels.c */
 
 /* A tag is a number that is never 0, and odd if its kind is integrity. */
@@ -60,15 +80,6 @@ struct label {
 	size_t count;
 	uint32_t tags[POLICY_MAX_LABEL_TAGS];
 };
-
-/* Who a new label is counted against: a uid, with this added for its labelled processes. */
-#define MAKER_LABELLED ((int64_t)1 << 32)
-#define MAKER_OWNER (-1)
-
-static inline int64_t maker_of(const Citadel__Subject *subject)
-{
-	return subject->uid + (subject->label.len ? MAKER_LABELLED : 0);
-}
 
 bool label_has(const struct label *label, uint32_t tag);
 bool label_equal(const struct label *a, const struct label *b);
@@ -123,7 +134,6 @@ uint32_t tag_family(struct policy *policy, uint32_t tag);
 bool tag_is_declared(struct policy *policy, uint32_t tag);
 /* The uid that made it at run time, or -1. */
 int64_t tag_creator(struct policy *policy, uint32_t tag);
-int64_t tags_made_by(struct policy *policy, int64_t uid);
 
 /* tokens.c */
 

@@ -235,6 +235,10 @@ def test_a_user_makes_only_so_many_labels(site):
         bob.check_served()
         outcome = flood.finish()
     reason = f"this needs a new label, and user 2004 has made {MAX_USER_LABELS}, which is the limit"
+    reason += (
+        "; the owner can raise it with this row in the policy: INSERT INTO quotas"
+        f" (who, name, value) VALUES ('user:2004', 'labels_per_user', {2 * MAX_USER_LABELS});"
+    )
     assert outcome == (MAX_USER_LABELS, excess, {reason})
     assert usage.growth("labels") == MAX_USER_LABELS
     usage.check_memory(MAX_USER_LABELS * LABEL_SIZE)
