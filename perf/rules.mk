@@ -3,12 +3,13 @@
 # The benchmark's programs for the guest. They are static, so that no loader dilutes a fork or an
 # exec, and that rules out sanitizers.
 ifndef SANITIZE
-BENCH_PROGRAMS := callers files ipc landlock logged nothing sampler syscalls tally
+BENCH_PROGRAMS := callers covert files ipc landlock logged nothing sampler syscalls tally
 BENCH_SHARED := $(call objects,$(addprefix perf/guest/,channels.c clock.c labels.c))
 
 guest: $(addprefix $(BUILD)/perf/,$(BENCH_PROGRAMS))
 .SECONDARY: $(call objects,$(wildcard perf/guest/*.c))
 
+$(BUILD)/perf/covert: $(call objects,perf/guest/senders.c)
 $(BUILD)/perf/syscalls: $(call objects,perf/guest/operations.c)
 
 $(BUILD)/perf/%: $(BUILD)/obj/perf/guest/%.o $(BENCH_SHARED) $(BUILD)/lib/libcitadel-ifc.a
@@ -21,5 +22,5 @@ $(BUILD)/perf/nothing: $(call objects,perf/guest/nothing.c)
 endif
 
 .PHONY: bench-docs
-bench-docs: deps ## put the figures of the last "make bench" into docs/performance.md
+bench-docs: deps ## put the figures of the last "make bench" into docs/
 	@perf/run --from $(BUILD)/bench.json --docs

@@ -110,6 +110,8 @@ class Reading:
     unit: str
     bound: float | None = None
     relation: Literal["at most", "under", "at least"] = "at most"
+    # For the rate of a covert channel, how many of the bits were received wrongly.
+    wrong_percent: float | None = None
 
     @property
     def out_of_bounds(self) -> bool:

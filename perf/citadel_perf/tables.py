@@ -4,7 +4,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from . import syscalls
+from . import covert, syscalls
 from .configurations import BASELINE, LABELLED, UNLABELLED
 from .model import MISS, Figure, Reading, Results, find
 
@@ -64,26 +64,38 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
-def readings(rows: Sequence[Reading]) -> str:
-    def bound(one: Reading) -> str:
-        if one.bound is None:
-            return ""
-        return f"{one.relation} {_number(one.bound)}{EXCEEDED if one.out_of_bounds else ''}"
+def _bound(one: Reading) -> str:
+    if one.bound is None:
+        return ""
+    return f"{one.relation} {_number(one.bound)}{EXCEEDED if one.out_of_bounds else ''}"
 
-    cells = ([one.name, f"{_number(one.value)} {one.unit}", bound(one)] for one in rows)
+
+def readings(rows: Sequence[Reading]) -> str:
+    cells = ([one.name, f"{_number(one.value)} {one.unit}", _bound(one)] for one in rows)
     return markdown(["also", "measured", "bound"], cells)
 
 
+def leaks(rows: Sequence[Reading]) -> str:
+    """To two significant digits, since they only show the order of magnitude."""
+    cells = []
+    for one in rows:
+        channel, rate = covert.BY_TITLE[one.name], _number(float(f"{one.value:.2g}"))
+        cells.append([channel.kind, channel.choice, rate, f"{one.wrong_percent:.1f}%", _bound(one)])
+    return markdown(["kind", "the job chooses", "bytes a second", "bits wrong", "bound"], cells)
+
+
 def sections(results: Results) -> Iterator[tuple[str, str]]:
-    """Each table, after the name of the plot that shows the same or else ''."""
+    """Each table, after the name of its group if it has a plot or a page, or else ''."""
     for figures in (results.figures, results.wall_clock_figures):
         for group, members in itertools.groupby(figures, lambda one: one.group):
             chosen = list(members)
             yield (group if figures is results.figures else ""), overheads(chosen)
             if group == syscalls.GROUP and {one.configuration for one in chosen} - {BASELINE.name}:
                 yield "", percentiles(chosen)
-    if results.readings:
-        yield "", readings(results.readings)
+    if others := [one for one in results.readings if one.name not in covert.BY_TITLE]:
+        yield "", readings(others)
+    if rates := [one for one in results.readings if one.name in covert.BY_TITLE]:
+        yield covert.GROUP, leaks(rates)
     for kind, notes in (("Skipped", results.skipped), ("Failed", results.errors)):
         for note in notes:
             yield "", f"{kind}: {note}"

@@ -2,12 +2,13 @@
 """The benchmark's arithmetic, parsing, filter and output. Nothing here boots a guest."""
 
 import json
+import random
 import subprocess
 from dataclasses import replace
 
 import pytest
 
-from citadel_perf import archive, docs, fio, nginx, profile, runner, scale, syscalls, tables
+from citadel_perf import archive, covert, docs, fio, nginx, profile, runner, scale, syscalls, tables
 from citadel_perf.model import MISS, Reading, Results, compare, percentile
 from citadel_perf.workloads import CONFIGURATIONS, EVERYTHING, WORKLOADS, choose
 from citadel_vm.host import CHECKOUT, Error
@@ -98,6 +99,24 @@ def test_samples_fall_to_the_function_that_starts_before_them():
     symbols = "ffff0200 t second\nffff0100 T first\nffff0180 d data\n         w missing\n"
     counts = profile.by_function("ffff0100 1\nffff01ff 2\nffff0200 4\n0 8\n", symbols)
     assert counts == {"first": 3, "second": 4, profile.USER_SPACE: 8}
+
+
+def test_wrong_bits_are_counted():
+    assert covert.wrong_share(b"\x00\xff", b"\x00\xff") == 0
+    assert covert.wrong_share(b"\x00\xff", b"\x01\x7f") == 2 / 16
+    with pytest.raises(Error, match="1 bytes were received for the 2"):
+        covert.wrong_share(b"\x00\x01", b"\x01")
+
+
+@pytest.mark.parametrize("guess", [bytes(16), b"\xff" * 16, random.Random(1).randbytes(16)])
+def test_guessing_is_not_receiving(guess):
+    with pytest.raises(Error, match="nothing got through"):
+        covert.wrong_share(random.Random(2).randbytes(16), guess)
+
+
+@pytest.mark.parametrize(("wrong", "useful"), [(0, 1), (0.01, 0.919), (0.11, 0.5), (0.5, 0)])
+def test_errors_cost_more_than_the_wrong_bits(wrong, useful):
+    assert covert.useful_share(wrong) == pytest.approx(useful, abs=0.001)
 
 
 def test_percentile_is_a_sample():
@@ -252,11 +271,68 @@ def test_only_the_marked_part_of_the_page_is_rewritten():
         docs.with_results("# Performance\n", results_with(), set())
 
 
+def test_readings_from_before_covert_channels_were_measured_read_back():
+    results = results_with(readings=[Reading("r", 1, "u")])
+    document = json.loads(archive.as_json(results))
+    del document["readings"][0]["wrong_percent"]
+    assert archive.from_json(json.dumps(document)) == results
+
+
+@pytest.fixture
+def pages(tmp_path, monkeypatch):
+    """Copies of the page on performance and of the threat model, for docs.update() to write."""
+    for name in ("PAGE", "THREAT_MODEL"):
+        (tmp_path / name).write_text(getattr(docs, name).read_text())
+        monkeypatch.setattr(docs, name, tmp_path / name)
+    monkeypatch.setattr(docs.plots, "draw", lambda _figures, _folder: [])
+    return lambda: (docs.PAGE.read_text(), docs.THREAT_MODEL.read_text())
+
+
+def leak(rate):
+    return Reading("leak by locking", rate, "bytes a second", 128, "under", wrong_percent=1.5)
+
+
+def test_rates_of_leaks_stand_in_the_threat_model_alone(pages):
+    _, before = pages()
+    docs.update(results_with(labelled=177, readings=[leak(987_654)]))
+    performance, threats = pages()
+    (row,) = (line for line in threats.splitlines() if "which public file it locks" in line)
+    assert [cell.strip() for cell in row.split("|")[3:6]] == [
+        "990,000",
+        "1.5%",
+        "under 128 EXCEEDED",
+    ]
+    assert threats.startswith(before.partition(docs.START)[0])
+    assert threats.endswith(before.partition(docs.END)[2])
+    assert "+77.0%" in performance
+    assert "990,000" not in performance
+    assert "987,654" not in performance
+
+
+def test_page_that_nothing_was_measured_for_is_kept(pages):
+    performance, old_threats = pages()
+    docs.update(Results(dict(CONDITIONS), readings=[leak(77)]))
+    threats = pages()[1]
+    assert pages()[0] == performance
+    assert threats != old_threats
+    docs.update(results_with(labelled=177))
+    assert pages()[0] != performance
+    assert pages()[1] == threats
+
+
+def test_failed_run_changes_no_page(pages):
+    before = pages()
+    with pytest.raises(Error, match="part of the run failed"):
+        docs.update(results_with(readings=[leak(77)], errors=["nothing got through"]))
+    assert pages() == before
+
+
 @pytest.mark.parametrize(
     ("results", "complaint"),
     [
         (results_with(), None),
         (results_with(labelled=104), "over the bound: nginx, 100-byte responses (labelled)"),
+        (results_with(readings=[leak(128)]), "over the bound: leak by locking"),
         (replace(results_with(), errors=["Smack is not enforcing"]), "failed: Smack is not"),
     ],
 )

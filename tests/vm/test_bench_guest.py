@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What the benchmark rests on in a guest: its clock, its counters and its canary."""
+"""What the benchmark rests on in a guest: its clock, its counters, canary and senders."""
 
 import pytest
 
-from citadel_perf import syscalls
+from citadel_perf import covert, syscalls
 from citadel_perf.configurations import LABELLED
 from citadel_perf.model import MISS
 from citadel_perf.peers import Landlock, SELinux
@@ -53,6 +53,23 @@ def test_host_calls_are_counted(labelled):
     dd = [str(PROGRAMS / "logged"), "dd", "if=/dev/zero", "of=/dev/null", "bs=1"]
     few, many = (tally.cost_of(*dd, f"count={count}").host_calls for count in (1, 1001))
     assert many - few == pytest.approx(2000, abs=3)
+
+
+@pytest.mark.parametrize("channel", covert.CHANNELS, ids=lambda channel: channel.name)
+def test_secret_gets_through_a_channel_that_is_left_open(labelled, channel):
+    """If this fails because the channel has been closed, take it out of the threat model too."""
+    assert covert.measure(labelled, channel).wrong_percent < 25
+
+
+def test_sender_with_a_release_is_detected(labelled):
+    with pytest.raises(Error, match="may write to the receiver"):
+        covert.measure(labelled, covert.BY_TITLE["leak by cache"], tag="open")
+
+
+def test_secret_that_the_receiver_can_read_is_detected(labelled, monkeypatch):
+    monkeypatch.setattr(labelled.configuration, "label", lambda *_arguments: None)
+    with pytest.raises(Error, match="the receiver is not refused"):
+        covert.measure(labelled, covert.BY_TITLE["leak by cache"])
 
 
 def test_permissive_peer_is_detected(selinux):
