@@ -71,8 +71,9 @@ def measure(bed: Testbed, channel: Channel, tag: str = TAG) -> Reading:
     bed.guest.write(secret, sent)
     bed.guest.run(["chown", USER, secret])
     bed.configuration.label(bed.guest, secret, tag)
-    receiver = ["env", "-C", folder, PROGRAMS / "covert", "receive", channel.name, secret, size]
-    output = bed.json_of([*as_user(), *receiver, "citadel", "run", f"--secrecy={tag}", "--"])
+    receiver = [str(PROGRAMS / "covert"), "receive", channel.name, secret, str(size)]
+    starter = ["citadel", "run", f"--secrecy={tag}", "--"]
+    output = bed.json_of([*as_user(), "env", "-C", folder, *receiver, *starter])
     wrong = wrong_share(sent, bytes.fromhex(output["received"]))
     rate = size * useful_share(wrong) / output["seconds"]
     return Reading(channel.title, rate, "bytes a second", channel.bound, "under", 100 * wrong)
@@ -82,4 +83,4 @@ def _read(channel: Channel, bed: Testbed, _figures: Sequence[Figure]) -> Iterato
     yield measure(bed, channel)
 
 
-PROBES = tuple(Probe(one.title, GROUP, partial(_read, one), seconds=5) for one in CHANNELS)
+PROBES = tuple(Probe(one.title, GROUP, partial(_read, one), seconds=3) for one in CHANNELS)

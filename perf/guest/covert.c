@@ -25,8 +25,6 @@
 
 #include "perf/guest/covert.h"
 
-/* These are not timed. There are enough to use up the burst that the kernel allows of locks. */
-#define WARM_UP_ROUNDS 16
 #define MAX_STARTER_WORDS 16
 
 struct job {
@@ -34,8 +32,6 @@ struct job {
 	char **starter;
 	int starter_words;
 };
-
-bool warming_up;
 
 int small_pipe(int reading_fd)
 {
@@ -73,7 +69,7 @@ static int send_secret(const char *name, const char *path, size_t count)
 	channel = find_covert_channel(name);
 	if (write(SUPPLY_FD, "", 1) >= 0)
 		errx(1, "the job may write to the receiver");
-	/* "citadel run" then ends, with its copies of the descriptors, and the receiver adopts us. */
+	/* "citadel run" then ends, closing its descriptors. The receiver adopts us. */
 	if (MUST(fork()))
 		return 0;
 	for (size_t round = 0; await(TURN_FD, POLLIN); round++) {
@@ -109,18 +105,39 @@ static int run_job(const struct job *job, size_t count)
 	return WEXITSTATUS(status);
 }
 
-/* Each of these two returns the ticks that count bytes took. */
+static double seconds_since(uint64_t start)
+{
+	return (double)(ticks() - start) / ticks_per_nanosecond() / 1e9;
+}
 
-static uint64_t receive_by_runs(const struct job *job, uint8_t *bytes, size_t count)
+static double idle_seconds(void)
+{
+	int file = MUST(open("/proc/uptime", O_RDONLY));
+	char text[64] = "", *second;
+
+	MUST(read(file, text, sizeof(text) - 1));
+	MUST(close(file));
+	second = strchr(text, ' ');
+	if (!second)
+		errx(1, "/proc/uptime has no idle time");
+	return strtod(second, NULL);
+}
+
+/* Each of the two ways of receiving returns the seconds that count bytes took. */
+
+static double receive_by_runs(const struct job *job, uint8_t *bytes, size_t count)
 {
 	uint64_t start;
+	double idle;
 
 	/* The first run reads the programs from the disk. */
 	run_job(job, 0);
+	idle = idle_seconds();
 	start = ticks();
 	for (size_t i = 0; i < count; i++)
 		bytes[i] = run_job(job, i);
-	return ticks() - start;
+	/* Opening a program waits for the host, whose files they are. A real machine would not. */
+	return seconds_since(start) - (idle_seconds() - idle);
 }
 
 static void take_round(const struct covert_channel *channel, int turn, uint8_t *bytes)
@@ -131,11 +148,12 @@ static void take_round(const struct covert_channel *channel, int turn, uint8_t *
 	channel->receive(bytes);
 }
 
-static uint64_t receive_by_rounds(const struct job *job, uint8_t *bytes, size_t count)
+static double receive_by_rounds(const struct job *job, uint8_t *bytes, size_t count)
 {
 	const struct covert_channel *channel = find_covert_channel(job->channel);
 	int turn = small_pipe(TURN_FD), supply[2];
-	uint64_t start, taken;
+	uint64_t start;
+	double taken;
 
 	if (count % channel->round_bytes)
 		errx(2, "%s sends %zu bytes at a time", channel->name, channel->round_bytes);
@@ -148,14 +166,12 @@ static uint64_t receive_by_rounds(const struct job *job, uint8_t *bytes, size_t 
 		errx(1, "the job did not start, or may write to the receiver");
 	MUST(close_range(TURN_FD, ~0U, 0));
 
-	warming_up = true;
 	for (int i = 0; i < WARM_UP_ROUNDS; i++)
 		take_round(channel, turn, bytes);
-	warming_up = false;
 	start = ticks();
 	for (size_t done = 0; done < count; done += channel->round_bytes)
 		take_round(channel, turn, bytes + done);
-	taken = ticks() - start;
+	taken = seconds_since(start);
 	MUST(close(turn));
 	MUST(wait(NULL));
 	return taken;
@@ -165,7 +181,7 @@ static int receive_secret(const struct job *job, size_t count)
 {
 	uint8_t *bytes = calloc(count, 1);
 	struct rlimit files;
-	uint64_t taken;
+	double taken;
 
 	if (!bytes || !count)
 		errx(2, "cannot receive %zu bytes", count);
@@ -174,14 +190,14 @@ static int receive_secret(const struct job *job, size_t count)
 	MUST(getrlimit(RLIMIT_NOFILE, &files));
 	files.rlim_cur = files.rlim_max;
 	MUST(setrlimit(RLIMIT_NOFILE, &files));
-	/* Waking the other then never preempts, so turns take the same time. Anyone may ask for it. */
+	/* Waking the other then never preempts, so turns are even. This needs no privilege. */
 	MUST(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 }));
 	if (!strcmp(job->channel, "run"))
 		taken = receive_by_runs(job, bytes, count);
 	else
 		taken = receive_by_rounds(job, bytes, count);
 
-	printf("{\"seconds\": %.9f, \"received\": \"", (double)taken / ticks_per_nanosecond() / 1e9);
+	printf("{\"seconds\": %.9f, \"received\": \"", taken);
 	for (size_t i = 0; i < count; i++)
 		printf("%02x", bytes[i]);
 	printf("\"}\n");

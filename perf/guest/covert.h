@@ -14,6 +14,8 @@ enum {
 };
 
 #define MAX_ROUND_BYTES 256
+/* These carry zeros and are not timed. They also use up the kernel's burst of locks. */
+#define WARM_UP_ROUNDS 16
 
 struct covert_channel {
 	const char *name;
@@ -27,9 +29,6 @@ struct covert_channel {
 
 /* Ends the program if there is none of that name. */
 const struct covert_channel *find_covert_channel(const char *name);
-
-/* True in the receiver during the first rounds, in which the job sends zeros. */
-extern bool warming_up;
 
 /* Makes a pipe that one byte fills. Returns its writing end; the other becomes reading_fd. */
 int small_pipe(int reading_fd);

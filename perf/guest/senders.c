@@ -18,13 +18,20 @@
 #define VALUES 256 /* of a byte */
 #define PAGE ((size_t)4096)
 
-/* By how many steps a level is above the least that it was while the job sent zeros. */
+/* By how many steps a level is above the median of the first rounds, which carry zeros. */
 static uint64_t steps_above_zero(uint64_t level, uint64_t step)
 {
-	static uint64_t zero = UINT64_MAX;
+	static uint64_t sorted[WARM_UP_ROUNDS];
+	static int count;
+	uint64_t zero = sorted[WARM_UP_ROUNDS / 2];
 
-	if (warming_up && level < zero)
-		zero = level;
+	if (count < WARM_UP_ROUNDS) {
+		int place = count++;
+
+		for (; place && sorted[place - 1] > level; place--)
+			sorted[place] = sorted[place - 1];
+		sorted[place] = level;
+	}
 	return level < zero ? 0 : (level - zero + step / 2) / step;
 }
 
@@ -56,7 +63,7 @@ static void receive_children(uint8_t *bytes)
 
 /* How long the job runs. */
 
-#define TICKS_PER_STEP 128
+#define TICKS_PER_STEP 256
 
 static void send_delay(const uint8_t *bytes)
 {
@@ -333,7 +340,7 @@ static bool is_taken(int result)
 	return result < 0;
 }
 
-/* Which files are open, a bit for each. Nobody gets a write lease on a file that another has open. */
+/* Which files are open, a bit for each. A write lease is refused on such a file. */
 
 static void send_opening(const uint8_t *bytes)
 {
