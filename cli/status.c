@@ -97,6 +97,10 @@ static void print_monitor(const struct citadel_monitor_status *monitor)
 	    monitor->permissive ? "permissive: the policy refuses nothing" : "enforcing");
 	if (monitor->store_version)
 		say("store        version %" PRIu64, monitor->store_version);
+	if (*monitor->store_problem)
+		say("             failing: %s", monitor->store_problem);
+	if (*monitor->log_problem)
+		say("log          failing: %s", monitor->log_problem);
 }
 
 static void print_kernel(const struct state *state)
@@ -166,14 +170,17 @@ static json_t *json_of_monitor(const struct citadel_monitor_status *monitor)
 {
 	if (!monitor)
 		return json_null();
-	return json_pack("{so so sI so ss sI sI sb sI}", "version", json_of_text(monitor->version),
-			 "owner_key", json_of_key(monitor->owner_key), "policy_serial",
+	return json_pack("{so so sI so ss sI sI sb sI so so}", "version",
+			 json_of_text(monitor->version), "owner_key",
+			 json_of_key(monitor->owner_key), "policy_serial",
 			 (json_int_t)monitor->policy_serial, "policy_hash",
 			 json_of_key(monitor->policy_hash), "mode",
 			 monitor->permissive ? "permissive" : "enforcing", "store_version",
 			 (json_int_t)monitor->store_version, "decisions",
 			 (json_int_t)monitor->decisions, "keys_guarded", monitor->keys_guarded,
-			 "order_serial", (json_int_t)monitor->order_serial);
+			 "order_serial", (json_int_t)monitor->order_serial, "log_problem",
+			 json_of_text(monitor->log_problem), "store_problem",
+			 json_of_text(monitor->store_problem));
 }
 
 static json_t *json_of_waiting(const Citadel__Waiting *waiting)
@@ -242,6 +249,9 @@ static int check_findings(const struct state *state)
 {
 	if (!is_told_all(state))
 		return complain("--check needs root, to look at the policy's files");
+	if (*state->monitor->log_problem || *state->monitor->store_problem)
+		return complain("the check failed: see '%s'",
+				*state->monitor->log_problem ? "log" : "store");
 	if (state->survey.findings || state->survey.trouble)
 		return complain("the check failed: see 'files'");
 	return 0;

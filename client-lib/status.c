@@ -58,6 +58,8 @@ int citadel_monitor_status(struct citadel_monitor_status **status)
 		.decisions = wire->decisions,
 		.keys_guarded = wire->keys_guarded,
 		.order_serial = wire->order_serial,
+		.log_problem = wire->log_problem,
+		.store_problem = wire->store_problem,
 	};
 	*status = TAKE(result);
 	return 0;

@@ -46,3 +46,16 @@ int citadel_files_walked(uint64_t *count)
 	*count = exchange.reply->status ? exchange.reply->status->walked : 0;
 	return 0;
 }
+
+int citadel_log_exported(uint64_t number)
+{
+	AUTO_RESULT void *result = result_new(0);
+	Citadel__LogCall log = CITADEL__LOG_CALL__INIT;
+	Citadel__Call call = CITADEL__CALL__INIT;
+	struct exchange exchange = exchange_of(CITADEL__ACTION__ACTION_CALL, &call);
+
+	log.exported = number;
+	call.call_case = CITADEL__CALL__CALL_LOG;
+	call.log = &log;
+	return result ? exchange_once(&exchange, result) : -1;
+}

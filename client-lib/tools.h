@@ -26,4 +26,7 @@ int citadel_survey(uint32_t from, bool quick, struct citadel_survey **survey);
 /* How many files this process has come to in labelling trees, in all its threads. */
 int citadel_files_walked(uint64_t *count);
 
+/* Tells the monitor that there is a copy of its log up to this block. Only for an admin. */
+int citadel_log_exported(uint64_t number);
+
 #endif

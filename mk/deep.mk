@@ -5,6 +5,7 @@
 MODEL_OPERATIONS ?= 100000
 STRESS_SECONDS ?= 600
 KILLS ?= 1000
+LOG_LAPS ?= 5
 FUZZ_SECONDS ?= 600
 DEEP_KERNEL ?= debug
 
@@ -32,6 +33,7 @@ test-deep-stress: deps venv
 
 test-deep-kills: deps venv
 	CITADEL_KILLS=$(KILLS) $(DEEP_PYTEST) tests/monitor/test_monitor_faults.py -k random
+	CITADEL_LOG_LAPS=$(LOG_LAPS) $(DEEP_PYTEST) tests/cli/test_cli_log_kept.py -k flood
 
 test-deep-fuzz: deps venv
 	CITADEL_FUZZ_SECONDS=$(FUZZ_SECONDS) $(DEEP_PYTEST) -rP tests/fuzz

@@ -68,6 +68,7 @@ bool handle_status(struct monitor *monitor, struct exchange *exchange)
 	struct arena *arena = &exchange->arena;
 	Citadel__MonitorStatus *status = arena_message(arena, &citadel__monitor_status__descriptor);
 	struct state *state = arena_alloc(arena, sizeof(*state));
+	struct problem trouble;
 
 	if (!arena_succeeded(arena, &exchange->problem))
 		return false;
@@ -82,10 +83,14 @@ bool handle_status(struct monitor *monitor, struct exchange *exchange)
 	if (state->size)
 		status->policy_hash = (ProtobufCBinaryData){ sizeof(state->hash), state->hash };
 	status->permissive = policy_settings(monitor->policy)->permissive;
-	/* Labelled processes can steer these two. */
+	/* Labelled processes can steer these. */
 	if (exchange->relay->admin) {
 		status->store_version = store_version(&monitor->store);
 		status->decisions = monitor->decisions;
+		if (!audit_check(&monitor->audit, &trouble))
+			status->log_problem = arena_printf(arena, "%s", trouble.cause);
+		if (!store_reserve(&monitor->store, &trouble))
+			status->store_problem = arena_printf(arena, "%s", trouble.cause);
 	}
 	exchange->result.result_case = CITADEL__RESULT__RESULT_STATUS;
 	exchange->result.status = status;
@@ -122,6 +127,8 @@ bool handle_log(struct monitor *monitor, struct exchange *exchange)
 	if (head.nonce.len > KEY_SIZE)
 		return FAIL(&exchange->problem, INVALID, "the nonce may be at most %d bytes",
 			    KEY_SIZE);
+	if (exchange->call->log->exported)
+		audit_note_export(&monitor->audit, exchange->call->log->exported, exchange->now);
 	audit_flush(&monitor->audit, exchange->now);
 	last = vault_log_head();
 	head.number = last.version;

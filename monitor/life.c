@@ -24,13 +24,20 @@ static struct memento convert(struct memento memento)
 	return memento;
 }
 
+static void note_log_mark(struct head *head, struct mark written)
+{
+	if (written.version > head->log.version)
+		head->unlogged = 0;
+	head->log = written;
+}
+
 void monitor_send_memento(struct monitor *monitor)
 {
 	Citadel__Memento record = CITADEL__MEMENTO__INIT;
 	struct head *head = &monitor->store.journal.head;
 	struct memento memento;
 
-	head->log = writer_written(&monitor->audit.writer);
+	note_log_mark(head, writer_written(&monitor->audit.writer));
 	memento = (struct memento){ MEMENTO_FORMAT, head->latest, head->log };
 	if (memcmp(&memento, &monitor->memento, sizeof(memento)) == 0)
 		return;
@@ -40,29 +47,56 @@ void monitor_send_memento(struct monitor *monitor)
 	LINK_SEND(&monitor->link, MEMENTO, .memento = &record);
 }
 
-bool monitor_commit(struct monitor *monitor, struct problem *problem)
+/* Ahead of the reply, so that nobody is told of a change that could still be taken back. */
+static bool tell_kernel(struct monitor *monitor)
 {
-	if (!store_commit(&monitor->store, problem))
-		return false;
-	/* Ahead of the reply, so that nobody is told of a change that could still be taken back. */
 	if (store_version(&monitor->store) != monitor->memento.store.version)
 		monitor_send_memento(monitor);
 	return true;
 }
 
+bool monitor_commit(struct monitor *monitor, struct problem *problem)
+{
+	return store_commit(&monitor->store, problem) && tell_kernel(monitor);
+}
+
+bool monitor_commit_owners(struct monitor *monitor, struct problem *problem)
+{
+	return store_commit_owners(&monitor->store, problem) && tell_kernel(monitor);
+}
+
+/* Each act of the owner's changes one of the serials, and nothing else does. Never 0. */
+static uint64_t digest_of(struct state state)
+{
+	uint64_t serials[] = { htole64(state.serial), htole64(state.order_serial) }, digest;
+	uint8_t hash[crypto_hash_sha256_BYTES];
+
+	crypto_hash_sha256(hash, (const uint8_t *)serials, sizeof(serials));
+	memcpy(&digest, hash, sizeof(digest));
+	return le64toh(digest) | 1;
+}
+
 bool monitor_commit_act(struct monitor *monitor, Citadel__LogKind kind, struct problem *problem,
 			const char *format, ...)
 {
+	uint64_t now = clock_ms() / 1000;
+	uint64_t state = digest_of(state_read(&monitor->sql));
 	va_list arguments;
 	char text[1024];
 
 	va_start(arguments, format);
 	(void)vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	if (!sql_succeeded(&monitor->sql, problem) || !monitor_commit(monitor, problem))
+	if (!sql_succeeded(&monitor->sql, problem))
 		return false;
-	audit_announce(&monitor->audit, kind, clock_ms() / 1000, "%s", text);
-	return true;
+	if (!audit_record_act(&monitor->audit, kind, text, state, now, problem))
+		return FAIL(problem, FAILED, "%.700s; nothing was changed", problem->cause);
+	/* The heads then vouch for the record as they do for the act. */
+	monitor_send_memento(monitor);
+	if (monitor_commit_owners(monitor, problem))
+		return true;
+	audit_retract(&monitor->audit, problem->cause, now);
+	return false;
 }
 
 /* Leaves the format 0 if this is the first monitor of the boot. */
@@ -97,21 +131,33 @@ static bool load(struct monitor *monitor, struct problem *problem)
 		state_set_owner(&monitor->sql, monitor->folder.first_owner, 0);
 	monitor->policy = policy_open(monitor->store.db, randombytes_buf, problem);
 	return monitor->policy && state_load_policy(&monitor->sql, monitor->policy, problem) &&
-	       store_commit(&monitor->store, problem);
+	       store_commit_owners(&monitor->store, problem);
 }
 
-static void open_log(struct monitor *monitor, const uint8_t *owner_key, bool recovered)
+static void open_log(struct monitor *monitor, const struct state *state, bool recovered)
 {
-	struct mark stored = monitor->store.journal.head.log;
+	struct head *head = &monitor->store.journal.head;
 	struct mark kept = monitor->memento.log;
+	const struct audit_start start = {
+		.folder = monitor->folder.path,
+		.owner_key = state->owner_key,
+		.known = kept.version > head->log.version ? kept : head->log,
+		.state = digest_of(*state),
+		.unlogged = head->unlogged,
+	};
 	uint64_t now = clock_ms() / 1000;
+	struct problem problem;
 
-	audit_open(&monitor->audit, monitor->folder.path, owner_key,
-		   kept.version > stored.version ? kept : stored, now);
+	audit_open(&monitor->audit, &start, now);
 	audit_announce(&monitor->audit, LOG_KIND(MONITOR), now,
 		       "started%s: version " CITADEL_VERSION ", host %s, store version %" PRIu64,
 		       recovered ? " after a recovery" : "", host_name(monitor->host),
 		       store_version(&monitor->store));
+	if (audit_sync(&monitor->audit, now, &problem))
+		return;
+	head->log = writer_written(&monitor->audit.writer);
+	head->unlogged = 1;
+	journal_save_heads(&monitor->store.journal);
 }
 
 void monitor_live(struct monitor *monitor, bool recovered)
@@ -127,12 +173,15 @@ void monitor_live(struct monitor *monitor, bool recovered)
 	if (!sql_succeeded(&monitor->sql, &problem))
 		DIE("%s", problem.cause);
 	journal_set_owner(&monitor->store.journal, state.owner_key);
-	open_log(monitor, state.owner_key, recovered);
+	if (!store_reserve(&monitor->store, &problem))
+		say("%s", problem.cause);
+	open_log(monitor, &state, recovered);
 
 	monitor_serve(monitor);
 
-	journal_save_log_mark(&monitor->store.journal,
-			      audit_close(&monitor->audit, clock_ms() / 1000));
+	note_log_mark(&monitor->store.journal.head,
+		      audit_close(&monitor->audit, clock_ms() / 1000));
+	journal_save_heads(&monitor->store.journal);
 	staging_discard(&monitor->staging);
 	policy_close(monitor->policy);
 	sql_finalize(&monitor->sql);

@@ -46,6 +46,24 @@ struct memento {
 	struct mark log;
 };
 
+/* One Relay, and the reply that is being built in @arena. */
+struct exchange {
+	const Citadel__Relay *relay;
+	/* NULL after the first step of an apply. */
+	const Citadel__Call *call;
+	uint64_t now;
+	struct arena arena;
+	Citadel__RelayReply reply;
+	Citadel__Result result;
+	struct policy_label_id label;
+	struct problem problem;
+	/* Unless NULL, what the log is to say once the exchange has succeeded. */
+	const char *log_text;
+	Citadel__LogKind log_kind;
+};
+
+#define MAX_HELD 32
+
 struct monitor {
 	Citadel__Host host;
 	struct public_keys keys;
@@ -62,6 +80,9 @@ struct monitor {
 	struct labelling labelling;
 	struct repair repair;
 	struct audit audit;
+	/* The first @held are granted, but not replied to until the disk has their records. */
+	struct exchange exchanges[MAX_HELD];
+	size_t held;
 	/* As the kernel has it. */
 	struct memento memento;
 };
@@ -73,10 +94,13 @@ void monitor_live(struct monitor *monitor, bool recovered);
 
 /* store_commit(), after which the kernel is told the new version. */
 MUST_CHECK bool monitor_commit(struct monitor *monitor, struct problem *problem);
+/* The same, for what follows from an act of the owner's. It may use the reserved space. */
+MUST_CHECK bool monitor_commit_owners(struct monitor *monitor, struct problem *problem);
 
 /*
- * For each act of the owner's: commits the changes that are in the database, with a record of @kind
- * in the log. On failure the act has not been carried out, and the caller rolls back.
+ * For each act of the owner's: waits until the disk has a record of @kind in the log, and then
+ * commits the changes that are in the database, among them the act's serial. On failure the act has
+ * not been carried out, and the caller rolls back.
  */
 MUST_CHECK bool monitor_commit_act(struct monitor *monitor, Citadel__LogKind kind,
 				   struct problem *problem, const char *format, ...)
@@ -97,29 +121,15 @@ void monitor_send_epoch(struct monitor *monitor, uint64_t now);
 
 /* relay.c */
 
-/* One Relay, and the reply that is being built in @arena. */
-struct exchange {
-	const Citadel__Relay *relay;
-	/* NULL after the first step of an apply. */
-	const Citadel__Call *call;
-	uint64_t now;
-	struct arena arena;
-	Citadel__RelayReply reply;
-	Citadel__Result result;
-	struct policy_label_id label;
-	struct problem problem;
-	/* Unless NULL, what the log is to say once the exchange has succeeded. */
-	const char *log_text;
-	Citadel__LogKind log_kind;
-};
-
 /*
  * Fills in the exchange's reply and result, or fails with its problem. Changes to the database are
  * committed or rolled back accordingly, before the reply is sent.
  */
 typedef bool handler_fn(struct monitor *monitor, struct exchange *exchange);
 
+/* The reply may be held, and @relay must last, until monitor_send_held(). */
 void monitor_relay(struct monitor *monitor, const Citadel__Relay *relay, uint64_t now);
+void monitor_send_held(struct monitor *monitor);
 
 /* calls.c */
 handler_fn handle_describe, handle_change, handle_status, handle_download, handle_attest,
@@ -147,8 +157,13 @@ void monitor_log_event(struct monitor *monitor, const Citadel__Event *report, ui
 /* For a flow that was allowed, though the flow rule alone does not allow it. */
 void monitor_log_exception(struct monitor *monitor, const Citadel__Question *question,
 			   uint64_t now);
+/* Fails, with nothing counted as dropped, unless monitor_log_exception() will find room. */
+MUST_CHECK bool monitor_can_log_exception(struct monitor *monitor,
+					  const Citadel__Question *question);
 void monitor_log_request(struct monitor *monitor, struct exchange *exchange, Citadel__LogKind kind,
 			 const char *text);
+/* For a publication or a removal, which must not go ahead if this fails. */
+MUST_CHECK bool monitor_record_request(struct monitor *monitor, struct exchange *exchange);
 
 /* survey.c */
 handler_fn handle_survey;

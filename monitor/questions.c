@@ -220,6 +220,7 @@ size_t answer_pack(uint64_t id, const struct policy_answer *answer, uint8_t out[
 		put_header(label, 4, end);
 	}
 	end = put_number(end, 5, answer->report);
+	end = put_number(end, 6, answer->passing);
 	put_header(out + 2, CITADEL__MONITOR_RECORD__RECORD_ANSWER, end);
 	put_header(out, 1, end);
 	return (size_t)(end - out);

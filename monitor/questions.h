@@ -10,7 +10,7 @@
 #include "monitor/policy/policy.h"
 
 /* Two headers, three numbers and a label. */
-#define ANSWER_MAX_SIZE (4 + 3 * 11 + 2 + POLICY_LABEL_ID_SIZE + 2)
+#define ANSWER_MAX_SIZE (4 + 3 * 11 + 2 + POLICY_LABEL_ID_SIZE + 2 * 2)
 
 /*
  * NULL unless @bytes are a ToMonitor of nothing but questions, with known fields in their order, as

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Clients' requests: who may make which call, and how each one ends. */
+#include <string.h>
+
 #include "monitor/monitor.h"
 
 #define MAX_BODY 32768
@@ -66,6 +68,56 @@ static bool dispatch(struct monitor *monitor, struct exchange *exchange)
 	return FAIL(problem, INVALID, "the call does not go with the request's action");
 }
 
+static bool has_name(const Citadel__Label *label, const char *name)
+{
+	for (size_t i = 0; i < label->n_secrecy; i++)
+		if (strcmp(label->secrecy[i], name) == 0)
+			return true;
+	return false;
+}
+
+/* Nobody could read a file whose label was unknown, so its repair counts as a removal. */
+static void note_removal(struct monitor *monitor, struct exchange *exchange)
+{
+	const Citadel__Relay *relay = exchange->relay;
+	struct problem unknown;
+	const Citadel__Label *from =
+		policy_describe(monitor->policy, relay->object, &exchange->arena, &unknown);
+	const Citadel__Label *to =
+		policy_describe(monitor->policy, exchange->reply.label, &exchange->arena, &unknown);
+	bool loses = relay->damaged || !from || !to;
+
+	for (size_t i = 0; !loses && i < from->n_secrecy; i++)
+		loses = !has_name(to, from->secrecy[i]);
+	if (!loses)
+		return;
+	exchange->log_kind = LOG_KIND(REMOVAL);
+	exchange->log_text = from && !relay->damaged ? "files here may lose a secrecy tag"
+						     : "files here may lose an unknown label";
+}
+
+/* Once such an exchange has been handled, the owner's signature has been checked. */
+static bool is_owners(const struct exchange *exchange)
+{
+	return exchange->relay->action == CITADEL__ACTION__ACTION_APPLY ||
+	       (exchange->call && exchange->call->call_case == CITADEL__CALL__CALL_ORDER);
+}
+
+static bool needs_record(const struct exchange *exchange)
+{
+	return exchange->log_kind == LOG_KIND(PUBLISH) || exchange->log_kind == LOG_KIND(REMOVAL);
+}
+
+static bool not_recorded(struct exchange *exchange, const struct problem *why)
+{
+	struct problem cause = *why;
+
+	problem_set(&exchange->problem, cause.code, "%.700s, so %s", cause.cause,
+		    exchange->log_kind == LOG_KIND(PUBLISH) ? "nothing can be published"
+							    : "no tag can be removed");
+	return false;
+}
+
 static bool carry_out(struct monitor *monitor, struct exchange *exchange)
 {
 	struct problem *problem = &exchange->problem;
@@ -76,7 +128,12 @@ static bool carry_out(struct monitor *monitor, struct exchange *exchange)
 		return false;
 	if (citadel__result__get_packed_size(&exchange->result) > MAX_BODY)
 		return FAIL(problem, LIMIT, "the result is too large to send");
-	return monitor_commit(monitor, problem);
+	if (exchange->relay->action == CITADEL__ACTION__ACTION_RELABEL)
+		note_removal(monitor, exchange);
+	if (!(is_owners(exchange) ? monitor_commit_owners : monitor_commit)(monitor, problem))
+		return false;
+	return !needs_record(exchange) || monitor_record_request(monitor, exchange) ||
+	       not_recorded(exchange, problem);
 }
 
 /* Takes back all that the handler offered but `descend`, which does not depend on success. */
@@ -92,29 +149,73 @@ static void refuse(struct exchange *exchange)
 	exchange->result.line = exchange->problem.line;
 }
 
-void monitor_relay(struct monitor *monitor, const Citadel__Relay *relay, uint64_t now)
+static void send_reply(struct monitor *monitor, struct exchange *exchange)
 {
 	uint8_t body[MAX_BODY];
-	struct exchange exchange = {
+	Citadel__RelayReply reply = exchange->reply;
+
+	reply.id = exchange->relay->id;
+	reply.body = (ProtobufCBinaryData){ citadel__result__pack(&exchange->result, body), body };
+	LINK_SEND(&monitor->link, REPLY, .reply = &reply);
+	arena_clear(&exchange->arena);
+}
+
+/* All share one wait for the disk, and whoever has been answered meanwhile does not wait at all. */
+void monitor_send_held(struct monitor *monitor)
+{
+	struct problem problem;
+	bool recorded;
+
+	if (!monitor->held)
+		return;
+	link_flush(&monitor->link);
+	recorded = audit_sync(&monitor->audit, monitor->exchanges[0].now, &problem);
+	/* So that no later monitor of this boot takes a log without these records for whole. */
+	monitor_send_memento(monitor);
+	for (size_t i = 0; i < monitor->held; i++) {
+		struct exchange *exchange = &monitor->exchanges[i];
+
+		if (!recorded) {
+			not_recorded(exchange, &problem);
+			refuse(exchange);
+			/* The record may yet reach the disk. */
+			monitor_log_request(monitor, exchange, LOG_KIND(REFUSAL),
+					    exchange->problem.cause);
+		}
+		send_reply(monitor, exchange);
+	}
+	monitor->held = 0;
+	link_flush(&monitor->link);
+}
+
+void monitor_relay(struct monitor *monitor, const Citadel__Relay *relay, uint64_t now)
+{
+	struct exchange *exchange;
+
+	/* What was granted under one policy and owner is settled before there can be another. */
+	if (monitor->held == MAX_HELD ||
+	    (relay->admin && (relay->action == CITADEL__ACTION__ACTION_APPLY ||
+			      relay->action == CITADEL__ACTION__ACTION_CALL)))
+		monitor_send_held(monitor);
+	exchange = &monitor->exchanges[monitor->held];
+	*exchange = (struct exchange){
 		.relay = relay,
 		.now = now,
 		.arena.budget = EXCHANGE_BUDGET,
 		.reply = CITADEL__RELAY_REPLY__INIT,
 		.result = CITADEL__RESULT__INIT,
 	};
-
-	if (!carry_out(monitor, &exchange)) {
+	if (!carry_out(monitor, exchange)) {
 		store_rollback(&monitor->store);
-		refuse(&exchange);
-		if (exchange.problem.code == CITADEL__CODE__CODE_REFUSED)
-			monitor_log_request(monitor, &exchange, LOG_KIND(REFUSAL),
-					    exchange.problem.cause);
-	} else if (exchange.log_text) {
-		monitor_log_request(monitor, &exchange, exchange.log_kind, exchange.log_text);
+		refuse(exchange);
+		if (exchange->problem.code == CITADEL__CODE__CODE_REFUSED)
+			monitor_log_request(monitor, exchange, LOG_KIND(REFUSAL),
+					    exchange->problem.cause);
+	} else if (needs_record(exchange)) {
+		monitor->held++;
+		return;
+	} else if (exchange->log_text) {
+		monitor_log_request(monitor, exchange, exchange->log_kind, exchange->log_text);
 	}
-	exchange.reply.id = relay->id;
-	exchange.reply.body =
-		(ProtobufCBinaryData){ citadel__result__pack(&exchange.result, body), body };
-	LINK_SEND(&monitor->link, REPLY, .reply = &exchange.reply);
-	arena_clear(&exchange.arena);
+	send_reply(monitor, exchange);
 }

@@ -7,8 +7,6 @@
 #include "monitor/log.h"
 #include "monitor/monitor.h"
 
-#define MAX_UNLOGGED 64
-
 uint64_t clock_ms(void)
 {
 	struct timespec now;
@@ -90,7 +88,7 @@ struct round {
 	bool leased;
 	/* Exceptions that were allowed, and are not yet in the log. */
 	size_t count;
-	const Citadel__Question *unlogged[MAX_UNLOGGED];
+	const Citadel__Question *unlogged[AUDIT_MAX_PROMISED];
 };
 
 static void log_exceptions(struct monitor *monitor, struct round *round)
@@ -100,23 +98,33 @@ static void log_exceptions(struct monitor *monitor, struct round *round)
 	round->count = 0;
 }
 
+static bool is_exception(const Citadel__Question *question, const struct policy_answer *decided)
+{
+	return decided->verdict == CITADEL__VERDICT__VERDICT_ALLOW && !decided->report &&
+	       !(decided->unconditional & 1U << question->operation);
+}
+
 static void answer(struct monitor *monitor, const Citadel__Question *question, struct round *round)
 {
 	struct policy_answer decided =
 		policy_decide(monitor->policy, question, round->now_ms / 1000);
+	bool refused = decided.verdict == CITADEL__VERDICT__VERDICT_REFUSE;
+	bool exception = is_exception(question, &decided), loggable;
 	struct problem problem;
 
 	monitor->decisions++;
-	if (decided.verdict == CITADEL__VERDICT__VERDICT_REFUSE ||
+	if (round->count == AUDIT_MAX_PROMISED)
+		log_exceptions(monitor, round);
+	loggable = !exception || monitor_can_log_exception(monitor, question);
+	if (refused || (!loggable && !policy_settings(monitor->policy)->permissive) ||
 	    !monitor_commit(monitor, &problem)) {
 		store_rollback(&monitor->store);
 		decided = (struct policy_answer){ .verdict = CITADEL__VERDICT__VERDICT_REFUSE,
-						  .unconditional = decided.unconditional };
-	}
-	if (decided.verdict == CITADEL__VERDICT__VERDICT_ALLOW && !decided.report &&
-	    !(decided.unconditional & 1U << question->operation)) {
-		if (round->count == MAX_UNLOGGED)
-			log_exceptions(monitor, round);
+						  .unconditional = decided.unconditional,
+						  .passing = !refused };
+	} else if (!loggable) {
+		audit_drop(&monitor->audit, 1);
+	} else if (exception) {
 		round->unlogged[round->count++] = question;
 	}
 	link_send_answer(&monitor->link, question->id, &decided);
@@ -179,6 +187,7 @@ void monitor_serve(struct monitor *monitor)
 			handle_record(monitor, batch->records[i], &round);
 		link_flush(&monitor->link);
 		log_exceptions(monitor, &round);
+		monitor_send_held(monitor);
 		arena_clear(&arena);
 		if (round.leased && !ready)
 			say("ready (host: %s)", host_name(monitor->host));

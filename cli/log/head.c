@@ -35,7 +35,8 @@ static bool ask(const unsigned char *nonce, struct signed_head *signed_head, uin
 	return true;
 }
 
-static void await_disk(const unsigned char *nonce, uint64_t number, uint64_t written)
+/* Returns how far towards block `number` the disk has got. */
+static uint64_t await_disk(const unsigned char *nonce, uint64_t number, uint64_t written)
 {
 	uint64_t deadline = now_ms() + WRITE_PATIENCE_MS;
 	struct signed_head later;
@@ -49,6 +50,7 @@ static void await_disk(const unsigned char *nonce, uint64_t number, uint64_t wri
 		complain("warning: the monitor cannot write its log: it has sealed block %" PRIu64
 			 ", but the disk has only up to %" PRIu64,
 			 number, written);
+	return written < number ? written : number;
 }
 
 bool head_fetch(const unsigned char nonce[KEY_SIZE], struct signed_head *signed_head)
@@ -63,8 +65,7 @@ bool head_fetch(const unsigned char nonce[KEY_SIZE], struct signed_head *signed_
 		if (!ask(nonce, signed_head, &written))
 			return false;
 	head = unpack(signed_head, &arena, &ignored);
-	if (head)
-		await_disk(nonce, head->number, written);
+	signed_head->on_disk = head ? await_disk(nonce, head->number, written) : 0;
 	return true;
 }
 

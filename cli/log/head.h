@@ -12,6 +12,8 @@ struct signed_head {
 	unsigned char signer[KEY_SIZE];
 	size_t size;
 	uint8_t bytes[MAX_SIGNED_HEAD];
+	/* Set by head_fetch(): the last block up to the head that is known to be on the disk. */
+	uint64_t on_disk;
 };
 
 struct head {

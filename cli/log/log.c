@@ -2,12 +2,15 @@
 /* citadel log: finds the blocks, the monitor that must have signed them, and where they end. */
 #include "cli/log/log.h"
 
+#include <endian.h>
 #include <errno.h>
+#include <unistd.h>
 
 #include "cli/log/export.h"
 #include "cli/monitor.h"
 #include "cli/output.h"
 #include "cli/text.h"
+#include "client-lib/tools.h"
 
 static void log_free(struct log *log)
 {
@@ -73,6 +76,14 @@ static int open_export(struct log *log, const unsigned char *nonce)
 	return log->has_head ? 0 : complain("%s: %s", path, problem.cause);
 }
 
+static bool holds_head(const struct log *log, const struct signed_head *head)
+{
+	struct block block;
+
+	return pread(log->ring.fd, &block, BLOCK_SIZE, block_offset(head->on_disk)) == BLOCK_SIZE &&
+	       le64toh(block.number) == head->on_disk && block_is_signed_by(&block, head->signer);
+}
+
 static int export(struct log *log, const unsigned char *nonce)
 {
 	const char *path = log->arguments->export;
@@ -82,6 +93,9 @@ static int export(struct log *log, const unsigned char *nonce)
 		return complain_reason();
 	if (open_ring(log, true) < 0 || export_save(path, &signed_head, &log->ring) < 0)
 		return -1;
+	/* With --state, what was copied may be some other log. */
+	if (holds_head(log, &signed_head) && citadel_log_exported(signed_head.on_disk) < 0)
+		complain("warning: cannot tell the monitor of the export: %s", citadel_reason());
 	if (is_standard_output(path))
 		return 0;
 	if (log->arguments->json)

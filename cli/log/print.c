@@ -26,6 +26,7 @@ const char *kind_name(unsigned int kind)
 		[CITADEL__LOG_KIND__LOG_KIND_TAG] = "tag",
 		[CITADEL__LOG_KIND__LOG_KIND_TOKEN] = "token",
 		[CITADEL__LOG_KIND__LOG_KIND_PUBLISH] = "publish",
+		[CITADEL__LOG_KIND__LOG_KIND_REMOVAL] = "removal",
 	};
 
 	return kind < ARRAY_SIZE(names) && names[kind] ? names[kind] : "unknown";

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Reading and following the log, one block at a time. */
+#include <endian.h>
 #include <inttypes.h>
 
 #include "cli/log/log.h"
@@ -15,6 +16,9 @@ struct reader {
 	/* The owner's key, then the old ones. */
 	struct owner *keys;
 	size_t key_count;
+	/* The ring's oldest block, and the blocks that keep entries from before it. */
+	uint64_t first, kept[LOG_BLOCKS];
+	size_t kept_count;
 	/* Matching entries to pass over before printing any. */
 	uint64_t skip;
 	/* Blocks that were opened; and those that were not, since the last warning and in all. */
@@ -62,7 +66,9 @@ static void page_free(struct page *page)
 
 #define AUTO_PAGE __attribute__((cleanup(page_free)))
 
-static bool open_page(const struct reader *reader, uint64_t number, const struct block *block,
+/* Takes the entries that the block was the first to hold or, if `kept`, those from before the ring.
+ */
+static bool open_page(const struct reader *reader, const struct block *block, bool kept,
 		      struct page *page)
 {
 	static const Citadel__LogEvent unknown = CITADEL__LOG_EVENT__INIT;
@@ -79,8 +85,11 @@ static bool open_page(const struct reader *reader, uint64_t number, const struct
 		const Citadel__LogEntry *item = wire->entries[i];
 		const Citadel__LogEvent *event =
 			arena_unpack(&page->arena, &citadel__log_event__descriptor, item->event);
-		struct entry entry = { number, item->time, item->count, event ? event : &unknown };
+		struct entry entry = { item->block ? item->block : block_origin(block), item->time,
+				       item->count, event ? event : &unknown };
 
+		if (kept ? entry.block >= reader->first : entry.block != le64toh(block->number))
+			continue;
 		if (reader->log->arguments->rows || filter_matches(reader->filter, &entry))
 			page->entries[page->count++] = entry;
 	}
@@ -126,7 +135,7 @@ static void finish_round(struct reader *reader)
 	reader->sealed = 0;
 }
 
-static void show_block(struct reader *reader, uint64_t number)
+static void show_block(struct reader *reader, uint64_t number, bool kept)
 {
 	const struct arguments *arguments = reader->log->arguments;
 	AUTO_PAGE struct page page = { 0 };
@@ -134,7 +143,9 @@ static void show_block(struct reader *reader, uint64_t number)
 	enum slot slot = ring_read(&reader->log->ring, number, &block);
 
 	note_slots(reader, slot, number, number);
-	if (slot == SLOT_GOOD && open_page(reader, number, &block, &page))
+	if (slot == SLOT_GOOD && !kept && le32toh(block.flags) & BLOCK_CARRIED)
+		return;
+	if (slot == SLOT_GOOD && open_page(reader, &block, kept, &page))
 		reader->opened++;
 	else if (slot == SLOT_GOOD)
 		reader->sealed++;
@@ -147,18 +158,25 @@ static void show_block(struct reader *reader, uint64_t number)
 	reader->skip = 0;
 }
 
-/* For -n: goes back until enough entries match. Returns the block to start from. */
-static uint64_t find_start(struct reader *reader, uint64_t last)
+/* In the order of reading: the kept blocks, and then the ring. */
+static uint64_t block_at(const struct reader *reader, uint64_t place)
 {
-	uint64_t start = last + 1, matches = 0;
+	return place < reader->kept_count ? reader->kept[place]
+					  : reader->first + place - reader->kept_count;
+}
 
-	while (start > ring_first(last) && matches < reader->filter->count) {
+/* For -n: goes back until enough entries match. Returns the place to start from. */
+static uint64_t find_start(struct reader *reader, uint64_t places)
+{
+	uint64_t start = places, matches = 0;
+
+	while (start && matches < reader->filter->count) {
 		AUTO_PAGE struct page page = { 0 };
 		struct block block;
 
 		start--;
-		if (ring_read(&reader->log->ring, start, &block) == SLOT_GOOD &&
-		    open_page(reader, start, &block, &page))
+		if (ring_read(&reader->log->ring, block_at(reader, start), &block) == SLOT_GOOD &&
+		    open_page(reader, &block, start < reader->kept_count, &page))
 			matches += page.count;
 	}
 	if (matches > reader->filter->count)
@@ -195,7 +213,7 @@ static void follow(struct reader *reader, uint64_t next)
 			next = ring_first(written);
 		}
 		while (next <= written || ring_read(ring, next, &block) == SLOT_GOOD)
-			show_block(reader, next++);
+			show_block(reader, next++, false);
 		finish_round(reader);
 	}
 }
@@ -207,7 +225,7 @@ int log_read(struct log *log, const struct filter *filter)
 		.filter = filter,
 		.rows = { .filter = filter, .local = !log->arguments->from },
 	};
-	uint64_t highest, last, number;
+	uint64_t highest, last, place, places;
 
 	if (load_keys(&reader) < 0)
 		return -1;
@@ -215,9 +233,12 @@ int log_read(struct log *log, const struct filter *filter)
 	/* Slots past the last good block are gone through too, for the warning. */
 	last = ring_slots(&log->ring);
 	last = highest > last ? highest : last;
-	number = filter->limited ? find_start(&reader, last) : ring_first(last);
-	for (; number <= last && !ferror(stdout); number++)
-		show_block(&reader, number);
+	reader.first = ring_first(last);
+	reader.kept_count = ring_kept(&log->ring, last, reader.kept);
+	places = reader.kept_count + last + 1 - reader.first;
+	place = filter->limited ? find_start(&reader, places) : 0;
+	for (; place < places && !ferror(stdout); place++)
+		show_block(&reader, block_at(&reader, place), place < reader.kept_count);
 	if (log->has_head && log->head.number > last)
 		note_slots(&reader, SLOT_MISSING, last + 1, log->head.number);
 	finish_round(&reader);

@@ -48,6 +48,15 @@ enum slot ring_read(const struct ring *ring, uint64_t number, struct block *bloc
 							     : read_once(ring, number, block);
 }
 
+/* The monitor may have filled the file with zeros, to reserve its space. */
+static bool is_padding(const struct ring *ring, uint64_t number)
+{
+	uint8_t start[offsetof(struct block, sealed)];
+	ssize_t size = pread(ring->fd, start, sizeof(start), ring->start + block_offset(number));
+
+	return size >= 0 && sodium_is_zero(start, (size_t)size);
+}
+
 uint64_t ring_slots(const struct ring *ring)
 {
 	struct stat file;
@@ -56,7 +65,11 @@ uint64_t ring_slots(const struct ring *ring)
 	if (ring->fd < 0 || fstat(ring->fd, &file) < 0 || file.st_size <= ring->start)
 		return 0;
 	slots = (uint64_t)(file.st_size - ring->start - 1) / BLOCK_SIZE + 1;
-	return slots < LOG_BLOCKS ? slots : LOG_BLOCKS;
+	if (slots > LOG_BLOCKS)
+		slots = LOG_BLOCKS;
+	while (slots && is_padding(ring, slots))
+		slots--;
+	return slots;
 }
 
 static int highest_first(const void *a, const void *b)
@@ -86,6 +99,42 @@ uint64_t ring_highest(const struct ring *ring)
 		if (ring_read(ring, claims[i], &block) == SLOT_GOOD)
 			return claims[i];
 	return 0;
+}
+
+struct copy {
+	uint64_t origin, number;
+};
+
+static int by_origin_then_latest(const void *a, const void *b)
+{
+	const struct copy *left = a, *right = b;
+
+	if (left->origin != right->origin)
+		return left->origin < right->origin ? -1 : 1;
+	return highest_first(&left->number, &right->number);
+}
+
+size_t ring_kept(const struct ring *ring, uint64_t last, uint64_t numbers[LOG_BLOCKS])
+{
+	AUTO_FREE struct copy *copies = must(calloc(LOG_BLOCKS, sizeof(*copies)));
+	uint64_t first = ring_first(last), taken = 0;
+	size_t found = 0, count = 0;
+	struct block block;
+
+	for (uint64_t number = first; first > 1 && number <= last; number++)
+		if (pread(ring->fd, &block, BLOCK_SIZE, ring->start + block_offset(number)) ==
+			    BLOCK_SIZE &&
+		    block_origin(&block) < first)
+			copies[found++] = (struct copy){ block_origin(&block), number };
+	qsort(copies, found, sizeof(*copies), by_origin_then_latest);
+	for (size_t i = 0; i < found; i++) {
+		if (copies[i].origin == taken ||
+		    ring_read(ring, copies[i].number, &block) != SLOT_GOOD)
+			continue;
+		taken = copies[i].origin;
+		numbers[count++] = copies[i].number;
+	}
+	return count;
 }
 
 char *blocks_text(uint64_t first, uint64_t last)

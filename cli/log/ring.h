@@ -38,14 +38,14 @@ enum slot ring_read(const struct ring *ring, uint64_t number, struct block *bloc
 /* The highest number of any good block, or 0. */
 uint64_t ring_highest(const struct ring *ring);
 
-/* How many slots the file has, whole or in part. */
-uint64_t ring_slots(const struct ring *ring);
+/*
+ * Lists the good blocks that hold entries from before the ring that ends at `last`: the latest with
+ * each origin, in the order of their origins. Returns how many.
+ */
+size_t ring_kept(const struct ring *ring, uint64_t last, uint64_t numbers[LOG_BLOCKS]);
 
-/* The oldest block that a ring ending at `last` has room for. */
-static inline uint64_t ring_first(uint64_t last)
-{
-	return last > LOG_BLOCKS ? last - LOG_BLOCKS + 1 : 1;
-}
+/* How many slots the file has, whole or in part, up to the last that is in use. */
+uint64_t ring_slots(const struct ring *ring);
 
 /* "block 3" or "blocks 3 to 5". */
 char *blocks_text(uint64_t first, uint64_t last);

@@ -83,8 +83,9 @@ void needed_rows_add(struct needed_rows *rows, const struct entry *entry)
 	struct suggestion grant;
 
 	/* What an earlier policy lacked, this one may have, or may refuse on purpose. */
-	if (event->kind == KIND(POLICY) && !filter.since)
+	if (rows->superseded && !event->retracts)
 		needed_rows_free(rows);
+	rows->superseded = event->kind == KIND(POLICY) && !filter.since;
 	if (event->kind == KIND(DROPPED) && entry->time >= filter.since)
 		rows->lost += entry->count;
 	/* The tag is matched against each row instead. */
@@ -195,6 +196,8 @@ void needed_rows_print(struct needed_rows *rows, bool json)
 	json_t *array = json ? must(json_array()) : NULL;
 	AUTO_DRAFT struct draft in_force = { 0 };
 
+	if (rows->superseded)
+		needed_rows_free(rows);
 	if (rows->count && rows->local && monitor_is_connected() && load_in_force(&in_force) == 0)
 		match_policy(rows, in_force.policy.rows);
 	/* The policy may end in a comment with no line end, or in a statement with no semicolon. */

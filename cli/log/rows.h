@@ -17,6 +17,8 @@ struct needed_rows {
 	size_t count;
 	/* Events that were lost or cut short, or that had no room here. */
 	uint64_t lost;
+	/* The last entry put another policy in force, unless the next one retracts it. */
+	bool superseded;
 };
 
 /* Takes every entry, oldest first, whether or not it matches the filter. */

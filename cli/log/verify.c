@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* citadel log --verify. It opens no block, so it needs only the monitor's public key. */
+#include <endian.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -49,6 +50,8 @@ struct audit {
 	/* What is checked. `first` rises past blocks that a later lap has overwritten. */
 	uint64_t first, last;
 	uint64_t overwritten;
+	/* Blocks that say that events were lost. */
+	uint64_t losses;
 	/* The hash of the block before the one in hand, if that was good. */
 	bool chained;
 	uint8_t previous[BLOCK_HASH_SIZE];
@@ -90,6 +93,9 @@ static void check_good(struct audit *audit, uint64_t number, const struct block 
 {
 	if (audit->chained && !same_key(block->previous, audit->previous))
 		find(audit, FAULT_UNCHAINED, number, number);
+	if (le32toh(block->flags) & BLOCK_LOSS &&
+	    (block_origin(block) == number || block_origin(block) < audit->first))
+		audit->losses++;
 	block_hash(block, audit->previous);
 	compare_with_memory(audit, number - 1, block->previous);
 	compare_with_memory(audit, number, audit->previous);
@@ -169,6 +175,10 @@ static void print_success(const struct audit *audit)
 	say("The log is whole: %s, as of %s.", audit->last ? blocks : "no blocks", time);
 	if (audit->first > 1)
 		say("Blocks before %" PRIu64 " have been overwritten.", audit->first);
+	if (audit->losses)
+		say("But events were lost before they reached it, as %" PRIu64
+		    " block%s: see 'citadel log --kind dropped'.",
+		    audit->losses, audit->losses == 1 ? " says" : "s say");
 }
 
 static json_t *json_of_audit(const struct audit *audit)
@@ -186,12 +196,13 @@ static json_t *json_of_audit(const struct audit *audit)
 							  faults[finding->fault].words));
 	}
 	/* clang-format off */
-	return json_pack("{sb so sI sI sI so so so}",
+	return json_pack("{sb so sI sI sI sI so so so}",
 		"verified", !audit->count,
 		"monitor_key", json_of_key(log->ring.link_key),
 		"first", (json_int_t)audit->first,
 		"last", (json_int_t)audit->last,
 		"overwritten", (json_int_t)audit->overwritten,
+		"losses", (json_int_t)audit->losses,
 		"hash", json_of_key(log->has_head ? log->head.hash : NULL),
 		"time", json_of_time(log->head.time),
 		"findings", findings);

@@ -2,59 +2,30 @@
 #include "monitor/audit/audit.h"
 
 #include <endian.h>
+#include <inttypes.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "monitor/audit/resume.h"
 #include "monitor/log.h"
-#include "monitor/store/paths.h"
 #include "monitor/vault.h"
 
-/* The most that an entry takes in a block beside its event. */
-#define ENTRY_OVERHEAD 32
-/* Each block keeps this for the count of drops, and for its padding. */
-#define SPARE 128
-#define MAX_EVENT (BLOCK_ROOM - SPARE - ENTRY_OVERHEAD)
-/* Blocks in the writer's queue that only an announcement may take. */
-#define KEPT_BLOCKS 32
+/* What one new block may take of the writer's queue. */
+#define STRIDE (1 + KEEP_PACE)
+/* The room in that queue which must be left by: an event that was let in; any other. */
+#define OWNER_ROOM (32 * STRIDE)
+#define PROMISED_ROOM (OWNER_ROOM + (AUDIT_MAX_PROMISED + 2) * STRIDE)
+/* One holder's entries in that queue, in bytes. */
+#define SHARE ((size_t)256 << 10)
+/* With more blocks than this waiting, one that is not full is sealed only on demand. */
+#define BEHIND 8
+#define USER_PATIENCE_SECONDS 3
+#define OWNER_PATIENCE_SECONDS 30
 
-_Static_assert(AUDIT_MAX_ENTRIES <= UINT8_MAX && AUDIT_MAX_ENTRIES < AUDIT_SLOTS,
-	       "a slot can name any entry, and one is always free");
-
-/* Of a field that holds @number, or of the header of one that holds so many bytes. */
-static size_t field_size(uint64_t number)
+static bool has_stride(struct audit *audit, size_t left)
 {
-	size_t size = 2;
-
-	for (; number >= 0x80; number >>= 7)
-		size++;
-	return size;
-}
-
-static size_t entry_size(size_t event_size, uint64_t time, uint64_t count)
-{
-	size_t size = field_size(time) + field_size(count) + field_size(event_size) + event_size;
-
-	return field_size(size) + size;
-}
-
-/* Can the block's entries grow by @size bytes and one entry, and leave room for that of drops? */
-static bool fits(const struct audit *audit, size_t size)
-{
-	return audit->count + 1 < AUDIT_MAX_ENTRIES &&
-	       audit->packed_size + size <= BLOCK_ROOM - SPARE;
-}
-
-static void append(struct audit *audit, ProtobufCBinaryData event, uint64_t time, uint64_t count)
-{
-	Citadel__LogEntry *entry = &audit->entries[audit->count++];
-
-	citadel__log_entry__init(entry);
-	entry->time = time;
-	entry->count = count;
-	entry->event.len = event.len;
-	entry->event.data = memcpy(audit->bytes + audit->used, event.data, event.len);
-	audit->used += event.len;
-	audit->packed_size += entry_size(event.len, time, count);
+	return writer_backlog(&audit->writer) + STRIDE + left <= WRITER_QUEUE;
 }
 
 void audit_drop(struct audit *audit, uint64_t count)
@@ -62,165 +33,198 @@ void audit_drop(struct audit *audit, uint64_t count)
 	audit->dropped += count;
 }
 
-static void append_drops(struct audit *audit, uint64_t now)
+/* @block has its entries, flags and origin. */
+static void append(struct audit *audit, struct block *block, const struct kept *kept)
 {
-	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
-	uint8_t packed[SPARE - ENTRY_OVERHEAD - 1];
-
-	event.kind = LOG_KIND(DROPPED);
-	event.text = "the log could not be written fast enough";
-	append(audit, (ProtobufCBinaryData){ citadel__log_event__pack(&event, packed), packed },
-	       now, audit->dropped);
-	audit->dropped = 0;
+	block->number = htole64(++audit->last);
+	keep_claim(&audit->keep, block, kept);
+	vault_append_block(block);
+	writer_queue(&audit->writer, block);
 }
 
-/* Returns false, having done nothing, unless the writer has room for more than @kept blocks. */
-static bool seal(struct audit *audit, size_t kept, uint32_t flags, uint64_t now)
+static void carry(struct audit *audit, uint64_t number)
 {
-	Citadel__LogEntries list = CITADEL__LOG_ENTRIES__INIT;
-	Citadel__LogEntry *entries[AUDIT_MAX_ENTRIES];
+	struct kept kept = audit->keep.blocks[(number - 1) % LOG_BLOCKS];
 	struct block block;
 
-	if (writer_room(&audit->writer) <= kept)
-		return false;
+	if (!resume_read_block(audit->writer.folder, number, &block)) {
+		say("block %" PRIu64 " of the log is damaged, and cannot be kept", number);
+		audit_drop(audit, 1);
+		return;
+	}
+	block.flags = htole32((le32toh(block.flags) & BLOCK_LOSS) | BLOCK_CARRIED);
+	memset(kept.holders.sizes, 0, sizeof(kept.holders.sizes));
+	append(audit, &block, &kept);
+}
+
+/* Before each new block, and so never between the record of an act and the act. */
+static void carry_due(struct audit *audit)
+{
+	uint64_t number;
+
+	for (int i = 0; i < KEEP_PACE && (number = keep_next_due(&audit->keep, audit->last)); i++)
+		carry(audit, number);
+}
+
+static void append_page(struct audit *audit, struct page *page, uint64_t origin, uint32_t flags)
+{
+	struct kept kept = { .sealed_as = audit->last + 1, .holders = page->holders };
+	struct block block;
+
+	page_fill_block(page, &audit->reader, &block);
+	block.flags = htole32(flags | (page->loss ? BLOCK_LOSS : 0));
+	block.origin = htole64(origin);
+	append(audit, &block, &kept);
+}
+
+/* There must be room. @promised is as in struct keep. */
+static void seal(struct audit *audit, uint32_t flags, uint64_t promised, uint64_t now)
+{
+	carry_due(audit);
 	if (audit->dropped)
-		append_drops(audit, now);
-	for (size_t i = 0; i < audit->count; i++)
-		entries[i] = &audit->entries[i];
-	list.n_entries = audit->count;
-	list.entries = entries;
-	if (!block_fill(&block, &list, &audit->reader))
-		DIE("cannot seal the log to the owner");
-	block.flags = htole32(flags);
-	vault_append_block(&block);
-	writer_queue(&audit->writer, &block);
-	audit->count = audit->used = audit->packed_size = 0;
-	memset(audit->slots, 0, sizeof(audit->slots));
+		page_add_drops(&audit->page, now, audit->dropped);
+	audit->keep.promised = promised;
+	append_page(audit, &audit->page, audit->last + 1, flags);
+	audit->dropped = 0;
+	page_clear(&audit->page);
 	audit->sealed_at = now;
-	return true;
+}
+
+static void seal_publications(struct audit *audit)
+{
+	struct page *page = &audit->publications;
+
+	if (!page->count || page->entries[page->count - 1].block)
+		return;
+	carry_due(audit);
+	for (size_t i = 0; i < page->count; i++)
+		if (!page->entries[i].block)
+			page->entries[i].block = audit->last + 1;
+	audit->keep.promised = 0;
+	append_page(audit, page, page->entries[0].block, 0);
+	memset(page->holders.sizes, 0, sizeof(page->holders.sizes));
+}
+
+static void flush(struct audit *audit, size_t left, uint64_t now)
+{
+	if ((audit->page.count || audit->dropped) && has_stride(audit, left))
+		seal(audit, 0, 0, now);
 }
 
 void audit_flush(struct audit *audit, uint64_t now)
 {
-	if (audit->count || audit->dropped)
-		seal(audit, KEPT_BLOCKS, 0, now);
+	flush(audit, PROMISED_ROOM, now);
 }
 
 void audit_tick(struct audit *audit, uint64_t now)
 {
 	if (now != audit->sealed_at)
-		audit_flush(audit, now);
+		flush(audit, WRITER_QUEUE - BEHIND - STRIDE, now);
 }
 
-static bool drop_last_tag(Citadel__Label *label)
+bool audit_has_room(struct audit *audit, struct holder holder)
 {
-	if (!label || label->n_secrecy + label->n_integrity == 0)
+	size_t backlog = writer_backlog(&audit->writer);
+
+	return backlog * BLOCK_ROOM < SHARE ||
+	       (has_stride(audit, PROMISED_ROOM) &&
+		keep_size_of(&audit->keep, holder, audit->last, backlog) < SHARE);
+}
+
+static bool check_writer(struct audit *audit, struct problem *problem)
+{
+	int error = writer_error(&audit->writer);
+
+	return !error || FAIL(problem, FAILED, "the log cannot be written: %s", strerror(error));
+}
+
+static bool too_slow(struct problem *problem)
+{
+	return FAIL(problem, FAILED, "the log cannot be written: the disk does not keep up");
+}
+
+/* No account may have more blocks than are left for the others. */
+static bool check_publications(struct audit *audit, uint32_t account, struct problem *problem)
+{
+	size_t own, all = keep_publications(&audit->keep, account, &own);
+
+	return own + all < KEEP_PUBLICATION_BLOCKS ||
+	       FAIL(problem, LIMIT,
+		    "the log has no room for more of this user's publications until root runs 'citadel log --export'");
+}
+
+bool audit_can_record(struct audit *audit, struct holder holder, struct problem *problem)
+{
+	return check_writer(audit, problem) && (audit_has_room(audit, holder) || too_slow(problem));
+}
+
+bool audit_can_sync(struct audit *audit, struct holder holder, struct problem *problem)
+{
+	if (!audit_can_record(audit, holder, problem))
 		return false;
-	--*(label->n_secrecy > label->n_integrity ? &label->n_secrecy : &label->n_integrity);
-	return true;
+	if (writer_written(&audit->writer).version < audit->overdue)
+		return too_slow(problem);
+	return holder.kind != HOLDER_PUBLISHER ||
+	       check_publications(audit, holder.account, problem);
 }
 
-/* Takes a little away, the least useful parts first. Returns false if there is no more to take. */
-static bool abridge(Citadel__LogEvent *event)
+/* Fails unless the writer's queue could take the block too, with room for @left more. */
+static bool add(struct audit *audit, struct holder holder, Citadel__LogEvent *event, uint64_t time,
+		uint64_t count, size_t left)
 {
-	Citadel__Explanation *detail = event->detail;
-	bool dropped;
+	struct page *page = holder.kind == HOLDER_PUBLISHER ? &audit->publications : &audit->page;
+	uint8_t bytes[PAGE_MAX_EVENT];
+	ProtobufCBinaryData packed = { page_pack_event(event, bytes), bytes };
 
-	event->abridged = true;
-	if (!detail)
-		return drop_last_tag(event->label);
-	if (detail->n_obstacles) {
-		detail->n_obstacles--;
-		return true;
-	}
-	dropped = drop_last_tag(event->label);
-	dropped |= drop_last_tag(detail->subject_label);
-	dropped |= drop_last_tag(detail->object_label);
-	if (dropped || !(*detail->program || *detail->destination))
-		return dropped;
-	detail->program = detail->destination = "";
-	return true;
-}
-
-/* The slot that has @event's entry, or the free one where that belongs. */
-static uint8_t *slot_for(struct audit *audit, ProtobufCBinaryData event)
-{
-	/* Whoever makes events collide gains only a search of one block. */
-	static const uint8_t key[crypto_shorthash_KEYBYTES];
-	uint64_t hash;
-
-	crypto_shorthash((uint8_t *)&hash, event.data, event.len, key);
-	for (;; hash++) {
-		uint8_t *slot = &audit->slots[hash % AUDIT_SLOTS];
-		const ProtobufCBinaryData *other = *slot ? &audit->entries[*slot - 1].event : NULL;
-
-		if (!other ||
-		    (other->len == event.len && memcmp(other->data, event.data, event.len) == 0))
-			return slot;
-	}
-}
-
-/* Fails if the larger number would not fit. */
-static bool count_repeat(struct audit *audit, Citadel__LogEntry *entry, uint64_t count)
-{
-	size_t size = audit->packed_size - entry_size(entry->event.len, entry->time, entry->count) +
-		      entry_size(entry->event.len, entry->time, entry->count + count);
-
-	if (size > BLOCK_ROOM - SPARE)
+	if (!packed.len || !has_stride(audit, left + STRIDE)) {
+		audit_drop(audit, count);
 		return false;
-	entry->count += count;
-	audit->packed_size = size;
+	}
+	while (!page_add(page, holder, packed, time, count)) {
+		if (page == &audit->page)
+			seal(audit, 0, 0, time);
+		else
+			seal_publications(audit);
+		page_clear(page);
+	}
+	page->loss |= event->kind == LOG_KIND(DROPPED);
 	return true;
 }
 
-static void add(struct audit *audit, Citadel__LogEvent *event, uint64_t time, uint64_t count,
-		size_t kept)
+bool audit_add(struct audit *audit, struct holder holder, Citadel__LogEvent *event, uint64_t time,
+	       uint64_t count)
 {
-	uint8_t bytes[MAX_EVENT];
-	ProtobufCBinaryData packed = { .data = bytes };
-	uint8_t *slot;
-
-	while (citadel__log_event__get_packed_size(event) > sizeof(bytes)) {
-		if (!abridge(event)) {
-			audit_drop(audit, count);
-			return;
-		}
-	}
-	packed.len = citadel__log_event__pack(event, bytes);
-	slot = slot_for(audit, packed);
-	if (*slot && count_repeat(audit, &audit->entries[*slot - 1], count))
-		return;
-	if (!fits(audit, entry_size(packed.len, time, count))) {
-		if (!seal(audit, kept, 0, time)) {
-			audit_drop(audit, count);
-			return;
-		}
-		slot = slot_for(audit, packed);
-	}
-	append(audit, packed, time, count);
-	*slot = (uint8_t)audit->count;
+	return add(audit, holder, event, time, count, OWNER_ROOM);
 }
 
-bool audit_has_room(struct audit *audit, uint64_t count)
+static bool await_disk(struct audit *audit, unsigned int seconds, struct problem *problem)
 {
-	if (writer_room(&audit->writer) > KEPT_BLOCKS)
+	if (writer_await(&audit->writer, audit->last, seconds))
 		return true;
-	audit_drop(audit, count);
-	return false;
+	audit->overdue = audit->last;
+	return check_writer(audit, problem) && too_slow(problem);
 }
 
-void audit_add(struct audit *audit, Citadel__LogEvent *event, uint64_t time, uint64_t count)
+bool audit_sync(struct audit *audit, uint64_t now, struct problem *problem)
 {
-	add(audit, event, time, count, KEPT_BLOCKS);
+	if (!has_stride(audit, STRIDE))
+		return too_slow(problem);
+	flush(audit, 0, now);
+	seal_publications(audit);
+	return await_disk(audit, USER_PATIENCE_SECONDS, problem);
 }
 
-static void add_words(struct audit *audit, Citadel__LogKind kind, const char *text, uint64_t now)
+static bool add_words(struct audit *audit, Citadel__LogKind kind, const char *text, bool retracts,
+		      uint64_t now)
 {
+	bool owners = kind == LOG_KIND(POLICY) || kind == LOG_KIND(OWNER);
+	struct holder holder = { .kind = owners ? HOLDER_OWNER : HOLDER_MONITOR };
 	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
 
 	event.kind = kind;
 	event.text = (char *)text;
-	add(audit, &event, now, 1, 0);
+	event.retracts = retracts;
+	return add(audit, holder, &event, now, 1, 0);
 }
 
 void audit_announce(struct audit *audit, Citadel__LogKind kind, uint64_t now, const char *format,
@@ -232,80 +236,94 @@ void audit_announce(struct audit *audit, Citadel__LogKind kind, uint64_t now, co
 	va_start(arguments, format);
 	(void)vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	add_words(audit, kind, text, now);
-	seal(audit, 0, 0, now);
+	if (add_words(audit, kind, text, false, now))
+		seal(audit, 0, 0, now);
 }
 
-/* Reads the slot of block @number. Returns the number of the monitor's block there, or 0. */
-static uint64_t read_slot(int fd, uint64_t number, const uint8_t *signer, struct block *block)
+void audit_retract(struct audit *audit, const char *cause, uint64_t now)
 {
-	if (pread(fd, block, sizeof(*block), block_offset(number)) != sizeof(*block) ||
-	    !block_is_signed_by(block, signer) ||
-	    block_offset(le64toh(block->number)) != block_offset(number))
-		return 0;
-	return le64toh(block->number);
+	char text[1024];
+
+	(void)snprintf(text, sizeof(text), "the owner's last act did not take effect: %s", cause);
+	if (add_words(audit, LOG_KIND(OWNER), text, true, now))
+		seal(audit, 0, 0, now);
 }
 
-static bool is_in_file(int fd, const struct mark *mark, const uint8_t *signer, struct block *block)
+bool audit_record_act(struct audit *audit, Citadel__LogKind kind, const char *text, uint64_t state,
+		      uint64_t now, struct problem *problem)
 {
-	uint8_t hash[BLOCK_HASH_SIZE];
-
-	if (read_slot(fd, mark->version, signer, block) != mark->version)
+	if (!check_writer(audit, problem))
 		return false;
-	block_hash(block, hash);
-	return memcmp(hash, mark->hash, sizeof(hash)) == 0;
+	/* Enough for its retraction too. */
+	if (!has_stride(audit, 3 * STRIDE) || !add_words(audit, kind, text, false, now))
+		return too_slow(problem);
+	seal(audit, 0, state, now);
+	if (await_disk(audit, OWNER_PATIENCE_SECONDS, problem))
+		return true;
+	audit_retract(audit, problem->cause, now);
+	return false;
 }
 
-/* Moves @head on to the last block that follows from it. Returns NULL, or what may be lost. */
-static const char *find_end(const char *folder, struct mark *head)
+void audit_note_export(struct audit *audit, uint64_t number, uint64_t now)
 {
-	SCOPED_FD fd = open_in(folder, LOG_FILE, O_RDONLY);
-	struct public_keys keys = vault_public_keys();
-	bool lapped = false;
-	struct block block;
-	uint64_t next;
+	size_t own, before = keep_publications(&audit->keep, 0, &own);
 
-	while ((next = read_slot(fd, head->version + 1, keys.signer, &block)) > head->version) {
-		if (next > head->version + 1)
-			lapped = true;
-		else if (memcmp(block.previous, head->hash, sizeof(head->hash)) != 0)
-			return "the log had been forked when the monitor started";
-		head->version = next;
-		block_hash(&block, head->hash);
-	}
-	if (lapped)
-		return "the log had overwritten its last known block, so nothing shows that it is the same log";
-	if (!head->version)
-		return NULL;
-	if (!is_in_file(fd, head, keys.signer, &block))
-		return "the log had lost its end, or was damaged, when the monitor started";
-	if (!(le32toh(block.flags) & BLOCK_FINAL))
-		return "the monitor did not stop in good order, so its last events may be missing";
-	return NULL;
+	if (number <= audit->keep.exported || number > writer_written(&audit->writer).version)
+		return;
+	audit->keep.exported = number;
+	if (keep_publications(&audit->keep, 0, &own) < before)
+		audit_announce(audit, LOG_KIND(MONITOR), now,
+			       "the log was exported up to block %" PRIu64, number);
+}
+
+bool audit_check(struct audit *audit, struct problem *problem)
+{
+	int error = audit->writer.unreserved;
+	size_t own;
+
+	if (!check_writer(audit, problem))
+		return false;
+	if (writer_busy_seconds(&audit->writer) > USER_PATIENCE_SECONDS)
+		return too_slow(problem);
+	if (error)
+		return FAIL(problem, FAILED, "cannot reserve the log's %d MiB: %s",
+			    LOG_BLOCKS * BLOCK_SIZE >> 20, strerror(error));
+	return keep_publications(&audit->keep, 0, &own) < KEEP_PUBLICATION_BLOCKS / 3 ||
+	       FAIL(problem, LIMIT,
+		    "publications are filling their share of the log; run 'citadel log --export'");
 }
 
 void audit_set_owner(struct audit *audit, const uint8_t owner_key[KEY_SIZE])
 {
 	if (!block_set_reader(&audit->reader, owner_key))
 		DIE("cannot seal the log to the owner");
+	page_clear(&audit->publications);
 }
 
-void audit_open(struct audit *audit, const char *folder, const uint8_t owner_key[KEY_SIZE],
-		struct mark known, uint64_t now)
+void audit_open(struct audit *audit, const struct audit_start *start, uint64_t now)
 {
-	const char *loss = find_end(folder, &known);
+	struct mark head = start->known;
+	const char *loss;
 
-	audit_set_owner(audit, owner_key);
-	vault_resume_log(known);
-	writer_start(&audit->writer, folder, known);
+	keep_open(&audit->keep);
+	loss = resume_log(start->folder, &head, &audit->keep);
+	if (!loss && start->unlogged)
+		loss = "the last monitor could not write the log, so its events are missing";
+	audit->last = head.version;
+	audit_set_owner(audit, start->owner_key);
+	vault_resume_log(head);
+	writer_start(&audit->writer, start->folder, head);
+	if (audit->keep.promised && audit->keep.promised != start->state)
+		audit_retract(audit, "the monitor stopped first", now);
 	if (loss)
-		add_words(audit, LOG_KIND(DROPPED), loss, now);
+		add_words(audit, LOG_KIND(DROPPED), loss, false, now);
 }
 
 struct mark audit_close(struct audit *audit, uint64_t now)
 {
-	add_words(audit, LOG_KIND(MONITOR), "stopped", now);
-	seal(audit, 0, BLOCK_FINAL, now);
+	if (add_words(audit, LOG_KIND(MONITOR), "stopped", false, now))
+		seal(audit, BLOCK_FINAL, 0, now);
 	writer_stop(&audit->writer);
+	keep_close(&audit->keep);
 	return writer_written(&audit->writer);
 }

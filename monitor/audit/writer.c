@@ -9,63 +9,109 @@
 
 #include "monitor/log.h"
 #include "monitor/store/paths.h"
+#include "monitor/store/space.h"
 
 #define RETRY_MS 200
+/* Blocks that share a sync. A carried block's original is overwritten far later than this. */
+#define MAX_BATCH 64
 
 /* Opened each time, so that blocks never go to a file that has lost its name. */
-static bool write_block(const char *folder, const struct block *block)
+static int open_log(const struct writer *writer)
 {
-	SCOPED_FD fd = open_in(folder, LOG_FILE, O_WRONLY | O_CREAT);
-
-	return fd >= 0 &&
-	       write_at(fd, block_offset(le64toh(block->number)), block, sizeof(*block)) &&
-	       fsync(fd) == 0;
+	return open_in(writer->folder, LOG_FILE, O_RDWR | O_CREAT);
 }
 
-/* Waits for a block. NULL means that it is time to end. */
-static const struct block *next_block(struct writer *writer, bool failing)
+/* Gramine, and some file systems, cannot allocate without writing. */
+static void reserve(struct writer *writer)
 {
-	const struct block *block = NULL;
+	const off_t size = (off_t)LOG_BLOCKS * BLOCK_SIZE;
+	SCOPED_FD fd = open_log(writer);
+	bool reserved = fd >= 0 && (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, size) == 0 ||
+				    (errno != ENOSPC && space_reserve(fd, size)));
+
+	writer->unreserved = reserved ? 0 : errno;
+}
+
+/* The file may be new. Where this fails, as under Gramine, syncing the file has to do. */
+static void sync_name(const struct writer *writer)
+{
+	SCOPED_FD fd = open_in(writer->folder, ".", O_RDONLY | O_DIRECTORY);
+
+	if (fd >= 0)
+		(void)fsync(fd);
+}
+
+/* Only the thread moves @first while there are blocks, so it needs no lock to find them. */
+static const struct block *queued(const struct writer *writer, size_t index)
+{
+	return &writer->queue[(writer->first + index) % WRITER_QUEUE];
+}
+
+/* Returns 0, or an errno. */
+static int write_batch(const struct writer *writer, size_t count)
+{
+	SCOPED_FD fd = open_log(writer);
+	bool ok = fd >= 0;
+
+	for (size_t i = 0; ok && i < count; i++) {
+		const struct block *block = queued(writer, i);
+
+		ok = write_at(fd, block_offset(le64toh(block->number)), block, sizeof(*block));
+	}
+	return ok && fsync(fd) == 0 ? 0 : errno;
+}
+
+/* Waits for blocks, and says how many to write. 0 means that it is time to end. */
+static size_t next_batch(struct writer *writer)
+{
+	size_t count;
 
 	pthread_mutex_lock(&writer->lock);
 	while (!writer->count && !writer->stopping)
 		pthread_cond_wait(&writer->changed, &writer->lock);
-	if (writer->count && !(writer->stopping && failing))
-		block = &writer->queue[writer->first];
+	count = writer->stopping && writer->error ? 0 : writer->count;
 	pthread_mutex_unlock(&writer->lock);
-	return block;
+	return count < MAX_BATCH ? count : MAX_BATCH;
 }
 
-static void finish_block(struct writer *writer, const struct block *block)
+static void finish_batch(struct writer *writer, size_t count, int error)
 {
-	struct mark written = { .version = le64toh(block->number) };
+	const struct block *last = queued(writer, count - 1);
+	struct mark written = { .version = le64toh(last->number) };
 
-	block_hash(block, written.hash);
+	block_hash(last, written.hash);
 	pthread_mutex_lock(&writer->lock);
-	writer->written = written;
-	writer->first = (writer->first + 1) % WRITER_QUEUE;
-	writer->count--;
+	writer->error = error;
+	if (!error) {
+		writer->written = written;
+		writer->count -= count;
+		/* Starting over leaves most of the queue's memory untouched. */
+		writer->first = writer->count ? (writer->first + count) % WRITER_QUEUE : 0;
+	}
 	pthread_mutex_unlock(&writer->lock);
+	pthread_cond_signal(&writer->progressed);
 }
 
 static void *write_blocks(void *argument)
 {
 	const struct timespec pause = { .tv_nsec = RETRY_MS * 1000000L };
 	struct writer *writer = argument;
-	const struct block *block;
-	bool failing = false;
+	size_t count;
 
-	while ((block = next_block(writer, failing))) {
-		if (write_block(writer->folder, block)) {
-			finish_block(writer, block);
-			failing = false;
-			continue;
-		}
-		if (!failing)
+	while ((count = next_batch(writer))) {
+		int error;
+
+		writer->busy_since = time(NULL);
+		error = write_batch(writer, count);
+		writer->busy_since = 0;
+		if (error && !writer->error)
 			say("cannot write %s/" LOG_FILE ": %s; trying again", writer->folder,
-			    strerror(errno));
-		failing = true;
-		nanosleep(&pause, NULL);
+			    strerror(error));
+		finish_batch(writer, count, error);
+		if (error)
+			nanosleep(&pause, NULL);
+		else if (writer->unreserved)
+			reserve(writer);
 	}
 	return NULL;
 }
@@ -79,9 +125,12 @@ void writer_start(struct writer *writer, const char *folder, struct mark written
 		.folder = folder,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
+		.progressed = PTHREAD_COND_INITIALIZER,
 		.queue = calloc(WRITER_QUEUE, sizeof(struct block)),
 		.written = written,
 	};
+	reserve(writer);
+	sync_name(writer);
 	/* Signals are for the thread that reads the link. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -103,14 +152,26 @@ void writer_stop(struct writer *writer)
 	writer->queue = NULL;
 }
 
-size_t writer_room(struct writer *writer)
+time_t writer_busy_seconds(struct writer *writer)
 {
-	size_t room;
+	time_t since = writer->busy_since;
 
+	return since ? time(NULL) - since : 0;
+}
+
+bool writer_await(struct writer *writer, uint64_t number, unsigned int seconds)
+{
+	struct timespec deadline;
+	int late = clock_gettime(CLOCK_MONOTONIC, &deadline);
+	bool written;
+
+	deadline.tv_sec += seconds;
 	pthread_mutex_lock(&writer->lock);
-	room = WRITER_QUEUE - writer->count;
+	while (!(written = writer->written.version >= number) && !writer->error && !late)
+		late = pthread_cond_clockwait(&writer->progressed, &writer->lock, CLOCK_MONOTONIC,
+					      &deadline);
 	pthread_mutex_unlock(&writer->lock);
-	return room;
+	return written;
 }
 
 void writer_queue(struct writer *writer, const struct block *block)

@@ -16,6 +16,16 @@ struct digest {
 	uint8_t hash[BLOCK_HASH_SIZE];
 };
 
+static bool is_of_first_format(const struct block *block)
+{
+	return le32toh(block->format) == BLOCK_FIRST_FORMAT;
+}
+
+uint64_t block_origin(const struct block *block)
+{
+	return le64toh(is_of_first_format(block) ? block->number : block->origin);
+}
+
 void block_hash(const struct block *block, uint8_t hash[BLOCK_HASH_SIZE])
 {
 	crypto_generichash(hash, BLOCK_HASH_SIZE, (const uint8_t *)block,
@@ -61,7 +71,7 @@ bool block_is_signed_by(const struct block *block, const uint8_t signer[KEY_SIZE
 	struct digest digest = { .context = CONTEXT };
 
 	if (memcmp(block->magic, MAGIC, sizeof(block->magic)) != 0 ||
-	    le32toh(block->format) != BLOCK_FORMAT)
+	    (le32toh(block->format) != BLOCK_FORMAT && !is_of_first_format(block)))
 		return false;
 	block_hash(block, digest.hash);
 	return crypto_sign_verify_detached(block->signature, (const uint8_t *)&digest,
@@ -72,15 +82,17 @@ Citadel__LogEntries *block_open(const struct block *block,
 				const uint8_t secret_key[crypto_sign_SECRETKEYBYTES],
 				struct arena *arena)
 {
-	uint8_t padded[BLOCK_ROOM];
+	const uint8_t *sealed = (const uint8_t *)block + offsetof(struct block, sealed);
+	size_t room = is_of_first_format(block) ? BLOCK_FIRST_ROOM : BLOCK_ROOM;
+	uint8_t padded[BLOCK_FIRST_ROOM];
 	ProtobufCBinaryData packed = { .data = padded };
 	uint8_t public_key[KEY_SIZE];
 	uint8_t box_key[KEY_SIZE];
 	bool opened = crypto_sign_ed25519_sk_to_curve25519(box_key, secret_key) == 0 &&
 		      crypto_scalarmult_base(public_key, box_key) == 0 &&
-		      crypto_box_seal_open(padded, block->sealed, sizeof(block->sealed), public_key,
+		      crypto_box_seal_open(padded, sealed, room + crypto_box_SEALBYTES, public_key,
 					   box_key) == 0 &&
-		      sodium_unpad(&packed.len, padded, sizeof(padded), sizeof(padded)) == 0;
+		      sodium_unpad(&packed.len, padded, room, room) == 0;
 
 	sodium_memzero(box_key, sizeof(box_key));
 	return opened ? arena_unpack(arena, &citadel__log_entries__descriptor, packed) : NULL;

@@ -38,6 +38,7 @@ struct policy_answer {
 	uint32_t unconditional;
 	struct policy_label_id label;
 	bool report;
+	bool passing;
 };
 
 /* The source of label ids, such as randombytes_buf(). */

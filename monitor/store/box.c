@@ -127,9 +127,12 @@ static enum box_result read_at(int fd, off_t offset, void *buffer, size_t size)
 static enum box_result read_header(int fd, off_t offset, enum box_kind kind, struct header *header,
 				   uint32_t *format)
 {
-	enum box_result result = read_at(fd, offset, header, sizeof(*header));
+	enum box_result result =
+		read_at(fd, offset, memset(header, 0, sizeof(*header)), sizeof(*header));
 	uint8_t last;
 
+	if (result != BOX_ERROR && sodium_is_zero((const uint8_t *)header, sizeof(*header)))
+		return BOX_ABSENT;
 	if (result != BOX_OK)
 		return result;
 	if (memcmp(header->magic, MAGIC, sizeof(header->magic)) != 0)

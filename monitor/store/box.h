@@ -42,7 +42,7 @@ struct box {
 
 enum box_result {
 	BOX_OK,
-	/* The file ends at or before the offset. */
+	/* The file ends at or before the offset, or has padding there. */
 	BOX_ABSENT,
 	BOX_DAMAGED,
 	/* See errno. */

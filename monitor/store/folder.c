@@ -43,7 +43,8 @@ static struct head convert(struct head head)
 {
 	head.latest.version = htole64(head.latest.version);
 	head.base.version = htole64(head.base.version);
-	head.snapshot = htole64(head.snapshot);
+	head.snapshot = htole32(head.snapshot);
+	head.unlogged = htole32(head.unlogged);
 	head.log.version = htole64(head.log.version);
 	return head;
 }

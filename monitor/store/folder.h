@@ -29,7 +29,9 @@ struct head {
 	/* Where the journal starts. At version 0 the database is empty and no file holds it. */
 	struct mark base;
 	/* Which snapshot holds @base. */
-	uint64_t snapshot;
+	uint32_t snapshot;
+	/* 1 while the monitor has not got one block into the log, which so has no sign of it. */
+	uint32_t unlogged;
 	/* The log had got at least this far. */
 	struct mark log;
 	/* The data key, sealed to this owner. It is the clear part of the box, so it comes last. */

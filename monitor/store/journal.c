@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "monitor/log.h"
+#include "monitor/store/space.h"
 #include "monitor/vault.h"
 
 #define LEAST_ALLOWANCE ((size_t)256 << 10)
+#define LEAST_RESERVE ((size_t)1 << 20)
 
 /* Playing a record costs far more than loading its bytes in a snapshot, so the share is small. */
 static void allow_growth(struct journal *journal, off_t from, size_t snapshot_size)
@@ -29,9 +31,12 @@ static bool sync_file(const struct journal *journal, int file, struct problem *p
 	       folder_failed(journal->folder, file, "sync", problem);
 }
 
+/* A file system that never overwrites in place may have no room for the zeros. */
 static bool cut(const struct journal *journal, int file, off_t size, struct problem *problem)
 {
-	return ftruncate(journal->folder->files[file], size) == 0 ||
+	int fd = journal->folder->files[file];
+
+	return space_erase(fd, size) || ftruncate(fd, size) == 0 ||
 	       folder_failed(journal->folder, file, "truncate", problem);
 }
 
@@ -193,7 +198,7 @@ bool journal_append(struct journal *journal, ProtobufCBinaryData record, struct 
 }
 
 /* The store is whole without this, and the next append or start tries again. */
-static void rewrite_heads(struct journal *journal)
+void journal_save_heads(struct journal *journal)
 {
 	struct problem trouble;
 
@@ -209,13 +214,22 @@ void journal_set_owner(struct journal *journal, const uint8_t owner_key[KEY_SIZE
 	if (!vault_wrap(owner_key, &journal->head.wrapped))
 		DIE("cannot seal the data key to the owner");
 	memcpy(journal->head.owner_key, owner_key, KEY_SIZE);
-	rewrite_heads(journal);
+	journal_save_heads(journal);
 }
 
-void journal_save_log_mark(struct journal *journal, struct mark log)
+/*
+ * The journal has room for a record as large as the whole database, on top of its allowance, and
+ * either snapshot for the result. So compacting restores the reserve, any number of times.
+ */
+bool journal_reserve(struct journal *journal, size_t snapshot_size, struct problem *problem)
 {
-	journal->head.log = log;
-	rewrite_heads(journal);
+	off_t room = (off_t)(snapshot_size + snapshot_size / 4 + LEAST_RESERVE);
+
+	for (int file = FILE_JOURNAL; file >= FILE_SNAPSHOT; file--)
+		if (!space_reserve(journal->folder->files[file],
+				   room + (file == FILE_JOURNAL ? journal->size : 0)))
+			return folder_failed(journal->folder, file, "reserve space in", problem);
+	return true;
 }
 
 bool journal_is_long(const struct journal *journal)
@@ -236,7 +250,6 @@ bool journal_compact(struct journal *journal, ProtobufCBinaryData snapshot, stru
 		return false;
 	if (!box_write(journal->folder->files[spare], 0, &context, &box)) {
 		folder_failed(journal->folder, spare, "write", problem);
-		/* Leave the space to the journal. */
 		cut(journal, spare, 0, &ignored);
 		return false;
 	}

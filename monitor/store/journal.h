@@ -16,7 +16,7 @@ struct journal {
 	/* Where the last record ends. */
 	off_t size;
 	off_t compact_at;
-	/* Both head files name the same snapshot, and nothing lies beyond @size. */
+	/* Both head files name the same snapshot, and only padding lies beyond @size. */
 	bool settled;
 };
 
@@ -41,7 +41,11 @@ MUST_CHECK bool journal_append(struct journal *journal, ProtobufCBinaryData reco
 void journal_set_owner(struct journal *journal, const uint8_t owner_key[KEY_SIZE]);
 
 /* Writes the heads now. Otherwise @head.log goes along with the next record. */
-void journal_save_log_mark(struct journal *journal, struct mark log);
+void journal_save_heads(struct journal *journal);
+
+/* Makes sure of the disk space that is kept for the owner, with a database of this size. */
+MUST_CHECK bool journal_reserve(struct journal *journal, size_t snapshot_size,
+				struct problem *problem);
 
 bool journal_is_long(const struct journal *journal);
 

@@ -126,7 +126,17 @@ static bool note(struct store *store, bool ok, const struct problem *problem)
 	return ok;
 }
 
-static bool append_changes(struct store *store, struct problem *problem)
+bool store_reserve(struct store *store, struct problem *problem)
+{
+	sqlite3_int64 size = -1;
+
+	/* Asked not to copy, it gives only the size. */
+	sqlite3_serialize(store->db, "main", &size, SQLITE_SERIALIZE_NOCOPY);
+	return check(size < 0 ? SQLITE_NOMEM : SQLITE_OK, "measure the database", problem) &&
+	       journal_reserve(&store->journal, (size_t)size, problem);
+}
+
+static bool append_changes(struct store *store, bool owners, struct problem *problem)
 {
 	void *patch = NULL;
 	int size = 0;
@@ -134,23 +144,39 @@ static bool append_changes(struct store *store, struct problem *problem)
 			"gather the changes", problem);
 
 	if (ok && size)
-		ok = journal_append(&store->journal, (ProtobufCBinaryData){ (size_t)size, patch },
+		ok = (owners || store_reserve(store, problem)) &&
+		     journal_append(&store->journal, (ProtobufCBinaryData){ (size_t)size, patch },
 				    problem);
 	sqlite3_free(patch);
 	return note(store, ok, problem);
 }
 
-bool store_commit(struct store *store, struct problem *problem)
+static bool commit(struct store *store, bool owners, struct problem *problem)
 {
+	struct problem trouble;
+
 	if (is_untouched(store))
 		return true;
-	if (!append_changes(store, problem)) {
+	if (!append_changes(store, owners, problem)) {
 		store_rollback(store);
 		return FAIL(problem, FAILED, "%.700s; nothing was changed", problem->cause);
 	}
 	insist(run(store, "COMMIT"), "commit");
 	begin(store);
+	/* If the reserve cannot grow with the database, `status` says so. */
+	if (owners)
+		note(store, store_reserve(store, &trouble), &trouble);
 	return true;
+}
+
+bool store_commit(struct store *store, struct problem *problem)
+{
+	return commit(store, false, problem);
+}
+
+bool store_commit_owners(struct store *store, struct problem *problem)
+{
+	return commit(store, true, problem);
 }
 
 void store_rollback(struct store *store)

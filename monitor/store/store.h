@@ -36,7 +36,12 @@ void store_close(struct store *store);
 
 /* Makes all changes durable, or else rolls them back. With none, this costs next to nothing. */
 MUST_CHECK bool store_commit(struct store *store, struct problem *problem);
+/* The same for the owner, who alone may use the space that is reserved. */
+MUST_CHECK bool store_commit_owners(struct store *store, struct problem *problem);
 void store_rollback(struct store *store);
+
+/* Makes sure of that space. */
+MUST_CHECK bool store_reserve(struct store *store, struct problem *problem);
 
 /* Compacts the journal if that is due. Call it between transactions, when nobody is waiting. */
 void store_tidy(struct store *store);

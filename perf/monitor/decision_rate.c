@@ -22,6 +22,8 @@
 
 /* The releases among these fit in the log's ring. */
 #define MAX_QUESTIONS 500000
+/* Blocks. With much more, one user's share of the log's queue could be full. */
+#define MAX_BACKLOG 24
 
 static const char usage[] =
 	"Usage: decision-rate ROWS [PER_FRAME [QUESTIONS]]\n"
@@ -89,7 +91,7 @@ static void *stand_in(void *unused)
 	for (uint32_t first = 0; first < questions; first += per_frame) {
 		uint32_t count = draw_trials(first, per_frame);
 
-		while (writer_room(&monitor.audit.writer) < WRITER_QUEUE / 2)
+		while (writer_backlog(&monitor.audit.writer) > MAX_BACKLOG)
 			usleep(1000);
 		kernel_ask(&kernel, trials, count);
 		for (uint32_t i = 0; i < count; i++)

@@ -20,7 +20,8 @@ fuzz-programs: $(FUZZERS)
 fuzz_kernel = $(call objects,$(patsubst %,lsm-patch/security/citadel/%.c,$(1)))
 FUZZ_MONITOR := $(call objects,tests/fuzz/site.c tests/fuzz/sample.c) \
 	$(filter-out %/main.o,$(MONITOR_PARTS))
-FUZZ_WRAP := -Wl,--wrap=say,--wrap=exit_failing,--wrap=fsync
+FUZZ_WRAP := -Wl,--wrap=say,--wrap=exit_failing,--wrap=fsync,--wrap=fallocate \
+	-Wl,--wrap=space_reserve
 
 $(BUILD)/tests/fuzz-bundle $(BUILD)/tests/fuzz-token: $(call objects,tests/fuzz/sample.c)
 $(BUILD)/tests/fuzz-codec: $(call fuzz_kernel,codec messages)

@@ -6,12 +6,15 @@
 
 #include "monitor/log.h"
 #include "monitor/store/paths.h"
+#include "monitor/store/space.h"
 
 #define NATIVE CITADEL__HOST__HOST_NATIVE
 
 __typeof__(say) __wrap_say;
 __typeof__(exit_failing) __wrap_exit_failing;
 __typeof__(fsync) __wrap_fsync;
+__typeof__(fallocate) __wrap_fallocate;
+__typeof__(space_reserve) __wrap_space_reserve;
 
 char site_path[256];
 struct keys site_keys = { .format = KEYS_FORMAT };
@@ -38,6 +41,19 @@ int __wrap_fsync(int fd)
 {
 	(void)fd;
 	return 0;
+}
+
+/* Megabytes of padding would slow each input down, and most edits would fall into them. */
+int __wrap_fallocate(int fd, int mode, off_t offset, off_t size)
+{
+	(void)fd, (void)mode, (void)offset, (void)size;
+	return 0;
+}
+
+bool __wrap_space_reserve(int fd, off_t size)
+{
+	(void)fd, (void)size;
+	return true;
 }
 
 static const char *name_of(int file)

@@ -162,9 +162,16 @@ static void make_history(void)
 	site_close(&monitor);
 }
 
+static void open_log(struct mark known)
+{
+	const struct audit_start start = { site_path, owner.public_key, known, 0, false };
+
+	audit_open(&monitor.audit, &start, 1);
+}
+
 static void make_log(void)
 {
-	audit_open(&monitor.audit, site_path, owner.public_key, (struct mark){ 0 }, 1);
+	open_log((struct mark){ 0 });
 	for (int i = 1; i < BLOCKS; i++)
 		audit_announce(&monitor.audit, CITADEL__LOG_KIND__LOG_KIND_OWNER, 1, "block %d", i);
 	CHECK(audit_close(&monitor.audit, 1).version == BLOCKS);
@@ -390,9 +397,10 @@ static bool run_log(struct start start, bytes_t input)
 		CHECK(block_is_signed_by(&block, keys.signer) == is_genuine(&block));
 	site_restore(&image);
 	memset(&monitor.audit, 0, sizeof(monitor.audit));
-	audit_open(&monitor.audit, site_path, owner.public_key, known, 1);
+	open_log(known);
 	head = vault_log_head();
 	writer_stop(&monitor.audit.writer);
+	keep_close(&monitor.audit.keep);
 	CHECK(head.version >= known.version && head.version <= BLOCKS);
 	real = mark_of_block(head.version);
 	CHECK(memcmp(&head, &real, sizeof(head)) == 0);

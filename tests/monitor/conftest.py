@@ -15,6 +15,8 @@ def new_kernel(sanitized_dir, tmp_path):
 
         def make(state="state", program="bin/citadel-monitor"):
             made = Kernel(sanitized_dir / program, tmp_path / state)
+            # Each has 64 MiB reserved, and pytest keeps the folders of its last runs.
+            kernels.callback((made.state / "log").unlink, missing_ok=True)
             kernels.callback(made.close)
             return made
 

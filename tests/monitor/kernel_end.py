@@ -6,6 +6,7 @@ import itertools
 import os
 import select
 import socket
+import struct
 import subprocess
 import tempfile
 import time
@@ -21,6 +22,14 @@ MAX_FRAME = 65536
 MAX_BODY = 32768
 PIECE = 32000
 TIMEOUT = 120
+
+
+def unpadded(data):
+    """A box may itself end in zeros."""
+    end = 0
+    while data.startswith(b"CITADELS", end) and len(data) >= end + 24:
+        end += 48 + sum(struct.unpack_from("<II", data, end + 16)) + 16
+    return data[:end] + data[end:].rstrip(b"\0")
 
 
 class Gone(Exception):
@@ -335,6 +344,12 @@ class Kernel:
         call = {"change": change}
         return self.relay(pb.ACTION_RELABEL, call, caller=caller, object=label, damaged=damaged)
 
+    def publish(self, caller, label, name=b"/file"):
+        """The second of a publication's two relays, which is the one that lets the bytes out."""
+        fields = {"caller": caller, "object": label, "name": name}
+        resolved = {"digest": hashlib.sha256(name).digest()}
+        return self.relay(pb.ACTION_PUBLISH, {"publish": {}}, resolved=resolved, **fields)
+
     def create(self, name, caller=None):
         return self.relay(pb.ACTION_CALL, {"create": {"name": name}}, caller=caller or subject())[1]
 
@@ -425,6 +440,6 @@ class Kernel:
         return result.status
 
     def store(self):
-        """The files of the store, which is all of the state folder but the log and the mailbox."""
+        """The files of the store, which is all but the log and the mailbox, less their padding."""
         paths = (path for path in self.state.iterdir() if path.stem not in ("log", "mailbox"))
-        return {path.name: path.read_bytes() for path in paths}
+        return {path.name: unpadded(path.read_bytes()) for path in paths}

@@ -11,6 +11,7 @@ from nacl.public import PublicKey, SealedBox
 from nacl.signing import SigningKey, VerifyKey
 
 BLOCK_SIZE, LOG_BLOCKS = 8192, 8192
+CARRIED = 2
 
 
 def blake(data):
@@ -67,7 +68,7 @@ def post(state, body):
 
 class Block(NamedTuple):
     number: int
-    final: bool
+    flags: int
     previous: bytes
     hash: bytes
     owner_key: bytes
@@ -76,23 +77,27 @@ class Block(NamedTuple):
     @classmethod
     def parse(cls, data, signer):
         magic, version, flags, number = struct.unpack_from("<8sIIQ", data)
-        assert (magic, version, data[56:88]) == (b"CITADELL", 1, signer)
+        assert (magic, version in (1, 2), data[56:88]) == (b"CITADELL", True, signer)
         digest = blake(data[:-64])
         VerifyKey(signer).verify(b"citadel block 1" + digest, data[-64:])
-        return cls(number, bool(flags & 1), data[24:56], digest, data[88:120], data[120:-64])
+        sealed = data[120 : -64 if version == 1 else -624]
+        return cls(number, flags, data[24:56], digest, data[88:120], sealed)
 
     def events(self, owner):
-        """Each event with its count."""
+        """Each event that it was the first to hold, with its count."""
+        if self.flags & CARRIED:
+            return []
         packed = unseal(owner, self.sealed).rstrip(b"\0")[:-1]
         entries = pb.LogEntries.FromString(packed).entries
-        return [(pb.LogEvent.FromString(entry.event), entry.count) for entry in entries]
+        own = (entry for entry in entries if entry.block in (0, self.number))
+        return [(pb.LogEvent.FromString(entry.event), entry.count) for entry in own]
 
 
 def read_blocks(state, data_key):
     """The blocks of the log in order, without the slots that are empty."""
     data, signer = (state / "log").read_bytes(), bytes(identity(data_key).verify_key)
     slots = (data[start : start + BLOCK_SIZE] for start in range(0, len(data), BLOCK_SIZE))
-    return sorted(Block.parse(slot, signer) for slot in slots if any(slot))
+    return sorted(Block.parse(slot, signer) for slot in slots if slot != bytes(len(slot)))
 
 
 def open_head(end):

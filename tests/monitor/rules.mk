@@ -5,7 +5,7 @@ MONITOR_TESTS := $(addprefix $(BUILD)/tests/, \
 MONITOR_TESTS += $(BUILD)/tests/clock-monitor
 test-programs: $(MONITOR_TESTS)
 
-WRAP_WRITES := -Wl,--wrap=pwrite,--wrap=fsync,--wrap=ftruncate
+WRAP_WRITES := -Wl,--wrap=pwrite,--wrap=fsync,--wrap=ftruncate,--wrap=fallocate
 FLAGS_tests/monitor/gate_probe.c := -Wno-dangling-pointer
 
 $(BUILD)/tests/datagram-monitor: $(call objects,tests/monitor/datagram_link.c \

@@ -7,14 +7,17 @@ CITADEL_KILLS is the number of kills at random moments, for each host.
 import itertools
 import os
 import random
+import re
 import shutil
 import threading
+from collections import Counter
 from contextlib import suppress
 from functools import partial
 
 import pytest
 from kernel_end import Gone
 from link_messages import MAKER, Rows, pb, subject
+from owner_end import BLOCK_SIZE, LOG_BLOCKS
 
 KILLS = int(os.environ.get("CITADEL_KILLS", "40"))
 TAGS = [f"t{n}" for n in range(300)]
@@ -34,10 +37,11 @@ class Ledger:
     def __init__(self, kernel):
         self.kernel = kernel
         self.version, self.serial, self.labels = 1, 0, {}
+        self.recorded = Counter()
 
     def apply(self, filler):
         """Large enough to have the journal compacted."""
-        rows = Rows().tags(*TAGS, because=filler * 1000)
+        rows = Rows().tags(*TAGS, because=filler * 1000).grant(MAKER, "t0", "remove")
         result = self.kernel.commit(self.kernel.bundle(rows))[1]
         if result.code == pb.CODE_OK:
             self.version += 1
@@ -48,6 +52,26 @@ class Ledger:
         if reply.granted:
             self.version += reply.label not in self.labels
             self.labels[reply.label] = {*tags}
+
+    def let_out(self):
+        """Publishes a file, and takes the tag off another."""
+        for label in [label for label, tags in self.labels.items() if tags == {"t0"}]:
+            maker = subject(uid=MAKER)
+            self.recorded[pb.LOG_KIND_PUBLISH] += self.kernel.publish(maker, label)[0].granted
+            reply = self.kernel.relabel(maker, label, remove=["t0"])[0]
+            self.recorded[pb.LOG_KIND_REMOVAL] += reply.granted
+
+    def check_records(self):
+        """All that took effect is in the log, which says so of any act that did not."""
+        for kind, count in self.recorded.items():
+            assert len(self.kernel.events(kind)) >= count
+        serials = [0]
+        for event, _ in self.kernel.events(pb.LOG_KIND_POLICY, pb.LOG_KIND_OWNER):
+            if event.retracts:
+                serials.pop()
+            else:
+                serials.append(int(re.search(r"serial (\d+)", event.text)[1]))
+        assert serials[-1] == self.kernel.status().policy_serial
 
     def check(self, in_doubt, labels=None):
         """A change that was under way may have been made, or not."""
@@ -73,6 +97,7 @@ def live_a_life(ledger):
     for tag, filler in [("t0", "x"), ("t1", "y")]:
         ledger.apply(filler)
         ledger.label(tag)
+    ledger.let_out()
     ledger.kernel.stop()
 
 
@@ -82,6 +107,9 @@ def strike_each_write(kernel, **fault):
     for due in itertools.count(1):
         shutil.rmtree(kernel.state, ignore_errors=True)
         kernel.state.mkdir()
+        # Otherwise Gramine would have to fill it each time.
+        with (kernel.state / "log").open("wb") as log:
+            log.truncate(LOG_BLOCKS * BLOCK_SIZE if launch != kernel.launch_natively else 0)
         kernel.reboot().launch = partial(launch, env={**fault, "FAULT_AT": str(due)})
         ledger, in_doubt = Ledger(kernel), 1
         # A monitor that is killed as it stops has the wrong status.
@@ -90,11 +118,12 @@ def strike_each_write(kernel, **fault):
             in_doubt = 0
         kernel.monitor.wait()
         if "fault injected" not in kernel.monitor.log():
-            assert (ledger.version, in_doubt) == (5, 0)
+            assert (ledger.version, ledger.recorded.total(), in_doubt) == (5, 2, 0)
             return due - 1
         kernel.launch = launch
         kernel.start()
         ledger.check(in_doubt)
+        ledger.check_records()
         assert_log_is_whole(kernel)
         kernel.stop()
         kernel.close()
@@ -106,9 +135,9 @@ def test_a_fault_at_any_write_of_the_store_loses_nothing(faulty, fault):
     assert strike_each_write(faulty, FAULT=fault) > 50
 
 
-@pytest.mark.parametrize("fault", ["tear", "fail"])
+@pytest.mark.parametrize("fault", ["kill", "tear", "fail", "stuck"])
 def test_a_fault_at_any_write_of_the_log_leaves_it_whole(faulty, fault):
-    assert strike_each_write(faulty, FAULT=fault, FAULT_IN_LOG="1") >= 8
+    assert strike_each_write(faulty, FAULT=fault, FAULT_IN_LOG="1") >= 12
 
 
 def test_kills_at_random_moments(faulty):
@@ -138,5 +167,6 @@ def test_kills_at_random_moments(faulty):
         faulty.start()
         ledger.check(1, [*ledger.labels][known:])
     ledger.check(0)
+    ledger.check_records()
     assert len(ledger.labels) > KILLS / 20
     assert_log_is_whole(faulty)

@@ -164,23 +164,22 @@ def test_a_forked_log_is_not_continued(kernel, new_kernel):
 
 def test_a_stuck_disk_stops_no_decision_and_every_drop_is_counted(new_kernel, tmp_path):
     kernel = new_kernel(program="tests/faulty-monitor")
-    env = {"FAULT": "hang", "FAULT_AT": "1", "FAULT_IN_LOG": "1", "FAULT_UNTIL": tmp_path / "go"}
+    env = {"FAULT": "hang", "FAULT_IN_LOG": "1", "FAULT_WHILE": tmp_path / "stuck"}
     kernel.launch = partial(kernel.launch_natively, env=env)
     kernel.start().apply(Rows().tags("a"))
-    label = kernel.label("a")
+    label, written = kernel.label("a"), kernel.flush_log().number
+    (tmp_path / "stuck").touch()
     try:
         for pid in range(600):
             kernel.report(refused(label, b"/" + b"p" * 3000, 2, pid))
             assert kernel.verdict(subject(label), READ) == ALLOW
         kernel.report(pb.Event(kind=pb.EVENT_KIND_DROPPED, count=34))
-        kernel.apply(Rows().tags("a"))
-        assert kernel.call(log={}).log.written == 0
+        assert kernel.call(log={}).log.written == written
     finally:
-        (tmp_path / "go").touch()
+        (tmp_path / "stuck").unlink()
     kernel.flush_log()
     kept, lost = (sum(count for _, count in kernel.events(kind)) for kind in (REFUSAL, DROPPED))
     assert (kept + lost, kept > 0, lost > 34) == (1234, True, True)
-    assert len(kernel.events(pb.LOG_KIND_POLICY)) == 2
 
 
 def test_the_log_is_bounded(new_kernel, build_dir):

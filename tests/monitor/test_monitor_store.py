@@ -138,7 +138,7 @@ def test_damage_is_refused_and_left_as_found(filled, name, reboot):
         message = filled.failed_start()
         assert f"{filled.state}/{name} " in message
         assert "restore" in message
-        assert filled.store().get(name, b"") == (damaged or b"")
+        assert (filled.state / name).read_bytes() == (damaged or b"")
     put(filled, {name: good[name]})
     assert_intact(filled.start())
 
@@ -165,7 +165,7 @@ def test_one_damaged_head_is_repaired(filled, name):
         filled.stop()
 
 
-@pytest.mark.parametrize("tail", [b"C", b"CITADELS" + bytes(100), bytes(5000)], ids=len)
+@pytest.mark.parametrize("tail", [b"C", b"CITADELS" + bytes(100), b"\1" * 5000], ids=len)
 def test_torn_tail_is_repaired(filled, tail):
     journal = filled.store()["journal"]
     put(filled, {"journal": journal + tail})
@@ -275,9 +275,12 @@ def test_full_disk_changes_nothing(filled):
     assert (result.code, "nothing was changed" in result.message) == (pb.CODE_FAILED, True)
     assert filled.change(subject(medical), add=["finance"])[1].code == pb.CODE_FAILED
     assert filled.change(subject(), add=["new"])[1].code == pb.CODE_NOT_FOUND
-    assert_intact(filled)
+    status = filled.status()
+    status.log_problem = ""
+    assert status == filled.before
     answer = filled.ask(subject(medical), READ, finance)
-    assert (answer.verdict, answer.label) == (REFUSE, b"")
+    assert (answer.verdict, answer.label, answer.passing) == (REFUSE, b"", True)
+    assert not filled.ask(subject(medical), WRITE).passing
     assert filled.verdict(subject(), READ, finance) == TAINT
     assert filled.store() == before
     assert filled.monitor.log().count(f"cannot write {filled.state}/journal") == 1

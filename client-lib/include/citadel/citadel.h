@@ -347,6 +347,9 @@ struct citadel_monitor_status {
 	bool keys_guarded;
 	/* Of the last rotation or repair, or 0. The next must have a higher one. */
 	uint64_t order_serial;
+	/* For an admin, what is wrong with the log, and with the store; otherwise "". */
+	const char *log_problem;
+	const char *store_problem;
 };
 
 int citadel_monitor_status(struct citadel_monitor_status **status) CITADEL_MUST_CHECK;

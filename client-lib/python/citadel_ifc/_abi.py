@@ -104,6 +104,8 @@ class citadel_monitor_status(Structure):
         ("decisions", c_uint64),
         ("keys_guarded", c_bool),
         ("order_serial", c_uint64),
+        ("log_problem", c_char_p),
+        ("store_problem", c_char_p),
     )
 
 

@@ -53,6 +53,8 @@ class MonitorStatus:
     decisions: int
     keys_guarded: bool
     order_serial: int
+    log_problem: str = ""
+    store_problem: str = ""
 
 
 def kernel_status() -> KernelStatus:
@@ -85,4 +87,6 @@ def monitor_status() -> MonitorStatus:
             decisions=raw.decisions,
             keys_guarded=raw.keys_guarded,
             order_serial=raw.order_serial,
+            log_problem=text_of(raw.log_problem),
+            store_problem=text_of(raw.store_problem),
         )

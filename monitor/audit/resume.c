@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/audit/resume.h"
+
+#include <endian.h>
+#include <string.h>
+
+#include "monitor/store/paths.h"
+#include "monitor/vault.h"
+
+/* Reads the slot of block @number. Returns the number of the monitor's block there, or 0. */
+static uint64_t read_slot(int fd, uint64_t number, const uint8_t *signer, struct block *block)
+{
+	if (pread(fd, block, sizeof(*block), block_offset(number)) != sizeof(*block) ||
+	    !block_is_signed_by(block, signer) ||
+	    block_offset(le64toh(block->number)) != block_offset(number))
+		return 0;
+	return le64toh(block->number);
+}
+
+static bool is_in_file(int fd, const struct mark *mark, const uint8_t *signer, struct block *block)
+{
+	uint8_t hash[BLOCK_HASH_SIZE];
+
+	if (read_slot(fd, mark->version, signer, block) != mark->version)
+		return false;
+	block_hash(block, hash);
+	return memcmp(hash, mark->hash, sizeof(hash)) == 0;
+}
+
+/* Moves @head on to the last block that follows from it. Returns NULL, or what may be lost. */
+static const char *find_end(int fd, struct mark *head)
+{
+	struct public_keys keys = vault_public_keys();
+	bool lapped = false;
+	struct block block;
+	uint64_t next;
+
+	while ((next = read_slot(fd, head->version + 1, keys.signer, &block)) > head->version) {
+		if (next > head->version + 1)
+			lapped = true;
+		else if (memcmp(block.previous, head->hash, sizeof(head->hash)) != 0)
+			return "the log had been forked when the monitor started";
+		head->version = next;
+		block_hash(&block, head->hash);
+	}
+	if (lapped)
+		return "the log had overwritten its last known block, so nothing shows that it is the same log";
+	if (!head->version)
+		return NULL;
+	if (!is_in_file(fd, head, keys.signer, &block))
+		return "the log had lost its end, or was damaged, when the monitor started";
+	if (!(le32toh(block.flags) & BLOCK_FINAL))
+		return "the monitor did not stop in good order, so its last events may be missing";
+	return NULL;
+}
+
+bool resume_read_block(const char *folder, uint64_t number, struct block *block)
+{
+	SCOPED_FD fd = open_in(folder, LOG_FILE, O_RDONLY);
+	struct public_keys keys = vault_public_keys();
+
+	return read_slot(fd, number, keys.signer, block) == number;
+}
+
+/* Signatures are slow, and the claims' own seal vouches for all that is taken here. */
+static bool recall(int fd, uint64_t number, struct keep *keep)
+{
+	struct block block;
+
+	if (pread(fd, &block, sizeof(block), block_offset(number)) != sizeof(block) ||
+	    le64toh(block.number) != number)
+		return false;
+	return le32toh(block.format) == BLOCK_FIRST_FORMAT || keep_recall(keep, &block);
+}
+
+const char *resume_log(const char *folder, struct mark *head, struct keep *keep)
+{
+	SCOPED_FD fd = open_in(folder, LOG_FILE, O_RDONLY);
+	const char *loss = find_end(fd, head);
+
+	for (uint64_t number = ring_first(head->version); number <= head->version; number++)
+		if (!recall(fd, number, keep) && !loss)
+			loss = "the log lacked blocks, or was damaged, when the monitor started";
+	return loss;
+}

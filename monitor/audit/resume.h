@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the monitor reads back from the log's file. It cannot open the entries. */
+#ifndef CITADEL_AUDIT_RESUME_H
+#define CITADEL_AUDIT_RESUME_H
+
+#include "monitor/audit/keep.h"
+#include "monitor/mark.h"
+
+/*
+ * Moves @head on to the last block that follows from it, and tells @keep of each block up to there.
+ * Returns NULL, or in words what may be lost.
+ */
+const char *resume_log(const char *folder, struct mark *head, struct keep *keep);
+
+/* Fails unless the file has block @number as the monitor signed it. */
+MUST_CHECK bool resume_read_block(const char *folder, uint64_t number, struct block *block);
+
+#endif
