@@ -104,14 +104,16 @@ bool page_add(struct page *page, struct holder holder, ProtobufCBinaryData event
 {
 	bool publication = holder.kind == HOLDER_PUBLISHER;
 	uint8_t *slot = slot_for(page, event);
-	Citadel__LogEntry *first = *slot ? &page->entries[*slot - 1] : NULL;
 	size_t size = publication ? event.len + ENTRY_OVERHEAD : entry_size(event.len, time, count);
+	Citadel__LogEntry *first = NULL;
 
-	if (first)
+	if (page->count + 1 == PAGE_MAX_ENTRIES && !*slot)
+		return false;
+	if (*slot) {
+		first = &page->entries[*slot - 1];
 		size = entry_size(event.len, first->time, first->count + count) -
 		       entry_size(event.len, first->time, first->count);
-	else if (page->count + 1 == PAGE_MAX_ENTRIES)
-		return false;
+	}
 	if (page->packed_size + size > BLOCK_ROOM - PAGE_SPARE ||
 	    !holders_add(&page->holders, holder, size))
 		return false;
