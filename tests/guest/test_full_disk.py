@@ -98,4 +98,4 @@ def test_the_owner_revokes_and_a_publication_outlasts_a_power_cut(site):
         found = log_entries(site, "--kind=publish", "--kind=removal", "-n2")
         assert [entry["kind"] for entry in found] == ["publish", "removal"]
         assert found[0]["object"] == source
-        assert "But events were lost" in site.guest.run("citadel log --verify").stdout
+    assert "But events were lost" in site.guest.run("citadel log --verify").stdout
