@@ -39,7 +39,7 @@ demo: deps ## watch Citadel confine real programs in a guest
 bench: deps apparmor-parser ## count what Citadel and its peers cost, and fail if it is too much
 	@perf/run $(BENCH_FLAGS)
 
-test: deps venv ## run the linters, then every test; PYTEST_FLAGS go to pytest
+test: deps venv apparmor-parser ## run the linters, then every test; PYTEST_FLAGS go to pytest
 	@$(MAKE) --silent $(JOBS) guest test-programs
 	@$(MAKE) --silent $(JOBS) SANITIZE=1 all test-programs
 	@vm/build-kernel $(KERNEL) >/dev/null

@@ -6,11 +6,12 @@ MODEL_OPERATIONS ?= 100000
 STRESS_SECONDS ?= 600
 KILLS ?= 1000
 LOG_LAPS ?= 5
+CROWD ?= 10000
 FUZZ_SECONDS ?= 600
 DEEP_KERNEL ?= debug
 
-DEEP_STAGES := test-deep-guest test-deep-model test-deep-stress test-deep-kills test-deep-fuzz \
-	test-deep-image
+DEEP_STAGES := test-deep-guest test-deep-model test-deep-crowd test-deep-stress test-deep-kills \
+	test-deep-fuzz test-deep-image
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
 ifneq ($(filter deps test-deep test-deep-image,$(MAKECMDGOALS)),)
@@ -20,13 +21,16 @@ endif
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -stress, -kills, -fuzz, -image
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -crowd, -stress, -kills, -fuzz, -image
 
 test-deep-guest: deps venv
 	$(DEEP_PYTEST) $(WORKERS) --kernel=$(DEEP_KERNEL) tests/guest
 
 test-deep-model: deps venv
 	CITADEL_MODEL_OPERATIONS=$(MODEL_OPERATIONS) $(DEEP_PYTEST) tests/guest/test_model.py
+
+test-deep-crowd: deps venv
+	CITADEL_CROWD=$(CROWD) $(DEEP_PYTEST) tests/guest/test_floods.py -k crowd
 
 test-deep-stress: deps venv
 	CITADEL_STRESS_SECONDS=$(STRESS_SECONDS) $(DEEP_PYTEST) --kernel=$(DEEP_KERNEL) tests/deep

@@ -17,6 +17,13 @@ def _with_attribute(name: str, value: str) -> list[str]:
     return ["sh", "-c", f'printf %s "$0" >/proc/self/attr/{name} && exec "$@"', value]
 
 
+def load_apparmor_profile(guest: Guest, profile: str) -> None:
+    unpacked = f"{APPARMOR_FOLDER}/sbin:{APPARMOR_FOLDER}/usr/sbin"
+    parser = shutil.which("apparmor_parser", path=f"{SYSTEM_PATH}:{unpacked}")
+    options = ["--config-file=/dev/null", "--skip-cache", "--replace"]
+    guest.run([parser or "apparmor_parser", *options], input=profile)
+
+
 class Landlock(Configuration):
     name = "Landlock"
     lsm = "landlock"
@@ -37,13 +44,8 @@ class AppArmor(Configuration):
     lsm = "apparmor"
 
     def load_policy(self, guest: Guest) -> None:
-        unpacked = f"{APPARMOR_FOLDER}/sbin:{APPARMOR_FOLDER}/usr/sbin"
-        parser = shutil.which("apparmor_parser", path=f"{SYSTEM_PATH}:{unpacked}")
         profile = (SOURCES / "peers/apparmor.profile").read_text()
-        options = ["--config-file=/dev/null", "--skip-cache", "--replace"]
-        guest.run(
-            [parser or "apparmor_parser", *options], input=f'@{{CHECKOUT}}="{CHECKOUT}"\n{profile}'
-        )
+        load_apparmor_profile(guest, f'@{{CHECKOUT}}="{CHECKOUT}"\n{profile}')
 
     def starter(self) -> list[str]:
         return [*as_user(), *_with_attribute("apparmor/exec", "exec workload")]

@@ -4,7 +4,8 @@
  *
  * Loads Citadel in a guest, for guest/test_floods.py. It prints "ready" and starts when it has read
  * a line. The threads share the attempts, and stop early when standard input ends. Each then prints
- * how many of its attempts succeeded, how many failed, and why the last of those did.
+ * how many of its attempts succeeded, how many failed, and why the last of those did. Each puts a
+ * dot on standard error as it begins. For "changes" they are processes, with one attempt each.
  */
 #include <citadel/citadel.h>
 #include <err.h>
@@ -17,9 +18,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#define MAX_THREADS 1024
+#define MAX_THREADS 20000
 /* Few enough for each to have an address of its own on the loopback device. */
 #define MAX_ATTEMPTS 1000000
 #define STACK_SIZE (256 * 1024L)
@@ -55,6 +57,21 @@ static int open_file(void)
 
 	(void)snprintf(path, sizeof(path), "flood%d", gettid());
 	return mknod(path, 0600, 0) < 0 ? -1 : open(path, O_PATH);
+}
+
+static int open_log(void)
+{
+	static int fd;
+
+	if (!fd)
+		fd = open("log", O_WRONLY | O_CREAT | O_APPEND, 0600);
+	return fd;
+}
+
+static const char *append(int fd, unsigned int number)
+{
+	(void)number;
+	return write(fd, ".", 1) < 0 ? strerrorname_np(errno) : NULL;
 }
 
 /* Connecting a UDP socket is judged, but sends nothing. */
@@ -110,10 +127,9 @@ static const char *request(int fd, unsigned int number)
 }
 
 static const struct kind kinds[] = {
-	{ "misses", "secret", open_socket, miss },
-	{ "refusals", "secret", open_socket, refusal },
-	{ "labels", NULL, open_file, label },
-	{ "requests", NULL, NULL, request },
+	{ "misses", "secret", open_socket, miss }, { "refusals", "secret", open_socket, refusal },
+	{ "labels", NULL, open_file, label },	   { "requests", NULL, NULL, request },
+	{ "writes", "secret", open_log, append },  { "changes", NULL, NULL, NULL },
 };
 
 static void *run_thread(void *unused)
@@ -126,6 +142,7 @@ static void *run_thread(void *unused)
 		err(1, "%s", kind->name);
 	pthread_barrier_wait(&gate);
 	pthread_barrier_wait(&gate);
+	dprintf(STDERR_FILENO, ".");
 	for (; number < attempts && !stopped; number += threads) {
 		const char *failure = kind->attempt(fd, number);
 
@@ -164,6 +181,39 @@ static void take_on(const char *tag)
 		errx(1, "%s", citadel_reason());
 }
 
+static void change_at_once(void)
+{
+	const char *add[] = { "secret", NULL };
+	const struct citadel_change change = { sizeof(change), .add = add };
+	int start[2];
+	char byte;
+
+	if (pipe(start) < 0)
+		err(1, "pipe");
+	for (unsigned int i = 0; i < threads; i++) {
+		pid_t child = fork();
+
+		if (child < 0)
+			err(1, "cannot start process %u", i);
+		if (child)
+			continue;
+		close(start[1]);
+		if (read(start[0], &byte, 1) != 0)
+			_exit(1);
+		dprintf(STDERR_FILENO, ".");
+		if (citadel_change_self(&change, 0, NULL) < 0)
+			dprintf(STDOUT_FILENO, "0 1 %s\n", citadel_reason());
+		else
+			dprintf(STDOUT_FILENO, "1 0 \n");
+		_exit(0);
+	}
+	dprintf(STDOUT_FILENO, "ready\n");
+	(void)getchar();
+	close(start[1]);
+	while (wait(NULL) > 0)
+		;
+}
+
 static unsigned int parse_count(const char *text, unsigned long most)
 {
 	unsigned long count = strtoul(text, NULL, 10);
@@ -179,11 +229,16 @@ int main(int argc, char **argv)
 		if (strcmp(argv[1], kinds[i].name) == 0)
 			kind = &kinds[i];
 	if (!kind)
-		errx(2, "usage: flood misses|refusals|labels|requests THREADS ATTEMPTS");
+		errx(2,
+		     "usage: flood misses|refusals|labels|requests|writes|changes THREADS ATTEMPTS");
 	threads = parse_count(argv[2], MAX_THREADS);
 	attempts = parse_count(argv[3], MAX_ATTEMPTS);
 
 	take_on(kind->tag);
+	if (!kind->attempt) {
+		change_at_once();
+		return 0;
+	}
 	start_threads();
 	dprintf(STDOUT_FILENO, "ready\n");
 	stopped = getchar() == EOF;

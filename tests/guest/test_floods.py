@@ -2,24 +2,22 @@
 """A user who floods Citadel meets a stated limit, takes bounded memory, and starves nobody."""
 
 import json
+import os
 import re
+import signal
 import time
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import pytest
+from kernel_limits import kernel_limit
 from sites import ALICE, BOB, SECRET, Site, release, row
+from tasks import stat_field, wait_for_state, wait_status
 from test_places import address
 
-from citadel_vm.host import CHECKOUT
-
-
-def kernel_limit(name):
-    text = (CHECKOUT / "lsm-patch/security/citadel/limits.h").read_text()
-    return int(re.search(rf"#define CITADEL_{name}\s+(\d+)\n", text)[1])
-
-
-MAX_PENDING = kernel_limit("MAX_PENDING")
+# How many act at once.
+CROWD = int(os.environ.get("CITADEL_CROWD", "600"))
+FLOODERS = 256
 CACHE_SIZE = kernel_limit("CACHE_DEPTH") << kernel_limit("CACHE_HASH_BITS")
 MAX_RINGS, MAX_USER_RINGS = kernel_limit("MAX_RINGS"), kernel_limit("MAX_USER_RINGS")
 MAX_USER_LABELS = 4096  # docs/storage.md
@@ -50,7 +48,7 @@ def loopback_release(who):
 @pytest.fixture(scope="module")
 def own_site(new_module_guest):
     """Labels are never freed, so these tests keep theirs out of the shared guest."""
-    return Site(new_module_guest())
+    return Site(new_module_guest(memory=1024 + CROWD // 4))
 
 
 @pytest.fixture
@@ -69,10 +67,10 @@ class Outcome(NamedTuple):
 class Flood:
     """A run of flood/flood.c that is ready to start."""
 
-    def __init__(self, site, kind, threads, attempts, user=ALICE):
+    def __init__(self, site, kind, threads, attempts, user=ALICE, cwd=None):
         self.threads = threads
         command = ["flood", kind, threads, attempts]
-        self.process = site.guest.spawn(command, user=user, cwd=site.directory())
+        self.process = site.guest.spawn(command, user=user, cwd=cwd or site.directory())
         assert self.process.readline(TIMEOUT) == "ready"
 
     def __enter__(self):
@@ -83,6 +81,10 @@ class Flood:
 
     def start(self):
         self.process.write("\n")
+
+    def wait_until_begun(self):
+        """Until each thread is about to make its first attempt."""
+        self.process.read_until("." * self.threads, TIMEOUT, stderr=True)
 
     def outcome(self, threads):
         """Of the next threads to finish."""
@@ -163,36 +165,57 @@ def monitor_paused(site):
         site.guest.run(f"kill -CONT {pid}")
 
 
-@pytest.mark.parametrize("kind", ["misses", "requests"])
-def test_only_so_many_of_a_users_questions_and_requests_wait(site, kind):
-    site.apply(*ROWS, loopback_release("anyone"))
-    bob, usage, excess = Bystander(site), Usage(site), 40
-    with Flood(site, kind, MAX_PENDING + excess, MAX_PENDING + excess) as flood:
+@pytest.mark.parametrize("kind", ["misses", "requests", "writes", "changes"])
+def test_a_crowd_waits_its_turn(site, kind):
+    folder = site.directory()
+    site.apply(*ROWS, loopback_release("anyone"), release(f"directory:{folder}"))
+    bob = Bystander(site)
+    with Flood(site, kind, CROWD, CROWD, cwd=folder) as flood:
+        # A new policy ends every reservation.
+        site.apply(*ROWS, loopback_release("anyone"), release(f"directory:{folder}"))
+        usage = Usage(site)
         with monitor_paused(site):
             flood.start()
-            turned_away = flood.outcome(excess)
+            flood.wait_until_begun()
             bob.start_asking()
-        assert bob.probe.finish() == 0
-        assert flood.finish() == (MAX_PENDING, 0, set())
-    assert turned_away[:2] == (0, excess)
-    (reason,) = turned_away.reasons
-    if kind == "misses":
-        assert reason == "EACCES"
-        reason = site.guest.run(["citadel", "why"]).stdout
-    assert f"{MAX_PENDING} questions and requests waiting, which is the limit" in reason
-    usage.check_memory(MAX_PENDING * RESERVATION_SIZE)
+        assert bob.probe.finish(TIMEOUT) == 0
+        assert flood.finish() == (CROWD, 0, set())
+    if kind == "writes":
+        # Theirs, and those of the probes for their link to the hub.
+        assert usage.growth("questions") < 10
+    usage.check_memory(CROWD * RESERVATION_SIZE)
+
+
+def test_those_who_follow_a_question_outlive_its_asker(site):
+    folder = site.directory()
+    site.apply(*ROWS, release(f"directory:{folder}"))
+    first = site.process(SECRET)
+    fd = first.open(f"{folder}/file", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    others, observer = [first.clone(), first.clone()], site.process(SECRET)
+    site.apply(*ROWS, release(f"directory:{folder}"))
+    for probe in (first, *others, observer):
+        probe.call("getpid")
+    stat_field(observer, first.pid, 3)
+    with monitor_paused(site):
+        for probe in (first, *others):
+            probe.start("write", fd, b".", 1)
+            wait_for_state(observer, probe.pid, "D")
+        site.root.call("kill", first.pid, signal.SIGKILL)
+        wait_status(site.root, first)
+    assert [probe.finish() for probe in others] == [1, 1]
+    assert site.root.read_file(f"{folder}/file") == b".."
 
 
 @pytest.mark.parametrize("kind", ["misses", "requests"])
 def test_another_user_is_answered_during_a_flood(site, kind):
     bob, usage = Bystander(site), Usage(site)
-    with Flood(site, kind, MAX_PENDING // 2, MAX_ATTEMPTS) as flood:
+    with Flood(site, kind, FLOODERS, MAX_ATTEMPTS) as flood:
         flood.start()
         for _ in range(3):
             bob.check_served()
         flood.process.close_stdin()
         outcome = flood.finish()
-    assert MAX_PENDING // 2 < outcome.succeeded + outcome.failed < MAX_ATTEMPTS
+    assert FLOODERS < outcome.succeeded + outcome.failed < MAX_ATTEMPTS
     assert outcome.reasons == ({"EACCES"} if kind == "misses" else set())
     usage.check_memory(min(outcome.failed, CACHE_SIZE) * RESERVATION_SIZE)
 

@@ -2,8 +2,11 @@
 """What the kernel writes about a process, in cores, logs and records, is as secret as it is."""
 
 import os
+import re
 import resource
+import socket
 import struct
+from contextlib import contextmanager
 
 import pytest
 from channels import MARKER
@@ -84,6 +87,35 @@ def named(site, *tags):
     return probe, name
 
 
+def records(site, probe):
+    """With no audit daemon, they go to the kernel's log."""
+    return [line for line in kernel_log(site.root).splitlines() if b" pid=%d " % probe.pid in line]
+
+
+@contextmanager
+def auditing(site, call, key):
+    """Processes that start meanwhile have a record made each time that they make this call."""
+    netlink_audit, audit_set, add_rule, delete_rule, request_and_ack = 9, 1001, 1011, 1012, 5
+    on_exit, always, filter_key, equal = 4, 2, 210, 0x40000000
+    fd = site.root.call("socket", socket.AF_NETLINK, socket.SOCK_RAW, netlink_audit)
+
+    def send(kind, body):
+        site.root.write(fd, struct.pack("IHH8x", 16 + len(body), kind, request_and_ack) + body)
+        assert site.root.read(fd, 2048)[16:20] == bytes(4)
+
+    calls = (1 << NUMBERS[call]).to_bytes(256, "little")
+    fields = struct.pack("I252xI252xI252xI", filter_key, len(key), equal, len(key))
+    rule = struct.pack("3I", on_exit, always, 1) + calls + fields + key
+    send(audit_set, struct.pack("2I", 1, 1))
+    send(add_rule, rule)
+    try:
+        yield
+    finally:
+        send(delete_rule, rule)
+        send(audit_set, struct.pack("2I", 1, 0))
+        site.root.close(fd)
+
+
 @pytest.mark.parametrize(
     "event",
     [crash, lambda probe: crash(probe, NOT_CANONICAL), log_a_call],
@@ -96,6 +128,32 @@ def test_the_kernel_log_does_not_name_a_labelled_process(site, event):
         event(plain)
         wait_until(lambda: public in kernel_log(site.root))
     assert secret not in kernel_log(site.root)
+
+
+def test_audit_keeps_a_record_of_what_seccomp_logs(site):
+    job, _ = named(site, SECRET)
+    with sysctl(site, "kernel/printk_ratelimit", "0"):
+        log_a_call(job)
+        wait_until(lambda: records(site, job))
+    (record,) = records(site, job)
+    assert re.fullmatch(
+        rb'.*type=1326 audit\(\S+ ppid=\d+ pid=\d+ (\w+=\d+ )+comm="\?" exe="\?" withheld=1', record
+    )
+
+
+@pytest.mark.parametrize("tags", [(), (SECRET,)], ids=["unlabelled", "secret"])
+def test_audit_keeps_a_record_of_a_call_that_a_rule_names(site, tags):
+    with sysctl(site, "kernel/printk_ratelimit", "0"), auditing(site, "chroot", b"watched"):
+        job, name = named(site, *tags)
+        job.error("chroot", f"/{MARKER.decode()}{name.decode()}")
+        wait_until(lambda: records(site, job))
+        record = records(site, job)[0]
+        event = re.search(rb"audit\(\S+\)", record)[0]
+        wait_until(lambda: b"type=1327 " + event in kernel_log(site.root))
+    assert b"type=1300 " in record
+    assert b" syscall=%d success=no " % NUMBERS["chroot"] in record
+    assert record.endswith(b' key="watched"')
+    assert (b" a0=0 " in record, name in kernel_log(site.root)) == (bool(tags), not tags)
 
 
 def test_a_warning_about_an_old_interface_does_not_name_a_labelled_process(site):

@@ -8,14 +8,15 @@ citadel-y += inspect.o publish.o question.o request.o reserve.o
 
 # Deciding
 citadel-y += anchor.o cache.o defer.o digest.o facts.o flow.o label.o output.o recent.o
-citadel-y += refusal.o resolve.o
+citadel-y += meter.o refusal.o resolve.o
 
 # Changing labels and privileges
-citadel-y += alone.o change.o delegation.o relabel.o visit.o walk.o
+citadel-y += alone.o change.o delegation.o pages.o relabel.o visit.o walk.o
 
 # Hooks, and the objects that they judge
-citadel-y += device.o exec.o file.o hardened.o inet.o inode.o ioctl.o ipc.o listing.o
-citadel-y += metadata.o net.o proc.o process.o setup.o socket.o system.o task.o unix.o use.o
+citadel-y += descriptor.o device.o exec.o file.o hardened.o inet.o inode.o ioctl.o ipc.o
+citadel-y += listing.o metadata.o net.o pipe.o proc.o process.o setup.o socket.o system.o
+citadel-y += task.o unix.o use.o
 
 # For compat.h
 citadel-probe = $(shell grep -qs '$(2)' $(srctree)/include/linux/$(1) && echo -DCITADEL_HAVE_$(3))

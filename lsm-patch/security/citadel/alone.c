@@ -4,8 +4,9 @@
  *
  * An event loop has eventfds, pipes and socket pairs from before its process
  * read anything. If nobody else can reach one, it is as much part of the process
- * as its memory, and moves to the new label. All the process's other tasks are
- * parked, and there are no visitors, so nobody can take a new reference.
+ * as its memory, and moves to the new label. So do the offset and the flags of any
+ * file that it alone has open. All the process's other tasks are parked, and there
+ * are no visitors, so nobody can take a new reference.
  */
 
 #include <linux/bsearch.h>
@@ -18,6 +19,7 @@
 #include <net/af_unix.h>
 
 #include "change.h"
+#include "device.h"
 #include "file.h"
 #include "flow.h"
 #include "inode.h"
@@ -49,7 +51,7 @@ static int collect(const void *data, struct file *file, unsigned int fd)
 	struct files *files = (struct files *)data;
 	struct inode *inode = file_inode(file);
 
-	if (!(inode->i_sb->s_flags & SB_NOUSER) || file->f_mode & FMODE_PATH)
+	if (file->f_mode & FMODE_PATH)
 		return 0;
 	if (files->count < files->room)
 		files->list[files->count] = (struct entry){ inode, file };
@@ -117,7 +119,8 @@ static bool drop_watched(struct files *files)
 static bool is_self_contained(const struct file *file)
 {
 	return is_named(file, "[eventfd]") || is_named(file, "[eventpoll]") ||
-	       is_named(file, "[signalfd]") || is_named(file, "[timerfd]");
+	       is_named(file, "[signalfd]") || is_named(file, "[timerfd]") ||
+	       is_named(file, "[landlock-ruleset]");
 }
 
 /* Its watches were judged as reads by @from, and go on bringing in names. */
@@ -191,6 +194,19 @@ static void move_socket(const struct files *files, struct socket *sock,
 	}
 }
 
+/* For some files this label stands for more: the object, or what is left in a pipe. */
+static void move_open_file(struct file *file, const struct citadel_label *to)
+{
+	const struct inode *inode = file_inode(file);
+	const struct citadel_label *label = citadel_inode_label(inode);
+
+	if (label == CITADEL_MARK(ANONYMOUS) || citadel_is_terminal(inode) ||
+	    (S_ISFIFO(inode->i_mode) && file->f_mode & FMODE_READ && label != to))
+		return;
+	citadel_file(file)->carried = true;
+	WRITE_ONCE(citadel_file(file)->label, to);
+}
+
 /* If memory is short the objects stay as they are, which is safe. */
 void citadel_move_lone_objects(const struct citadel_label *from, const struct citadel_label *to)
 {
@@ -221,6 +237,8 @@ void citadel_move_lone_objects(const struct citadel_label *from, const struct ci
 		struct file *file = list[i].file;
 
 		end = i + 1;
+		if (!(list[i].inode->i_sb->s_flags & SB_NOUSER))
+			continue;
 		if (is_self_contained(file) || is_movable_inotify(file, from, to)) {
 			cmpxchg(&citadel_file(file)->label, from, to);
 		} else if (sock_from_file(file)) {
@@ -231,4 +249,6 @@ void citadel_move_lone_objects(const struct citadel_label *from, const struct ci
 			move_inode(list[i].inode, end - i, from, to);
 		}
 	}
+	for (unsigned int i = 0; i < files.count; i++)
+		move_open_file(list[i].file, to);
 }

@@ -4,11 +4,14 @@
  *
  * A question or a relayed request lives on the stack of the task that waits for
  * it. Each user may have only a few before the monitor at once, and the rest
- * wait behind those, so that a flood delays its own user and nobody else.
+ * wait behind those, so that a flood delays its own user and nobody else. A
+ * question that the user has pending already is not asked again, but follows it.
  */
 
 #include <linux/completion.h>
 #include <linux/cred.h>
+#include <linux/hashtable.h>
+#include <linux/jhash.h>
 #include <linux/mutex.h>
 #include <linux/sched/signal.h>
 #include <linux/timekeeping.h>
@@ -32,9 +35,12 @@ struct account {
 };
 
 struct pending {
-	/* In its account's backlog, in unsent or in sent. */
+	/* In its account's backlog, in unsent, in sent, or among another's followers. */
 	struct list_head node;
-	/* NULL once it is settled. */
+	struct list_head followers;
+	/* In questions, if it is one and no follower. */
+	struct hlist_node equal;
+	/* NULL for a follower. */
 	struct account *account;
 	bool in_flight;
 	u64 id;
@@ -55,6 +61,7 @@ static DEFINE_MUTEX(queue_lock);
 static LIST_HEAD(accounts);
 static LIST_HEAD(unsent);
 static LIST_HEAD(sent);
+static DEFINE_HASHTABLE(questions, CITADEL_QUESTION_HASH_BITS);
 static u64 last_id, question_count;
 static bool connected, memento_sent;
 
@@ -89,41 +96,96 @@ static void launch(struct pending *pending)
 	citadel_wake_link();
 }
 
+/* The waiter may return, and @pending vanish, as soon as this completes it. */
+static void finish(struct pending *pending, int err)
+{
+	pending->err = err;
+	complete(&pending->settled);
+}
+
+/* Returns whether @pending needs no asking: its answer has come, or will with another's. */
+static bool follow(struct pending *pending, kuid_t user, u32 hash)
+{
+	struct citadel_answer answer;
+	struct pending *first;
+
+	if (citadel_cache_find(pending->question, &answer)) {
+		finish(pending, 0);
+		return true;
+	}
+	hash_for_each_possible(questions, first, equal, hash) {
+		if (uid_eq(first->account->user, user) &&
+		    !memcmp(first->question, pending->question, sizeof(*first->question))) {
+			list_add_tail(&pending->node, &first->followers);
+			return true;
+		}
+	}
+	return false;
+}
+
 static int enqueue(struct pending *pending)
 {
-	struct account *account;
+	const struct citadel_question *question = pending->question;
+	u32 hash = question ? jhash2((const u32 *)question, sizeof(*question) / 4, 0) : 0;
+	kuid_t user = citadel_current_account();
 
 	guard(mutex)(&queue_lock);
-	account = get_account(citadel_current_account());
-	if (!account)
+	if (question && follow(pending, user, hash))
+		return 0;
+	pending->account = get_account(user);
+	if (!pending->account)
 		return -ENOMEM;
-	if (account->pending == CITADEL_MAX_PENDING)
-		return -EAGAIN;
 
-	pending->account = account;
+	if (question)
+		hash_add(questions, &pending->equal, hash);
 	pending->id = ++last_id;
-	list_add_tail(&pending->node, &account->backlog);
-	if (++account->pending <= CITADEL_MAX_IN_FLIGHT)
+	list_add_tail(&pending->node, &pending->account->backlog);
+	if (++pending->account->pending <= CITADEL_MAX_IN_FLIGHT)
 		launch(pending);
 	return 0;
 }
 
-/* The waiter may return, and @pending vanish, as soon as this completes it. */
+/* For one that is no follower. Its followers get the same outcome. */
 static void settle(struct pending *pending, int err)
 {
 	struct account *account = pending->account;
+	struct pending *follower, *next;
 
 	lockdep_assert_held(&queue_lock);
 	list_del(&pending->node);
+	hash_del(&pending->equal);
 	if (!--account->pending) {
 		list_del(&account->node);
 		kfree(account);
 	} else if (pending->in_flight && !list_empty(&account->backlog)) {
 		launch(list_first_entry(&account->backlog, struct pending, node));
 	}
-	pending->account = NULL;
+	list_for_each_entry_safe(follower, next, &pending->followers, node)
+		finish(follower, err);
+	finish(pending, err);
+}
+
+/* Its waiter gives up. The first follower, which has time left, takes its place. */
+static void withdraw(struct pending *pending, int err)
+{
+	struct pending *heir = list_first_entry_or_null(&pending->followers, struct pending, node);
+
 	pending->err = err;
-	complete(&pending->settled);
+	if (!pending->account) {
+		list_del(&pending->node);
+	} else if (!heir) {
+		settle(pending, err);
+	} else {
+		list_del(&heir->node);
+		list_splice(&pending->followers, &heir->followers);
+		list_replace(&pending->node, &heir->node);
+		hlist_add_behind(&heir->equal, &pending->equal);
+		hash_del(&pending->equal);
+		heir->account = pending->account;
+		heir->in_flight = pending->in_flight;
+		heir->id = pending->id;
+		heir->era = pending->era;
+	}
 }
 
 static int submit(struct pending *pending)
@@ -134,6 +196,7 @@ static int submit(struct pending *pending)
 		return -EDEADLK;
 
 	pending->groups = current_real_cred()->group_info;
+	INIT_LIST_HEAD(&pending->followers);
 	init_completion(&pending->settled);
 	return enqueue(pending);
 }
@@ -144,8 +207,8 @@ static int await(struct pending *pending, unsigned long timeout)
 
 	if (left <= 0) {
 		guard(mutex)(&queue_lock);
-		if (pending->account)
-			settle(pending, left ? -EINTR : -ETIMEDOUT);
+		if (!completion_done(&pending->settled))
+			withdraw(pending, left ? -EINTR : -ETIMEDOUT);
 	}
 	return pending->err;
 }
@@ -161,7 +224,7 @@ int citadel_ask(const struct citadel_question *question)
 }
 
 /* As citadel_ask(), with all the questions before the monitor together. */
-int citadel_ask_all(const struct citadel_question *questions, unsigned int count)
+int citadel_ask_all(const struct citadel_question *list, unsigned int count)
 {
 	struct pending *all __free(kfree) = kcalloc(count, sizeof(*all), GFP_KERNEL_ACCOUNT);
 	unsigned int submitted = 0;
@@ -172,7 +235,7 @@ int citadel_ask_all(const struct citadel_question *questions, unsigned int count
 	if (!citadel_lease_is_live())
 		return -ENOTCONN;
 	while (!err && submitted < count) {
-		all[submitted].question = &questions[submitted];
+		all[submitted].question = &list[submitted];
 		err = submit(&all[submitted]);
 		submitted += !err;
 	}
@@ -215,9 +278,8 @@ const char *citadel_ask_failure(int err)
 		return "no monitor is running, and there is no lease";
 	case -ETIMEDOUT:
 		return "the monitor did not answer in time";
-	case -EAGAIN:
-		return "this user has " __stringify(CITADEL_MAX_PENDING)
-		       " questions and requests waiting, which is the limit";
+	case -EIO:
+		return "the monitor cannot write to its store; its disk may be full";
 	case -ECONNRESET:
 		return "the monitor stopped midway";
 	case -EDEADLK:
@@ -304,6 +366,7 @@ static int send_pending(struct citadel_buffer *out, const struct pending *pendin
 	if (pending->question) {
 		citadel_question_to_pb(&record.question, &room, pending->question,
 				       pending->groups);
+		citadel_account_to_pb(&record.question.subject, pending->account->user);
 		record.question.id = pending->id;
 		record.question.can_report = true;
 		/* By the coarse clock, an `until` that ended the last era could be to come. */
@@ -314,6 +377,7 @@ static int send_pending(struct citadel_buffer *out, const struct pending *pendin
 		record.relay.id = pending->id;
 		citadel_subject_to_pb(&record.relay.caller, &room, &pending->subject,
 				      pending->groups);
+		citadel_account_to_pb(&record.relay.caller, pending->account->user);
 		record.relay.caller.stripped = pending->relay->caller.stripped;
 		citadel_encode_delegations(&held, pending->space);
 		record.relay.caller.delegations = (struct citadel_bytes){ held.data, held.len };
@@ -388,6 +452,11 @@ static int receive_answer(const struct citadel_pb_answer *pb)
 	smp_rmb();
 	if (!citadel_lease_is_live()) {
 		settle(pending, -ENOTCONN);
+		return 0;
+	}
+
+	if (pb->passing) {
+		settle(pending, -EIO);
 		return 0;
 	}
 

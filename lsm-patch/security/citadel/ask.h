@@ -31,7 +31,7 @@ static inline void citadel_relayed_free(struct citadel_relayed *relayed)
  * 0 or an error that citadel_ask_failure() can put in words.
  */
 int citadel_ask(const struct citadel_question *question);
-int citadel_ask_all(const struct citadel_question *questions, unsigned int count);
+int citadel_ask_all(const struct citadel_question *list, unsigned int count);
 int citadel_relay(struct citadel_pb_relay *relay, struct citadel_relayed *relayed);
 const char *citadel_ask_failure(int err);
 

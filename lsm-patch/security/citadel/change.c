@@ -20,7 +20,9 @@
 #include <linux/userfaultfd_k.h>
 #include <linux/wait_bit.h>
 
+#include "ask.h"
 #include "change.h"
+#include "descriptor.h"
 #include "file.h"
 #include "flow.h"
 #include "refusal.h"
@@ -110,7 +112,7 @@ const char *citadel_why_observed(struct task_struct *task, const struct citadel_
 	return NULL;
 }
 
-/* How many of a space's tasks use each descriptor table, or each working directory. */
+/* How many of a space's tasks use each descriptor table, working directory or mm. */
 struct tally {
 	struct {
 		const void *table;
@@ -146,7 +148,7 @@ static bool has_outsiders(const struct tally *tally)
 /* Another process with the same descriptors or working directory sees them change. */
 static const char *why_exposed(const struct citadel_space *space)
 {
-	struct tally files = {}, directories = {};
+	struct tally files = {}, directories = {}, memory = {};
 	struct task_struct *leader, *task;
 
 	for_each_process_thread(leader, task) {
@@ -162,6 +164,8 @@ static const char *why_exposed(const struct citadel_space *space)
 			count_user(&files, task->files, atomic_read(&task->files->count));
 		if (task->fs)
 			count_user(&directories, task->fs, READ_ONCE(task->fs->users));
+		if (task->mm)
+			count_user(&memory, task->mm, atomic_read(&task->mm->mm_users));
 		task_unlock(task);
 	}
 	if (files.full || directories.full)
@@ -170,6 +174,8 @@ static const char *why_exposed(const struct citadel_space *space)
 		return "it shares its descriptors with another process";
 	if (has_outsiders(&directories))
 		return "it shares its working directory with another process";
+	if (has_outsiders(&memory))
+		return "a driver or a kernel thread is using its memory";
 	return NULL;
 }
 
@@ -181,7 +187,7 @@ static bool survey(struct citadel_space *space, const char **reason)
 
 	/* The usual case needs no walk over all tasks. */
 	if (refcount_read(&space->users) == 1 && atomic_read(&current->files->count) == 1 &&
-	    READ_ONCE(current->fs->users) == 1) {
+	    READ_ONCE(current->fs->users) == 1 && atomic_read(&current->mm->mm_users) == 1) {
 		*reason = citadel_why_observed(current, space);
 		return still;
 	}
@@ -202,7 +208,8 @@ static bool survey(struct citadel_space *space, const char **reason)
 
 static const char *stop_others(struct citadel_space *space)
 {
-	unsigned long deadline = jiffies + msecs_to_jiffies(CITADEL_PARK_WAIT_MS);
+	unsigned long deadline =
+		jiffies + max(msecs_to_jiffies(CITADEL_PARK_WAIT_MS), citadel_wait_jiffies());
 	const char *reason;
 
 	while (!survey(space, &reason)) {
@@ -233,8 +240,9 @@ static bool next_mapping(unsigned long *address, struct file **file, vm_flags_t 
 }
 
 /* Nothing else can map or unmap meanwhile, so the lock is not held while asking. */
-static const char *why_mapped(void)
+static int check_mappings(const char **reason)
 {
+	int *unanswered = &citadel_task(current)->unanswered;
 	unsigned long address = 0;
 	struct file *file;
 	vm_flags_t flags;
@@ -244,18 +252,27 @@ static const char *why_mapped(void)
 		unsigned long operations = flags & VM_MAYSHARE ? CITADEL_READ : CITADEL_LOOKUP;
 		int err;
 
-		if (!file)
-			return "a userfaultfd handles its memory";
+		if (!file) {
+			*reason = "a userfaultfd handles its memory";
+			return -EBUSY;
+		}
 		if (flags & VM_SHARED && flags & VM_WRITE)
 			operations |= CITADEL_WRITE;
+		*unanswered = 0;
 		err = citadel_check_mapping(file, operations);
 		fput(file);
-		if (err)
-			return "it has a mapping that the new label does not allow";
+		if (err == -ERESTARTNOINTR)
+			return -ESTALE;
+		if (err) {
+			*reason = *unanswered ? citadel_ask_failure(*unanswered) :
+				  "it has a mapping that the new label does not allow";
+			return *unanswered ?: -EBUSY;
+		}
 	}
-	return NULL;
+	return 0;
 }
 
+/* These can reach its memory later without holding any page now. */
 static const char *why_never(const struct citadel_space *space)
 {
 	if (READ_ONCE(space->is_monitor))
@@ -265,7 +282,8 @@ static const char *why_never(const struct citadel_space *space)
 	return NULL;
 }
 
-static const char *why_not(struct citadel_space *space, const struct citadel_label *to)
+static int check_change(struct citadel_space *space, const struct citadel_label *to,
+			const char **reason)
 {
 	struct citadel_space proposed = {
 		.label = to,
@@ -274,16 +292,17 @@ static const char *why_not(struct citadel_space *space, const struct citadel_lab
 		.frozen = READ_ONCE(space->frozen),
 		.token = READ_ONCE(space->token),
 	};
-	/* The first look spares the other threads a pointless interruption. */
-	const char *reason = why_never(space) ?: stop_others(space) ?: why_never(space);
+	int err;
 
-	if (reason)
-		return reason;
+	/* The first look spares the other threads a pointless interruption. */
+	*reason = why_never(space) ?: stop_others(space) ?: why_never(space) ?: citadel_why_lent();
+	if (*reason)
+		return -EBUSY;
 
 	citadel_task(current)->proposed = &proposed;
-	reason = why_mapped();
+	err = check_mappings(reason);
 	citadel_task(current)->proposed = NULL;
-	return reason;
+	return err;
 }
 
 /**
@@ -291,18 +310,18 @@ static const char *why_not(struct citadel_space *space, const struct citadel_lab
  * @from: the label that the monitor was asked about
  * @to: the label that it granted
  * @era: when it was asked
- * @reason: set if the result is -EBUSY
+ * @reason: set if it fails, but for -ESTALE
  *
  * The caller holds no lock.
  *
- * Return: 0, -EBUSY, or -ESTALE if the caller should return to user space, where
- * it can be parked, and then ask again.
+ * Return: 0, -EBUSY, an error from citadel_ask(), or -ESTALE if the caller should
+ * return to user space, where it can be parked, and then ask again.
  */
 int citadel_change_label(const struct citadel_label *from, const struct citadel_label *to,
 			 unsigned long era, const char **reason)
 {
 	struct citadel_space *space = citadel_current_space();
-	int err = -ESTALE;
+	int err;
 
 	if (from == to)
 		return 0;
@@ -313,16 +332,14 @@ int citadel_change_label(const struct citadel_label *from, const struct citadel_
 		schedule_timeout_killable(1);
 		return -ESTALE;
 	}
-	if (space->label == from) {
-		*reason = why_not(space, to);
-		if (*reason) {
-			err = -EBUSY;
-		} else if (era == citadel_era()) {
-			citadel_move_lone_objects(from, to);
-			citadel_set_label(space, to);
-			citadel_record_change(from, to);
-			err = 0;
-		}
+	err = space->label == from ? check_change(space, to, reason) : -ESTALE;
+	if (!err && era != citadel_era())
+		err = -ESTALE;
+	if (!err) {
+		citadel_move_lone_objects(from, to);
+		citadel_set_label(space, to);
+		citadel_record_change(from, to);
+		citadel_copy_descriptors_soon();
 	}
 
 	scoped_guard(spinlock, &park_lock)

@@ -13,6 +13,9 @@ int citadel_change_label(const struct citadel_label *from, const struct citadel_
 int citadel_strip(bool all, const char **reason);
 const char *citadel_why_observed(struct task_struct *task, const struct citadel_space *space);
 
+/* pages.c */
+const char *citadel_why_lent(void);
+
 /* alone.c */
 void citadel_move_lone_objects(const struct citadel_label *from, const struct citadel_label *to);
 

@@ -51,7 +51,7 @@ static void run_deferral(struct callback_head *head)
 	if (current->flags & PF_EXITING || fatal_signal_pending(current))
 		return;
 	if (!question.operation) {
-		schedule_timeout_killable(1);
+		task->deferred_call();
 		return;
 	}
 	task->failure = settle(&question);
@@ -107,8 +107,22 @@ int citadel_defer(const struct citadel_question *question, const char **reason)
 	return -EACCES;
 }
 
+/* Restarts the system call after @call, or after whatever was deferred before it. */
+int citadel_defer_call(void (*call)(void))
+{
+	if (!queue_deferral(&(struct citadel_question){}))
+		return -EBUSY;
+	citadel_task(current)->deferred_call = call;
+	return restart();
+}
+
+static void sleep_one_tick(void)
+{
+	schedule_timeout_killable(1);
+}
+
 /* Restarts the system call after a tick, by when a label may have settled. */
 int citadel_defer_briefly(void)
 {
-	return queue_deferral(&(struct citadel_question){}) ? restart() : -EBUSY;
+	return citadel_defer_call(sleep_one_tick);
 }

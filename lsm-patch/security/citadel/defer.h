@@ -9,6 +9,7 @@
 #include "question.h"
 
 int citadel_defer(const struct citadel_question *question, const char **reason);
+int citadel_defer_call(void (*call)(void));
 int citadel_defer_briefly(void);
 
 #endif /* _SECURITY_CITADEL_DEFER_H */

@@ -54,6 +54,16 @@ static const struct citadel_label *terminal_label(const struct file *file, struc
 	return label;
 }
 
+/* Whether it is one that can be opened again, and whose offset means nothing. */
+bool citadel_is_stateless_device(const struct inode *inode)
+{
+	dev_t device = inode->i_rdev;
+
+	return S_ISCHR(inode->i_mode) &&
+	       (device == DEV_NULL || device == DEV_ZERO || device == DEV_FULL ||
+		device == DEV_RANDOM || device == DEV_URANDOM);
+}
+
 /* Returns the operations on @inode that carry no data from one process to another. */
 static unsigned long harmless(const struct inode *inode)
 {

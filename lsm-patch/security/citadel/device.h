@@ -21,6 +21,7 @@ static inline bool citadel_is_terminal(const struct inode *inode)
 	       (major == TTY_MAJOR || major == TTYAUX_MAJOR || major == UNIX98_PTY_SLAVE_MAJOR);
 }
 
+bool citadel_is_stateless_device(const struct inode *inode);
 struct tty_struct *citadel_file_tty(const struct file *file);
 unsigned long citadel_describe_device(struct inode *inode, const struct file *file,
 				      struct citadel_object *object, unsigned long operations);

@@ -16,7 +16,6 @@
 
 struct event {
 	struct list_head node;
-	kuid_t account;
 	enum citadel_event_kind kind;
 	const struct citadel_label *label;
 	u64 files, count;
@@ -35,14 +34,13 @@ static unsigned long due;
 static bool enqueue(enum citadel_event_kind kind, const struct citadel_facts *facts,
 		    const struct citadel_label *label, u64 files)
 {
-	kuid_t account = citadel_current_account();
 	unsigned int own = 0;
 	struct event *event;
 	bool first;
 
 	guard(spinlock)(&events_lock);
 	list_for_each_entry_reverse(event, &events, node) {
-		if (!uid_eq(event->account, account))
+		if (!uid_eq(event->facts.account, facts->account))
 			continue;
 		if (event->kind == kind && event->label == label && event->files == files &&
 		    citadel_facts_repeat(facts, &event->facts)) {
@@ -62,7 +60,6 @@ static bool enqueue(enum citadel_event_kind kind, const struct citadel_facts *fa
 		dropped++;
 		return first;
 	}
-	event->account = account;
 	event->kind = kind;
 	event->label = label;
 	event->files = files;

@@ -14,6 +14,7 @@
 #include "anchor.h"
 #include "change.h"
 #include "delegation.h"
+#include "descriptor.h"
 #include "exec.h"
 #include "flow.h"
 #include "refusal.h"
@@ -84,8 +85,10 @@ static void hook_bprm_committing_creds(const struct linux_binprm *bprm)
 		citadel_move_delegations(old, task->next_space);
 	task->guest = false;
 	task->next_space = NULL;
-	if (old->label != citadel_current_label())
+	if (old->label != citadel_current_label()) {
 		citadel_record_change(old->label, citadel_current_label());
+		citadel_copy_descriptors_soon();
+	}
 	citadel_space_put(old);
 }
 

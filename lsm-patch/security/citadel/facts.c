@@ -50,6 +50,7 @@ void citadel_facts_gather(struct citadel_facts *facts, const struct citadel_ques
 		.question = *question,
 		.reason = reason,
 		.time = ktime_get_real_seconds(),
+		.account = citadel_current_account(),
 		.pid = task_tgid_vnr(current),
 	};
 	memcpy(facts->command, current->comm, sizeof(facts->command) - 1);
@@ -96,4 +97,5 @@ void citadel_facts_to_pb(struct citadel_pb_refusal *pb, struct citadel_groups *r
 		.time = kept->time,
 	};
 	citadel_question_to_pb(&pb->question, room, &kept->question, kept->groups);
+	citadel_account_to_pb(&pb->question.subject, kept->account);
 }

@@ -22,6 +22,7 @@ struct citadel_facts {
 	/* NULL, or a text that lasts for ever. */
 	const char *reason;
 	time64_t time;
+	kuid_t account;
 	pid_t pid;
 	char command[TASK_COMM_LEN];
 	char object[CITADEL_MAX_OBJECT_NAME];

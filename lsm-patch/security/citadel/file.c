@@ -7,11 +7,14 @@
  */
 
 #include <linux/fcntl.h>
+#include <linux/file.h>
+#include <linux/filelock.h>
 #include <linux/mm.h>
 #include <linux/mman.h>
 #include <linux/net.h>
 
 #include "anchor.h"
+#include "descriptor.h"
 #include "device.h"
 #include "file.h"
 #include "recent.h"
@@ -27,9 +30,37 @@ static void hook_file_free_security(struct file *file)
 {
 	if (unlikely(citadel_file(file)->space))
 		citadel_space_put(citadel_file(file)->space);
+	if (unlikely(citadel_file(file)->original))
+		fput(citadel_file(file)->original);
 }
 
-static noinline int check_open(struct file *file)
+/* For what works only because less secret processes notice it. */
+static int meter_file(const struct file *file, unsigned long operations)
+{
+	struct citadel_use use = citadel_file_use(file);
+
+	use.manner = CITADEL_METERED;
+	return citadel_check_use(&use, operations);
+}
+
+/* A FIFO's writer learns of each reader that comes, and so does the holder of a lease. */
+static int check_opening_noticed(struct file *file)
+{
+	const struct inode *inode = file_inode(file);
+	const struct file_lock_context *locks = locks_inode_context(inode);
+	const struct citadel_label *label = citadel_known_label(inode, file);
+
+	if (!S_ISFIFO(inode->i_mode) && (!locks || list_empty_careful(&locks->flc_lease)))
+		return 0;
+	if (citadel_may_signal(label) || citadel_is_stacked())
+		return 0;
+	/* How much is read from it shows to all its holders, as if they shared this. */
+	if (S_ISFIFO(inode->i_mode) && !(file->f_mode & FMODE_WRITE))
+		citadel_file(file)->label = label;
+	return meter_file(file, CITADEL_WRITE);
+}
+
+static int check_access(struct file *file)
 {
 	struct inode *inode = file_inode(file);
 
@@ -51,13 +82,24 @@ static noinline int check_open(struct file *file)
 					   CITADEL_RW);
 }
 
+static noinline int check_open(struct file *file)
+{
+	return check_access(file) ?: (citadel_current_label() ? check_opening_noticed(file) : 0);
+}
+
 static int hook_file_open(struct file *file)
 {
+	const struct inode *inode = file_inode(file);
+	const struct citadel_label *label;
+
 	/* Pairs with relabelling, which marks the inode and then counts its openers. */
 	smp_mb__after_atomic();
 
+	label = citadel_inode_label(inode);
 	if (likely((file->f_mode & (FMODE_READ | FMODE_WRITE)) == FMODE_READ &&
-		   citadel_allows(citadel_inode_label(file_inode(file)), CITADEL_READ)))
+		   (label == citadel_current_label() ||
+		    (!S_ISFIFO(inode->i_mode) && !locks_inode_context(inode) &&
+		     citadel_allows(label, CITADEL_READ)))))
 		return 0;
 	return check_open(file);
 }
@@ -66,6 +108,8 @@ static int hook_file_post_open(struct file *file, int mask)
 {
 	struct citadel_space *space;
 
+	if (unlikely(S_ISFIFO(file_inode(file)->i_mode)))
+		citadel_note_received(file);
 	if (likely(citadel_inode_label(file_inode(file)) != CITADEL_MARK(PROCESS)))
 		return 0;
 	/* The file may be tied to an mm that its process leaves, as a vfork child does. */
@@ -73,6 +117,12 @@ static int hook_file_post_open(struct file *file, int mask)
 	if (space)
 		refcount_inc(&space->users);
 	citadel_file(file)->space = space;
+	return 0;
+}
+
+static int hook_file_receive(struct file *file)
+{
+	citadel_note_received(file);
 	return 0;
 }
 
@@ -94,7 +144,8 @@ static noinline int check_permission(struct file *file, int mask)
 	if (citadel_inode_label(inode) == CITADEL_MARK(DEVICE) && !citadel_current_label() &&
 	    !citadel_is_terminal(inode))
 		return 0;
-	return citadel_check_content(file, operations_of(mask));
+	return citadel_check_content(file, operations_of(mask)) ?:
+	       (mask & MAY_READ ? citadel_check_taking(file) : 0);
 }
 
 static noinline int check_again(struct file *file, int mask, const struct citadel_label *label,
@@ -116,16 +167,39 @@ static int hook_file_permission(struct file *file, int mask)
 	if (likely(label == subject))
 		return 0;
 	blob = citadel_file(file);
-	/* An event loop comes here for its epoll file at every turn. */
-	if (label == CITADEL_MARK(ANONYMOUS) && READ_ONCE(blob->label) == subject)
-		return 0;
 	serial = READ_ONCE(blob->serial);
 	if (serial)
 		return check_again(file, mask, label, serial);
 	/* The socket hooks judge what passes through a socket. */
-	if (S_ISSOCK(inode->i_mode) || citadel_rule_allows(subject, label, operations_of(mask)))
+	if (S_ISSOCK(inode->i_mode))
+		return 0;
+	if (likely(READ_ONCE(blob->label) == subject) &&
+	    (label == CITADEL_MARK(ANONYMOUS) ||
+	     citadel_rule_allows(subject, label, operations_of(mask))))
 		return 0;
 	return check_permission(file, mask);
+}
+
+static noinline int check_other_use(struct file *file, int mask)
+{
+	if (mask & LSM_USE_TAKE)
+		return hook_file_permission(file, mask) ?:
+		       citadel_prepare_splice(file, mask & LSM_USE_NOWAIT);
+	return citadel_check_content(file, operations_of(mask)) ?:
+	       (mask & LSM_USE_FLAGS ? citadel_check_flags(file) : 0);
+}
+
+/* An event loop comes here for its epoll file at every turn. */
+static int hook_file_use(struct file *file, int mask)
+{
+	const struct citadel_label *label = citadel_inode_label(file_inode(file));
+	const struct citadel_label *subject = citadel_current_label();
+
+	if (likely(READ_ONCE(citadel_file(file)->label) == subject &&
+		   (label == CITADEL_MARK(ANONYMOUS) ||
+		    (label == subject && !citadel_file(file)->original))))
+		return 0;
+	return check_other_use(file, mask);
 }
 
 /*
@@ -185,9 +259,35 @@ static int check_state(struct file *file, unsigned long operations)
 		citadel_check_file_use(file, operations, false);
 }
 
-static int hook_file_tell(struct file *file)
+static int hook_file_seek(struct file *file, loff_t offset, int whence)
 {
-	return check_state(file, CITADEL_READ);
+	/* The result may be the file's size. */
+	int err = whence == SEEK_SET ? 0 : check_state(file, CITADEL_READ);
+
+	return err || (whence == SEEK_CUR && !offset) ? err : citadel_check_seek(file);
+}
+
+/*
+ * A lock shows to whoever else tries one, and trying tells of theirs. The turn that
+ * sets a lock also pays for clearing it, since closing the file can do that.
+ */
+static int hook_file_lock(struct file *file, unsigned int command)
+{
+	const struct citadel_label *label = citadel_known_label(file_inode(file), file);
+	const struct citadel_label *holders = READ_ONCE(citadel_file(file)->label);
+
+	if (command == F_UNLCK && citadel_may_signal(holders))
+		return 0;
+	/* Anyone can reach these inodes, whatever the label of what they stand for. */
+	if (citadel_inode_label(file_inode(file)) == CITADEL_MARK(ANONYMOUS) ||
+	    citadel_inode_label(file_inode(file)) == CITADEL_MARK(PROCESS))
+		return citadel_meter_label(NULL, "a lock");
+	if (!citadel_may_signal(label))
+		return meter_file(file, CITADEL_WRITE);
+	if (!citadel_may_signal(holders))
+		return citadel_meter_label(holders, "a lock");
+	return !label || citadel_allows(label, CITADEL_LOOKUP) ? 0 :
+		meter_file(file, CITADEL_LOOKUP);
 }
 
 /* Setting a lock also tells whether someone else has one there. */
@@ -198,6 +298,8 @@ static int hook_file_lock_range(struct file *file)
 
 static int hook_file_fcntl(struct file *file, unsigned int command, unsigned long arg)
 {
+	struct citadel_use use;
+
 	/* Only what concerns the descriptor is allowed on one with O_PATH. */
 	if (file->f_mode & FMODE_PATH)
 		return 0;
@@ -210,7 +312,6 @@ static int hook_file_fcntl(struct file *file, unsigned int command, unsigned lon
 	case F_GETFD:
 	case F_SETFD:
 	case F_GETFL:
-	case F_SETFL:
 	/* These are judged by their range. */
 	case F_SETLK:
 	case F_SETLKW:
@@ -219,6 +320,8 @@ static int hook_file_fcntl(struct file *file, unsigned int command, unsigned lon
 	case F_SETLK64:
 	case F_SETLKW64:
 		return 0;
+	case F_SETFL:
+		return citadel_check_flags(file);
 	case F_GETLK:
 	case F_GETLK64:
 	case F_OFD_GETLK:
@@ -236,13 +339,9 @@ static int hook_file_fcntl(struct file *file, unsigned int command, unsigned lon
 		/* A release is for its destination, not for whoever these would signal. */
 		if (citadel_allows(citadel_inode_label(file_inode(file)), CITADEL_WRITE))
 			return 0;
-		return citadel_check_use(&(struct citadel_use){
-			.inode = file_inode(file),
-			.dentry = file->f_path.dentry,
-			.mnt = file->f_path.mnt,
-			.file = file,
-			.placeless = true,
-		}, CITADEL_WRITE);
+		use = citadel_file_use(file);
+		use.placeless = true;
+		return citadel_check_use(&use, CITADEL_WRITE);
 	default:
 		return check_state(file, CITADEL_WRITE);
 	}
@@ -286,11 +385,14 @@ static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(file_free_security, hook_file_free_security),
 	LSM_HOOK_INIT(file_open, hook_file_open),
 	LSM_HOOK_INIT(file_post_open, hook_file_post_open),
+	LSM_HOOK_INIT(file_receive, hook_file_receive),
 	LSM_HOOK_INIT(file_permission, hook_file_permission),
+	LSM_HOOK_INIT(file_use, hook_file_use),
 	LSM_HOOK_INIT(mmap_file, hook_mmap_file),
 	LSM_HOOK_INIT(mmap_backing_file, hook_mmap_backing_file),
 	LSM_HOOK_INIT(file_mprotect, hook_file_mprotect),
-	LSM_HOOK_INIT(file_tell, hook_file_tell),
+	LSM_HOOK_INIT(file_seek, hook_file_seek),
+	LSM_HOOK_INIT(file_lock, hook_file_lock),
 	LSM_HOOK_INIT(file_lock_range, hook_file_lock_range),
 	LSM_HOOK_INIT(file_fcntl, hook_file_fcntl),
 	LSM_HOOK_INIT(file_set_fowner, hook_file_set_fowner),

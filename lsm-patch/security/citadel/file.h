@@ -11,7 +11,10 @@
 #include "task.h"
 
 struct citadel_file {
-	/* Its opener's. It is the object's label if the inode cannot hold one. */
+	/*
+	 * That of its offset and status flags, and the object's if the inode cannot hold
+	 * one. It is its opener's, until a process that alone holds it changes label.
+	 */
 	const struct citadel_label *label;
 	/* 0 until a task remembers a ruling for it, and then unique since boot. */
 	u64 serial;
@@ -23,6 +26,10 @@ struct citadel_file {
 	const struct citadel_label *terminal;
 	/* In /proc/PID, the space that it was opened on. Holds a reference. */
 	struct citadel_space *space;
+	/* For a private copy, the open file that it stands for. Holds a reference. */
+	struct file *original;
+	/* It was not opened under its label, but copied or taken along. */
+	bool carried;
 };
 
 static inline struct citadel_file *citadel_file(const struct file *file)

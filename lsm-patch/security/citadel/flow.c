@@ -8,6 +8,7 @@
 #include "event.h"
 #include "exec.h"
 #include "flow.h"
+#include "meter.h"
 #include "recent.h"
 #include "refusal.h"
 #include "reserve.h"
@@ -24,6 +25,15 @@ static bool may_wait_here(void)
 static bool is_trial(void)
 {
 	return citadel_task(current)->proposed || citadel_task(current)->plan;
+}
+
+static void note_refusal(const struct citadel_question *question,
+			 const struct citadel_object *object, const char *reason)
+{
+	if (object->manner != CITADEL_PLAIN || is_trial())
+		return;
+	citadel_task(current)->refused = true;
+	citadel_record_refusal(question, object, reason);
 }
 
 /*
@@ -46,6 +56,7 @@ static int answer_for(const struct citadel_question *question, struct citadel_an
 		else if (citadel_lease_is_live())
 			return citadel_defer(question, reason);
 		if (err) {
+			citadel_task(current)->unanswered = err;
 			*reason = citadel_ask_failure(err);
 			return -EACCES;
 		}
@@ -68,20 +79,40 @@ static int take_on(const struct citadel_question *question, const struct citadel
 	return may_wait_here() ? -EACCES : citadel_defer(question, reason);
 }
 
+/* The monitor is troubled only when the user has no turn left. */
+static int pursue_metered(const struct citadel_question *question, struct citadel_answer *answer)
+{
+	const char *reason;
+	int err;
+
+	if (citadel_take_turn()) {
+		*answer = (struct citadel_answer){};
+		return 0;
+	}
+	err = answer_for(question, answer, &reason);
+	if (err == -EACCES || (!err && answer->verdict != CITADEL_VERDICT_ALLOW))
+		return citadel_wait_for_turn();
+	return err;
+}
+
 /* For a question that no reservation allows. Returns as citadel_check() does. */
 static noinline int pursue(const struct citadel_question *question,
 			   const struct citadel_object *object, struct citadel_answer *answer)
 {
 	const char *reason = NULL;
-	int err = answer_for(question, answer, &reason);
+	int err;
 
-	if (!err && answer->verdict == CITADEL_VERDICT_TAINT && !object->quiet)
+	if (object->manner == CITADEL_METERED)
+		return pursue_metered(question, answer);
+
+	err = answer_for(question, answer, &reason);
+	if (!err && answer->verdict == CITADEL_VERDICT_TAINT && object->manner == CITADEL_PLAIN)
 		err = take_on(question, answer->label, &reason);
 	else if (!err && answer->verdict != CITADEL_VERDICT_ALLOW)
 		err = -EACCES;
 
-	if (err == -EACCES && !object->quiet && !is_trial())
-		citadel_record_refusal(question, object, reason);
+	if (err == -EACCES)
+		note_refusal(question, object, reason);
 	return err;
 }
 
@@ -109,7 +140,8 @@ static int check_one(const struct citadel_object *object, enum citadel_operation
 	}
 
 	/* What a plan reserves is checked again when it is used. A mapping is not. */
-	if (unlikely(answer.report) && !object->quiet && !citadel_task(current)->plan)
+	if (unlikely(answer.report) && object->manner == CITADEL_PLAIN &&
+	    !citadel_task(current)->plan)
 		citadel_report_permitted(&question, object);
 	if (operation == CITADEL_OP_CREATE) {
 		struct citadel_task *task = citadel_task(current);
@@ -161,6 +193,16 @@ int citadel_check_named(const struct citadel_label *label, const char *name,
 	return citadel_check(&(struct citadel_object){ .label = label, .name = name }, operations);
 }
 
+/* For what those with @label can notice, of an object that has no place. */
+int citadel_meter_label(const struct citadel_label *label, const char *name)
+{
+	return citadel_may_signal(label) ? 0 : citadel_check(&(struct citadel_object){
+		.label = label,
+		.name = name,
+		.manner = CITADEL_METERED,
+	}, CITADEL_WRITE);
+}
+
 static struct citadel_question hold_question(const struct citadel_label *directory,
 					     const struct citadel_label *file)
 {
@@ -190,8 +232,7 @@ int citadel_refuse(const struct citadel_object *object, int err, const char *rea
 	struct citadel_question question = { .object = object->label };
 
 	citadel_current_subject(&question.subject);
-	if (!object->quiet && !is_trial())
-		citadel_record_refusal(&question, object, reason);
+	note_refusal(&question, object, reason);
 	return err;
 }
 

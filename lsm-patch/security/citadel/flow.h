@@ -13,6 +13,16 @@
 #include "cache.h"
 #include "task.h"
 
+/* What becomes of a use that the policy does not allow. */
+enum citadel_manner {
+	/* It taints the task if a grant says so, and is else refused and recorded. */
+	CITADEL_PLAIN,
+	/* It is only refused. Tools sweep over such objects. */
+	CITADEL_QUIET,
+	/* It carries only a few bits, and goes ahead at a low rate: see meter.c. */
+	CITADEL_METERED,
+} __packed;
+
 struct citadel_object {
 	const struct citadel_label *label;
 	struct citadel_place place;
@@ -20,8 +30,7 @@ struct citadel_object {
 	struct dentry *dentry;
 	struct vfsmount *mnt;
 	const char *name;
-	/* Tools sweep over it, so it neither taints them nor leaves a refusal. */
-	bool quiet;
+	enum citadel_manner manner;
 	/* It is a connection's peer, and more is likely to be sent. */
 	bool peer;
 	/* If it is the content of an open file: which, and when its place was found. */
@@ -47,9 +56,19 @@ static __always_inline bool citadel_allows(const struct citadel_label *object,
 	return citadel_rule_allows(citadel_current_label(), object, operations);
 }
 
+/* Whether those with @label are known to be allowed the current task's secrets. */
+static inline bool citadel_may_signal(const struct citadel_label *label)
+{
+	const struct citadel_label *subject = citadel_current_label();
+
+	return !subject || citadel_rule_allows(label, subject, CITADEL_LOOKUP) ||
+	       citadel_rule_allows(subject, label, CITADEL_WRITE);
+}
+
 int citadel_check(const struct citadel_object *object, unsigned long operations);
 int citadel_check_named(const struct citadel_label *label, const char *name,
 			unsigned long operations);
+int citadel_meter_label(const struct citadel_label *label, const char *name);
 int citadel_check_holds(const struct citadel_label *directory, const struct citadel_label *file);
 int citadel_refuse(const struct citadel_object *object, int err, const char *reason);
 void citadel_learn_pair(const struct citadel_label *one, const struct citadel_label *other);

@@ -13,12 +13,14 @@
 #include <linux/random.h>
 #include <linux/sockios.h>
 
+#include "descriptor.h"
 #include "device.h"
 #include "socket.h"
 #include "use.h"
 
 enum effect {
 	EFFECT_NONE,
+	EFFECT_SETS_FLAGS,
 	EFFECT_READS,
 	EFFECT_WRITES,
 	/* It acts as if typed, or on another process: no release covers that. */
@@ -81,11 +83,12 @@ static enum effect socket_effect(unsigned int command)
 static enum effect effect_of(struct file *file, unsigned int command)
 {
 	switch (command) {
-	case FIOASYNC:
 	case FIOCLEX:
-	case FIONBIO:
 	case FIONCLEX:
 		return EFFECT_NONE;
+	case FIOASYNC:
+	case FIONBIO:
+		return EFFECT_SETS_FLAGS;
 	case FIGETBSZ:
 	case FIONREAD:
 	case FIOQSIZE:
@@ -119,20 +122,18 @@ static enum effect effect_of(struct file *file, unsigned int command)
 
 static int hook_file_ioctl(struct file *file, unsigned int command, unsigned long arg)
 {
-	struct citadel_use use = {
-		.inode = file_inode(file),
-		.dentry = file->f_path.dentry,
-		.mnt = file->f_path.mnt,
-		.file = file,
-		.content = true,
-	};
+	struct citadel_use use;
 
-	if (!citadel_current_label() && !citadel_inode_label(use.inode))
+	if (!citadel_current_label() && !citadel_inode_label(file_inode(file)))
 		return 0;
 
+	use = citadel_file_use(file);
+	use.content = true;
 	switch (effect_of(file, command)) {
 	case EFFECT_NONE:
 		return 0;
+	case EFFECT_SETS_FLAGS:
+		return citadel_check_flags(file);
 	case EFFECT_READS:
 		return citadel_check_use(&use, CITADEL_READ);
 	case EFFECT_WRITES:

@@ -32,14 +32,22 @@ static int hook_ipc_alloc(struct kern_ipc_perm *ipc)
 	return citadel_check_label(NULL, "a System V IPC key", CITADEL_WRITE);
 }
 
-/* Quiet, since reading /proc/sysvipc must not taint. */
-static int hook_ipc_read(struct kern_ipc_perm *ipc)
+/* A reader leaves its pid and the time behind, and picks which message it takes. */
+static int check_noticed_read(const struct kern_ipc_perm *ipc)
 {
-	const struct citadel_label *label = citadel_ipc(ipc)->label;
+	return check_ipc(ipc, CITADEL_READ) ?:
+	       citadel_meter_label(citadel_ipc(ipc)->label, "a System V IPC object");
+}
 
-	return citadel_allows(label, CITADEL_READ) ? 0 :
-		citadel_check(&(struct citadel_object){ .label = label, .quiet = true },
-			      CITADEL_READ);
+static int hook_ipc_read(struct kern_ipc_perm *ipc, bool take)
+{
+	/* Reading /proc/sysvipc must not taint. */
+	const struct citadel_object object = {
+		.label = citadel_ipc(ipc)->label,
+		.manner = CITADEL_QUIET,
+	};
+
+	return take ? check_noticed_read(ipc) : citadel_check(&object, CITADEL_READ);
 }
 
 static int hook_ipc_control(struct kern_ipc_perm *ipc, int command)
@@ -80,12 +88,12 @@ static int hook_msg_queue_msgsnd(struct kern_ipc_perm *ipc, struct msg_msg *mess
 static int hook_sem_semop(struct kern_ipc_perm *ipc, struct sembuf *operations,
 			  unsigned int count, int alter)
 {
-	return check_ipc(ipc, alter ? CITADEL_RW : CITADEL_READ);
+	return alter ? check_ipc(ipc, CITADEL_RW) : check_noticed_read(ipc);
 }
 
 static int hook_shm_shmat(struct kern_ipc_perm *ipc, char __user *address, int flags)
 {
-	return check_ipc(ipc, flags & SHM_RDONLY ? CITADEL_READ : CITADEL_RW);
+	return flags & SHM_RDONLY ? check_noticed_read(ipc) : check_ipc(ipc, CITADEL_RW);
 }
 
 #ifdef CONFIG_KEYS
@@ -98,6 +106,11 @@ static int check_key(unsigned long operations)
 }
 
 static int hook_key_alloc(struct key *key, const struct cred *cred, unsigned long flags)
+{
+	return check_key(CITADEL_WRITE);
+}
+
+static int hook_key_change(struct key *key)
 {
 	return check_key(CITADEL_WRITE);
 }
@@ -129,6 +142,7 @@ static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(shm_shmat, hook_shm_shmat),
 #ifdef CONFIG_KEYS
 	LSM_HOOK_INIT(key_alloc, hook_key_alloc),
+	LSM_HOOK_INIT(key_change, hook_key_change),
 	LSM_HOOK_INIT(key_permission, hook_key_permission),
 #endif
 };

@@ -18,9 +18,21 @@
 /* Open files for which each task remembers a ruling. A power of two. */
 #define CITADEL_RECENT_FILES		4
 
-/* One user's questions and requests: before the monitor, and in all. */
+/* One user's questions and requests before the monitor. The rest wait in their own tasks. */
 #define CITADEL_MAX_IN_FLIGHT		32
-#define CITADEL_MAX_PENDING		512
+#define CITADEL_QUESTION_HASH_BITS	10
+
+/*
+ * A user's turns at what less secret processes can notice: their rate, how many can
+ * be saved up, and how many booked ahead. Users whose ids hash alike share theirs.
+ */
+#define CITADEL_TURNS_PER_SECOND	16
+#define CITADEL_SAVED_TURNS		16
+#define CITADEL_BOOKED_TURNS		64
+#define CITADEL_METER_HASH_BITS		10
+
+/* Buffers in front of one pipe, one for each label that its reader has had. */
+#define CITADEL_MAX_PIPE_BUFFERS	4
 
 /* Bounds on what the monitor may set, and the wait until it has. */
 #define CITADEL_MAX_LEASE_MS		(24 * 3600 * 1000U)
@@ -30,7 +42,7 @@
 /* The wait for one step of an apply, which may be to load a very large policy. */
 #define CITADEL_APPLY_WAIT_MS		(600 * 1000U)
 
-/* How long a label change waits for the other threads to leave the kernel. */
+/* How long an exec waits for visitors, and a label change at least for other threads. */
 #define CITADEL_PARK_WAIT_MS		2000U
 
 /* Descriptor tables and working directories that its tasks may have between them. */

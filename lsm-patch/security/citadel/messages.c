@@ -35,6 +35,7 @@ static const struct citadel_pb_field subject_fields[] = {
 	FIELD(subject, token, U32),
 	FIELD(subject, frozen, BOOL),
 	FIELD(subject, delegations, BYTES),
+	FIELD(subject, account, U32),
 };
 
 static const struct citadel_pb_table subject_table = TABLE(subject);
@@ -67,6 +68,7 @@ static const struct citadel_pb_field answer_fields[] = {
 	FIELD(answer, unconditional, U32),
 	FIELD(answer, label, BYTES),
 	FIELD(answer, report, BOOL),
+	FIELD(answer, passing, BOOL),
 };
 
 static const struct citadel_pb_table answer_table = TABLE(answer);

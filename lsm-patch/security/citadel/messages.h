@@ -115,6 +115,7 @@ struct citadel_pb_subject {
 	u32 token;
 	bool frozen;
 	struct citadel_bytes delegations;
+	u32 account;
 };
 
 struct citadel_pb_place {
@@ -144,6 +145,7 @@ struct citadel_pb_answer {
 	u32 unconditional;
 	struct citadel_bytes label;
 	bool report;
+	bool passing;
 };
 
 struct citadel_pb_refusal {

@@ -47,7 +47,7 @@ static int check_space(const struct citadel_use *use, const struct citadel_space
 		.label = READ_ONCE(space->label),
 		.dentry = use->dentry,
 		.mnt = use->mnt,
-		.quiet = !(operations & CITADEL_WRITE),
+		.manner = operations & CITADEL_WRITE ? use->manner : CITADEL_QUIET,
 	};
 	const char *reason;
 

@@ -42,7 +42,7 @@ static int check_control(const struct citadel_space *by, const struct citadel_sp
 	return !reason ? 0 : citadel_refuse(&(struct citadel_object){
 		.label = READ_ONCE(target->label),
 		.name = "another process",
-		.quiet = quiet,
+		.manner = quiet ? CITADEL_QUIET : CITADEL_PLAIN,
 	}, -EPERM, reason);
 }
 
@@ -79,7 +79,7 @@ static int check_task(const struct task_struct *task, unsigned long operations)
 	return citadel_allows(label, operations) ? 0 : citadel_check(&(struct citadel_object){
 		.label = label,
 		.name = "another process",
-		.quiet = operations == CITADEL_READ,
+		.manner = operations == CITADEL_READ ? CITADEL_QUIET : CITADEL_PLAIN,
 	}, operations);
 }
 
@@ -93,6 +93,30 @@ static int hook_task_kill(struct task_struct *task, struct kernel_siginfo *info,
 	if (signal == SIGKILL && !citadel_current_label())
 		return 0;
 	return check_task(task, CITADEL_WRITE);
+}
+
+/* A restart must come before any of several processes has had the signal. */
+static int hook_task_prepare_kill(struct task_struct *task, int signal)
+{
+	return hook_task_kill(task, NULL, signal, NULL) == -ERESTARTNOINTR;
+}
+
+/* Anyone can see a process's ids, as the owner of /proc/PID. */
+static int meter_ids(bool changed)
+{
+	return !changed ? 0 : citadel_meter_label(NULL, "the ids of a process");
+}
+
+/* The file system's ids show nowhere, and setting them cannot be restarted. */
+static int hook_task_fix_setuid(struct cred *new, const struct cred *old, int flags)
+{
+	citadel_update_account(new, old);
+	return meter_ids(!uid_eq(new->uid, old->uid) || !uid_eq(new->euid, old->euid));
+}
+
+static int hook_task_fix_setgid(struct cred *new, const struct cred *old, int flags)
+{
+	return meter_ids(!gid_eq(new->egid, old->egid));
 }
 
 static int hook_read_task(struct task_struct *task)
@@ -125,7 +149,11 @@ static int hook_capget(const struct task_struct *task, kernel_cap_t *effective,
 static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(ptrace_access_check, hook_ptrace_access_check),
 	LSM_HOOK_INIT(ptrace_traceme, hook_ptrace_traceme),
+	LSM_HOOK_INIT(task_profile, hook_ptrace_access_check),
 	LSM_HOOK_INIT(task_kill, hook_task_kill),
+	LSM_HOOK_INIT(task_prepare_kill, hook_task_prepare_kill),
+	LSM_HOOK_INIT(task_fix_setuid, hook_task_fix_setuid),
+	LSM_HOOK_INIT(task_fix_setgid, hook_task_fix_setgid),
 	LSM_HOOK_INIT(task_show, hook_read_task),
 	LSM_HOOK_INIT(task_getscheduler, hook_read_task),
 	LSM_HOOK_INIT(task_getioprio, hook_read_task),

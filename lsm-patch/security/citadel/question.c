@@ -30,6 +30,14 @@ void citadel_subject_to_pb(struct citadel_pb_subject *pb, struct citadel_groups 
 	};
 }
 
+/* The rest of @pb has been filled in. */
+void citadel_account_to_pb(struct citadel_pb_subject *pb, kuid_t account)
+{
+	u32 user = from_kuid(&init_user_ns, account);
+
+	pb->account = user == pb->uid ? 0 : user;
+}
+
 static void place_to_pb(struct citadel_pb_place *pb, const struct citadel_place *place)
 {
 	*pb = (struct citadel_pb_place){

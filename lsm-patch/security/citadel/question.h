@@ -74,6 +74,7 @@ struct citadel_groups {
 void citadel_subject_to_pb(struct citadel_pb_subject *pb, struct citadel_groups *room,
 			   const struct citadel_subject *subject,
 			   const struct group_info *groups);
+void citadel_account_to_pb(struct citadel_pb_subject *pb, kuid_t account);
 void citadel_question_to_pb(struct citadel_pb_question *pb, struct citadel_groups *room,
 			    const struct citadel_question *question,
 			    const struct group_info *groups);

@@ -41,6 +41,7 @@ static int __init citadel_init(void)
 	citadel_add_inode_hooks();
 	citadel_add_metadata_hooks();
 	citadel_add_file_hooks();
+	citadel_add_pipe_hooks();
 	citadel_add_ioctl_hooks();
 	citadel_add_listing_hooks();
 	citadel_add_socket_hooks();

@@ -18,6 +18,7 @@ void citadel_add_process_hooks(void);
 void citadel_add_inode_hooks(void);
 void citadel_add_metadata_hooks(void);
 void citadel_add_file_hooks(void);
+void citadel_add_pipe_hooks(void);
 void citadel_add_ioctl_hooks(void);
 void citadel_add_listing_hooks(void);
 void citadel_add_socket_hooks(void);

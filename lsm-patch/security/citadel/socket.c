@@ -56,17 +56,32 @@ bool citadel_socket_is_output(const struct sock *sk)
 	return sock && citadel_inode_is_output(SOCK_INODE(sock));
 }
 
-/* A release to where the socket leads covers it too. */
+/* A release to where the socket leads covers it too. May sleep. */
+void citadel_socket_place(struct sock *sk, struct citadel_place *place)
+{
+	if (kind_of(sk) == KIND_UNIX)
+		citadel_unix_place(sk, place);
+	else if (kind_of(sk) == KIND_INET)
+		citadel_inet_place(sk, place);
+	place->output = citadel_socket_is_output(sk);
+}
+
+static __always_inline int check_placed(struct sock *sk, unsigned long operations,
+					enum citadel_manner manner)
+{
+	struct citadel_object object = {
+		.label = citadel_sock_label(sk),
+		.name = "a socket",
+		.manner = manner,
+	};
+
+	citadel_socket_place(sk, &object.place);
+	return citadel_check(&object, operations);
+}
+
 int citadel_check_placed_socket(struct sock *sk, unsigned long operations)
 {
-	struct citadel_object object = { .label = citadel_sock_label(sk), .name = "a socket" };
-
-	if (kind_of(sk) == KIND_UNIX)
-		citadel_unix_place(sk, &object.place);
-	else if (kind_of(sk) == KIND_INET)
-		citadel_inet_place(sk, &object.place);
-	object.place.output = citadel_socket_is_output(sk);
-	return citadel_check(&object, operations);
+	return check_placed(sk, operations, CITADEL_PLAIN);
 }
 
 static int hook_socket_create(int family, int type, int protocol, int kern)
@@ -146,14 +161,18 @@ static int hook_socket_listen(struct socket *sock, int backlog)
 	       (kind_of(sock->sk) == KIND_OTHER ? check_other(CITADEL_WRITE) : 0);
 }
 
-/* The kernel reads these pages after the call has returned. */
-static int check_zerocopy(struct sock *sk)
+/*
+ * The kernel reads these pages after the call has returned, if the socket has
+ * SOCK_ZEROCOPY. Any holder may set that once this has looked.
+ */
+static int check_zerocopy(struct sock *sk, struct msghdr *msg)
 {
-	if (!sk || !sock_flag(sk, SOCK_ZEROCOPY))
-		return 0;
-	if (citadel_current_label())
+	if (!citadel_current_label())
+		WRITE_ONCE(citadel_current_space()->lent, true);
+	else if (sk && sock_flag(sk, SOCK_ZEROCOPY))
 		return -ENOBUFS;
-	WRITE_ONCE(citadel_current_space()->lent, true);
+	else
+		msg->msg_flags &= ~MSG_ZEROCOPY;
 	return 0;
 }
 
@@ -161,7 +180,7 @@ static int hook_socket_sendmsg(struct socket *sock, struct msghdr *msg, int size
 {
 	struct sock *sk = sock->sk;
 
-	if (unlikely(msg->msg_flags & MSG_ZEROCOPY) && check_zerocopy(sk))
+	if (unlikely(msg->msg_flags & MSG_ZEROCOPY) && check_zerocopy(sk, msg))
 		return -ENOBUFS;
 	if (is_exempt(sock))
 		return 0;
@@ -235,16 +254,55 @@ static int check_echo(struct sock *sk, int flags)
 			      "it could give back what a labelled process sent through it");
 }
 
-static noinline int check_peek(struct socket *sock, int flags)
+/*
+ * The socket's other holders see how much is left in it. A reader that always asks
+ * for as much tells them only when it read, but picking another size takes a turn.
+ */
+static noinline int check_size(struct socket *sock, int size)
 {
-	return (sock->sk ? check_echo(sock->sk, flags) : 0) ?: may_receive(sock);
+	struct sock *sk = sock->sk;
+	int err = may_receive(sock);
+
+	if (err || READ_ONCE(citadel_sock(sk)->asked) == size ||
+	    citadel_may_signal(citadel_sock_label(sk)))
+		return err;
+	err = check_placed(sk, CITADEL_WRITE, CITADEL_METERED);
+	if (!err)
+		WRITE_ONCE(citadel_sock(sk)->asked, size);
+	return err;
+}
+
+static __always_inline int may_take(struct socket *sock, int size)
+{
+	struct sock *sk = sock->sk;
+
+	if (is_exempt(sock))
+		return 0;
+	if (citadel_sock_label(sk) != citadel_current_label())
+		return check_size(sock, size);
+	return kind_of(sk) == KIND_UNIX ? 0 : check_source(sk);
+}
+
+static noinline int check_peek(struct socket *sock, int size, int flags)
+{
+	return (sock->sk ? check_echo(sock->sk, flags) : 0) ?: may_take(sock, size);
 }
 
 static int hook_socket_recvmsg(struct socket *sock, struct msghdr *msg, int size, int flags)
 {
 	if (unlikely(flags & (MSG_ERRQUEUE | MSG_PEEK)))
-		return check_peek(sock, flags);
-	return may_receive(sock);
+		return check_peek(sock, size, flags);
+	return may_take(sock, size);
+}
+
+static int hook_socket_splice(struct socket *sock, size_t len)
+{
+	return may_take(sock, min_t(size_t, len, INT_MAX));
+}
+
+static int hook_socket_shutdown(struct socket *sock, int how)
+{
+	return is_exempt(sock) ? 0 : citadel_check_socket(sock->sk, CITADEL_WRITE);
 }
 
 static int hook_socket_accept(struct socket *sock, struct socket *new)
@@ -326,6 +384,8 @@ static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(socket_accept, hook_socket_accept),
 	LSM_HOOK_INIT(socket_sendmsg, hook_socket_sendmsg),
 	LSM_HOOK_INIT(socket_recvmsg, hook_socket_recvmsg),
+	LSM_HOOK_INIT(socket_splice, hook_socket_splice),
+	LSM_HOOK_INIT(socket_shutdown, hook_socket_shutdown),
 	LSM_HOOK_INIT(socket_getsockname, hook_read_socket),
 	LSM_HOOK_INIT(socket_getpeername, hook_read_socket),
 	LSM_HOOK_INIT(socket_getsockopt, hook_socket_getsockopt),

@@ -21,6 +21,8 @@ struct citadel_sock {
 	unsigned long looked_up;
 	/* The label of others who have sent through it, or DAMAGED if there were several. */
 	const struct citadel_label *sender;
+	/* How much a more secret process last asked to receive from it. */
+	int asked;
 	/* A UDP socket that could receive from anyone before it was connected. */
 	bool was_open;
 	/* A TCP socket that came from a listener, and has not been connected since. */
@@ -48,6 +50,7 @@ static inline const struct citadel_label *citadel_net_label(const struct net *ne
 }
 
 /* socket.c */
+void citadel_socket_place(struct sock *sk, struct citadel_place *place);
 int citadel_check_placed_socket(struct sock *sk, unsigned long operations);
 int citadel_check_socket_data(struct socket *sock, unsigned long operations);
 bool citadel_socket_is_output(const struct sock *sk);

@@ -23,11 +23,11 @@
 	      BIT_ULL(CAP_NET_BIND_SERVICE) | BIT_ULL(CAP_NET_ADMIN))
 
 /* These hooks' callers cannot be restarted, so only the flow rule counts. */
-static int check_system(const char *name, unsigned long operations, bool quiet)
+static int check_system(const char *name, unsigned long operations, enum citadel_manner manner)
 {
 	if (citadel_rule_allows(citadel_acting_space()->label, NULL, operations))
 		return 0;
-	return citadel_refuse(&(struct citadel_object){ .name = name, .quiet = quiet }, -EPERM,
+	return citadel_refuse(&(struct citadel_object){ .name = name, .manner = manner }, -EPERM,
 			      "it is closed to a process with this label");
 }
 
@@ -40,18 +40,19 @@ static int hook_capable(const struct cred *cred, struct user_namespace *ns, int 
 	/* The kernel also asks about other processes, and just to choose a path. */
 	if (cred != current_cred())
 		return 0;
-	return check_system("a capability", CITADEL_WRITE, options & CAP_OPT_NOAUDIT);
+	return check_system("a capability", CITADEL_WRITE,
+			    options & CAP_OPT_NOAUDIT ? CITADEL_QUIET : CITADEL_PLAIN);
 }
 
 /* Whoever opened the context can read back complaints about its parameters. */
 static int hook_fs_context_parse_param(struct fs_context *fc, struct fs_parameter *parameter)
 {
-	return check_system("a mount", CITADEL_WRITE, false) ?: -ENOPARAM;
+	return check_system("a mount", CITADEL_WRITE, CITADEL_PLAIN) ?: -ENOPARAM;
 }
 
 static int hook_kernel_module_request(char *name)
 {
-	return check_system("loading a module", CITADEL_WRITE, true);
+	return check_system("loading a module", CITADEL_WRITE, CITADEL_QUIET);
 }
 
 static int hook_syslog(int type)
@@ -62,14 +63,14 @@ static int hook_syslog(int type)
 #ifdef CONFIG_BPF_SYSCALL
 static int hook_bpf(int command, union bpf_attr *attr, unsigned int size)
 {
-	return check_system("BPF", CITADEL_RW, false);
+	return check_system("BPF", CITADEL_RW, CITADEL_PLAIN);
 }
 #endif
 
 #ifdef CONFIG_PERF_EVENTS
 static int hook_perf_event_open(CITADEL_PERF_OPEN_ARGS(type))
 {
-	return check_system("perf events", CITADEL_RW, false);
+	return check_system("perf events", CITADEL_RW, CITADEL_PLAIN);
 }
 #endif
 

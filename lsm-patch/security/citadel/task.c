@@ -67,15 +67,25 @@ u64 citadel_hash_groups(const struct cred *cred)
 	return hash;
 }
 
-/* Whose limits the task counts against. A user namespace is no way to get more. */
+/*
+ * Whose limits the task counts against: the user that root made it, or one of its
+ * ancestors. So neither a user namespace nor a setuid file is a way to get more.
+ */
 kuid_t citadel_current_account(void)
 {
 	const struct cred *cred = current_real_cred();
-	const struct user_namespace *ns = cred->user_ns;
+	kuid_t account = citadel_cred(cred)->account;
 
-	while (ns->level > 1)
-		ns = ns->parent;
-	return ns->level && !uid_eq(ns->owner, GLOBAL_ROOT_UID) ? ns->owner : cred->euid;
+	return uid_eq(account, GLOBAL_ROOT_UID) ? cred->euid : account;
+}
+
+/* The task is changing its user ids by a system call. */
+void citadel_update_account(struct cred *new, const struct cred *old)
+{
+	if (uid_eq(citadel_cred(old)->account, GLOBAL_ROOT_UID) ||
+	    uid_eq(new->euid, GLOBAL_ROOT_UID) ||
+	    (old->user_ns == &init_user_ns && cap_raised(old->cap_effective, CAP_SETUID)))
+		citadel_cred(new)->account = new->euid;
 }
 
 /* Has any thread of its process a tracer? */
@@ -141,9 +151,15 @@ static void hook_cred_stacked(struct cred *cred)
 }
 
 /* Overlayfs derives the credentials that it makes files with from its own. */
-static int hook_cred_prepare(struct cred *new, const struct cred *old, gfp_t gfp)
+static void hook_cred_transfer(struct cred *new, const struct cred *old)
 {
 	citadel_cred(new)->stacked = citadel_cred(old)->stacked;
+	citadel_cred(new)->account = citadel_cred(old)->account;
+}
+
+static int hook_cred_prepare(struct cred *new, const struct cred *old, gfp_t gfp)
+{
+	hook_cred_transfer(new, old);
 	return 0;
 }
 
@@ -153,6 +169,7 @@ static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(task_lend, hook_task_lend),
 	LSM_HOOK_INIT(cred_stacked, hook_cred_stacked),
 	LSM_HOOK_INIT(cred_prepare, hook_cred_prepare),
+	LSM_HOOK_INIT(cred_transfer, hook_cred_transfer),
 };
 
 void __init citadel_add_task_hooks(void)

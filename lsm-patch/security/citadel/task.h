@@ -109,6 +109,8 @@ struct citadel_task {
 	bool internal;
 	/* Its process shares a space that was made for another, as a vfork child does. */
 	bool guest;
+	/* It has been refused something since hook_task_withheld() last looked. */
+	bool refused;
 	/* While flows are being reserved, where the checks leave their questions. */
 	struct citadel_plan *plan;
 
@@ -117,9 +119,19 @@ struct citadel_task {
 	/* A question that is put off until the way out of the kernel: see defer.c. */
 	struct citadel_work deferral;
 	struct citadel_question deferred;
+	void (*deferred_call)(void);
 	const char *failure;
 	unsigned long failure_expires;
 	bool giving_up;
+	/* Why the monitor could not be asked about a proposed label, or 0. */
+	int unanswered;
+
+	/* The time of the turn that it has booked, or 0: see meter.c. */
+	ktime_t turn;
+
+	/* For descriptor.c. The file is only ever compared, and holds no reference. */
+	struct citadel_work copying;
+	const struct file *to_copy;
 
 	/* The task that is changing this space's label also uses these. */
 	struct citadel_work parking;
@@ -147,6 +159,8 @@ struct citadel_task {
 struct citadel_cred {
 	/* A hash of the groups, or 0 until it is needed. */
 	u64 groups;
+	/* Whose limits it counts against, unless that is root: see citadel_current_account(). */
+	kuid_t account;
 	/* Overlayfs uses these credentials on its layers. */
 	bool stacked;
 	/* It is copying up a file that has this label. */
@@ -221,6 +235,7 @@ struct citadel_space *citadel_space_copy(const struct citadel_space *space);
 void citadel_space_put(struct citadel_space *space);
 u64 citadel_hash_groups(const struct cred *cred);
 kuid_t citadel_current_account(void);
+void citadel_update_account(struct cred *new, const struct cred *old);
 bool citadel_is_traced(struct task_struct *task);
 
 /* A program counts only while nobody can control it. */

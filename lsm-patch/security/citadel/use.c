@@ -19,7 +19,10 @@
 static void find_place(const struct citadel_use *use, unsigned long operations,
 		       struct citadel_object *object)
 {
-	if (use->content && use->file && !use->placeless) {
+	/* Reading another label's open file takes more than a ruling: see descriptor.c. */
+	if (use->content && use->file && !use->placeless &&
+	    !(operations & CITADEL_READ &&
+	      READ_ONCE(citadel_file(use->file)->label) != citadel_current_label())) {
 		object->found.file = use->file;
 		object->found.era = citadel_era();
 		/* Pairs with end_era(), so that the anchors are no older than the era. */
@@ -51,7 +54,12 @@ static unsigned long left_for_layer(const struct citadel_use *use,
 static int check_labelled(const struct citadel_use *use, const struct citadel_label *label,
 			  unsigned long operations)
 {
-	struct citadel_object object = { .label = label, .dentry = use->dentry, .mnt = use->mnt };
+	struct citadel_object object = {
+		.label = label,
+		.dentry = use->dentry,
+		.mnt = use->mnt,
+		.manner = use->manner,
+	};
 
 	switch (citadel_is_mark(label) ? label - citadel_marks : CITADEL_MARKS) {
 	case CITADEL_MARK_CHANGING:
@@ -113,7 +121,8 @@ int citadel_check_use(const struct citadel_use *use, unsigned long operations)
 
 int citadel_check_file_use(const struct file *file, unsigned long operations, bool content)
 {
-	struct inode *inode = file_inode(file);
+	struct citadel_use use = citadel_file_use(file);
+	struct inode *inode = use.inode;
 
 	/* The socket hooks judge what passes through a socket. */
 	if (content && S_ISSOCK(inode->i_mode))
@@ -126,13 +135,8 @@ int citadel_check_file_use(const struct file *file, unsigned long operations, bo
 				READ_ONCE(citadel_file(file)->label), operations))
 		return 0;
 
-	return citadel_check_use(&(struct citadel_use){
-		.inode = inode,
-		.dentry = file->f_path.dentry,
-		.mnt = file->f_path.mnt,
-		.file = file,
-		.content = content,
-	}, operations);
+	use.content = content;
+	return citadel_check_use(&use, operations);
 }
 
 int citadel_check_dentry_use(struct dentry *dentry, struct vfsmount *mnt, unsigned long operations)

@@ -18,7 +18,18 @@ struct citadel_use {
 	bool content;
 	/* No release or endorsement that names a place may cover it. */
 	bool placeless;
+	enum citadel_manner manner;
 };
+
+static inline struct citadel_use citadel_file_use(const struct file *file)
+{
+	return (struct citadel_use){
+		.inode = file_inode(file),
+		.dentry = file->f_path.dentry,
+		.mnt = file->f_path.mnt,
+		.file = file,
+	};
+}
 
 int citadel_check_use(const struct citadel_use *use, unsigned long operations);
 int citadel_check_file_use(const struct file *file, unsigned long operations, bool content);

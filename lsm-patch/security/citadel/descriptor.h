@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Citadel - Open files that are shared with less secret processes
+ */
+
+#ifndef _SECURITY_CITADEL_DESCRIPTOR_H
+#define _SECURITY_CITADEL_DESCRIPTOR_H
+
+#include <linux/types.h>
+
+struct file;
+
+/* For the current task. They return as citadel_check() does, and do not sleep. */
+int citadel_check_taking(struct file *file);
+int citadel_check_seek(struct file *file);
+
+/* The same, but this one may sleep. */
+int citadel_check_flags(struct file *file);
+
+void citadel_copy_descriptors_soon(void);
+void citadel_note_received(const struct file *file);
+
+/* pipe.c */
+struct file *citadel_buffer_pipe(struct file *source);
+int citadel_prepare_splice(struct file *file, bool nowait);
+
+#endif /* _SECURITY_CITADEL_DESCRIPTOR_H */
