@@ -143,3 +143,8 @@ def test_json_is_whole_or_an_error(limited):
     results = [limited(f"--as={mib << 20}", source, "flows --json p.sql") for mib in range(8, 24)]
     assert [result.stdout == whole for result in results] == [not r.returncode for r in results]
     assert {0, 1} <= {result.returncode for result in results}
+
+
+def test_a_labelled_process_can_check_a_policy(site):
+    result = site.run("citadel run --secrecy medical -- citadel check -", input=VALID)
+    assert result.stdout == "<stdin>: valid, 4 rows\n"
