@@ -20,6 +20,8 @@ class Options:
     kernel_arguments: Sequence[str] = ()
     # A folder in which the disks outlive the guest.
     disks: Path | None = None
+    # An image for a third disk, /dev/vdc. Its writes and flushes are recorded in IMAGE.log.
+    recorded_disk: Path | None = None
     # Paths of the host's that every user in the guest can reach, as they can the checkout.
     reveal: Sequence[Path] = ()
     # Show the host's files in /tmp and /var/tmp. Without it, those start empty.

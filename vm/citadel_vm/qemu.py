@@ -91,6 +91,17 @@ def drive(disk: Path) -> list[str]:
     return ["-drive", f"if=virtio,format=raw,cache=unsafe,file={_quoted(disk)}"]
 
 
+def recorded_drive(disk: Path) -> list[str]:
+    """The record, in the format of dm-log-writes, starts afresh at each boot."""
+    log = disk.with_name(f"{disk.name}.log")
+    log.write_bytes(b"")
+    files = (
+        f"{child}.driver=file,{child}.cache.no-flush=on,{child}.filename={_quoted(path)}"
+        for child, path in (("file", disk), ("log", log))
+    )
+    return ["-drive", f"if=virtio,driver=blklogwrites,{','.join(files)}"]
+
+
 def command_line(
     options: Options, *, image: Path, initramfs: Path, disks: Path, console: Path, port: int
 ) -> list[str]:
@@ -102,4 +113,5 @@ def command_line(
         *("-initrd", str(initramfs)),
         *("-fsdev", root, "-device", f"virtio-9p-pci,fsdev=root,mount_tag={HOST_TAG}"),
         *(argument for name in DISK_SIZES for argument in drive(disks / name)),
+        *(recorded_drive(options.recorded_disk) if options.recorded_disk else ()),
     ]
