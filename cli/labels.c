@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 /* citadel ls and citadel label. */
+#include <inttypes.h>
+
+#include "cli/links.h"
 #include "cli/progress.h"
 #include "cli/reach.h"
 #include "cli/text.h"
@@ -43,18 +46,21 @@ static int change_label(const void *context, const char *path, int fd, json_t **
 		warn_of_link(path, fd);
 	if (flags)
 		progress_start(&progress);
-	outcome = citadel_change_fd(fd, &change, flags, &counts);
+	outcome = arguments->dry_run ? count_links(fd, &counts)
+				     : citadel_change_fd(fd, &change, flags, &counts);
 	progress_stop(&progress);
 	if (outcome < 0)
 		return complain("%s: %s", path, citadel_reason());
 	if (arguments->json)
 		*json = json_of_labelling(counts);
+	else if (arguments->dry_run)
+		say("%s: %" PRIu64 " looked at. Nothing was changed.", path, counts->unchanged);
 	return check_labelling(path, counts);
 }
 
 int command_label(const struct arguments *arguments)
 {
-	if (!arguments->add.count && !arguments->remove.count)
+	if (!arguments->add.count && !arguments->remove.count && !arguments->dry_run)
 		return wrong_usage(arguments->command, "label needs --add TAG or --remove TAG");
 	for (size_t i = 0; i < arguments->add.count; i++)
 		if (contains(arguments->remove.items, arguments->add.items[i]))

@@ -10,6 +10,7 @@
 #include "cli/analysis/preview.h"
 #include "cli/commands.h"
 #include "cli/compiler/compiler.h"
+#include "cli/links.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/serial.h"
@@ -167,6 +168,7 @@ static int report_labelling(const struct draft *draft, const struct citadel_labe
 		    " failed.",
 		    files->changed, files->unchanged, files->busy, files->failed);
 	}
+	warn_of_links_outside("the tree of a 'paths' row", files);
 	if (!files->busy && !files->failed)
 		return 0;
 	complain("the policy is in force, but the busy and failed files lack their labels");

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/links.h"
 #include "cli/reach.h"
 #include "cli/text.h"
 
@@ -249,6 +250,7 @@ void warn_of_link(const char *path, int fd)
 
 int check_labelling(const char *path, const struct citadel_labelling *counts)
 {
+	warn_of_links_outside(path, counts);
 	if (!counts->busy && !counts->failed)
 		return 0;
 	return complain("%s: %" PRIu64 " changed, but %" PRIu64 " busy and %" PRIu64

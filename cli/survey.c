@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/links.h"
 #include "cli/progress.h"
 #include "cli/text.h"
 #include "client-lib/tools.h"
@@ -17,6 +18,8 @@
 static void add_finding(struct file_survey *survey, const struct citadel_survey *file,
 			const char *kind, uint64_t files, char *problem)
 {
+	if (strcmp(kind, "links_out") != 0 && strcmp(kind, "named_outside") != 0)
+		survey->mendable = true;
 	if (!survey->findings)
 		survey->findings = must(json_array());
 	json_array_append_new(survey->findings,
@@ -53,9 +56,41 @@ static void note(struct file_survey *survey, const struct citadel_survey *file)
 		add_finding(survey, file, "unreadable", file->unreadable,
 			    format("%" PRIu64 " file%s under %s cannot keep a label, or be read",
 				   file->unreadable, plural(file->unreadable), file->path));
+	if (file->links_out)
+		add_finding(survey, file, "links_out", file->links_out,
+			    links_out_text(file->links_out, file->path));
+	if (file->named_outside)
+		add_finding(survey, file, "named_outside", file->named_outside,
+			    named_outside_text(file->named_outside, file->path));
 }
 
-static void go_through(struct file_survey *survey, bool all_files)
+/* Where files were left, a tree that has been looked through, before `unseen`, speaks for itself.
+ */
+static void note_unfinished(struct file_survey *survey, uint32_t unseen, bool all_files)
+{
+	for (uint32_t from = 0, spent = 0; all_files || spent < QUICK_BUDGET;
+	     spent += COST_OF_ROW) {
+		AUTO_RESULT struct citadel_survey *file = NULL;
+
+		if (citadel_unfinished(from, &file) < 0 && !survey->trouble)
+			survey->trouble = format("%s", citadel_reason());
+		if (!file)
+			return;
+		if (file->interrupted)
+			add_finding(survey, file, "unfinished", 0,
+				    format("'apply' did not finish labelling %s, or is still at it",
+					   file->path));
+		else if (file->next > unseen)
+			add_finding(
+				survey, file, "unfinished", 0,
+				format("'apply' left busy or failed files under %s", file->path));
+		from = file->interrupted || file->next > unseen ? file->next : unseen;
+	}
+	survey->partial = true;
+}
+
+/* Returns where a survey would have to go on, to see all that this one has not. */
+static uint32_t go_through(struct file_survey *survey, bool all_files)
 {
 	uint64_t spent = 0;
 
@@ -65,17 +100,17 @@ static void go_through(struct file_survey *survey, bool all_files)
 
 		if (citadel_survey(from, !all_files, &file) < 0) {
 			survey->trouble = format("%s", citadel_reason());
-			return;
+			return from;
 		}
 		if (!file)
-			return;
+			return from;
 		note(survey, file);
 		files = file->labelled + file->unlabelled + file->unreadable;
 		survey->files += files ? files : 1;
 		spent += files + COST_OF_ROW;
 		if (!all_files && spent >= QUICK_BUDGET) {
 			survey->partial = true;
-			return;
+			return from;
 		}
 		from = file->next;
 	}
@@ -88,7 +123,7 @@ void file_survey_make(struct file_survey *survey, bool all_files)
 	survey->made = true;
 	if (all_files)
 		progress_start(&progress);
-	go_through(survey, all_files);
+	note_unfinished(survey, go_through(survey, all_files), all_files);
 }
 
 void file_survey_free(struct file_survey *survey)
@@ -100,21 +135,25 @@ void file_survey_free(struct file_survey *survey)
 void file_survey_print(const struct file_survey *survey)
 {
 	size_t count = json_array_size(survey->findings);
+	const char *verdict = "all as 'apply' left them";
 
 	if (!survey->made)
 		return;
-	if (survey->trouble && !survey->files) {
+	if (survey->trouble && !survey->files && !count) {
 		say("files        not looked at: %s", survey->trouble);
 		return;
 	}
-	say("files        %" PRIu64 " looked at, %s", survey->files,
-	    count ? "and not all are as 'apply' left them:" : "all as 'apply' left them");
+	if (survey->mendable)
+		verdict = "and not all are as 'apply' left them:";
+	else if (count)
+		verdict = "and some reach outside their trees:";
+	say("files        %" PRIu64 " looked at, %s", survey->files, verdict);
 	for (size_t i = 0; i < count && i < MAX_PRINTED; i++)
 		say("             - %s", json_string_value(json_object_get(
 						 json_array_get(survey->findings, i), "problem")));
 	if (count > MAX_PRINTED)
 		say("             - and %zu more, which --json lists", count - MAX_PRINTED);
-	if (count)
+	if (survey->mendable)
 		say("             If you trust what is there now, apply the policy again.");
 	if (survey->partial)
 		say("             There may be more: --all-files looks at every one.");

@@ -12,6 +12,8 @@ struct file_survey {
 	bool made;
 	/* It stopped at its limit. */
 	bool partial;
+	/* Applying the policy again would do away with some of the findings. */
+	bool mendable;
 	uint64_t files;
 	/* An object for each thing that is wrong, and NULL if nothing is. */
 	json_t *findings;

@@ -89,6 +89,8 @@ const struct command commands[] = {
 	    { "recursive", 'r', NULL, "also everything below each PATH", .flag = &given.recursive },
 	    { "no-dereference", 0, NULL, "change a symbolic link itself",
 	      .flag = &given.no_dereference },
+	    { "dry-run", 0, NULL, "only look for links that reach outside each tree",
+	      .flag = &given.dry_run, .needs = "recursive" },
 	    JSON_OPTION } },
 	{ "publish", command_publish, SEVERAL, "FILE DEST",
 	  "make a logged, unlabelled copy of a file",

@@ -214,10 +214,11 @@ json_t *json_of_label(const struct citadel_label *label)
 
 json_t *json_of_labelling(const struct citadel_labelling *labelling)
 {
-	return must(json_pack("{sI sI sI sI}", "changed", (json_int_t)labelling->changed,
+	return must(json_pack("{sI sI sI sI sI sI}", "changed", (json_int_t)labelling->changed,
 			      "unchanged", (json_int_t)labelling->unchanged, "busy",
-			      (json_int_t)labelling->busy, "failed",
-			      (json_int_t)labelling->failed));
+			      (json_int_t)labelling->busy, "failed", (json_int_t)labelling->failed,
+			      "links_out", (json_int_t)labelling->links_out, "named_outside",
+			      (json_int_t)labelling->named_outside));
 }
 
 void print_json(json_t *value)

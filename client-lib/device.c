@@ -157,4 +157,6 @@ void copy_labelling(struct citadel_labelling *labelling, const Citadel__Reply *r
 	labelling->unchanged = reply->labelling->unchanged;
 	labelling->busy = reply->labelling->busy;
 	labelling->failed = reply->labelling->failed;
+	labelling->links_out = reply->labelling->links_out;
+	labelling->named_outside = reply->labelling->named_outside;
 }

@@ -3,7 +3,7 @@
 
 #include "client-lib/internal.h"
 
-int citadel_survey(uint32_t from, bool quick, struct citadel_survey **survey)
+static int survey_next(uint32_t from, bool quick, bool unfinished, struct citadel_survey **survey)
 {
 	AUTO_RESULT struct citadel_survey *result = result_new(sizeof(*result));
 	Citadel__SurveyCall wanted = CITADEL__SURVEY_CALL__INIT;
@@ -13,6 +13,7 @@ int citadel_survey(uint32_t from, bool quick, struct citadel_survey **survey)
 
 	*survey = NULL;
 	wanted.from = from;
+	wanted.unfinished = unfinished;
 	call.call_case = CITADEL__CALL__CALL_SURVEY;
 	call.survey = &wanted;
 	exchange.request.quick = quick;
@@ -31,9 +32,22 @@ int citadel_survey(uint32_t from, bool quick, struct citadel_survey **survey)
 		.labelled = counts.unchanged,
 		.unlabelled = counts.changed,
 		.unreadable = counts.failed,
+		.links_out = counts.links_out,
+		.named_outside = counts.named_outside,
+		.interrupted = exchange.answer->surveyed->interrupted,
 	};
 	*survey = TAKE(result);
 	return 0;
+}
+
+int citadel_survey(uint32_t from, bool quick, struct citadel_survey **survey)
+{
+	return survey_next(from, quick, false, survey);
+}
+
+int citadel_unfinished(uint32_t from, struct citadel_survey **survey)
+{
+	return survey_next(from, false, true, survey);
 }
 
 int citadel_files_walked(uint64_t *count)

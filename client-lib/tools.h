@@ -18,10 +18,17 @@ struct citadel_survey {
 	bool replaced;
 	/* In the tree of a "path". Any other kind can only be unreadable. */
 	uint64_t labelled, unlabelled, unreadable;
+	/* As in struct citadel_labelling. */
+	uint64_t links_out, named_outside;
+	/* From citadel_unfinished(): `apply` did not come to its end. Else it left some files. */
+	bool interrupted;
 };
 
 /* Start from 0. After the last file *survey is NULL. `quick` is as in a Request. */
 int citadel_survey(uint32_t from, bool quick, struct citadel_survey **survey);
+
+/* The same, but it only names the `paths` rows whose labelling was not finished. */
+int citadel_unfinished(uint32_t from, struct citadel_survey **survey);
 
 /* How many files this process has come to in labelling trees, in all its threads. */
 int citadel_files_walked(uint64_t *count);

@@ -7,11 +7,12 @@ STRESS_SECONDS ?= 600
 KILLS ?= 1000
 LOG_LAPS ?= 5
 CROWD ?= 10000
+CUTS ?= 1000
 FUZZ_SECONDS ?= 600
 DEEP_KERNEL ?= debug
 
 DEEP_STAGES := test-deep-guest test-deep-model test-deep-crowd test-deep-stress test-deep-kills \
-	test-deep-fuzz test-deep-image
+	test-deep-cuts test-deep-fuzz test-deep-image
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
 ifneq ($(filter deps test-deep test-deep-image,$(MAKECMDGOALS)),)
@@ -21,7 +22,7 @@ endif
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -crowd, -stress, -kills, -fuzz, -image
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -image
 
 test-deep-guest: deps venv
 	$(DEEP_PYTEST) $(WORKERS) --kernel=$(DEEP_KERNEL) tests/guest
@@ -38,6 +39,9 @@ test-deep-stress: deps venv
 test-deep-kills: deps venv
 	CITADEL_KILLS=$(KILLS) $(DEEP_PYTEST) tests/monitor/test_monitor_faults.py -k random
 	CITADEL_LOG_LAPS=$(LOG_LAPS) $(DEEP_PYTEST) tests/cli/test_cli_log_kept.py -k flood
+
+test-deep-cuts: deps venv
+	CITADEL_CUTS=$(CUTS) $(DEEP_PYTEST) tests/guest/test_power_cuts.py
 
 test-deep-fuzz: deps venv
 	CITADEL_FUZZ_SECONDS=$(FUZZ_SECONDS) $(DEEP_PYTEST) -rP tests/fuzz

@@ -208,8 +208,29 @@ static bool label_from(struct monitor *monitor, struct exchange *exchange, uint3
 	Citadel__Errand *errand = state_file_from(&monitor->sql, index, true, &exchange->arena);
 
 	exchange->reply.errand = errand;
-	monitor->labelling =
-		(struct labelling){ errand, exchange->relay->handle, errand ? errand->index : 0 };
+	monitor->labelling.active = errand;
+	monitor->labelling.index = errand ? errand->index : 0;
+	return handle_status(monitor, exchange);
+}
+
+/* The store is written only after the last path, since only then are the labels on the disk. */
+static bool take_labelled(struct monitor *monitor, struct exchange *exchange)
+{
+	struct labelling *labelling = &monitor->labelling;
+	uint32_t index = labelling->index;
+
+	if (exchange->relay->incomplete)
+		labelling->incomplete[index / 8] |= 1U << index % 8;
+	if (!label_from(monitor, exchange, index + 1))
+		return false;
+	if (labelling->active)
+		return true;
+	state_end_labelling(&monitor->sql, labelling->incomplete, index + 1);
+	if (!sql_succeeded(&monitor->sql, &exchange->problem) ||
+	    !monitor_commit_owners(monitor, &exchange->problem))
+		return FAIL(
+			&exchange->problem, FAILED,
+			"the policy is in force, but the store could not note that its paths are labelled; apply it again");
 	return handle_status(monitor, exchange);
 }
 
@@ -241,6 +262,7 @@ static bool advance(struct monitor *monitor, struct exchange *exchange)
 		return false;
 	staging_discard(staging);
 	monitor_send_epoch(monitor, exchange->now);
+	monitor->labelling = (struct labelling){ .handle = exchange->relay->handle };
 	return label_from(monitor, exchange, 0);
 }
 
@@ -294,6 +316,6 @@ bool handle_apply(struct monitor *monitor, struct exchange *exchange)
 	if (relay->step == CITADEL__STEP__STEP_TRANSITION)
 		return transition(monitor, exchange);
 	if (relay->step == CITADEL__STEP__STEP_LABELLED)
-		return label_from(monitor, exchange, relay->index + 1);
+		return take_labelled(monitor, exchange);
 	return FAIL(&exchange->problem, INVALID, "the kernel sent a step that is not known");
 }

@@ -31,6 +31,8 @@ struct labelling {
 	bool active;
 	uint64_t handle;
 	uint32_t index;
+	/* A bit for each index so far: whether some files were left. */
+	uint8_t incomplete[POLICY_MAX_FILES / 8];
 };
 
 /* The client that is carrying out the last order, if that was a repair. */

@@ -15,7 +15,8 @@ static const char tables[] =
 	"CREATE TABLE IF NOT EXISTS pieces (start INTEGER PRIMARY KEY, data BLOB NOT NULL);"
 	"CREATE TABLE IF NOT EXISTS files (position INTEGER PRIMARY KEY, kind INTEGER NOT NULL,"
 	" path TEXT NOT NULL, anchor INTEGER NOT NULL, inode INTEGER NOT NULL,"
-	" handle BLOB NOT NULL, digest BLOB NOT NULL);";
+	" handle BLOB NOT NULL, digest BLOB NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS unfinished (position INTEGER PRIMARY KEY);";
 
 bool state_create_tables(sqlite3 *db, struct problem *problem)
 {
@@ -73,6 +74,32 @@ void state_set_bundle(struct sql *sql, ProtobufCBinaryData file, const struct bu
 				   SQL_BLOB(found->handle.data, found->handle.len),
 				   SQL_BLOB(found->digest.data, found->digest.len)));
 	}
+	sql_run(sql, "DELETE FROM unfinished", NULL);
+	sql_run(sql, "INSERT INTO unfinished SELECT -1 FROM files WHERE kind = ? LIMIT 1",
+		SQL_VALUES(SQL_INT(CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH)));
+}
+
+void state_end_labelling(struct sql *sql, const uint8_t *incomplete, uint32_t count)
+{
+	sql_run(sql, "DELETE FROM unfinished", NULL);
+	for (uint32_t i = 0; i < count; i++)
+		if (incomplete[i / 8] & 1U << i % 8)
+			sql_run(sql, "INSERT INTO unfinished VALUES (?)", SQL_VALUES(SQL_INT(i)));
+}
+
+Citadel__Errand *state_unfinished_from(struct sql *sql, uint32_t from, bool *interrupted,
+				       struct arena *arena)
+{
+	SCOPED_ROW *row = sql_query(sql,
+				    "SELECT position FROM unfinished"
+				    " WHERE position < 0 OR position >= ? ORDER BY position",
+				    SQL_VALUES(SQL_INT(from)));
+	int64_t position = row ? sqlite3_column_int64(row, 0) : 0;
+
+	*interrupted = position < 0;
+	if (!row)
+		return NULL;
+	return state_file_from(sql, *interrupted ? from : (uint32_t)position, true, arena);
 }
 
 ProtobufCBinaryData state_read_piece(struct sql *sql, uint64_t offset, struct arena *arena)
@@ -163,7 +190,8 @@ Citadel__Errand *state_file_from(struct sql *sql, uint32_t from, bool paths_only
 {
 	SCOPED_ROW *row = sql_query(
 		sql,
-		"SELECT position, path, inode, handle, kind FROM files"
+		"SELECT position, path, inode, handle, kind,"
+		" position = (SELECT max(position) FROM files) FROM files"
 		" WHERE position >= ? AND kind != ? AND (kind = ? OR NOT ?) ORDER BY position",
 		SQL_VALUES(SQL_INT(from), SQL_INT(CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET),
 			   SQL_INT(CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH), SQL_INT(paths_only)));
@@ -176,6 +204,8 @@ Citadel__Errand *state_file_from(struct sql *sql, uint32_t from, bool paths_only
 	errand->index = (uint32_t)sqlite3_column_int64(row, 0);
 	errand->path = arena_copy(arena, sql_bytes(row, 1));
 	errand->anchor = sqlite3_column_int(row, 4);
+	/* Files are in order of kind, and the paths come last. */
+	errand->last = paths_only && sqlite3_column_int(row, 5);
 	errand->file = file;
 	file->inode = (uint64_t)sqlite3_column_int64(row, 2);
 	file->handle = arena_copy(arena, sql_bytes(row, 3));

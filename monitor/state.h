@@ -36,9 +36,19 @@ struct state state_read(struct sql *sql);
 void state_set_owner(struct sql *sql, const uint8_t key[crypto_sign_PUBLICKEYBYTES],
 		     uint64_t order_serial);
 
-/* Replaces the bundle in force. There is one of @identities for each of @files. */
+/*
+ * Replaces the bundle in force. There is one of @identities for each of @files. All its paths are
+ * unfinished until state_end_labelling().
+ */
 void state_set_bundle(struct sql *sql, ProtobufCBinaryData file, const struct bundle *bundle,
 		      const struct policy_files *files, const struct identity *identities);
+
+/* Leaves unfinished only those of the first @count files whose bit is set in @incomplete. */
+void state_end_labelling(struct sql *sql, const uint8_t *incomplete, uint32_t count);
+
+/* As state_file_from(), for an unfinished path. *@interrupted if the labelling has not ended. */
+Citadel__Errand *state_unfinished_from(struct sql *sql, uint32_t from, bool *interrupted,
+				       struct arena *arena);
 
 /* Some of the bundle in force, from @offset on: at most 32,000 bytes, and none at its end. */
 ProtobufCBinaryData state_read_piece(struct sql *sql, uint64_t offset, struct arena *arena);

@@ -17,8 +17,12 @@ bool handle_survey(struct monitor *monitor, struct exchange *exchange)
 	const Citadel__Relay *relay = exchange->relay;
 	struct arena *arena = &exchange->arena;
 	Citadel__Surveyed *surveyed = arena_message(arena, &citadel__surveyed__descriptor);
+	const Citadel__SurveyCall *call = exchange->call->survey;
+	bool interrupted = false;
 	Citadel__Errand *errand =
-		state_file_from(&monitor->sql, exchange->call->survey->from, false, arena);
+		call->unfinished
+			? state_unfinished_from(&monitor->sql, call->from, &interrupted, arena)
+			: state_file_from(&monitor->sql, call->from, false, arena);
 
 	if (!arena_succeeded(arena, &exchange->problem))
 		return false;
@@ -27,8 +31,11 @@ bool handle_survey(struct monitor *monitor, struct exchange *exchange)
 	surveyed->path = (char *)errand->path.data;
 	surveyed->kind = (char *)kind_name(errand->anchor);
 	surveyed->next = errand->index + 1;
+	surveyed->interrupted = interrupted;
 	exchange->result.result_case = CITADEL__RESULT__RESULT_SURVEYED;
 	exchange->result.surveyed = surveyed;
+	if (call->unfinished)
+		return true;
 	exchange->reply.errand = errand;
 	exchange->reply.descend = true;
 	exchange->reply.granted =

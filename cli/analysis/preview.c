@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "cli/analysis/preview.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,7 +9,9 @@
 #include "cli/analysis/look.h"
 #include "cli/compiler/compiler.h"
 #include "cli/keys.h"
+#include "cli/links.h"
 #include "cli/text.h"
+#include "client-lib/tools.h"
 #include "monitor/policy/check.h"
 #include "monitor/policy/files.h"
 
@@ -149,6 +152,80 @@ static void show_paths(const struct catalog *before, const struct catalog *after
 				  "would lose its row, but its files would keep", array);
 }
 
+static void show_finding(const char *path, const char *kind, uint64_t files, char *text,
+			 json_t *array)
+{
+	if (files && array)
+		json_array_append_new(array,
+				      json_pack("{ss so sI so}", "finding", kind, "path",
+						json_of_text(path), "files", (json_int_t)files,
+						"problem", json_of_text(text)));
+	else if (files)
+		say("Warning: %s.", text);
+	free(text);
+}
+
+static void show_links_of(const char *path, const struct citadel_labelling *counts, json_t *array)
+{
+	show_finding(path, "links_out", counts->links_out, links_out_text(counts->links_out, path),
+		     array);
+	show_finding(path, "named_outside", counts->named_outside,
+		     named_outside_text(counts->named_outside, path), array);
+	show_finding(path, "unreadable", counts->failed,
+		     format("not all of %s could be searched for links", path), array);
+}
+
+/* Root may not go inside a labelled tree, but the kernel surveys those of the policy in force. */
+static void show_links_in_force(const struct list *paths, struct list *done, json_t *array)
+{
+	for (uint32_t from = 0; paths->count;) {
+		AUTO_RESULT struct citadel_survey *file = NULL;
+
+		if (citadel_survey(from, false, &file) < 0 || !file)
+			return;
+		from = file->next;
+		if (strcmp(file->kind, "path") != 0 || file->replaced ||
+		    !list_search(paths, file->path))
+			continue;
+		show_links_of(file->path,
+			      &(struct citadel_labelling){ .failed = file->unreadable,
+							   .links_out = file->links_out,
+							   .named_outside = file->named_outside },
+			      array);
+		list_add(done, file->path);
+	}
+}
+
+static void show_links_of_new(const char *path, json_t *array)
+{
+	static const struct citadel_labelling unseen = { .failed = 1 };
+	AUTO_RESULT struct citadel_labelling *counts = NULL;
+	AUTO_CLOSE int fd = -1;
+	struct sight sight;
+
+	look_at(path, &sight, NULL);
+	if (sight.outcome == SIGHT_MISSING)
+		return;
+	if (sight.outcome == SIGHT_FOUND)
+		fd = open(sight.path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	show_links_of(path, fd < 0 || count_links(fd, &counts) < 0 ? &unseen : counts, array);
+}
+
+static void show_links(const Citadel__Policy *rows, json_t *array)
+{
+	AUTO_LIST struct list paths = { 0 };
+	AUTO_LIST struct list done = { 0 };
+
+	for (size_t i = 0; i < rows->n_paths; i++)
+		list_add(&paths, rows->paths[i]->path);
+	list_sort(&paths);
+	show_links_in_force(&paths, &done, array);
+	list_sort(&done);
+	for (size_t i = 0; i < paths.count; i++)
+		if (!list_search(&done, paths.items[i]))
+			show_links_of_new(paths.items[i], array);
+}
+
 /* What the kernel would say of a file, as far as that can be seen from here; or NULL. */
 static const char *unfit(const struct policy_file *file)
 {
@@ -233,6 +310,7 @@ static void show_changes(const struct catalog *before, const struct catalog *aft
 	show_rows(&added, '+', json_object_get(report, "added"));
 	show_settings(before->policy, after->policy, json_object_get(report, "settings"));
 	show_paths(before, after, json_object_get(report, "paths"));
+	show_links(after->policy, json_object_get(report, "links"));
 	if (!report)
 		say("Dry run: %zu row%s would be added and %zu removed. Nothing was changed.",
 		    added.count, plural(added.count), removed.count);
@@ -251,9 +329,9 @@ static int compare(const struct draft *draft, const Citadel__Policy *in_force,
 	object_to_kinds(&before, after.policy, &objections);
 	object_to_files(after.policy, &objections);
 	if (json)
-		report = must(json_pack("{sb sI s[] s[] s[] s[] so so}", "dry_run", true,
+		report = must(json_pack("{sb sI s[] s[] s[] s[] s[] so so}", "dry_run", true,
 					"serial_in_force", (json_int_t)in_force->serial, "added",
-					"removed", "settings", "paths", "warnings",
+					"removed", "settings", "paths", "links", "warnings",
 					json_of_warnings(warnings), "errors",
 					json_of_list(objections.items)));
 	show_changes(&before, &after, report);

@@ -73,10 +73,9 @@ def test_apply_counts_the_files_that_it_labels(site):
     assert "Files: 3 labelled, 2 unchanged, 0 busy, 0 failed." in site.apply(row).stdout
     assert site.tags("new") == [["payroll"]]
     report = site.json("citadel apply --json -", user="root", input=site.policy + row)
-    assert report == {
-        "serial": serial(site),
-        "files": {"changed": 0, "unchanged": 5, "busy": 0, "failed": 0},
-    }
+    counts = {"changed": 0, "unchanged": 5, "busy": 0, "failed": 0}
+    files = {**counts, "links_out": 0, "named_outside": 0}
+    assert report == {"serial": serial(site), "files": files}
 
 
 def test_a_busy_file_fails_apply_with_the_policy_in_force(site):

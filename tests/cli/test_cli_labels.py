@@ -49,9 +49,8 @@ def test_a_tree_with_a_busy_file(site):
         result = site.run(command, status=1)
     assert "1 busy" in result.stderr
     assert json.loads(result.stdout)[0]["changed"] == 4
-    assert site.json(command) == [
-        {"path": "tree", "changed": 1, "unchanged": 4, "busy": 0, "failed": 0}
-    ]
+    counts = {"changed": 1, "unchanged": 4, "busy": 0, "failed": 0}
+    assert site.json(command) == [{"path": "tree", **counts, "links_out": 1, "named_outside": 0}]
     assert site.tags("tree/a", "tree/sub/b", "outside") == [["draft"], ["draft"], []]
     site.run("citadel label -r --remove draft tree && cat tree/sub/b")
 

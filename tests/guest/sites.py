@@ -48,9 +48,13 @@ class Site:
         self._policy = None
         self.reset()
 
+    @staticmethod
+    def policy(*rows, base=BASE_POLICY):
+        return "\n".join((base, *rows, HUB_POLICY))
+
     def apply(self, *rows, base=BASE_POLICY, check=True):
         """Put these rows in force, on top of the base policy."""
-        self._policy = "\n".join((base, *rows, HUB_POLICY))
+        self._policy = self.policy(*rows, base=base)
         if self.guest.options.has_citadel:
             script = "cat >/run/probe/policy.sql && citadel apply /run/probe/policy.sql"
             return self.guest.run(script, input=self._policy, check=check)

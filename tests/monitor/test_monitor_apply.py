@@ -227,3 +227,33 @@ def test_transition_is_only_for_the_apply_that_committed(kernel, end):
     assert granted()
     end(kernel, index)
     assert not granted()
+
+
+def unfinished(kernel):
+    """Each such path, and whether that is because the apply was interrupted."""
+    found, start = {}, 0
+    while True:
+        call = {"survey": {"from": start, "unfinished": True}}
+        surveyed = kernel.relay(pb.ACTION_SURVEY, call, admin=True)[1].surveyed
+        if not surveyed.path:
+            return found
+        found[surveyed.path], start = surveyed.interrupted, surveyed.next
+
+
+def test_unfinished_labelling_is_remembered(kernel):
+    rows = release_to(2).grant(ALICE, "a", "add", program="/bin/p").path("/x", "a").path("/y", "a")
+    errand = kernel.commit(kernel.bundle(rows))[0].errand
+    assert not errand.last
+    assert kernel.step(pb.STEP_LABELLED, index=errand.index)[0].errand.last
+    assert unfinished(kernel.restart()) == {"/x": True, "/y": True}
+
+    errand = kernel.commit(kernel.bundle(rows))[0].errand
+    errand = kernel.step(pb.STEP_LABELLED, index=errand.index, incomplete=True)[0].errand
+    kernel.step(pb.STEP_LABELLED, index=errand.index)
+    assert unfinished(kernel.restart()) == {"/x": False}
+
+    kernel.apply(rows)
+    assert unfinished(kernel.restart()) == {}
+    kernel.commit(kernel.bundle(rows))
+    kernel.apply(release_to(2))
+    assert unfinished(kernel) == {}

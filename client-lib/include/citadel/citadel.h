@@ -136,6 +136,12 @@ struct citadel_labelling {
 	uint64_t unchanged;
 	uint64_t busy;
 	uint64_t failed;
+	/*
+	 * In a tree, and counted above as well: symbolic links that may lead out of it, to what
+	 * keeps its own label; and files that also have a name outside it, which shares theirs.
+	 */
+	uint64_t links_out;
+	uint64_t named_outside;
 };
 
 /* Also everything below `fd`. Symbolic links are not followed. */
@@ -145,7 +151,8 @@ struct citadel_labelling {
  * Changes the label of a file that the caller owns. Open it with O_PATH: the change is refused with
  * EBUSY while anything but a directory is open in any other way. The only flag is
  * CITADEL_RECURSIVE. Trouble with files below `fd` does not fail the call, so check the counts in
- * `labelling`, which may be NULL only without that flag.
+ * `labelling`, which may be NULL only without that flag. When it returns, the labels are on the
+ * disk.
  */
 int citadel_change_fd(int fd, const struct citadel_change *change, unsigned int flags,
 		      struct citadel_labelling **labelling) CITADEL_MUST_CHECK;

@@ -52,6 +52,8 @@ class citadel_labelling(Structure):
         ("unchanged", c_uint64),
         ("busy", c_uint64),
         ("failed", c_uint64),
+        ("links_out", c_uint64),
+        ("named_outside", c_uint64),
     )
 
 

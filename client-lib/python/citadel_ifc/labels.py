@@ -34,6 +34,9 @@ class Labelling:
     unchanged: int
     busy: int
     failed: int
+    # In a tree: symbolic links that may lead out of it, and files with a name outside it too.
+    links_out: int = 0
+    named_outside: int = 0
 
     @property
     def complete(self) -> bool:
@@ -139,4 +142,6 @@ def relabel(
         opened(file, follow_symlinks=follow_symlinks) as fd,
         result(_abi.citadel_labelling, "citadel_change_fd", fd, change, flags) as raw,
     ):
-        return Labelling(raw.changed, raw.unchanged, raw.busy, raw.failed)
+        return Labelling(
+            raw.changed, raw.unchanged, raw.busy, raw.failed, raw.links_out, raw.named_outside
+        )

@@ -11,7 +11,7 @@ citadel-y += anchor.o cache.o defer.o digest.o facts.o flow.o label.o output.o r
 citadel-y += meter.o refusal.o resolve.o
 
 # Changing labels and privileges
-citadel-y += alone.o change.o delegation.o pages.o relabel.o visit.o walk.o
+citadel-y += alone.o change.o delegation.o durable.o outside.o pages.o relabel.o visit.o walk.o
 
 # Hooks, and the objects that they judge
 citadel-y += descriptor.o device.o exec.o file.o hardened.o inet.o inode.o ioctl.o ipc.o

@@ -16,6 +16,7 @@
 #include "anchor.h"
 #include "descriptor.h"
 #include "device.h"
+#include "durable.h"
 #include "file.h"
 #include "recent.h"
 #include "use.h"
@@ -63,6 +64,7 @@ static int check_opening_noticed(struct file *file)
 static int check_access(struct file *file)
 {
 	struct inode *inode = file_inode(file);
+	int err;
 
 	if (unlikely(file->f_mode & FMODE_WRITE && READ_ONCE(citadel_inode(inode)->serial)))
 		citadel_forget_program(inode);
@@ -77,9 +79,10 @@ static int check_access(struct file *file)
 		return PTR_ERR_OR_ZERO(citadel_read_label(inode, file->f_path.dentry));
 
 	/* An access mode of 3 allows ioctls alone, and has neither flag. */
-	return citadel_check_content(file, citadel_operations(file->f_mode & FMODE_READ,
-							      file->f_mode & FMODE_WRITE) ?:
-					   CITADEL_RW);
+	err = citadel_check_content(file, citadel_operations(file->f_mode & FMODE_READ,
+							     file->f_mode & FMODE_WRITE) ?:
+					  CITADEL_RW);
+	return err || !(file->f_mode & FMODE_WRITE) ? err : citadel_before_writing(inode);
 }
 
 static noinline int check_open(struct file *file)

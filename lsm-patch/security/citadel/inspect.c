@@ -73,6 +73,7 @@ static int survey_tree(struct citadel_exchange *exchange, const struct path *top
 {
 	struct citadel_walk walk = {
 		.relay = &exchange->relay,
+		.row = exchange->relayed.reply.errand.path,
 		.recursive = true,
 		.survey = true,
 		.most_files = exchange->request.quick ? CITADEL_QUICK_FILES : 0,

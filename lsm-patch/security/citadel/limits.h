@@ -66,6 +66,13 @@
 /* Directories below the top of a tree that is being labelled. */
 #define CITADEL_MAX_WALK_DEPTH		2048
 
+/* File systems that labelling goes on in before it flushes them. */
+#define CITADEL_MAX_TOUCHED		64
+
+/* Files with names that a walk has yet to meet, and those of them whose path it keeps. */
+#define CITADEL_MAX_SHARED		1048576U
+#define CITADEL_MAX_SHARED_PATHS	256
+
 /* A quick survey's files in one tree, and bytes in one program. */
 #define CITADEL_QUICK_FILES		20000
 #define CITADEL_QUICK_BYTES		(256 << 20)

@@ -144,6 +144,7 @@ static const struct citadel_pb_field errand_fields[] = {
 	FIELD(errand, path, BYTES),
 	FIELD(errand, anchor, U32),
 	NESTED(errand, file, file_id),
+	FIELD(errand, last, BOOL),
 };
 
 static const struct citadel_pb_table errand_table = TABLE(errand);
@@ -173,6 +174,7 @@ static const struct citadel_pb_field relay_fields[] = {
 	FIELD(relay, peer, U32),
 	FIELD(relay, privilege, BYTES),
 	FIELD(relay, name, BYTES),
+	FIELD(relay, incomplete, BOOL),
 };
 
 static const struct citadel_pb_table relay_table = TABLE(relay);
@@ -263,6 +265,8 @@ static const struct citadel_pb_field labelling_fields[] = {
 	FIELD(labelling, unchanged, U64),
 	FIELD(labelling, busy, U64),
 	FIELD(labelling, failed, U64),
+	FIELD(labelling, links_out, U64),
+	FIELD(labelling, named_outside, U64),
 };
 
 static const struct citadel_pb_table labelling_table = TABLE(labelling);

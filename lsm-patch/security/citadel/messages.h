@@ -212,6 +212,7 @@ struct citadel_pb_errand {
 	struct citadel_bytes path;
 	u32 anchor;
 	struct citadel_pb_file_id file;
+	bool last;
 };
 
 struct citadel_pb_resolved {
@@ -239,6 +240,7 @@ struct citadel_pb_relay {
 	u32 peer;
 	struct citadel_bytes privilege;
 	struct citadel_bytes name;
+	bool incomplete;
 };
 
 struct citadel_pb_relay_reply {
@@ -318,6 +320,8 @@ struct citadel_pb_labelling {
 	u64 unchanged;
 	u64 busy;
 	u64 failed;
+	u64 links_out;
+	u64 named_outside;
 };
 
 struct citadel_pb_reply {

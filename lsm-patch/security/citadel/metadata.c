@@ -10,6 +10,7 @@
 
 #include "anchor.h"
 #include "defer.h"
+#include "durable.h"
 #include "use.h"
 
 static unsigned long permission_operations(const struct inode *inode, int mask)
@@ -146,9 +147,12 @@ static int hook_inode_getattr(const struct path *path)
 
 static int hook_inode_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iattr *attr)
 {
-	if (attr->ia_valid & ATTR_SIZE)
-		citadel_forget_program(d_inode(dentry));
-	return citadel_check_metadata(dentry, NULL, CITADEL_WRITE);
+	if (!(attr->ia_valid & ATTR_SIZE))
+		return citadel_check_metadata(dentry, NULL, CITADEL_WRITE);
+	citadel_forget_program(d_inode(dentry));
+	/* It zeroes the end of the last block in place. */
+	return citadel_check_metadata(dentry, NULL, CITADEL_WRITE) ?:
+	       citadel_before_writing(d_inode(dentry));
 }
 
 static int hook_sb_statfs(struct dentry *dentry)

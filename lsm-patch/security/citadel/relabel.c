@@ -87,6 +87,26 @@ static int store(const struct path *path, const struct citadel_label *label)
 				     sizeof(xattr), 0);
 }
 
+static bool has_unwritten_pages(struct inode *inode)
+{
+	return S_ISREG(inode->i_mode) &&
+	       (mapping_tagged(inode->i_mapping, PAGECACHE_TAG_DIRTY) ||
+		mapping_tagged(inode->i_mapping, PAGECACHE_TAG_WRITEBACK));
+}
+
+/*
+ * The disk may still hold what was overwritten, which must not get the new label
+ * unless it may flow there. The label's own commit empties the disk's cache first.
+ */
+static int write_content(struct inode *inode, const struct citadel_label *from,
+			 const struct citadel_label *to)
+{
+	if (!has_unwritten_pages(inode) ||
+	    (!citadel_is_mark(from) && citadel_rule_allows(to, from, CITADEL_READ)))
+		return 0;
+	return filemap_write_and_wait(inode->i_mapping);
+}
+
 static int relabel_locked(const struct path *path, struct file *own,
 			  const struct citadel_label *from, const struct citadel_label *to,
 			  const char **reason)
@@ -111,10 +131,13 @@ static int relabel_locked(const struct path *path, struct file *own,
 	if (!*reason && real != inode)
 		*reason = citadel_why_in_use(real, NULL);
 	if (!*reason) {
-		err = store(path, to);
+		err = write_content(real, from, to) ?: store(path, to);
 		if (err)
 			*reason = "its file system did not store the label";
 	}
+	/* This one is open already. An error here is met again when the batch is flushed. */
+	if (!err && own && own->f_mode & FMODE_WRITE)
+		citadel_commit_inode(inode);
 	WRITE_ONCE(*label, err ? from : to);
 	return err;
 }
@@ -127,8 +150,11 @@ int citadel_relabel(const struct path *path, struct file *own, const struct cita
 		    const struct citadel_label *to, const char **reason)
 {
 	struct inode *inode = d_inode(path->dentry);
-	int err = mnt_want_write(path->mnt);
+	int err;
 
+	if (!citadel_is_mark(from) && has_unwritten_pages(d_real_inode(path->dentry)))
+		citadel_learn_pair(to, from);
+	err = mnt_want_write(path->mnt);
 	if (err) {
 		*reason = "its file system is read-only";
 		return err;

@@ -9,6 +9,7 @@
 #include <linux/path.h>
 
 #include "ask.h"
+#include "durable.h"
 
 /* relabel.c */
 const char *citadel_why_in_use(struct inode *inode, struct file *own);
@@ -21,6 +22,10 @@ struct citadel_walk {
 	struct citadel_pb_relay *relay;
 	/* The caller's own open file at the top, if any. It does not count as busy. */
 	struct file *own;
+	/* What it changes is added to this, which the caller flushes. Not for a survey. */
+	struct citadel_batch *batch;
+	/* What the policy calls the top, if it does. */
+	struct citadel_bytes row;
 	bool recursive;
 	/* The owner's policy asks for it, so whose the files are does not matter. */
 	bool by_policy;

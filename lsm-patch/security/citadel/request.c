@@ -15,6 +15,7 @@
 
 #include "change.h"
 #include "delegation.h"
+#include "facts.h"
 #include "file.h"
 #include "hardened.h"
 #include "inode.h"
@@ -108,14 +109,23 @@ static int serve_present(struct citadel_exchange *exchange)
 	return err;
 }
 
+static int flush_labels(struct citadel_exchange *exchange, struct citadel_batch *batch)
+{
+	int err = citadel_batch_flush(batch);
+
+	return err ? citadel_fail(exchange, err, "the labels could not be written to the disk") : 0;
+}
+
 static int serve_relabel(struct citadel_exchange *exchange)
 {
 	/* Else the descriptor could be closed meanwhile, and a mapping pass for it. */
 	bool sole_user = atomic_read(&current->files->count) == 1;
 	struct file *file __free(fput) = fget_raw(exchange->request.fd);
+	struct citadel_batch *batch __free(kfree) = kzalloc(sizeof(*batch), GFP_KERNEL_ACCOUNT);
 	struct citadel_walk walk = {
 		.relay = &exchange->relay,
 		.own = sole_user ? file : NULL,
+		.batch = batch,
 		.recursive = exchange->request.recursive,
 		.counts.present = true,
 	};
@@ -123,49 +133,51 @@ static int serve_relabel(struct citadel_exchange *exchange)
 
 	if (!file)
 		return citadel_fail(exchange, -EBADF, "the descriptor is not open");
+	if (!batch)
+		return -ENOMEM;
+	/* Only the log is told, so the path need not be one that the caller may see. */
+	scoped_guard(citadel_internal)
+		citadel_name_path(exchange->name, file->f_path.mnt, file->f_path.dentry);
+	exchange->relay.name = citadel_text(exchange->name);
 	err = citadel_walk(&walk, &file->f_path);
 	exchange->relayed = walk.relayed;
 	exchange->reply.labelling = walk.counts;
-	return err ?: citadel_fail(exchange, walk.err, walk.reason);
+	return flush_labels(exchange, batch) ?: err ?:
+	       citadel_fail(exchange, walk.err, walk.reason);
 }
 
-/* When `apply` returns, its labels are on the disk. */
-static void sync_labels(struct super_block *sb)
-{
-	down_read(&sb->s_umount);
-	sync_filesystem(sb);
-	up_read(&sb->s_umount);
-}
-
-static int label_path(struct citadel_exchange *exchange, const struct citadel_pb_errand *errand)
+static int label_path(struct citadel_exchange *exchange, const struct citadel_pb_errand *errand,
+		      struct citadel_batch *batch)
 {
 	struct citadel_pb_labelling *counts = &exchange->reply.labelling;
 	struct citadel_walk walk = {
 		.relay = &exchange->relay,
+		.batch = batch,
+		.row = errand->path,
 		.recursive = true,
 		.by_policy = true,
 		.counts = *counts,
 	};
 	struct path path;
-	int err;
+	int err = 0;
 
 	if (citadel_find_again(errand, &path)) {
-		counts->failed++;
-		return 0;
+		walk.counts.failed++;
+	} else {
+		exchange->relay.step = CITADEL_STEP_TRANSITION;
+		err = citadel_walk(&walk, &path);
+		citadel_relayed_free(&walk.relayed);
+		path_put(&path);
 	}
-	exchange->relay.step = CITADEL_STEP_TRANSITION;
-	err = citadel_walk(&walk, &path);
-	/* Many rows that each name one file are left to the file system's own commits. */
-	if (walk.counts.changed > counts->changed && d_is_dir(path.dentry))
-		sync_labels(path.dentry->d_sb);
+	exchange->relay.incomplete = walk.counts.busy != counts->busy ||
+				     walk.counts.failed != counts->failed;
 	*counts = walk.counts;
-	citadel_relayed_free(&walk.relayed);
-	path_put(&path);
-	return err;
+	/* Once it hears of the last one, the monitor forgets that there was labelling to do. */
+	return err || !errand->last ? err : flush_labels(exchange, batch);
 }
 
 /* Runs the monitor's errands until it has no more. */
-static int serve_apply(struct citadel_exchange *exchange)
+static int run_errands(struct citadel_exchange *exchange, struct citadel_batch *batch)
 {
 	const struct citadel_pb_errand *errand = &exchange->relayed.reply.errand;
 	struct citadel_pb_relay *relay = &exchange->relay;
@@ -183,7 +195,7 @@ static int serve_apply(struct citadel_exchange *exchange)
 			relay->step = CITADEL_STEP_RESOLVED;
 			continue;
 		}
-		err = errand->kind == CITADEL_ERRAND_LABEL ? label_path(exchange, errand) :
+		err = errand->kind == CITADEL_ERRAND_LABEL ? label_path(exchange, errand, batch) :
 							     -EBADMSG;
 		if (err)
 			break;
@@ -194,6 +206,17 @@ static int serve_apply(struct citadel_exchange *exchange)
 	if (err)
 		citadel_relayed_free(&exchange->relayed);
 	return err;
+}
+
+static int serve_apply(struct citadel_exchange *exchange)
+{
+	struct citadel_batch *batch __free(kfree) = kzalloc(sizeof(*batch), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!batch)
+		return -ENOMEM;
+	err = run_errands(exchange, batch);
+	return flush_labels(exchange, batch) ?: err;
 }
 
 static int serve_why(struct citadel_exchange *exchange)

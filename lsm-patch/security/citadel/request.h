@@ -17,6 +17,7 @@ struct citadel_exchange {
 	/* Why it failed, unless citadel_ask_failure() can say. */
 	const char *reason;
 	u8 verdicts[CITADEL_MAX_FLOWS];
+	char name[CITADEL_MAX_OBJECT_NAME];
 };
 
 static inline int citadel_fail(struct citadel_exchange *exchange, int err, const char *reason)

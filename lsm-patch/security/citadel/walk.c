@@ -5,7 +5,8 @@
  * The kernel walks the tree, because whoever labels it may not be allowed to read
  * its names. They get counts, and the names of files that were left go into the
  * refusals under the directory's label. A directory is labelled before it is
- * read, so nothing unlabelled can be added behind the walk.
+ * read, so nothing unlabelled can be added behind the walk. Links that reach outside
+ * the tree are counted and named in the same way.
  */
 
 #include <linux/file.h>
@@ -16,10 +17,13 @@
 #include "delegation.h"
 #include "event.h"
 #include "inode.h"
+#include "outside.h"
 #include "refusal.h"
 #include "relabel.h"
 
 #define MEMO_SIZE	16
+/* Of each of the two kinds of link, so that one ring has room for both. */
+#define NAMED_LINKS	(CITADEL_RING_SIZE / 2)
 
 /* What the monitor said of one label. */
 struct transition {
@@ -49,6 +53,10 @@ struct walker {
 	bool refused;
 	/* The label that the top had. */
 	const struct citadel_label *top_label;
+	/* Empty if the caller may not know it. */
+	struct citadel_bytes top_path;
+	struct citadel_names names;
+	unsigned int named_links;
 };
 
 static int ask_transition(struct walker *walker, const struct citadel_label *from,
@@ -113,12 +121,32 @@ static const struct transition *find_transition(struct walker *walker,
 	return err ? ERR_PTR(err) : fresh;
 }
 
+static const struct citadel_label *label_of_names(const struct walker *walker)
+{
+	return walker->level ? walker->level->label : NULL;
+}
+
+/* Leaves a record for `citadel why` of @path, whose name is under @label. */
+static void name_file(const struct path *path, const struct citadel_label *label,
+		      const char *reason)
+{
+	struct citadel_object object = { .dentry = path->dentry, .mnt = path->mnt };
+	struct citadel_question question = {};
+
+	citadel_current_subject(&question.subject);
+	if (label) {
+		/* The record would hold what both labels protect, and can be under only one. */
+		if (question.subject.label && question.subject.label != label)
+			return;
+		question.subject.label = label;
+	}
+	citadel_record_refusal(&question, &object, reason);
+}
+
 static void count_failure(struct walker *walker, const struct path *path, int err,
 			  const char *reason)
 {
-	struct citadel_object object = { .dentry = path->dentry, .mnt = path->mnt };
 	struct citadel_walk *walk = walker->walk;
-	struct citadel_question question = {};
 
 	if (err == -EBUSY)
 		walk->counts.busy++;
@@ -130,15 +158,51 @@ static void count_failure(struct walker *walker, const struct path *path, int er
 		walk->err = err;
 		walk->reason = reason;
 	}
+	name_file(path, label_of_names(walker), reason);
+}
 
-	citadel_current_subject(&question.subject);
-	if (walker->level && walker->level->label) {
-		/* The record would hold what both labels protect, and can be under only one. */
-		if (question.subject.label && question.subject.label != walker->level->label)
-			return;
-		question.subject.label = walker->level->label;
+/* Links must not push out the records of files that were left. */
+static bool may_name_link(struct walker *walker)
+{
+	const struct citadel_walk *walk = walker->walk;
+
+	if (walk->survey || walk->counts.busy || walk->counts.failed ||
+	    walker->named_links == NAMED_LINKS)
+		return false;
+	walker->named_links++;
+	return true;
+}
+
+static void note_links(struct walker *walker, const struct path *path)
+{
+	const struct inode *inode = d_inode(path->dentry);
+
+	if (inode->i_nlink > 1 && !S_ISCHR(inode->i_mode) && !S_ISBLK(inode->i_mode))
+		citadel_names_meet(&walker->names, path, label_of_names(walker));
+	if (!S_ISLNK(inode->i_mode) || !walker->level ||
+	    !citadel_link_leaves(path->dentry, walker->depth - 1, walker->top_path))
+		return;
+	walker->walk->counts.links_out++;
+	if (may_name_link(walker))
+		name_file(path, label_of_names(walker),
+			  "it leads out of the tree, to what keeps a label of its own");
+}
+
+/* Only a walk that is @whole can say that the names which it has not met are outside. */
+static void count_named_outside(struct walker *walker, bool whole)
+{
+	struct citadel_shared *shared;
+
+	if (whole)
+		walker->walk->counts.named_outside += walker->names.count + walker->names.untracked;
+	walker->named_links = 0;
+	while ((shared = citadel_names_first(&walker->names))) {
+		if (whole && shared->path.dentry && may_name_link(walker))
+			name_file(&shared->path, shared->label,
+				  "it also has a name outside the tree, which shares its label");
+		citadel_names_forget(&walker->names, shared);
+		cond_resched();
 	}
-	citadel_record_refusal(&question, &object, reason);
 }
 
 /*
@@ -185,17 +249,23 @@ static int label_one(struct walker *walker, const struct path *path)
 		err = -EACCES;
 		reason = "the policy does not allow this change of its label";
 	} else if (transition->to == from) {
+		citadel_batch_add(walk->batch, path, from, false);
 		walk->counts.unchanged++;
 	} else if (!walk->by_policy && !inode_owner_or_capable(mnt_idmap(path->mnt), inode)) {
 		err = -EPERM;
 		reason = "only its owner can relabel it";
 	} else {
+		citadel_batch_add(walk->batch, path, transition->to, true);
 		err = citadel_relabel(path, walker->level ? NULL : walk->own, from, transition->to,
 				      &reason);
 		walk->counts.changed += !err;
 	}
 	if (err == -ESTALE && !reason)
 		return err;
+	if (!err && !transition->descend && walk->recursive && S_ISDIR(inode->i_mode)) {
+		err = -EACCES;
+		reason = "to go inside takes 'add' or 'remove' on each of its secrecy tags";
+	}
 	if (err)
 		count_failure(walker, path, err, reason);
 	return transition->descend;
@@ -233,7 +303,7 @@ static int enter(struct walker *walker, const struct path *path)
 	level->context.actor = take_name;
 	level->label = citadel_inode_label(d_inode(path->dentry));
 	if (!level->label || citadel_is_mark(level->label))
-		level->label = walker->level ? walker->level->label : NULL;
+		level->label = label_of_names(walker);
 	level->above = walker->level;
 	walker->level = no_free_ptr(level);
 	walker->depth++;
@@ -260,10 +330,14 @@ static int visit(struct walker *walker, const struct path *path)
 	do
 		ret = fatal_signal_pending(current) ? -EINTR : label_one(walker, path);
 	while (ret == -ESTALE);
-	if (ret <= 0)
+	if (ret < 0)
 		return ret;
+	if (!walker->walk->recursive)
+		return 0;
 
-	if (walker->walk->recursive && d_is_dir(path->dentry)) {
+	if (!d_is_dir(path->dentry)) {
+		note_links(walker, path);
+	} else if (ret) {
 		ret = enter(walker, path);
 		if (ret)
 			count_failure(walker, path, ret, "it cannot be read, or is too deep");
@@ -312,26 +386,41 @@ static int step(struct walker *walker)
 	return 0;
 }
 
+/* The task is not yet marked internal, so a path that it may not see is withheld. */
+static struct citadel_bytes path_of_top(const struct citadel_walk *walk, const struct path *top,
+					char *room)
+{
+	const char *name = room ? d_path(top, room, PATH_MAX) : NULL;
+
+	return !IS_ERR_OR_NULL(name) && *name == '/' ? citadel_text(name) : walk->row;
+}
+
 /* Adds to @walk's counts. Returns 0, or an error from citadel_relay(). */
 int citadel_walk(struct citadel_walk *walk, const struct path *top)
 {
 	struct walker *walker __free(kfree) = kzalloc(sizeof(*walker), GFP_KERNEL_ACCOUNT);
+	char *room __free(kfree) = walk->recursive && d_is_dir(top->dentry) ?
+		kmalloc(PATH_MAX, GFP_KERNEL_ACCOUNT) : NULL;
 	u64 before = walk->counts.changed;
+	bool whole = true;
 	int err;
 
 	if (!walker)
 		return -ENOMEM;
 	walker->walk = walk;
+	walker->top_path = path_of_top(walk, top, room);
 
 	guard(citadel_internal)();
 	err = visit(walker, top);
 	while (walker->level) {
-		if (err || (walk->most_files && walker->files >= walk->most_files))
-			leave(walker);
-		else
+		whole = !err && (!walk->most_files || walker->files < walk->most_files);
+		if (whole)
 			err = step(walker);
+		else
+			leave(walker);
 		cond_resched();
 	}
+	count_named_outside(walker, whole);
 	if (walk->counts.changed != before && !walk->survey)
 		citadel_report_relabel(top, walker->top_label,
 				       citadel_inode_label(d_inode(top->dentry)),
