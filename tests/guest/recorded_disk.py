@@ -72,10 +72,10 @@ class RecordedDisk:
                     block = entry.data[at : at + BLOCK]
                     image[entry.offset + at : entry.offset + at + len(block)] = block
         self._cut.write_bytes(image)
-        # It exits 1 if it has changed something.
-        run_tool(
-            "sh", "-c", 'PATH=$PATH:/sbin; e2fsck -yE journal_only "$0"; [ $? -le 1 ]', self._cut
-        )
+        # It exits 1 if it has changed something, and no higher if the recovery has failed.
+        recover = 'PATH=$PATH:/sbin; e2fsck -yE journal_only "$0" 2>&1; [ $? -le 1 ]'
+        said = run_tool("sh", "-c", recover, self._cut)
+        assert "while recovering" not in said, said
         verbs = ("imap {}", "cat {}", "ea_get -x {} security.citadel")
         commands = [verb.format(path.removeprefix(TOP)) for path in paths for verb in verbs]
         answers = self._debugfs(self._cut, commands, "-n")

@@ -21,9 +21,9 @@ from sites import BOB, SECRET, TRUSTED, Site, row
 CUTS = int(os.environ.get("CITADEL_CUTS", "24"))
 SEED = int(os.environ.get("CITADEL_SEED", "1"))
 # The features of the file system, and how it is mounted. It commits only when it is told to.
+# fast_commit is left out, since e2fsck 1.47.0 fails to recover most such journals.
 KINDS = {
     "ordered": ("has_journal", "commit=600"),
-    "fast-commit": ("fast_commit", "commit=600"),
     "journalled": ("has_journal", "commit=600,data=journal"),
 }
 if "CITADEL_CUTS" not in os.environ:
