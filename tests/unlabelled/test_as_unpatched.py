@@ -20,7 +20,7 @@ from citadel_perf.peers import APPARMOR_FOLDER, load_apparmor_profile
 
 PR_SET_KEEPCAPS, CAP_PERFMON = 8, 38
 SMACK = "/sys/fs/smackfs"
-# It may keep its link to the hub, and no more.
+# Under "bare" it may keep its link to the hub, and no more.
 PROFILE = """
 abi <kernel>,
 profile bare flags=(attach_disconnected) { network unix, unix, /run/probe/** rw, signal, }
@@ -116,8 +116,8 @@ def test_an_overlays_listing_fails_if_its_mounter_cannot_look_an_entry_up(site_u
     site = site_under("apparmor")
     layers, mounter = Layers.make(site), site.process(uid=ALICE)
     for name, mode in (("open", 0o777), ("shut", 0o744)):
-        for layer in (layers.lower, layers.upper):
-            site.root.call("mkdir", f"{layer}/{name}", mode)
+        site.root.call("mkdir", f"{layers.lower}/{name}", mode)
+        site.root.call("mkdir", f"{layers.upper}/{name}", 0o777)
         site.root.write_file(f"{layers.lower}/{name}/entry", b"")
     mounter.call("unshare", CLONE_NEWUSER | CLONE_NEWNS)
     for name, text in (
