@@ -4,8 +4,8 @@
  *
  * Loads Citadel in a guest, for guest/test_floods.py. It prints "ready" and starts when it has read
  * a line. The threads share the attempts, and stop early when standard input ends. Each then prints
- * how many of its attempts succeeded, how many failed, and why the last of those did. Each puts a
- * dot on standard error as it begins. For "changes" they are processes, with one attempt each.
+ * how many of its attempts succeeded, how many failed, and why the last of those did. For
+ * "changes" they are processes, with one attempt each.
  */
 #include <citadel/citadel.h>
 #include <err.h>
@@ -142,7 +142,6 @@ static void *run_thread(void *unused)
 		err(1, "%s", kind->name);
 	pthread_barrier_wait(&gate);
 	pthread_barrier_wait(&gate);
-	dprintf(STDERR_FILENO, ".");
 	for (; number < attempts && !stopped; number += threads) {
 		const char *failure = kind->attempt(fd, number);
 
@@ -200,7 +199,6 @@ static void change_at_once(void)
 		close(start[1]);
 		if (read(start[0], &byte, 1) != 0)
 			_exit(1);
-		dprintf(STDERR_FILENO, ".");
 		if (citadel_change_self(&change, 0, NULL) < 0)
 			dprintf(STDOUT_FILENO, "0 1 %s\n", citadel_reason());
 		else

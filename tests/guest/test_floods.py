@@ -82,10 +82,6 @@ class Flood:
     def start(self):
         self.process.write("\n")
 
-    def wait_until_begun(self):
-        """Until each thread is about to make its first attempt."""
-        self.process.read_until("." * self.threads, TIMEOUT, stderr=True)
-
     def outcome(self, threads):
         """Of the next threads to finish."""
         self.threads -= threads
@@ -165,18 +161,23 @@ def monitor_paused(site):
         site.guest.run(f"kill -CONT {pid}")
 
 
+def wait_until_idle(site):
+    """Until nothing runs but the one who looks."""
+    script = "until sleep 0.5 && grep -qx 'procs_running 1' /proc/stat; do :; done"
+    site.guest.run(script, timeout=TIMEOUT)
+
+
 @pytest.mark.parametrize("kind", ["misses", "requests", "writes", "changes"])
 def test_a_crowd_waits_its_turn(site, kind):
     folder = site.directory()
     site.apply(*ROWS, loopback_release("anyone"), release(f"directory:{folder}"))
-    bob = Bystander(site)
     with Flood(site, kind, CROWD, CROWD, cwd=folder) as flood:
         # A new policy ends every reservation.
         site.apply(*ROWS, loopback_release("anyone"), release(f"directory:{folder}"))
-        usage = Usage(site)
+        bob, usage = Bystander(site), Usage(site)
         with monitor_paused(site):
             flood.start()
-            flood.wait_until_begun()
+            wait_until_idle(site)
             bob.start_asking()
         assert bob.probe.finish(TIMEOUT) == 0
         assert flood.finish() == (CROWD, 0, set())

@@ -11,7 +11,7 @@ import stat
 import struct
 
 import pytest
-from file_calls import Layers, mounted, names
+from file_calls import Layers, mounted, names, set_xattr
 from probes import Buffer
 from sites import ALICE, BOB, Site
 from tasks import CLONE_NEWNS, CLONE_NEWUSER, count_time, error_of, kernel_log, sysctl, wait_until
@@ -23,6 +23,7 @@ SMACK = "/sys/fs/smackfs"
 # Under "bare" it may keep its link to the hub, and no more.
 PROFILE = """
 abi <kernel>,
+profile wide flags=(attach_disconnected) { file, network unix, unix, signal, change_profile, }
 profile bare flags=(attach_disconnected) { network unix, unix, /run/probe/** rw, signal, }
 """
 
@@ -49,11 +50,12 @@ def test_the_patches_call_no_hook_that_another_module_implements(checkout):
         line
         for patch in (checkout / "lsm-patch/patches").rglob("*.patch")
         for line in patch.read_text().splitlines()
-        if line.startswith("+") and not line.startswith(("+++", "+ *"))
+        if line.startswith("+") and not line.startswith(("+++", "+ *", "+/*"))
     ]
     text = "\n".join(added)
     own = set(re.findall(r"LSM_HOOK\(\w+, \w+, (\w+)", text))
     called = set(re.findall(r"\bsecurity_(\w+)\(", text))
+    called.remove("file_blob_size")  # no hook
     assert {"file_use", "task_report"} <= own & called
     # Each of these stands where the unpatched kernel makes the same call.
     assert called - own == {"capable", "task_prlimit"}
@@ -95,6 +97,7 @@ def test_apparmor_is_not_asked_about_splicing_between_pipes(site_under):
     load_apparmor_profile(site.guest, PROFILE)
     process, path = site.process(), f"{site.directory()}/fifo"
     process.call("mknod", path, stat.S_IFIFO | 0o666, 0)
+    process.write_file("/proc/self/attr/apparmor/current", b"changeprofile wide", flags=0)
     fifo, (outlet, inlet) = process.open(path, os.O_RDWR), process.pipe()
     process.write(fifo, b"ab")
     process.write_file("/proc/self/attr/apparmor/current", b"changeprofile bare", flags=0)
@@ -118,7 +121,9 @@ def test_an_overlays_listing_fails_if_its_mounter_cannot_look_an_entry_up(site_u
     for name, mode in (("open", 0o777), ("shut", 0o744)):
         site.root.call("mkdir", f"{layers.lower}/{name}", mode)
         site.root.call("mkdir", f"{layers.upper}/{name}", 0o777)
-        site.root.write_file(f"{layers.lower}/{name}/entry", b"")
+        site.root.call("mkdir", f"{layers.upper}/{name}/entry", 0o777)
+        # The entries of such a directory are looked up, for their inode numbers.
+        assert not set_xattr(site.root, f"{layers.upper}/{name}", b"y", "user.overlay.impure")
     mounter.call("unshare", CLONE_NEWUSER | CLONE_NEWNS)
     for name, text in (
         ("setgroups", "deny"),
