@@ -45,7 +45,8 @@ int compile_draft(struct draft *draft)
 	if (bundle_has_magic(bytes_of(&draft->file)))
 		return complain("%s is a signed bundle, not SQL", draft->name);
 	draft->policy.arena.budget = ROWS_BUDGET;
-	draft->policy.rows = compile(draft->name, &draft->file, &draft->policy.arena, &problem);
+	draft->policy.rows =
+		compile(draft->name, &draft->file, &draft->policy.arena, &draft->hidden, &problem);
 	return draft->policy.rows ? 0 : complain_at(draft->name, problem.line, problem.cause);
 }
 

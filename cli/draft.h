@@ -7,6 +7,7 @@
 #include <citadel/citadel.h>
 
 #include "cli/base.h"
+#include "cli/compiler/schema.h"
 #include "monitor/formats/bundle.h"
 
 /* A policy on its way from a file to a bundle. */
@@ -15,6 +16,8 @@ struct draft {
 	struct buffer file;
 	/* The rows, whether they were compiled or came in a bundle. */
 	struct bundle policy;
+	/* Set by compiling. A bundle does not record it. */
+	struct hidden_tables hidden;
 	unsigned char monitor_key[CITADEL_KEY_SIZE];
 	/* Set by signing. */
 	ProtobufCBinaryData bundle;

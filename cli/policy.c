@@ -18,15 +18,16 @@
 #include "monitor/policy/check.h"
 
 /* Refuses rows that would lock out the monitor, and finds the warnings for any others. */
-static int review(const struct arguments *arguments, const Citadel__Policy *rows,
+static int review(const struct arguments *arguments, const struct draft *draft,
 		  struct warnings *warnings)
 {
+	const Citadel__Policy *rows = draft->policy.rows;
 	AUTO_CATALOG struct catalog catalog = catalog_of(rows);
 	struct problem problem;
 
 	if (!check_lockout(&catalog, state_folder(arguments), &problem))
 		return complain_at(rows->source, problem.line, problem.cause);
-	*warnings = warnings_of(&catalog, (uint64_t)time(NULL));
+	*warnings = warnings_of(&catalog, &draft->hidden, (uint64_t)time(NULL));
 	return 0;
 }
 
@@ -43,7 +44,7 @@ int command_check(const struct arguments *arguments)
 	size_t count;
 
 	if (read_draft(&draft, arguments->operands[0]) < 0 || compile_draft(&draft) < 0 ||
-	    review(arguments, draft.policy.rows, &warnings) < 0)
+	    review(arguments, &draft, &warnings) < 0)
 		return EXIT_FAILURE;
 	print_warnings(&warnings, draft.policy.rows->source);
 	count = count_rows(draft.policy.rows);
@@ -115,7 +116,7 @@ int command_sign(const struct arguments *arguments)
 	if (!arguments->output && strcmp(arguments->operands[0], "-") == 0)
 		return wrong_usage(arguments->command, "signing standard input needs -o OUT");
 	if (read_draft(&draft, arguments->operands[0]) < 0 || compile_draft(&draft) < 0 ||
-	    review(arguments, draft.policy.rows, &warnings) < 0 ||
+	    review(arguments, &draft, &warnings) < 0 ||
 	    signer_for_any_machine(&signer, arguments->key,
 				   arguments->monitor ? monitor_key : NULL) < 0 ||
 	    sign_draft(&draft, &signer) < 0)
@@ -131,7 +132,7 @@ static int sign_for_this_machine(struct draft *draft, const struct arguments *ar
 {
 	AUTO_SIGNER struct signer signer = { 0 };
 
-	if (compile_draft(draft) < 0 || review(arguments, draft->policy.rows, warnings) < 0 ||
+	if (compile_draft(draft) < 0 || review(arguments, draft, warnings) < 0 ||
 	    signer_for_this_machine(&signer, arguments->key) < 0)
 		return -1;
 	return sign_draft(draft, &signer);
@@ -196,7 +197,7 @@ static int review_bundle(struct draft *draft, const struct arguments *arguments,
 	}
 	if (!policy_check(draft->policy.rows, &ignored))
 		return 0;
-	return review(arguments, draft->policy.rows, warnings);
+	return review(arguments, draft, warnings);
 }
 
 static int dry_run(const struct arguments *arguments)
@@ -205,7 +206,7 @@ static int dry_run(const struct arguments *arguments)
 	AUTO_DRAFT struct draft draft = { 0 };
 
 	if (load_draft(&draft, arguments->operands[0]) < 0 ||
-	    review(arguments, draft.policy.rows, &warnings) < 0)
+	    review(arguments, &draft, &warnings) < 0)
 		return -1;
 	print_warnings(&warnings, draft.policy.rows->source);
 	return preview_apply(&draft, &warnings, arguments->json);

@@ -133,6 +133,18 @@ static void review_path(struct review *review, const struct labelled_path *path)
 	}
 }
 
+static void review_hidden(struct review *review, const struct hidden_tables *hidden)
+{
+	const struct table *tables = schema_tables();
+
+	for (size_t i = 0; tables[i].name; i++)
+		if (hidden->lines[i])
+			add(review, hidden->lines[i], "void",
+			    format("this hides the built-in table %s, and its rows grant nothing; "
+				   "give it another name",
+				   tables[i].name));
+}
+
 static int compare_warnings(const void *left, const void *right)
 {
 	const struct warning *a = left, *b = right;
@@ -141,7 +153,8 @@ static int compare_warnings(const void *left, const void *right)
 				  : strcmp(a->text, b->text);
 }
 
-struct warnings warnings_of(const struct catalog *catalog, uint64_t now)
+struct warnings warnings_of(const struct catalog *catalog, const struct hidden_tables *hidden,
+			    uint64_t now)
 {
 	AUTO_FREE size_t *adds = must(calloc(catalog->row_count + 1, sizeof(*adds)));
 	const Citadel__SettingRow *permissive = permissive_row(catalog->policy);
@@ -154,6 +167,7 @@ struct warnings warnings_of(const struct catalog *catalog, uint64_t now)
 		review_row(&review, &catalog->rows[i]);
 	for (size_t i = 0; i < catalog->policy->n_paths; i++)
 		review_path(&review, &catalog->paths[i]);
+	review_hidden(&review, hidden);
 	if (permissive)
 		add(&review, permissive->line, "wide",
 		    format("in permissive mode no flow is refused, so no tag is protected"));

@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #include "cli/analysis/catalog.h"
+#include "cli/compiler/schema.h"
 
 struct warnings {
 	/* In order of line. */
@@ -18,7 +19,8 @@ struct warnings {
 	size_t count;
 };
 
-struct warnings warnings_of(const struct catalog *catalog, uint64_t now);
+struct warnings warnings_of(const struct catalog *catalog, const struct hidden_tables *hidden,
+			    uint64_t now);
 void warnings_free(struct warnings *warnings);
 
 #define AUTO_WARNINGS __attribute__((cleanup(warnings_free)))

@@ -239,7 +239,7 @@ static bool read_tables(struct compiler *compiler, Citadel__Policy *policy)
 {
 	sandbox_finish(&compiler->sandbox);
 	for (const struct table *table = schema_tables(); table->name; table++)
-		if (!read_table(compiler, table, policy))
+		if (sandbox_has(&compiler->sandbox, table) && !read_table(compiler, table, policy))
 			return false;
 	if (citadel__policy__get_packed_size(policy) > BUNDLE_MAX_SIZE - BUNDLE_OVERHEAD)
 		return FAIL(compiler->problem, LIMIT, "the rows would not fit a bundle of %zu MiB",
@@ -254,7 +254,7 @@ static void compiler_free(struct compiler *compiler)
 }
 
 static Citadel__Policy *compile_here(const char *name, struct buffer *source, struct arena *arena,
-				     struct problem *problem)
+				     struct hidden_tables *hidden, struct problem *problem)
 {
 	__attribute__((cleanup(compiler_free))) struct compiler compiler = {
 		.whos.arena = arena,
@@ -270,6 +270,7 @@ static Citadel__Policy *compile_here(const char *name, struct buffer *source, st
 	    !run_statements(&compiler.sandbox, source->data, problem) ||
 	    !read_tables(&compiler, policy) || !policy_check(policy, problem))
 		return NULL;
+	*hidden = compiler.sandbox.hidden;
 	return policy;
 }
 
@@ -279,29 +280,39 @@ struct job {
 	struct arena *arena;
 };
 
+/* Sends a struct hidden_tables, and then the packed rows. */
 static bool compile_and_send(void *argument, int fd, struct problem *problem)
 {
 	const struct job *job = argument;
-	const Citadel__Policy *policy = compile_here(job->name, job->source, job->arena, problem);
+	struct hidden_tables hidden;
+	const Citadel__Policy *policy =
+		compile_here(job->name, job->source, job->arena, &hidden, problem);
 	AUTO_FREE uint8_t *packed = NULL;
 
 	if (!policy)
 		return false;
 	packed = must(malloc(citadel__policy__get_packed_size(policy) + 1));
-	return write_all(fd, packed, citadel__policy__pack(policy, packed)) == 0 ||
+	return (write_all(fd, &hidden, sizeof(hidden)) == 0 &&
+		write_all(fd, packed, citadel__policy__pack(policy, packed)) == 0) ||
 	       FAIL(problem, FAILED, "cannot pass the rows on: %m");
 }
 
 Citadel__Policy *compile(const char *name, struct buffer *source, struct arena *arena,
-			 struct problem *problem)
+			 struct hidden_tables *hidden, struct problem *problem)
 {
 	AUTO_BUFFER struct buffer packed = { 0 };
 	struct job job = { name, source, arena };
+	ProtobufCBinaryData sent;
 	Citadel__Policy *policy;
 
-	if (!worker_run(compile_and_send, &job, BUNDLE_MAX_SIZE, &packed, problem))
+	if (!worker_run(compile_and_send, &job, sizeof(*hidden) + BUNDLE_MAX_SIZE, &packed,
+			problem))
 		return NULL;
-	policy = arena_unpack(arena, &citadel__policy__descriptor, bytes_of(&packed));
+	sent = bytes_of(&packed);
+	memcpy(hidden, sent.data, sizeof(*hidden));
+	sent.data += sizeof(*hidden);
+	sent.len -= sizeof(*hidden);
+	policy = arena_unpack(arena, &citadel__policy__descriptor, sent);
 	if (!policy)
 		problem_set(problem, CITADEL__CODE__CODE_FAILED, "out of memory");
 	return policy;

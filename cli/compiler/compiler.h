@@ -17,7 +17,7 @@
  * They belong to `arena`.
  */
 MUST_CHECK Citadel__Policy *compile(const char *name, struct buffer *source, struct arena *arena,
-				    struct problem *problem);
+				    struct hidden_tables *hidden, struct problem *problem);
 
 size_t count_rows(const Citadel__Policy *policy);
 /* Of a row of any table. */

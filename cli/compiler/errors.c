@@ -82,7 +82,7 @@ bool explain_failure(const struct sandbox *sandbox, struct problem *problem)
 		return false;
 	} else if (sscanf(message, "table %127s has no column named %127[^\n]", first, second) ==
 			   2 &&
-		   schema_find(first)) {
+		   sandbox_built_in(sandbox, first)) {
 		unknown_column(schema_find(first), second, problem);
 		return false;
 	} else if (sscanf(message, "no such column: %127[^\n]", first) == 1) {

@@ -19,10 +19,46 @@
 		(sandbox)->stopped = true;                                                        \
 	} while (0)
 
+static size_t index_of(const struct table *table)
+{
+	return (size_t)(table - schema_tables());
+}
+
+const struct table *sandbox_built_in(const struct sandbox *sandbox, const char *name)
+{
+	const struct table *table = schema_find(name);
+
+	if (table && table->can_be_hidden && !sandbox->needed_at[index_of(table)])
+		return NULL;
+	return table;
+}
+
+bool sandbox_has(const struct sandbox *sandbox, const struct table *table)
+{
+	/* A ROLLBACK may have undone its creation. Any other failure is left for the next query. */
+	return sandbox_built_in(sandbox, table->name) &&
+	       sqlite3_table_column_metadata(sandbox->db, "main", table->name, NULL, NULL, NULL,
+					     NULL, NULL, NULL) != SQLITE_ERROR;
+}
+
 static void guard_table(struct sandbox *sandbox, const char *name)
 {
-	if (schema_find(name))
+	if (sandbox_built_in(sandbox, name))
 		STOP(sandbox, "the table %s is built in: a policy may only change its rows", name);
+}
+
+/* The policy is creating a table or view. */
+static void claim_name(struct sandbox *sandbox, const char *name)
+{
+	const struct table *table = schema_find(name);
+
+	if (!table || !table->can_be_hidden)
+		guard_table(sandbox, name);
+	else if (sandbox->needed_at[index_of(table)])
+		STOP(sandbox, "line %u uses the built-in table %s; give this one another name",
+		     sandbox->needed_at[index_of(table)], table->name);
+	else if (!sandbox->hidden.lines[index_of(table)])
+		sandbox->hidden.lines[index_of(table)] = sandbox->line;
 }
 
 /* What is not listed is refused. A policy may keep tables and views of its own. */
@@ -44,7 +80,7 @@ static int authorize(void *data, int action, const char *first, const char *seco
 	case SQLITE_REINDEX:
 		break;
 	case SQLITE_UPDATE:
-		if (schema_find(first) && strcasecmp(second, "rowid") == 0)
+		if (sandbox_built_in(sandbox, first) && strcasecmp(second, "rowid") == 0)
 			STOP(sandbox, "a policy may not change a rowid");
 		break;
 	case SQLITE_FUNCTION:
@@ -56,6 +92,8 @@ static int authorize(void *data, int action, const char *first, const char *seco
 	case SQLITE_CREATE_TEMP_TABLE:
 	case SQLITE_CREATE_VIEW:
 	case SQLITE_CREATE_TEMP_VIEW:
+		claim_name(sandbox, first);
+		break;
 	case SQLITE_DROP_TABLE:
 	case SQLITE_DROP_TEMP_TABLE:
 	case SQLITE_DROP_VIEW:
@@ -96,7 +134,8 @@ static void note_origin(void *data, int action, const char *database, const char
 			sqlite3_int64 rowid)
 {
 	struct sandbox *sandbox = data;
-	const struct table *table = action == SQLITE_INSERT ? schema_find(name) : NULL;
+	const struct table *table =
+		action == SQLITE_INSERT ? sandbox_built_in(sandbox, name) : NULL;
 
 	(void)database;
 	if (!table)
@@ -112,9 +151,14 @@ static void note_origin(void *data, int action, const char *database, const char
 void sandbox_open(struct sandbox *sandbox)
 {
 	static const char *modules[] = { "json_each", "json_tree", NULL };
-	sqlite3 *db = schema_open();
+	sqlite3 *db = schema_open_blank();
 
 	*sandbox = (struct sandbox){ .db = db };
+	for (const struct table *table = schema_tables(); table->name; table++)
+		if (!table->can_be_hidden)
+			must(sqlite3_exec(db, table->definition, NULL, NULL, NULL) == SQLITE_OK
+				     ? db
+				     : NULL);
 	sqlite3_hard_heap_limit64((sqlite3_int64)MAX_MEMORY_MIB << 20);
 	sqlite3_limit(db, SQLITE_LIMIT_ATTACHED, 0);
 	sqlite3_limit(db, SQLITE_LIMIT_LENGTH, MAX_VALUE_SIZE);
@@ -133,6 +177,56 @@ void sandbox_close(struct sandbox *sandbox)
 	free(sandbox->origins);
 }
 
+/* The table of the schema that the last statement failed for lack of, or NULL. */
+static const struct table *missing_table(const struct sandbox *sandbox)
+{
+	static const char complaint[] = "no such table: ", database[] = "main.";
+	const char *text = sqlite3_errmsg(sandbox->db);
+
+	if (strncmp(text, complaint, strlen(complaint)) != 0)
+		return NULL;
+	text += strlen(complaint);
+	if (strncasecmp(text, database, strlen(database)) == 0)
+		text += strlen(database);
+	return schema_find(text);
+}
+
+static void provide_table(struct sandbox *sandbox, const struct table *table)
+{
+	uint32_t hidden_at = sandbox->hidden.lines[index_of(table)];
+
+	if (hidden_at) {
+		STOP(sandbox, "line %u hides the built-in table %s; give that one another name",
+		     hidden_at, table->name);
+		return;
+	}
+	sqlite3_set_authorizer(sandbox->db, NULL, NULL);
+	if (sqlite3_exec(sandbox->db, table->definition, NULL, NULL, NULL) != SQLITE_OK)
+		STOP(sandbox, "cannot use the built-in table %s: %s", table->name,
+		     sqlite3_errmsg(sandbox->db));
+	else if (!sandbox->needed_at[index_of(table)])
+		sandbox->needed_at[index_of(table)] = sandbox->line;
+	sqlite3_set_authorizer(sandbox->db, authorize, sandbox);
+}
+
+/* As sqlite3_prepare_v2(), with the built-in tables that the statement needs. */
+static int prepare(struct sandbox *sandbox, const char *statement, size_t size,
+		   sqlite3_stmt **prepared, const char **rest)
+{
+	bool provided[SCHEMA_MAX_TABLES] = { false };
+
+	for (;;) {
+		int code = sqlite3_prepare_v2(sandbox->db, statement, (int)size, prepared, rest);
+		const struct table *table = code == SQLITE_ERROR ? missing_table(sandbox) : NULL;
+
+		if (!table || !table->can_be_hidden || provided[index_of(table)] ||
+		    sandbox->stopped)
+			return code;
+		provide_table(sandbox, table);
+		provided[index_of(table)] = true;
+	}
+}
+
 int sandbox_run(struct sandbox *sandbox, const char *statement, size_t size, uint32_t line)
 {
 	sqlite3_stmt *prepared;
@@ -141,7 +235,7 @@ int sandbox_run(struct sandbox *sandbox, const char *statement, size_t size, uin
 
 	worker_at(line);
 	sandbox->line = line;
-	code = sqlite3_prepare_v2(sandbox->db, statement, (int)size, &prepared, &rest);
+	code = prepare(sandbox, statement, size, &prepared, &rest);
 	/* It would be NULL, which in `program` or `until` widens the row. */
 	if (code == SQLITE_OK && sqlite3_bind_parameter_count(prepared))
 		STOP(sandbox, "a parameter such as ? or $NAME has no value in a policy");

@@ -1,5 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The scratch database that a policy's SQL runs in. It can touch nothing else. */
+/*
+ * The scratch database that a policy's SQL runs in. It can touch nothing else.
+ *
+ * A table that can be hidden is created only when a statement would fail for lack of it, so a
+ * policy that is older than the table runs in just the database that it was written for. Whichever
+ * comes first, that or the policy's own table or view, has the name to the end. Otherwise a
+ * ROLLBACK could bring back the policy's table in place of the built-in one.
+ */
 #ifndef CITADEL_CLI_COMPILER_SANDBOX_H
 #define CITADEL_CLI_COMPILER_SANDBOX_H
 
@@ -20,6 +27,9 @@ struct sandbox {
 	struct origin *origins;
 	size_t origin_count;
 	uint64_t steps;
+	/* For each of schema_tables() that can be hidden, the line that first needed it; or 0. */
+	uint32_t needed_at[SCHEMA_MAX_TABLES];
+	struct hidden_tables hidden;
 	/* Set once the sandbox has stopped something, which SQLite itself reports only vaguely. */
 	bool stopped;
 	struct problem cause;
@@ -27,6 +37,11 @@ struct sandbox {
 
 void sandbox_open(struct sandbox *sandbox);
 void sandbox_close(struct sandbox *sandbox);
+
+/* As schema_find(), but NULL unless the name means the built-in table in this policy so far. */
+const struct table *sandbox_built_in(const struct sandbox *sandbox, const char *name);
+/* Whether the database holds that built-in table now. If not, it has no rows. */
+bool sandbox_has(const struct sandbox *sandbox, const struct table *table);
 
 /* Runs one statement, putting its rows down to `line`. Returns SQLite's result code. */
 int sandbox_run(struct sandbox *sandbox, const char *statement, size_t size, uint32_t line);
