@@ -111,10 +111,13 @@ static bool needs_record(const struct exchange *exchange)
 static bool not_recorded(struct exchange *exchange, const struct problem *why)
 {
 	struct problem cause = *why;
+	/* What follows a colon is the detail, and stays last. */
+	int length = (int)strcspn(cause.cause, ":");
 
-	problem_set(&exchange->problem, cause.code, "%.700s, so %s", cause.cause,
+	problem_set(&exchange->problem, cause.code, "%.*s, so %s%.300s", length, cause.cause,
 		    exchange->log_kind == LOG_KIND(PUBLISH) ? "nothing can be published"
-							    : "no tag can be removed");
+							    : "no tag can be removed",
+		    cause.cause + length);
 	return false;
 }
 

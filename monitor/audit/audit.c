@@ -18,6 +18,8 @@
 #define PROMISED_ROOM (OWNER_ROOM + (AUDIT_MAX_PROMISED + 2) * STRIDE)
 /* One holder's entries in that queue, in bytes. */
 #define SHARE ((size_t)256 << 10)
+/* With fewer blocks than this waiting, a labelled process's releases may exceed its share. */
+#define BURST (WRITER_QUEUE / 4)
 /* With more blocks than this waiting, one that is not full is sealed only on demand. */
 #define BEHIND 8
 #define USER_PATIENCE_SECONDS 3
@@ -54,6 +56,9 @@ static void carry(struct audit *audit, uint64_t number)
 	}
 	block.flags = htole32((le32toh(block.flags) & BLOCK_LOSS) | BLOCK_CARRIED);
 	memset(kept.holders.sizes, 0, sizeof(kept.holders.sizes));
+	/* An export that is under way may have passed the new slot, and be too late for the old. */
+	if (kept.sealed_as > audit->keep.exported)
+		kept.sealed_as = audit->last + 1;
 	append(audit, &block, &kept);
 }
 
@@ -101,8 +106,8 @@ static void seal_publications(struct audit *audit)
 		if (!page->entries[i].block)
 			page->entries[i].block = audit->last + 1;
 	audit->keep.promised = 0;
+	holders_put_largest_first(&page->holders);
 	append_page(audit, page, page->entries[0].block, 0);
-	memset(page->holders.sizes, 0, sizeof(page->holders.sizes));
 }
 
 static void flush(struct audit *audit, size_t left, uint64_t now)
@@ -127,6 +132,7 @@ bool audit_has_room(struct audit *audit, struct holder holder)
 	size_t backlog = writer_backlog(&audit->writer);
 
 	return backlog * BLOCK_ROOM < SHARE ||
+	       (holder.kind == (HOLDER_RELEASER | HOLDER_LABELLED) && backlog < BURST) ||
 	       (has_stride(audit, PROMISED_ROOM) &&
 		keep_size_of(&audit->keep, holder, audit->last, backlog) < SHARE);
 }

@@ -59,6 +59,22 @@ bool holders_add(struct holders *holders, struct holder holder, size_t size)
 	return true;
 }
 
+void holders_put_largest_first(struct holders *holders)
+{
+	const struct holders before = *holders;
+	uint32_t largest = 0;
+
+	for (uint32_t i = 1; i < before.count; i++)
+		if (before.sizes[i] > before.sizes[largest])
+			largest = i;
+	holders->accounts[0] = before.accounts[largest];
+	holders->kinds[0] = before.kinds[largest];
+	holders->sizes[0] = before.sizes[largest];
+	holders->accounts[largest] = before.accounts[0];
+	holders->kinds[largest] = before.kinds[0];
+	holders->sizes[largest] = before.sizes[0];
+}
+
 void keep_open(struct keep *keep)
 {
 	*keep = (struct keep){
@@ -257,17 +273,14 @@ size_t keep_size_of(const struct keep *keep, struct holder holder, uint64_t last
 
 size_t keep_publications(const struct keep *keep, uint32_t account, size_t *own)
 {
-	const struct holder holder = { account, HOLDER_PUBLISHER };
 	size_t all = 0;
 
 	*own = 0;
 	for (size_t slot = 0; slot < LOG_BLOCKS; slot++) {
-		const struct holders *holders = &keep->blocks[slot].holders;
-
 		if (!awaits_export(keep, slot))
 			continue;
 		all++;
-		*own += holders_find(holders, holder) < holders->count;
+		*own += keep->blocks[slot].holders.accounts[0] == account;
 	}
 	return all;
 }

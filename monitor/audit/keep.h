@@ -44,7 +44,7 @@ struct holders {
 
 /* What is known of the block in one slot. */
 struct kept {
-	/* The number that it had when its entries were sealed. */
+	/* An export up to this block has its entries: it was sealed, or last carried, as that. */
 	uint64_t sealed_as;
 	/* The last plan did not choose it. */
 	bool spare;
@@ -67,6 +67,7 @@ struct keep {
 
 /* Fails if @holder is new and there is no room for another. */
 bool holders_add(struct holders *holders, struct holder holder, size_t size);
+void holders_put_largest_first(struct holders *holders);
 
 /* Ends the process if it cannot. */
 void keep_open(struct keep *keep);
@@ -83,7 +84,10 @@ uint64_t keep_next_due(struct keep *keep, uint64_t last);
 /* The bytes of @holder's entries in the @count blocks that end at @last. */
 size_t keep_size_of(const struct keep *keep, struct holder holder, uint64_t last, size_t count);
 
-/* Blocks of publications that have not been exported: all, and those that @account is in. */
+/*
+ * Blocks of publications that have not been exported: all, and those where @account has the most.
+ * So whoever fills the rest of another's block pays for it.
+ */
 size_t keep_publications(const struct keep *keep, uint32_t account, size_t *own);
 
 #endif

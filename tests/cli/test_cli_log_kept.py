@@ -103,7 +103,10 @@ def test_publications_are_refused_rather_than_pushed_out(kernel, read):
     assert (result.code, "citadel log --export" in result.message) == (pb.CODE_LIMIT, True)
     assert "--export" in kernel.status().log_problem
     assert kernel.publish(subject(), label, b"/second")[0].granted
+    # An export that began before the flood may have missed what was carried while it was copied.
+    began = kernel.flush_log().number
     flood(kernel, LOG_BLOCKS)
+    kernel.call(log={"exported": began})
     assert not kernel.restart().publish(subject(uid=5, account=BOB), label)[0].granted
 
     last = export(kernel)
@@ -113,6 +116,18 @@ def test_publications_are_refused_rather_than_pushed_out(kernel, read):
     kernel.call(log={"exported": last})
     assert kernel.restart().publish(bob, label)[0].granted
     assert not kernel.status().log_problem
+
+
+def test_filling_anothers_blocks_of_publications_uses_up_only_ones_own_share(kernel):
+    kernel.start().apply(ROWS)
+    label, bob = kernel.label("a"), subject(uid=BOB)
+    for number in range(LOG_BLOCKS):
+        assert kernel.publish(subject(), label)[0].granted
+        if result := kernel.publish(bob, label, b"/%04000d" % number)[1].code:
+            break
+    assert result == pb.CODE_LIMIT
+    assert kernel.restart().publish(subject(), label)[0].granted
+    assert not kernel.publish(bob, label)[0].granted
 
 
 def test_verify_says_that_events_were_lost(kernel, read):

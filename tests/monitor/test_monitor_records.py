@@ -121,6 +121,8 @@ def test_nothing_is_let_out_or_ordered_while_the_log_fails(faulty):
     vouched, before = faulty.label("i"), faulty.status()
     restart_with(faulty, FAULT="broken", FAULT_IN_LOG="1")
     assert try_everything(faulty) == [pb.CODE_FAILED] * 5
+    message = faulty.publish(subject(), faulty.a)[1].message
+    assert message.startswith("the log cannot be written, so nothing can be published: No space")
     answer, status = release(faulty), faulty.status()
     assert (answer.verdict, answer.passing) == (REFUSE, True)
     assert (status.store_version, status.owner_key) == (before.store_version, before.owner_key)
@@ -176,16 +178,21 @@ def test_a_flood_fills_only_its_own_share_of_the_queue(stuck):
     assert len(stuck.events(RELEASE)) == 1
 
 
-def test_a_release_that_the_log_has_no_room_for_is_refused(stuck):
-    allowed = 0
+def test_a_release_is_refused_only_after_a_long_burst_on_a_stuck_disk(stuck):
+    tags, made, allowed = [letter * 60 for letter in "wxyz"], rows(), 0
+    for tag in tags:
+        made.tags(tag).release("anyone", tag, "accept:1")
+    stuck.apply(made)
+    label = stuck.label(*tags)
     with stuck.disk():
-        for start in range(100_000, 125_000, 250):
-            askers = (subject(stuck.a, uid, account=ALICE) for uid in range(start, start + 250))
+        for start in range(100_000, 120_000, 250):
+            askers = (subject(label, uid, account=ALICE) for uid in range(start, start + 250))
             questions = [pb.Question(subject=s, operation=WRITE, place=accept(1)) for s in askers]
             answers = stuck.exchange("question", *questions)
             allowed += sum(answer.verdict == ALLOW for answer in answers)
         assert (answers[-1].verdict, answers[-1].passing) == (REFUSE, True)
         assert release(stuck, BOB).verdict == ALLOW
+    assert allowed > 10_000
     assert release(stuck).verdict == ALLOW
     assert sum(count for _, count in stuck.events(RELEASE)) == allowed + 2
 
