@@ -41,6 +41,7 @@ CHANNELS = (
     Channel("emptying", "timing", "which pipe it empties next", 16384),
     Channel("cache", "resources", "which pages of a public file are cached", 4096),
     Channel("memory", "resources", "how much memory it reserves", 4096),
+    Channel("size", "resources", "the size of a file that the receiver may append to", 4096),
     Channel("opening", "resources", "which public files it has open", 4096),
     Channel("locking", "whole-file locks", "which public file it locks", 128, bound=128),
 )

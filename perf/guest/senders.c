@@ -9,6 +9,7 @@
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -311,6 +312,37 @@ static void receive_memory(uint8_t *bytes)
 	bytes[1] = pages / VALUES;
 }
 
+/* The size of a secret file, to which the receiver may append up to a limit of its own. */
+
+#define LEAST_SIZE ((off_t)1 << 20)
+
+static int appending;
+
+static void prepare_size(int supply)
+{
+	const struct rlimit limit = { LEAST_SIZE + VALUES, RLIM_INFINITY };
+
+	(void)supply;
+	appending = MUST(open("secret", O_WRONLY | O_APPEND | O_CLOEXEC));
+	MUST(setrlimit(RLIMIT_FSIZE, &limit));
+}
+
+static void send_size(const uint8_t *bytes)
+{
+	static int file;
+
+	if (!file)
+		file = MUST(open("secret", O_WRONLY));
+	MUST(ftruncate(file, LEAST_SIZE + *bytes));
+}
+
+static void receive_size(uint8_t *bytes)
+{
+	static const char filling[VALUES];
+
+	*bytes = VALUES - MUST(write(appending, filling, sizeof(filling)));
+}
+
 /* Public files. In the job, 0 stands for one that is not open. */
 
 #define FILES VALUES
@@ -395,6 +427,7 @@ static const struct covert_channel channels[] = {
 	{ "emptying", PICKS, prepare_emptying, send_emptying, receive_emptying },
 	{ "cache", CACHE_BYTES, prepare_cache, send_cache, receive_cache },
 	{ "memory", 2, prepare_memory, send_memory, receive_memory },
+	{ "size", 1, prepare_size, send_size, receive_size },
 	{ "opening", FILES / 8, prepare_files, send_opening, receive_opening },
 	{ "locking", 1, prepare_files, send_locking, receive_locking },
 };

@@ -17,7 +17,7 @@ from file_calls import PAGE, Layers, filled, map_page, memfd, read_all, ready
 from probes import THREAD, Buffer
 from sites import OTHER, SECRET, Site, release, row
 from sockets import message, socket_pair
-from tasks import error_of, wait_until_blocked
+from tasks import error_of, new_memory, wait_until_blocked
 
 from citadel_vm.guest import TEST_PROGRAMS
 
@@ -159,6 +159,35 @@ def test_a_long_input_arrives_whole_and_an_unread_one_is_left(site):
     assert site.guest.run(f"echo kept | {{ {run} true; cat; }}").stdout == "kept\n"
 
 
+def test_opening_standard_input_again_skips_nothing(site):
+    site.apply(release("output"))
+    script = "read a; head -c2 /dev/stdin; cat"
+    command = f"seq 3 | citadel run --secrecy {SECRET} -- sh -c '{script}'"
+    assert site.guest.run(command).stdout == "2\n3\n"
+
+
+def test_an_inherited_flock_can_be_taken_again_and_cleared(site):
+    path, holder, rival = site.file(), site.process(), site.process()
+    fd, other = holder.open(path), rival.open(path)
+    holder.call("flock", fd, fcntl.LOCK_EX)
+    job = holder.clone().change(add=[SECRET])
+    job.call("flock", fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    assert rival.error("flock", other, fcntl.LOCK_SH | fcntl.LOCK_NB) == "EAGAIN"
+    job.call("flock", fd, fcntl.LOCK_UN)
+    assert rival.error("flock", other, fcntl.LOCK_SH | fcntl.LOCK_NB) is None
+
+
+@each_label
+@pytest.mark.parametrize("whence", [os.SEEK_CUR, os.SEEK_END])
+def test_a_lock_does_not_tell_an_appender_the_offset_or_the_size(site, tags, whence):
+    holder = site.process()
+    fd = holder.open(site.file(*tags), os.O_WRONLY)
+    holder.write(fd, CONTENT)
+    ranges = (struct.pack("hhqqi4x", fcntl.F_WRLCK, whence, -back, 1, 0) for back in (10, 11))
+    errors = [holder.error("fcntl", fd, fcntl.F_SETLK, where) for where in ranges]
+    assert errors == (["EACCES"] * 2 if tags else [None, "EINVAL"])
+
+
 def test_locks_outlast_the_copy(site):
     path, job, rival = site.file(content=CONTENT), site.process(), site.process()
     whole = struct.pack("hhqqi4x", fcntl.F_RDLCK, 0, 0, 0, 0)
@@ -297,6 +326,41 @@ def test_a_reader_of_a_pipe_waits_for_data_and_for_the_end(site, call):
         wait_until_blocked(observer, job, call)
         holder.close(inlet) if end else holder.write(inlet, CONTENT)
         assert job.finish() == count
+
+
+def test_a_fault_in_the_readers_memory_does_not_pick_an_amount(site):
+    holder = site.process()
+    outlet, inlet = holder.pipe()
+    holder.write(inlet, bytes(3 * PAGE))
+    job = holder.clone().change(add=[SECRET])
+    room = new_memory(job, 3 * PAGE)
+    job.call("mprotect", room + PAGE, PAGE, 0)
+    assert job.call("read", outlet, room, 3 * PAGE) == PAGE
+    assert (unread(holder, outlet), unread(job, outlet)) == (0, 2 * PAGE)
+
+
+def test_a_buffer_is_not_taken_for_an_end_of_the_pipe(site):
+    """Else the pipe would seem to be held alone, and take the writer's next label."""
+    writer = site.process()
+    outlet, inlet = writer.pipe(0)
+    reader = writer.clone()
+    reader.close(inlet)
+    reader.start("read", outlet, Buffer(16), 16)
+    wait_until_blocked(site.root, reader, "read")
+    writer.change(add=[OTHER]).change(remove=[OTHER]).change(add=[SECRET])
+    assert error_of(writer.write, inlet, b"secret") == "EACCES"
+    writer.change(remove=[SECRET]).write(inlet, b"public!")
+    assert reader.finish() == len(b"public!")
+
+
+def test_a_reader_keeps_its_input_through_many_labels(site):
+    holder = site.process()
+    outlet, inlet = holder.pipe()
+    holder.write(inlet, CONTENT)
+    job = holder.clone().change(add=[SECRET])
+    for number, letter in enumerate(CONTENT):
+        assert job.read(outlet, 1) == bytes([letter])
+        job.change(**{"remove" if number % 2 else "add": [OTHER]})
 
 
 def test_epoll_knows_of_what_is_buffered(site):

@@ -213,6 +213,19 @@ def picking_a_message(site, holder):
     return lambda n: ("msgrcv", queue, Buffer(8), 0, 1 + n, IPC_NOWAIT)
 
 
+def taking_from_a_posix_queue(site, holder):
+    room = struct.pack("3q40x", 0, 2 * SAVED_TURNS, 1)
+    fd = holder.call("mq_open", f"q{site.unique()}", os.O_CREAT | os.O_RDWR, 0o600, room)
+    for _ in range(2 * SAVED_TURNS):
+        holder.call("mq_timedsend", fd, b".", 1, 0, None)
+    return lambda n: ("mq_timedreceive", fd, Buffer(1), 1, None, None)
+
+
+def seeking_in_a_secret_file_that_another_opened(site, holder):
+    fd = holder.open(site.file(SECRET), os.O_WRONLY)
+    return lambda n: ("lseek", fd, n, os.SEEK_SET)
+
+
 def user_ids(site, holder):
     return lambda n: ("setresuid", 3000 + n, -1, -1)
 
@@ -227,6 +240,9 @@ METERED = [
     opening_a_fifo,
     opening_a_leased_file,
     picking_a_message,
+    taking_from_a_posix_queue,
+    seeking_in_a_secret_file_that_another_opened,
+    user_ids,
 ]
 
 
@@ -234,7 +250,7 @@ def least_seconds(uses):
     return (uses - SAVED_TURNS) / TURNS_PER_SECOND
 
 
-@pytest.mark.parametrize("prepare", [*METERED, user_ids])
+@pytest.mark.parametrize("prepare", METERED)
 def test_it_works_but_only_so_often(site, prepare):
     """However slow the guest is, the uses cannot be over too soon."""
     holder, uses = site.process(), 2 * SAVED_TURNS

@@ -19,6 +19,7 @@
 #include <net/af_unix.h>
 
 #include "change.h"
+#include "descriptor.h"
 #include "device.h"
 #include "file.h"
 #include "flow.h"
@@ -200,7 +201,10 @@ static void move_open_file(struct file *file, const struct citadel_label *to)
 	const struct inode *inode = file_inode(file);
 	const struct citadel_label *label = citadel_inode_label(inode);
 
-	if (label == CITADEL_MARK(ANONYMOUS) || citadel_is_terminal(inode) ||
+	if (citadel_is_buffer(file))
+		citadel_move_buffer(file, to);
+	if (citadel_is_buffer(file) || label == CITADEL_MARK(ANONYMOUS) ||
+	    citadel_is_terminal(inode) ||
 	    (S_ISFIFO(inode->i_mode) && file->f_mode & FMODE_READ && label != to))
 		return;
 	citadel_file(file)->carried = true;
@@ -244,9 +248,12 @@ void citadel_move_lone_objects(const struct citadel_label *from, const struct ci
 		} else if (sock_from_file(file)) {
 			move_socket(&files, sock_from_file(file), from, to);
 		} else if (S_ISFIFO(list[i].inode->i_mode) || is_first_memfd(file)) {
-			while (end < files.count && list[end].inode == list[i].inode)
-				end++;
-			move_inode(list[i].inode, end - i, from, to);
+			unsigned int lone = 0;
+
+			/* Behind a buffer is an open file that others may hold. */
+			for (end = i; end < files.count && list[end].inode == list[i].inode; end++)
+				lone += !citadel_is_buffer(list[end].file);
+			move_inode(list[i].inode, lone, from, to);
 		}
 	}
 	for (unsigned int i = 0; i < files.count; i++)

@@ -15,7 +15,7 @@
 #include <linux/dnotify.h>
 #include <linux/fdtable.h>
 #include <linux/file.h>
-#include <linux/major.h>
+#include <linux/filelock.h>
 #include <linux/net.h>
 #include <linux/sched/signal.h>
 #include <linux/task_work.h>
@@ -56,11 +56,21 @@ static bool can_copy(const struct file *file)
 	return S_ISREG(inode->i_mode) || S_ISDIR(inode->i_mode);
 }
 
-/* One that is open for writing stays shared if it can, or writers would overlap. */
+static bool has_flocks(const struct file *file)
+{
+	const struct file_lock_context *locks = locks_inode_context(file_inode(file));
+
+	return locks && !list_empty_careful(&locks->flc_flock);
+}
+
+/*
+ * One that is open for writing stays shared if it can, or writers would overlap. So
+ * does one that may hold a lock, which its copy could neither take nor clear.
+ */
 static bool is_copied_ahead(const struct file *file)
 {
 	return !(file->f_mode & FMODE_WRITE) && !S_ISCHR(file_inode(file)->i_mode) &&
-	       offset_is_exposed(file) && can_copy(file);
+	       offset_is_exposed(file) && can_copy(file) && !has_flocks(file);
 }
 
 static struct file *open_again(struct file *file)
@@ -239,7 +249,12 @@ int citadel_check_taking(struct file *file)
 
 int citadel_check_seek(struct file *file)
 {
-	return is_exempt() ? 0 : check_offset(file, CITADEL_PLAIN);
+	if (is_exempt())
+		return 0;
+	/* A holder who may only write can find the offset out, by where writing fails. */
+	if (!offset_is_exposed(file))
+		return citadel_meter_label(READ_ONCE(citadel_file(file)->label), "an offset");
+	return check_offset(file, CITADEL_PLAIN);
 }
 
 /* A release to where the file leads covers its flags too. */

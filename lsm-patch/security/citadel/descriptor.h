@@ -8,6 +8,7 @@
 
 #include <linux/types.h>
 
+struct citadel_label;
 struct file;
 
 /* For the current task. They return as citadel_check() does, and do not sleep. */
@@ -22,6 +23,8 @@ void citadel_note_received(const struct file *file);
 
 /* pipe.c */
 struct file *citadel_buffer_pipe(struct file *source);
+bool citadel_is_buffer(const struct file *file);
+void citadel_move_buffer(struct file *file, const struct citadel_label *to);
 int citadel_prepare_splice(struct file *file, bool nowait);
 
 #endif /* _SECURITY_CITADEL_DESCRIPTOR_H */

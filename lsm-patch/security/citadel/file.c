@@ -176,15 +176,24 @@ static int hook_file_permission(struct file *file, int mask)
 	/* The socket hooks judge what passes through a socket. */
 	if (S_ISSOCK(inode->i_mode))
 		return 0;
-	if (likely(READ_ONCE(blob->label) == subject) &&
-	    (label == CITADEL_MARK(ANONYMOUS) ||
-	     citadel_rule_allows(subject, label, operations_of(mask))))
-		return 0;
-	return check_permission(file, mask);
+	if (likely(READ_ONCE(blob->label) == subject)) {
+		if (label == CITADEL_MARK(ANONYMOUS))
+			return 0;
+	} else if (mask & MAY_READ) {
+		return check_permission(file, mask);
+	}
+	return citadel_rule_allows(subject, label, operations_of(mask)) ? 0 :
+		check_permission(file, mask);
 }
 
 static noinline int check_other_use(struct file *file, int mask)
 {
+	const struct inode *inode = file_inode(file);
+
+	/* A message queue's other readers see it shrink, whoever opened it. */
+	if (mask & LSM_USE_TAKE && inode->i_sb->s_magic == MQUEUE_MAGIC)
+		return citadel_check_content(file, CITADEL_READ) ?:
+		       citadel_meter_label(citadel_known_label(inode, file), "a message queue");
 	if (mask & LSM_USE_TAKE)
 		return hook_file_permission(file, mask) ?:
 		       citadel_prepare_splice(file, mask & LSM_USE_NOWAIT);

@@ -14,7 +14,6 @@
 
 /* File systems without a magic number in <linux/magic.h>. */
 #define GFS2_MAGIC	0x01161970
-#define MQUEUE_MAGIC	0x19800202
 #define UBIFS_MAGIC	0x24051905
 #define ZFS_MAGIC	0x2fc12fc1
 

@@ -10,6 +10,9 @@
 
 #include "flow.h"
 
+/* It is not in <linux/magic.h>. */
+#define MQUEUE_MAGIC	0x19800202
+
 struct citadel_inode {
 	/* A label or a mark. */
 	const struct citadel_label *label;

@@ -42,6 +42,9 @@ bool citadel_take_turn(void)
 	struct citadel_task *task = citadel_task(current);
 	ktime_t now = ktime_get();
 
+	/* Else tasks could each keep one, and spend them together. */
+	if (task->turn < now - CITADEL_SAVED_TURNS * TURN_NS)
+		task->turn = 0;
 	if (!task->turn)
 		return book_turn(now, now);
 	if (task->turn > now)

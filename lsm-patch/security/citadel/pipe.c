@@ -9,6 +9,7 @@
  */
 
 #include <asm/ioctls.h>
+#include <linux/fdtable.h>
 #include <linux/file.h>
 #include <linux/fs.h>
 #include <linux/pipe_fs_i.h>
@@ -20,12 +21,17 @@
 #include "file.h"
 
 struct buffer {
-	/* Orders refills. It is not held while waiting. */
-	struct mutex lock;
-	/* The private pipe's two ends, neither of which blocks. */
-	struct file *ends[2];
+	/* The open files that read through it, which all have one label. */
+	refcount_t users;
+	/* The pipe, or the buffer of another label in front of it. Holds a reference. */
+	struct file *source;
 	/* How many buffers stand between this one and the real pipe. */
 	unsigned int depth;
+	/* Orders refills. It is not held while waiting. */
+	struct mutex lock;
+	/* The private pipe, and its two ends, neither of which blocks. */
+	struct pipe_inode_info *pipe;
+	struct file *ends[2];
 };
 
 static const struct file_operations buffer_operations;
@@ -37,21 +43,19 @@ static struct buffer *buffer_of(const struct file *file)
 
 static struct file *source_of(const struct file *file)
 {
-	return citadel_file(file)->original;
+	return buffer_of(file)->source;
 }
 
 static bool has_data(const struct buffer *buffer)
 {
-	return vfs_poll(buffer->ends[0], NULL) & EPOLLIN;
+	return !pipe_empty(READ_ONCE(buffer->pipe->head), READ_ONCE(buffer->pipe->tail));
 }
 
 static void set_writers(struct buffer *buffer, unsigned int writers)
 {
-	struct pipe_inode_info *pipe = buffer->ends[1]->private_data;
-
-	pipe_lock(pipe);
-	pipe->writers = writers;
-	pipe_unlock(pipe);
+	pipe_lock(buffer->pipe);
+	buffer->pipe->writers = writers;
+	pipe_unlock(buffer->pipe);
 }
 
 /* Returns 0 once reading the buffer gives data or the end of the input, or an error. */
@@ -82,34 +86,54 @@ static __poll_t buffer_poll(struct file *file, poll_table *wait)
 	return has_data(buffer_of(file)) ? events | EPOLLIN | EPOLLRDNORM : events;
 }
 
-static int wait_and_refill(struct file *file, bool nowait)
+/* Returns 0 when it is worth trying again. */
+static int wait_for_data(struct file *file, bool nowait)
 {
 	struct pipe_inode_info *pipe = file_inode(file)->i_pipe;
-	int err;
 
-	while ((err = refill(file)) == -EAGAIN && !nowait && !(file->f_flags & O_NONBLOCK))
-		if (wait_event_interruptible(pipe->rd_wait,
-					     buffer_poll(file, NULL) || !READ_ONCE(pipe->writers)))
-			return -ERESTARTSYS;
-	return err;
+	if (nowait || file->f_flags & O_NONBLOCK)
+		return -EAGAIN;
+	return wait_event_interruptible(pipe->rd_wait,
+					buffer_poll(file, NULL) || !READ_ONCE(pipe->writers));
+}
+
+static ssize_t read_from(struct file *end, struct iov_iter *to, int flags)
+{
+	struct kiocb iocb = { .ki_filp = end, .ki_flags = IOCB_NOWAIT | flags };
+
+	return end->f_op->read_iter(&iocb, to);
+}
+
+/* A read that takes all there is has nothing to hide, and goes past the buffer. */
+static ssize_t read_some(struct file *file, struct iov_iter *to)
+{
+	const struct buffer *buffer = buffer_of(file);
+
+	if (!buffer->depth && !has_data(buffer)) {
+		ssize_t len = read_from(buffer->source, to, IOCB_ATOMIC);
+
+		/* A fault in its own memory is another way for the reader to stop short. */
+		if (len != -EMSGSIZE && len != -EFAULT)
+			return len;
+	}
+	return refill(file) ?: read_from(buffer->ends[0], to, 0);
 }
 
 /* As with a pipe, a short read means that there was no more. */
 static ssize_t buffer_read_iter(struct kiocb *iocb, struct iov_iter *to)
 {
-	struct file *file = iocb->ki_filp, *end = buffer_of(file)->ends[0];
 	ssize_t total = 0, len = 0;
-	struct kiocb inner;
 
-	init_sync_kiocb(&inner, end);
 	while (iov_iter_count(to)) {
-		len = wait_and_refill(file, total || iocb->ki_flags & IOCB_NOWAIT);
-		if (len)
-			break;
-		len = end->f_op->read_iter(&inner, to);
-		if (len > 0)
+		len = read_some(iocb->ki_filp, to);
+		if (len > 0) {
 			total += len;
-		else if (len != -EAGAIN)
+			continue;
+		}
+		if (total || len != -EAGAIN)
+			break;
+		len = wait_for_data(iocb->ki_filp, iocb->ki_flags & IOCB_NOWAIT);
+		if (len)
 			break;
 	}
 	return total ?: len;
@@ -123,14 +147,20 @@ static long buffer_ioctl(struct file *file, unsigned int command, unsigned long 
 	return command == FIONREAD ? next->f_op->unlocked_ioctl(next, command, arg) : -ENOIOCTLCMD;
 }
 
-static int buffer_release(struct inode *inode, struct file *file)
+static void put_buffer(struct buffer *buffer)
 {
-	struct buffer *buffer = buffer_of(file);
-
+	if (!refcount_dec_and_test(&buffer->users))
+		return;
 	set_writers(buffer, 1);
 	fput(buffer->ends[0]);
 	fput(buffer->ends[1]);
+	fput(buffer->source);
 	kfree(buffer);
+}
+
+static int buffer_release(struct inode *inode, struct file *file)
+{
+	put_buffer(buffer_of(file));
 	return 0;
 }
 
@@ -141,40 +171,94 @@ static const struct file_operations buffer_operations = {
 	.release = buffer_release,
 };
 
-/* Returns a new open file, or an ERR_PTR(). The caller makes @source its original. */
-struct file *citadel_buffer_pipe(struct file *source)
+static struct buffer *new_buffer(struct file *source)
 {
 	struct buffer *buffer __free(kfree) = kzalloc(sizeof(*buffer), GFP_KERNEL_ACCOUNT);
-	struct file *file;
-	int err;
 
 	if (!buffer)
-		return ERR_PTR(-ENOMEM);
+		return NULL;
 	buffer->depth = buffer_of(source) ? buffer_of(source)->depth + 1 : 0;
-	if (buffer->depth == CITADEL_MAX_PIPE_BUFFERS || !get_pipe_info(source, true))
-		return ERR_PTR(-EINVAL);
+	if (buffer->depth == CITADEL_MAX_PIPE_BUFFERS || !get_pipe_info(source, true) ||
+	    create_pipe_files(buffer->ends, O_NONBLOCK))
+		return NULL;
+	refcount_set(&buffer->users, 1);
+	buffer->source = get_file(source);
+	buffer->pipe = buffer->ends[0]->private_data;
 	mutex_init(&buffer->lock);
 	lockdep_set_subclass(&buffer->lock, buffer->depth);
-	err = create_pipe_files(buffer->ends, O_NONBLOCK);
-	if (err)
-		return ERR_PTR(err);
+	return_ptr(buffer);
+}
+
+struct search {
+	const struct inode *inode;
+	struct buffer *found;
+};
+
+static int find_buffer(const void *data, struct file *file, unsigned int fd)
+{
+	struct search *search = (struct search *)data;
+
+	if (!buffer_of(file) || file_inode(file) != search->inode ||
+	    citadel_file(file)->label != citadel_current_label())
+		return 0;
+	search->found = buffer_of(file);
+	refcount_inc(&search->found->users);
+	return 1;
+}
+
+/*
+ * Returns an open file to stand for @source, or an ERR_PTR(). If the task has a buffer
+ * for that pipe they share it, so that opening /dev/stdin skips nothing.
+ */
+struct file *citadel_buffer_pipe(struct file *source)
+{
+	struct search search = { file_inode(source) };
+	struct buffer *buffer;
+	struct file *file;
+
+	/* What a buffer of another label has taken must not be skipped either. */
+	if (!buffer_of(source))
+		iterate_fd(current->files, 0, find_buffer, &search);
+	buffer = search.found ?: new_buffer(source);
+	if (!buffer)
+		return ERR_PTR(-ENOMEM);
 
 	file = alloc_file_clone(source, source->f_flags & O_NONBLOCK, &buffer_operations);
 	if (IS_ERR(file)) {
-		fput(buffer->ends[0]);
-		fput(buffer->ends[1]);
+		put_buffer(buffer);
 		return file;
 	}
-	file->private_data = no_free_ptr(buffer);
+	file->private_data = buffer;
 	stream_open(file_inode(file), file);
 	file->f_mode |= FMODE_NOWAIT;
 	return file;
 }
 
+bool citadel_is_buffer(const struct file *file)
+{
+	return buffer_of(file);
+}
+
+/* The process that alone holds @file, which has a buffer, is taking on a new label. */
+void citadel_move_buffer(struct file *file, const struct citadel_label *to)
+{
+	if (refcount_read(&buffer_of(file)->users) == 1)
+		WRITE_ONCE(citadel_file(file)->label, to);
+}
+
 /* For splice() and the like, which take from the private pipe directly. May sleep. */
 int citadel_prepare_splice(struct file *file, bool nowait)
 {
-	return buffer_of(file) ? wait_and_refill(file, nowait) : 0;
+	int err;
+
+	if (!buffer_of(file))
+		return 0;
+	while ((err = refill(file)) == -EAGAIN) {
+		err = wait_for_data(file, nowait);
+		if (err)
+			break;
+	}
+	return err;
 }
 
 static void hook_file_pipe(struct file *file, bool for_splice, struct file **real)

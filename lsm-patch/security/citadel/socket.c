@@ -272,15 +272,23 @@ static noinline int check_size(struct socket *sock, int size)
 	return err;
 }
 
+static noinline int check_not_unix(struct sock *sk)
+{
+	return check_source(sk);
+}
+
 static __always_inline int may_take(struct socket *sock, int size)
 {
+	const struct citadel_label *label;
 	struct sock *sk = sock->sk;
 
 	if (is_exempt(sock))
 		return 0;
-	if (citadel_sock_label(sk) != citadel_current_label())
+	label = citadel_sock_label(sk);
+	if (label != citadel_current_label() &&
+	    (READ_ONCE(citadel_sock(sk)->asked) != size || !citadel_allows(label, CITADEL_READ)))
 		return check_size(sock, size);
-	return kind_of(sk) == KIND_UNIX ? 0 : check_source(sk);
+	return sk->sk_family == AF_UNIX ? 0 : check_not_unix(sk);
 }
 
 static noinline int check_peek(struct socket *sock, int size, int flags)
