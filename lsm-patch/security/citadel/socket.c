@@ -167,13 +167,12 @@ static int hook_socket_listen(struct socket *sock, int backlog)
  */
 static int check_zerocopy(struct sock *sk, struct msghdr *msg)
 {
-	if (!citadel_current_label())
+	if (!citadel_current_label()) {
 		WRITE_ONCE(citadel_current_space()->lent, true);
-	else if (sk && sock_flag(sk, SOCK_ZEROCOPY))
-		return -ENOBUFS;
-	else
-		msg->msg_flags &= ~MSG_ZEROCOPY;
-	return 0;
+		return 0;
+	}
+	msg->msg_flags &= ~MSG_ZEROCOPY;
+	return sk && sock_flag(sk, SOCK_ZEROCOPY) ? -ENOBUFS : 0;
 }
 
 static int hook_socket_sendmsg(struct socket *sock, struct msghdr *msg, int size)
