@@ -115,7 +115,7 @@ def test_root_can_set_the_times_of_an_anonymous_file(site_under):
     assert state.unpack("72xq") == (4711,)
 
 
-def test_an_overlays_listing_fails_if_its_mounter_cannot_look_an_entry_up(site_under):
+def test_an_overlay_leaves_out_an_entry_that_its_mounter_cannot_look_up(site_under):
     site = site_under("apparmor")
     layers, mounter = Layers.make(site), site.process(uid=ALICE)
     for name, mode in (("open", 0o777), ("shut", 0o744)):
@@ -135,6 +135,4 @@ def test_an_overlays_listing_fails_if_its_mounter_cannot_look_an_entry_up(site_u
     merged = site.directory()
     mounter.call("mount", "none", merged, "overlay", 0, options)
     assert b"entry" in names(mounter, f"{merged}/open")
-    fd = mounter.open(f"{merged}/shut", os.O_DIRECTORY)
-    # The dots come first, and the error only with the next call.
-    assert "EACCES" in [mounter.error("getdents64", fd, Buffer(1024), 1024) for _ in range(2)]
+    assert b"entry" not in names(mounter, f"{merged}/shut")
