@@ -8,7 +8,7 @@
 
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Exits with status 1. The store is always fit to be left: see docs/storage.md. */
+/* Exits with status 1. The store is always fit to be left: see docs/internals/storage.md. */
 #define DIE(...) (say(__VA_ARGS__), exit_failing())
 _Noreturn void exit_failing(void);
 

@@ -6,7 +6,7 @@
 /* The bundle is kept in pieces that each fit a Result, so a download reads each byte once. */
 #define PIECE_SIZE 32000
 
-/* These are part of the store's format: see docs/storage.md. */
+/* These are part of the store's format: see docs/internals/storage.md. */
 static const char tables[] =
 	"CREATE TABLE IF NOT EXISTS owner (id INTEGER PRIMARY KEY, key BLOB NOT NULL,"
 	" serial INTEGER NOT NULL);"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Fixtures for all tests: the builds, the test vectors, and guests. See docs/development.md."""
+"""Fixtures for all tests: builds, test vectors and guests. See docs/internals/development.md."""
 
 import json
 from contextlib import ExitStack, closing, contextmanager, suppress

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The data key, what comes from it, and how it travels: see docs/storage.md. */
+/* The data key, what comes from it, and how it travels: see docs/internals/storage.md. */
 #ifndef CITADEL_FORMATS_KEYS_H
 #define CITADEL_FORMATS_KEYS_H
 

@@ -5,7 +5,7 @@
 
 #include "monitor/policy/model.h"
 
-/* These are part of the store's format: see docs/storage.md. */
+/* These are part of the store's format: see docs/internals/storage.md. */
 static const char lasting_tables[] =
 	"CREATE TABLE IF NOT EXISTS tags (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);"
 	"CREATE TABLE IF NOT EXISTS labels (id BLOB PRIMARY KEY, tags BLOB NOT NULL UNIQUE,"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A box is the unit that every file of the store is made of: see docs/storage.md. */
+/* A box is the unit that every file of the store is made of: see docs/internals/storage.md. */
 #ifndef CITADEL_STORE_BOX_H
 #define CITADEL_STORE_BOX_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The state folder: its files, its keys and its making. docs/storage.md has the formats. */
+/* The state folder: its files, its keys and its making: see docs/internals/storage.md. */
 #ifndef CITADEL_STORE_FOLDER_H
 #define CITADEL_STORE_FOLDER_H
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * A durable sequence of records, and snapshots that stand for its start. It does not look inside
- * either. docs/storage.md gives the order of writes, and what each kind of damage leads to.
+ * either. docs/internals/storage.md gives the order of writes, and what damage leads to.
  */
 #ifndef CITADEL_STORE_JOURNAL_H
 #define CITADEL_STORE_JOURNAL_H

@@ -20,7 +20,7 @@ CROWD = int(os.environ.get("CITADEL_CROWD", "600"))
 FLOODERS = 256
 CACHE_SIZE = kernel_limit("CACHE_DEPTH") << kernel_limit("CACHE_HASH_BITS")
 MAX_RINGS, MAX_USER_RINGS = kernel_limit("MAX_RINGS"), kernel_limit("MAX_USER_RINGS")
-MAX_USER_LABELS = 4096  # docs/storage.md
+MAX_USER_LABELS = 4096  # docs/internals/storage.md
 
 # The bytes that kmalloc() gives for each, and what the rest of the kernel may take meanwhile.
 RESERVATION_SIZE, RING_SIZE, LABEL_SIZE = 192, 4096, 32
