@@ -12,7 +12,7 @@ PYTHON_FILES = $(sort $(PYTHON_SCRIPTS) $(shell find $(SOURCE_FOLDERS) -name '*.
 
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/lint/%.tidy,$(filter %.c,$(C_FILES)))
 
-.PHONY: lint lint-python lint-shell lint-c lint-kernel format
+.PHONY: lint lint-python lint-shell lint-c lint-kernel messages format
 
 lint: lint-python lint-shell lint-c lint-kernel ## run the linters, each also a target: lint-python, -shell, -c, -kernel
 
@@ -45,8 +45,12 @@ $(BUILD)/lint/%.tidy: %.c .clang-tidy | $(PROTO_HEADERS) deps
 
 -include $(TIDY_STAMPS:.tidy=.d)
 
-lint-kernel: deps
+lint-kernel: deps venv
+	@$(VENV)/bin/python proto/generate-kernel-messages --check
 	@vm/lint-kernel
+
+messages: deps venv ## write the kernel's messages.h and messages.c from proto/
+	$(VENV)/bin/python proto/generate-kernel-messages
 
 format: venv ## lay out all Python, and C outside lsm-patch/, as the linters want it
 	clang-format -i $(C_FILES)

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "lsm-patch/security/citadel/messages.h"
+#include "lsm-patch/security/citadel/wire/messages.h"
 #include "tests/fuzz/basics.h"
 
 #define PROLOGUE "citadel link 1"

@@ -3,7 +3,7 @@
 #ifndef CITADEL_PERF_MONITOR_KERNEL_H
 #define CITADEL_PERF_MONITOR_KERNEL_H
 
-#include "lsm-patch/security/citadel/noise.h"
+#include "lsm-patch/security/citadel/wire/noise.h"
 #include "perf/monitor/workload.h"
 
 #define KERNEL_MAX_QUESTIONS 256

@@ -5,7 +5,7 @@
  */
 #include <errno.h>
 
-#include "lsm-patch/security/citadel/messages.h"
+#include "lsm-patch/security/citadel/wire/messages.h"
 #include "tests/fuzz/fuzz.h"
 
 static const struct citadel_pb_table *const tables[] = {

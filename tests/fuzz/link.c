@@ -6,8 +6,8 @@
 #include <setjmp.h>
 #include <unistd.h>
 
-#include "lsm-patch/security/citadel/messages.h"
-#include "lsm-patch/security/citadel/noise.h"
+#include "lsm-patch/security/citadel/wire/messages.h"
+#include "lsm-patch/security/citadel/wire/noise.h"
 #include "monitor/questions.h"
 #include "tests/fuzz/batches.h"
 #include "tests/fuzz/fuzz.h"

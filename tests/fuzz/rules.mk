@@ -16,8 +16,8 @@ fuzzers: deps
 
 fuzz-programs: $(FUZZERS)
 
-# tests/kernel/rules.mk, which defines LSM, is read after this file.
-fuzz_kernel = $(call objects,$(patsubst %,lsm-patch/security/citadel/%.c,$(1)))
+# tests/kernel/rules.mk, which defines WIRE, is read after this file.
+fuzz_kernel = $(call objects,$(patsubst %,lsm-patch/security/citadel/wire/%.c,$(1)))
 FUZZ_MONITOR := $(call objects,tests/fuzz/site.c tests/fuzz/sample.c) \
 	$(filter-out %/main.o,$(MONITOR_PARTS))
 FUZZ_WRAP := -Wl,--wrap=say,--wrap=exit_failing,--wrap=fsync,--wrap=fallocate \

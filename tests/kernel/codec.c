@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 #include "link.pb-c.h"
-#include "lsm-patch/security/citadel/messages.h"
+#include "lsm-patch/security/citadel/wire/messages.h"
 #include "tests/hex.h"
 
 static const struct kind {

@@ -5,7 +5,7 @@
  * Plays the kernel's end, all in hex. The messages are in turn a payload to seal and a ciphertext
  * to open, starting with the handshake. Prints what each gives, then the handshake hash.
  */
-#include "lsm-patch/security/citadel/noise.h"
+#include "lsm-patch/security/citadel/wire/noise.h"
 #include "tests/hex.h"
 
 int main(int argc, char **argv)

@@ -2,16 +2,16 @@
 #
 # The LSM's codec and Noise initiator, compiled in user space against the headers in include/.
 
-LSM := lsm-patch/security/citadel
+WIRE := lsm-patch/security/citadel/wire
 FLAGS_tests/kernel := -Itests/kernel/include
-FLAGS_$(LSM) := $(FLAGS_tests/kernel) -Wno-sign-compare
+FLAGS_$(WIRE) := $(FLAGS_tests/kernel) -Wno-sign-compare
 
 KERNEL_TESTS := $(addprefix $(BUILD)/tests/,kernel-codec noise-initiator)
 test-programs: $(KERNEL_TESTS)
 
-$(BUILD)/tests/kernel-codec: $(call objects,tests/kernel/codec.c $(LSM)/codec.c $(LSM)/messages.c) \
+$(BUILD)/tests/kernel-codec: $(call objects,tests/kernel/codec.c $(WIRE)/codec.c $(WIRE)/messages.c) \
 	$(call proto_objects,link client)
-$(BUILD)/tests/noise-initiator: $(call objects,tests/kernel/noise_initiator.c $(LSM)/noise.c)
+$(BUILD)/tests/noise-initiator: $(call objects,tests/kernel/noise_initiator.c $(WIRE)/noise.c)
 
 $(KERNEL_TESTS):
 	@mkdir -p $(@D)

@@ -126,7 +126,7 @@ def test_odd_encodings(recode, given, expected):
 
 def test_members_are_named_as_their_fields(checkout):
     """Random messages show that the numbers agree, but not what the kernel takes each to be."""
-    source = (checkout / "lsm-patch/security/citadel/messages.c").read_text()
+    source = (checkout / "lsm-patch/security/citadel/wire/messages.c").read_text()
     tables = {}
     for message, member in re.findall(r"^\t(?:FIELD|NESTED)\((\w+), (\w+),", source, re.MULTILINE):
         name = message.title().replace("_", "")
@@ -138,7 +138,7 @@ def test_members_are_named_as_their_fields(checkout):
 
 
 def test_constants_have_the_values_of_the_enums(checkout):
-    source = (checkout / "lsm-patch/security/citadel/messages.h").read_text()
+    source = (checkout / "lsm-patch/security/citadel/wire/messages.h").read_text()
     enums = re.findall(r"enum citadel_(\w+) \{(.*?)\}", source, re.DOTALL)
     assert enums
     for enum, body in enums:

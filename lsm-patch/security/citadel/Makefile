@@ -2,21 +2,40 @@
 
 obj-$(CONFIG_SECURITY_CITADEL) := citadel.o
 
-# Talking to the monitor and to clients
-citadel-y += ask.o client.o codec.o event.o lease.o link.o memento.o messages.o noise.o
-citadel-y += inspect.o publish.o question.o request.o reserve.o
+# The layers, from the top. Each may use those below it, and upcalls.h has the few
+# calls that go the other way.
+citadel-y += lsm.o
 
-# Deciding
-citadel-y += anchor.o cache.o defer.o digest.o facts.o flow.o label.o output.o recent.o
-citadel-y += meter.o refusal.o resolve.o
+# Requests from clients, on /dev/citadel
+citadel-y += control/delegate.o control/device.o control/inspect.o control/publish.o
+citadel-y += control/request.o control/reserve.o control/resolve.o control/tree.o
+citadel-y += control/tree_links.o
 
-# Changing labels and privileges
-citadel-y += alone.o change.o delegation.o durable.o outside.o pages.o relabel.o visit.o walk.o
+# The hooks, each of which says what flow an operation is
+citadel-y += hooks/exec.o hooks/file.o hooks/hardened.o hooks/inet.o hooks/inode.o
+citadel-y += hooks/ioctl.o hooks/ipc.o hooks/listing.o hooks/metadata.o hooks/process.o
+citadel-y += hooks/socket.o hooks/system.o hooks/task.o hooks/unix.o
 
-# Hooks, and the objects that they judge
-citadel-y += descriptor.o device.o exec.o file.o hardened.o inet.o inode.o ioctl.o ipc.o
-citadel-y += listing.o metadata.o net.o pipe.o proc.o process.o setup.o socket.o system.o
-citadel-y += task.o unix.o use.o
+# Changing the label of a process or a file
+citadel-y += change/file.o change/own_objects.o change/pinned_pages.o change/pipe_buffer.o
+citadel-y += change/private_copy.o change/process.o change/sync.o
+
+# Deciding on a flow, and the cache of reservations
+citadel-y += decide/cache.o decide/defer.o decide/file.o decide/flow.o decide/meter.o
+citadel-y += decide/proc.o decide/recent.o decide/refusal.o decide/socket.o
+
+# The link to the monitor, on /dev/citadel-monitor
+citadel-y += link/audit.o link/device.o link/lease.o link/queue.o
+
+# Labels, and what is kept for each object
+citadel-y += state/delegation.o state/device.o state/digest.o state/domain.o state/inode.o
+citadel-y += state/label.o state/named_file.o state/output.o state/question.o state/socket.o
+citadel-y += state/task.o
+
+# Protobuf and Noise, which also compile in user space
+citadel-y += wire/codec.o wire/messages.o wire/noise.o
+
+ccflags-y += -I$(src)
 
 # For compat.h
 citadel-probe = $(shell grep -qs '$(2)' $(srctree)/include/linux/$(1) && echo -DCITADEL_HAVE_$(3))

@@ -15,7 +15,7 @@
 #define CITADEL_CACHE_HASH_BITS		14
 #define CITADEL_CACHE_DEPTH		4
 
-/* Open files for which each task remembers a ruling. A power of two. */
+/* Open files for which each task remembers a reservation. A power of two. */
 #define CITADEL_RECENT_FILES		4
 
 /* One user's questions and requests before the monitor. The rest wait in their own tasks. */
@@ -52,15 +52,15 @@
 #define CITADEL_MAX_FRAME		65536
 #define CITADEL_MAX_BODY		32768
 #define CITADEL_MAX_REQUEST		(CITADEL_MAX_BODY + 1024)
-#define CITADEL_MAX_MEMENTO		128
+#define CITADEL_MAX_CHECKPOINT		128
 
 /* Supplementary groups that the monitor is told of. Rows only ever allow. */
 #define CITADEL_MAX_GROUPS		256
 
-/* Anchors in a policy, sockets among them, and anchors that one object can match. */
-#define CITADEL_MAX_ANCHORS		262144U
-#define CITADEL_MAX_SOCKET_ANCHORS	4096
-#define CITADEL_MAX_PLACE_ANCHORS	4
+/* Named files in a policy, sockets among them, and named files that one object can match. */
+#define CITADEL_MAX_NAMED_FILES		262144U
+#define CITADEL_MAX_NAMED_SOCKETS	4096
+#define CITADEL_MAX_MATCHES	4
 #define CITADEL_MAX_SOCKET_PATH		256
 
 /* Directories below the top of a tree that is being labelled. */

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Publishing a file
+ *
+ * The kernel makes the copy, so that the caller need not take on the file's label
+ * and so that the digest in the log is that of the bytes which left.
+ */
+
+#include <linux/file.h>
+#include <linux/sched/signal.h>
+#include <linux/security.h>
+
+#include "control/request.h"
+#include "link/audit.h"
+#include "state/digest.h"
+#include "state/inode.h"
+#include "state/task.h"
+
+struct publication {
+	struct file *source, *target;
+	/* As the monitor was told, and as the copy turned out. */
+	u8 digest[SHA256_DIGEST_SIZE], copied[SHA256_DIGEST_SIZE];
+	char name[CITADEL_MAX_OBJECT_NAME];
+};
+
+static int hash_and_copy(struct citadel_exchange *exchange, struct publication *publication)
+{
+	struct citadel_pb_resolved *resolved = &exchange->relay.resolved;
+	int err = citadel_hash_file(publication->source, NULL, publication->digest);
+
+	if (err)
+		return citadel_fail(exchange, err, "the file cannot be read");
+	resolved->present = true;
+	resolved->digest = (struct citadel_bytes){ publication->digest, SHA256_DIGEST_SIZE };
+	err = citadel_relay(&exchange->relay, &exchange->relayed);
+	if (err || !exchange->relayed.reply.granted)
+		return err;
+
+	err = citadel_hash_file(publication->source, publication->target, publication->copied);
+	if (err)
+		return citadel_fail(exchange, err, "the copy cannot be written");
+	/* Not every way of changing a file needs write access to it: its disk, for one. */
+	if (memcmp(publication->digest, publication->copied, SHA256_DIGEST_SIZE))
+		return citadel_fail(exchange, -EBUSY, "the file changed while it was being copied");
+	return 0;
+}
+
+static int publish(struct citadel_exchange *exchange, struct publication *publication)
+{
+	int err = citadel_relay(&exchange->relay, &exchange->relayed);
+
+	if (err || !exchange->relayed.reply.granted)
+		return err;
+	/* Others may see the copy as it is written, so the bytes must stay those approved. */
+	if (deny_write_access(publication->source))
+		return citadel_fail(exchange, -EBUSY, "the file is open or mapped for writing");
+	err = hash_and_copy(exchange, publication);
+	allow_write_access(publication->source);
+	return err;
+}
+
+/* File modes count as ever. While it is open, the file keeps its label. */
+static struct file *open_source(const struct path *path)
+{
+	guard(citadel_internal)();
+	int err = path_permission(path, MAY_READ);
+
+	return err ? ERR_PTR(err) : dentry_open(path, O_RDONLY | O_LARGEFILE, current_cred());
+}
+
+static int check_target(struct citadel_exchange *exchange, struct file *target)
+{
+	int err;
+
+	if (!S_ISREG(file_inode(target)->i_mode) || !(target->f_mode & FMODE_WRITE) ||
+	    target->f_flags & O_DIRECT || i_size_read(file_inode(target)))
+		return citadel_fail(exchange, -EINVAL,
+				    "the copy must be an empty regular file, open for writing");
+	/* Now, since a restart in the midst of the copy would have it logged twice. */
+	err = security_file_permission(target, MAY_WRITE);
+	return err ? citadel_fail(exchange, err, "this process may not write to the copy") : 0;
+}
+
+static int prepare(struct citadel_exchange *exchange, struct publication *publication)
+{
+	const struct citadel_label *label = citadel_inode_label(file_inode(publication->source));
+	const struct path *path = &publication->source->f_path;
+
+	if (label == CITADEL_MARK(CHANGING)) {
+		schedule_timeout_killable(1);
+		return -ERESTARTNOINTR;
+	}
+	if (citadel_is_mark(label))
+		return citadel_fail(exchange, -EINVAL,
+				    "the file has no label of its own to remove");
+	exchange->relay.object = citadel_label_id(label);
+	citadel_name_path(publication->name, path->mnt, path->dentry);
+	exchange->relay.name = citadel_text(publication->name);
+	return check_target(exchange, publication->target);
+}
+
+int citadel_serve_publish(struct citadel_exchange *exchange)
+{
+	struct file *named __free(fput) = fget_raw(exchange->request.fd);
+	struct file *target __free(fput) = fget(exchange->request.target_fd);
+	struct publication *publication __free(kfree) =
+		kmalloc(sizeof(*publication), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!publication)
+		return -ENOMEM;
+	if (!named || !target)
+		return citadel_fail(exchange, -EBADF, "the descriptor is not open");
+	/* Nothing may be opened unchecked whose opening or reading does more than give bytes. */
+	if (!d_is_reg(named->f_path.dentry) || !citadel_can_keep_label(named->f_path.dentry))
+		return citadel_fail(exchange, -EINVAL,
+				    "only a regular file that can keep a label can be published");
+	/* Its layers are not checked here, and may have been given a label behind its back. */
+	if (d_real_inode(named->f_path.dentry) != file_inode(named))
+		return citadel_fail(exchange, -EXDEV,
+				    "a file in an overlay can be published only from its layer");
+
+	publication->target = target;
+	publication->source = open_source(&named->f_path);
+	if (IS_ERR(publication->source))
+		return citadel_fail(exchange, PTR_ERR(publication->source),
+				    "the file cannot be opened");
+	err = prepare(exchange, publication) ?: publish(exchange, publication);
+	fput(publication->source);
+	return err;
+}

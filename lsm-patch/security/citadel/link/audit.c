@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Citadel - Events for the audit log
+ *
+ * The monitor never hears of a refusal that was cached, nor of whether a label
+ * that it granted was taken on, so the kernel tells it. Nobody waits for that:
+ * events are queued and sent in batches, repeats are counted, and so is whatever
+ * finds no room. One user can fill only a part of the queue.
+ */
+
+#include <linux/mnt_namespace.h>
+#include <linux/mount.h>
+#include <linux/slab.h>
+#include <linux/timekeeping.h>
+#include <linux/vmalloc.h>
+
+#include "link/audit.h"
+#include "link/lease.h"
+#include "state/task.h"
+
+struct event {
+	struct list_head node;
+	enum citadel_event_kind kind;
+	const struct citadel_label *label;
+	u64 files, count;
+	struct citadel_audit_data data;
+};
+
+/* Guards all below. Never taken from an interrupt. */
+static DEFINE_SPINLOCK(events_lock);
+static LIST_HEAD(events);
+static unsigned int queued;
+static u64 dropped;
+/* When to send them, if there are any. */
+static unsigned long due;
+
+/* A directory's path ends in a slash. @mnt may be NULL. */
+void citadel_name_path(char name[CITADEL_MAX_OBJECT_NAME], struct vfsmount *mnt,
+		       struct dentry *dentry)
+{
+	const size_t size = CITADEL_MAX_OBJECT_NAME - 1;
+	const struct path mounted = { .mnt = mnt, .dentry = dentry };
+	const char *path = mnt ? d_path(&mounted, name, size) : dentry_path(dentry, name, size);
+	size_t len;
+
+	if (IS_ERR(path))
+		path = "(a path too long to keep)";
+	len = strlen(path);
+	memmove(name, path, len + 1);
+	if (d_is_dir(dentry) && name[0] == '/' && len > 1)
+		memcpy(name + len, "/", 2);
+}
+
+static void name_object(char *name, const struct citadel_object *object)
+{
+	struct vfsmount *found = NULL;
+
+	if (!object->dentry || !current->fs) {
+		strscpy(name, object->name ?: "", CITADEL_MAX_OBJECT_NAME);
+		return;
+	}
+	if (!object->mnt)
+		found = mnt_find_for_dentry(object->dentry);
+	citadel_name_path(name, object->mnt ?: found, object->dentry);
+	mntput(found);
+}
+
+void citadel_audit_gather(struct citadel_audit_data *data, const struct citadel_question *question,
+			  const struct citadel_object *object, const char *reason)
+{
+	*data = (struct citadel_audit_data){
+		.question = *question,
+		.reason = reason,
+		.time = ktime_get_real_seconds(),
+		.account = citadel_current_account(),
+		.pid = task_tgid_vnr(current),
+	};
+	memcpy(data->command, current->comm, sizeof(data->command) - 1);
+	name_object(data->object, object);
+}
+
+/* @data is the current task's, and @kept holds nothing. */
+void citadel_audit_keep(struct citadel_audit_data *kept, const struct citadel_audit_data *data)
+{
+	*kept = *data;
+	kept->groups = get_group_info(current_real_cred()->group_info);
+}
+
+/* Not by put_group_info(), which may sleep if the list is long. */
+void citadel_audit_release(struct citadel_audit_data *kept)
+{
+	struct group_info *groups = kept->groups;
+
+	if (!groups || !refcount_dec_and_test(&groups->usage))
+		return;
+	if (is_vmalloc_addr(groups))
+		vfree_atomic(groups);
+	else
+		kfree(groups);
+}
+
+bool citadel_audit_repeats(const struct citadel_audit_data *new,
+			   const struct citadel_audit_data *old)
+{
+	return new->pid == old->pid && new->reason == old->reason &&
+	       !memcmp(&new->question, &old->question, sizeof(new->question)) &&
+	       !strcmp(new->object, old->object);
+}
+
+/* @pb borrows from the other two. */
+void citadel_audit_to_pb(struct citadel_pb_refusal *pb, struct citadel_groups *room,
+			 const struct citadel_audit_data *kept)
+{
+	*pb = (struct citadel_pb_refusal){
+		.present = true,
+		.reason = citadel_text(kept->reason),
+		.object = citadel_text(kept->object),
+		.command = citadel_text(kept->command),
+		.pid = kept->pid,
+		.time = kept->time,
+	};
+	citadel_question_to_pb(&pb->question, room, &kept->question, kept->groups);
+	citadel_account_to_pb(&pb->question.subject, kept->account);
+}
+/* Returns whether the link has to look at the time again. */
+static bool enqueue(enum citadel_event_kind kind, const struct citadel_audit_data *data,
+		    const struct citadel_label *label, u64 files)
+{
+	unsigned int own = 0;
+	struct event *event;
+	bool first;
+
+	guard(spinlock)(&events_lock);
+	list_for_each_entry_reverse(event, &events, node) {
+		if (!uid_eq(event->data.account, data->account))
+			continue;
+		if (event->kind == kind && event->label == label && event->files == files &&
+		    citadel_audit_repeats(data, &event->data)) {
+			event->count++;
+			return false;
+		}
+		own++;
+	}
+
+	first = !queued && !dropped;
+	if (first)
+		due = jiffies + msecs_to_jiffies(CITADEL_EVENT_DELAY_MS);
+	event = NULL;
+	if (own < CITADEL_MAX_USER_EVENTS && queued < CITADEL_MAX_EVENTS)
+		event = kmalloc(sizeof(*event), GFP_ATOMIC | __GFP_NOWARN);
+	if (!event) {
+		dropped++;
+		return first;
+	}
+	event->kind = kind;
+	event->label = label;
+	event->files = files;
+	event->count = 1;
+	citadel_audit_keep(&event->data, data);
+	list_add_tail(&event->node, &events);
+	return ++queued == CITADEL_EVENT_BATCH || first;
+}
+
+static void report(enum citadel_event_kind kind, const struct citadel_audit_data *data,
+		   const struct citadel_label *label, u64 files)
+{
+	if (enqueue(kind, data, label, files))
+		citadel_wake_link();
+}
+
+void citadel_report_refusal(const struct citadel_audit_data *data)
+{
+	report(CITADEL_EVENT_REFUSAL, data, NULL, 0);
+}
+
+void citadel_report_permitted(const struct citadel_question *question,
+			      const struct citadel_object *object)
+{
+	struct citadel_audit_data data;
+
+	if (!in_task())
+		return;
+	citadel_audit_gather(&data, question, object, NULL);
+	report(CITADEL_EVENT_PERMITTED, &data, NULL, 0);
+}
+
+void citadel_report_change(const struct citadel_label *from, const struct citadel_label *to)
+{
+	struct citadel_question question = {};
+	struct citadel_audit_data data;
+
+	question.subject = citadel_current_subject();
+	question.subject.label = from;
+	citadel_audit_gather(&data, &question, &(struct citadel_object){}, NULL);
+	report(CITADEL_EVENT_CHANGE, &data, to, 0);
+}
+
+/* The labels are those of @top, which need not be among the @files that changed. */
+void citadel_report_relabel(const struct path *top, const struct citadel_label *from,
+			    const struct citadel_label *to, u64 files)
+{
+	struct citadel_object object = { .dentry = top->dentry, .mnt = top->mnt };
+	struct citadel_question question = { .object = from };
+	struct citadel_audit_data data;
+
+	question.subject = citadel_current_subject();
+	citadel_audit_gather(&data, &question, &object, NULL);
+	report(CITADEL_EVENT_RELABEL, &data, to, files);
+}
+
+/* Returns the jiffies until events should be sent even if nothing else is, or 0. */
+long citadel_events_due_in(void)
+{
+	guard(spinlock)(&events_lock);
+	if (!queued && !dropped)
+		return MAX_SCHEDULE_TIMEOUT;
+	return queued >= CITADEL_EVENT_BATCH ? 0 : max((long)(due - jiffies), 0L);
+}
+
+/* Returns whether it sent an event, and so whether there may be another. */
+static bool send_one(struct citadel_buffer *out)
+{
+	static struct citadel_groups room;
+	struct citadel_pb_kernel_record record = { .event.present = true };
+	struct event *event;
+
+	guard(spinlock)(&events_lock);
+	event = list_first_entry_or_null(&events, struct event, node);
+	if (dropped) {
+		record.event.kind = CITADEL_EVENT_DROPPED;
+		record.event.count = dropped;
+	} else if (event) {
+		record.event.kind = event->kind;
+		record.event.label = citadel_label_id(event->label);
+		record.event.count = event->count;
+		record.event.files = event->files;
+		citadel_audit_to_pb(&record.event.details, &room, &event->data);
+	}
+	if (!record.event.kind || citadel_pb_append(out, &citadel_kernel_record_table, &record))
+		return false;
+
+	if (dropped) {
+		dropped = 0;
+		return true;
+	}
+	list_del(&event->node);
+	queued--;
+	citadel_audit_release(&event->data);
+	kfree(event);
+	return true;
+}
+
+/* Fills little more than a quarter of @out, which leaves room for most requests. */
+void citadel_send_events(struct citadel_buffer *out)
+{
+	while (out->len < out->size / 4 && send_one(out))
+		;
+}

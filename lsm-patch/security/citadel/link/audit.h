@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Citadel - Events for the audit log
+ */
+
+#ifndef _SECURITY_CITADEL_LINK_AUDIT_H
+#define _SECURITY_CITADEL_LINK_AUDIT_H
+
+#include <linux/path.h>
+#include <linux/sched.h>
+
+#include "state/question.h"
+
+/**
+ * struct citadel_audit_data - Who did what to what
+ * @question: the subject, the operation and the object
+ * @groups: the subject's groups. Holds a reference, after citadel_audit_keep()
+ * @reason: NULL, or a text that lasts for ever
+ * @time: when it happened
+ * @account: whose limits the subject counts against
+ * @pid: the subject's, in its own namespace
+ * @command: the subject's name
+ * @object: the object's path, or a few words for one that has none
+ *
+ * The process chose much of this, so it leaves the kernel only through the monitor.
+ */
+struct citadel_audit_data {
+	struct citadel_question question;
+	struct group_info *groups;
+	const char *reason;
+	time64_t time;
+	kuid_t account;
+	pid_t pid;
+	char command[TASK_COMM_LEN];
+	char object[CITADEL_MAX_OBJECT_NAME];
+};
+
+/* None of these sleeps. */
+void citadel_name_path(char name[CITADEL_MAX_OBJECT_NAME], struct vfsmount *mnt,
+		       struct dentry *dentry);
+void citadel_audit_gather(struct citadel_audit_data *data, const struct citadel_question *question,
+			  const struct citadel_object *object, const char *reason);
+void citadel_audit_keep(struct citadel_audit_data *kept, const struct citadel_audit_data *data);
+void citadel_audit_release(struct citadel_audit_data *kept);
+bool citadel_audit_repeats(const struct citadel_audit_data *new,
+			   const struct citadel_audit_data *old);
+void citadel_audit_to_pb(struct citadel_pb_refusal *pb, struct citadel_groups *room,
+			 const struct citadel_audit_data *kept);
+
+/* For the current task. None of them sleeps. */
+void citadel_report_refusal(const struct citadel_audit_data *data);
+void citadel_report_permitted(const struct citadel_question *question,
+			      const struct citadel_object *object);
+void citadel_report_change(const struct citadel_label *from, const struct citadel_label *to);
+void citadel_report_relabel(const struct path *top, const struct citadel_label *from,
+			    const struct citadel_label *to, u64 files);
+
+/* For queue.c. */
+long citadel_events_due_in(void);
+void citadel_send_events(struct citadel_buffer *out);
+
+#endif /* _SECURITY_CITADEL_LINK_AUDIT_H */

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Citadel - The labels of sockets and of network namespaces
+ */
+
+#ifndef _SECURITY_CITADEL_STATE_SOCKET_H
+#define _SECURITY_CITADEL_STATE_SOCKET_H
+
+#include <net/sock.h>
+
+#include "limits.h"
+#include "state/blobs.h"
+#include "state/label.h"
+
+/**
+ * struct citadel_sock - Citadel's part of a socket
+ * @label: its creator's. Both ends of a UNIX connection have the listener's
+ * @namer: the label of whoever gave a UNIX socket its name, which connecting does not change
+ * @named_files: the ids of the named sockets that a UNIX stream socket was connected to
+ * @looked_up: the version of the named files among which its peer was last looked
+ *	for, or 0. It is stored with release, after @named_files
+ * @sender: the label of others who have sent through it, or DAMAGED if there were several
+ * @asked: how much a more secret process last asked to receive from it
+ * @was_open: a UDP socket that could receive from anyone before it was connected
+ * @accepted: a TCP socket that came from a listener, and has not been connected since
+ *
+ * Most socket hooks run without the socket's lock, so each member is read and
+ * written whole.
+ */
+struct citadel_sock {
+	const struct citadel_label *label;
+	const struct citadel_label *namer;
+	__le64 named_files[CITADEL_MAX_MATCHES];
+	unsigned long looked_up;
+	const struct citadel_label *sender;
+	int asked;
+	bool was_open;
+	bool accepted;
+};
+
+static inline struct citadel_sock *citadel_sock(const struct sock *sk)
+{
+	return sk->sk_security + citadel_blob_sizes.lbs_sock;
+}
+
+static inline const struct citadel_label *citadel_sock_label(const struct sock *sk)
+{
+	return READ_ONCE(citadel_sock(sk)->label);
+}
+
+const struct citadel_label *citadel_other_net_label(const struct net *net);
+int citadel_net_register(void);
+
+static inline const struct citadel_label *citadel_net_label(const struct net *net)
+{
+	return likely(net == &init_net) ? NULL : citadel_other_net_label(net);
+}
+
+/* Only UNIX, TCP and UDP sockets are understood. */
+enum citadel_socket_kind {
+	CITADEL_SOCKET_UNIX,
+	CITADEL_SOCKET_INET,
+	CITADEL_SOCKET_OTHER,
+};
+
+static inline enum citadel_socket_kind citadel_socket_kind_for(int family, int type, int protocol)
+{
+	if (family == AF_UNIX)
+		return CITADEL_SOCKET_UNIX;
+	if (family != AF_INET && family != AF_INET6)
+		return CITADEL_SOCKET_OTHER;
+	if (type == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP))
+		return CITADEL_SOCKET_INET;
+	return type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP) ?
+		CITADEL_SOCKET_INET : CITADEL_SOCKET_OTHER;
+}
+
+static inline enum citadel_socket_kind citadel_socket_kind(const struct sock *sk)
+{
+	return citadel_socket_kind_for(sk->sk_family, sk->sk_type, sk->sk_protocol);
+}
+
+#endif /* _SECURITY_CITADEL_STATE_SOCKET_H */
