@@ -28,10 +28,10 @@ test-deep-guest: deps venv
 	$(DEEP_PYTEST) $(WORKERS) --kernel=$(DEEP_KERNEL) tests/guest
 
 test-deep-model: deps venv
-	CITADEL_MODEL_OPERATIONS=$(MODEL_OPERATIONS) $(DEEP_PYTEST) tests/guest/test_model.py
+	CITADEL_MODEL_OPERATIONS=$(MODEL_OPERATIONS) $(DEEP_PYTEST) tests/guest/policy/test_model.py
 
 test-deep-crowd: deps venv
-	CITADEL_CROWD=$(CROWD) $(DEEP_PYTEST) tests/guest/test_floods.py -k crowd
+	CITADEL_CROWD=$(CROWD) $(DEEP_PYTEST) tests/guest/resilience/test_floods.py -k crowd
 
 test-deep-stress: deps venv
 	CITADEL_STRESS_SECONDS=$(STRESS_SECONDS) $(DEEP_PYTEST) --kernel=$(DEEP_KERNEL) tests/deep
@@ -41,7 +41,7 @@ test-deep-kills: deps venv
 	CITADEL_LOG_LAPS=$(LOG_LAPS) $(DEEP_PYTEST) tests/cli/test_cli_log_kept.py -k flood
 
 test-deep-cuts: deps venv
-	CITADEL_CUTS=$(CUTS) $(DEEP_PYTEST) tests/guest/test_power_cuts.py
+	CITADEL_CUTS=$(CUTS) $(DEEP_PYTEST) tests/guest/files/test_power_cuts.py
 
 test-deep-fuzz: deps venv
 	CITADEL_FUZZ_SECONDS=$(FUZZ_SECONDS) $(DEEP_PYTEST) -rP tests/fuzz

@@ -6,7 +6,7 @@ TEST_PACKAGES += attr
 ifndef SANITIZE
 test-programs: $(BUILD)/tests/probe
 
-$(BUILD)/tests/probe: $(call objects,$(wildcard tests/guest/probe/*.c))
+$(BUILD)/tests/probe: $(call objects,$(wildcard tests/guest/support/probe/*.c))
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -static -o $@ $^
 endif

@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: Apache-2.0
 
-# What guest/test_work.py and guest/test_containers.py run, beyond the build's own tools.
+# What the tests of real programs and containers run, beyond the build's own tools.
 TEST_PACKAGES += crun git rsync

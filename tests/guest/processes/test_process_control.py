@@ -1,19 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
 """Nobody, root included, takes over a process that has more privilege, or the monitor."""
 
-import errno
 import os
 
 import pytest
 from file_calls import MS_BIND
-from probes import AT_FDCWD, Buffer, Refused
+from probes import AT_FDCWD, Refused
 from sites import ALICE, SECRET, release
+from takeover import REFUSALS, WAYS, seize
 from tasks import (
     CLONE_NEWNS,
     CLONE_NEWUSER,
-    PTRACE_SEIZE,
     PTRACE_TRACEME,
-    copy_memory,
     count_time,
     error_of,
     wait_status,
@@ -21,38 +19,7 @@ from tasks import (
 
 from citadel_vm.guest import TEST_PROGRAMS
 
-
-def seize(probe, pid):
-    probe.call("ptrace", PTRACE_SEIZE, pid, 0, 0)
-
-
-def open_memory(probe, pid):
-    probe.open(f"/proc/{pid}/mem", os.O_RDWR)
-
-
-def copy_with(call):
-    def copy(probe, pid):
-        # Nothing is mapped there, which is found only after permission is given.
-        error = error_of(copy_memory, probe, call, pid, Buffer(1), 0)
-        if error != "EFAULT":
-            raise OSError(getattr(errno, error), call)
-
-    return copy
-
-
-def take_descriptor(probe, pid):
-    probe.call("pidfd_getfd", probe.call("pidfd_open", pid, 0), 0, 0)
-
-
-WAYS = {
-    "ptrace": seize,
-    "mem": open_memory,
-    "process_vm_readv": copy_with("process_vm_readv"),
-    "process_vm_writev": copy_with("process_vm_writev"),
-    "pidfd_getfd": take_descriptor,
-}
 each_way = pytest.mark.parametrize("control", WAYS.values(), ids=WAYS)
-REFUSALS = ("EPERM", "EACCES")
 
 
 @pytest.fixture

@@ -148,3 +148,11 @@ def guest_time(site):
     site.root.call("clock_gettime", time.CLOCK_REALTIME, now)
     seconds, nanoseconds = now.unpack("2q")
     return seconds + nanoseconds / 1e9
+
+
+def group_of(site, *labels):
+    members = [hold_signal(site.process()) for _ in labels]
+    for member, tags in zip(members, labels, strict=True):
+        member.call("setpgid", 0, members[0].pid)
+        member.change(add=tags)
+    return members

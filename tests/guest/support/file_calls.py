@@ -111,3 +111,8 @@ class Layers:
     def mounted(self, site):
         options = f"lowerdir={self.lower},upperdir={self.upper},workdir={self.work}"
         return mounted(site, "overlay", options)
+
+
+def can_create(probe, directory):
+    flags = os.O_WRONLY | os.O_CREAT
+    return probe.error("openat", AT_FDCWD, f"{directory}/{probe.pid}", flags, 0o666) is None

@@ -6,7 +6,8 @@ import socket
 import struct
 
 import pytest
-from probes import AT_FDCWD, Buffer
+from file_calls import can_create
+from probes import Buffer
 from sites import ALICE, BOB, OTHER, SECRET, release
 from sockets import address, bind, connect, listen, new_port, new_socket, unix_address
 
@@ -14,10 +15,6 @@ from citadel_vm.guest import TEST_PROGRAMS
 
 CREATE = os.O_WRONLY | os.O_CREAT
 PROBE = str(TEST_PROGRAMS / "probe")
-
-
-def can_create(probe, directory):
-    return probe.error("openat", AT_FDCWD, f"{directory}/{probe.pid}", CREATE, 0o666) is None
 
 
 def test_directory(site):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Every channel in channels/, in the cases that apply to it.
+"""Every channel in support/channels/, in the cases that apply to it.
 
 By default each refused flow is tried with early and with late handles, and the users take turns.
 CITADEL_ALL_CASES=1 tries every combination, which takes more than twice as long.

@@ -9,8 +9,7 @@ import pytest
 from probes import AT_FDCWD
 from sites import OTHER, SECRET, Site, release, row
 from sockets import connect, new_socket, unix_address
-from tasks import SIGNAL
-from test_signals import group_of
+from tasks import SIGNAL, group_of
 
 from citadel_vm.agent import TimeoutExpired
 

@@ -26,8 +26,8 @@ from link_messages import pb
 from nacl.signing import SigningKey
 from probes import CLONE_VFORK, CLONE_VM, THREAD
 from sites import ALICE, BOB, OTHER, SECRET, TRUSTED, release, row
+from takeover import REFUSALS, WAYS
 from tasks import PTRACE_SEIZE, error_of, wait_status
-from test_control import REFUSALS, WAYS
 
 from citadel_vm.guest import TEST_PROGRAMS
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import pytest
 from kernel_limits import kernel_limit
 from sites import ALICE, BOB, SECRET, Site, release, row
+from sockets import address
 from tasks import stat_field, wait_for_state, wait_status
-from test_places import address
 
 # How many act at once.
 CROWD = int(os.environ.get("CITADEL_CROWD", "600"))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Under random policies, the guest's verdicts and labels are those of model/rules.py.
+"""Under random policies, the guest's verdicts and labels are those of support/model/rules.py.
 
 CITADEL_MODEL_OPERATIONS is the least number of operations, and CITADEL_MODEL_SEED picks others.
 """

@@ -7,7 +7,7 @@ import os
 import pytest
 from sites import OTHER, SECRET, TRUSTED
 from sockets import socket_pair
-from tasks import SIGNAL, hold_signal, take_signal
+from tasks import SIGNAL, group_of, hold_signal, take_signal
 
 S, T = (SECRET,), (TRUSTED,)
 
@@ -30,14 +30,6 @@ def test_sigio_follows_the_flow_rule(site, ends, early):
         # An early pair is the sender's alone, and so changes label with it.
         sender.change(add=source).write(inlet, b"!")
         assert bool(take_signal(owner)) == arrives, (source, target)
-
-
-def group_of(site, *labels):
-    members = [hold_signal(site.process()) for _ in labels]
-    for member, tags in zip(members, labels, strict=True):
-        member.call("setpgid", 0, members[0].pid)
-        member.change(add=tags)
-    return members
 
 
 def signals_taken(member):

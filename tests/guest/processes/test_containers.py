@@ -7,12 +7,14 @@ import socket
 from contextlib import ExitStack
 
 import pytest
+from file_calls import can_create
 from link_messages import pb
 from probes import HUB, Buffer, Refused
 from sites import ALICE, SECRET, release, row
-from test_places import PROBE, address, can_create, connect, listen
+from sockets import address, connect, listen
 
 from citadel_vm.agent import TimeoutExpired
+from citadel_vm.guest import TEST_PROGRAMS
 from citadel_vm.host import BUILD
 
 # Who starts the container, and who its root is outside.
@@ -20,6 +22,7 @@ REMAPPED, ROOTLESS, SAME_ROOT = (0, 100000), (ALICE, ALICE), (0, 0)
 NAMESPACES = {"user": "user", "pid": "pid", "mount": "mnt", "network": "net"}
 CAPABILITIES = ["CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_SYS_ADMIN", "CAP_MAC_ADMIN"]
 OVERLAYFS_MAGIC = 0x794C7630
+PROBE = str(TEST_PROGRAMS / "probe")
 ONLY_THE_TAG = row("tags", name=SECRET)
 
 either_kind = pytest.mark.parametrize("ids", [REMAPPED, ROOTLESS], ids=["remapped", "rootless"])
