@@ -1,19 +1,25 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Puts results into docs/performance.md, and the rates of covert channels into the threat model."""
+"""Puts results into the manual, each figure on one page.
 
-from collections.abc import Iterable, Iterator
+The page on performance gets the headline figures and the plots, the threat model gets the rates of
+covert channels, and the page of measurements gets the rest.
+"""
+
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from citadel_vm.host import CHECKOUT, Error
 
-from . import covert, plots, tables
+from . import covert, nginx, plots, syscalls, tables
 from .model import Results
 
-PAGE = CHECKOUT / "docs/performance.md"
-THREAT_MODEL = PAGE.parent / "threat-model.md"
-PLOTS = PAGE.parent / "plots"
+PERFORMANCE = CHECKOUT / "docs/performance.md"
+MEASUREMENTS = PERFORMANCE.parent / "internals/measurements.md"
+THREAT_MODEL = PERFORMANCE.parent / "threat-model.md"
+PLOTS = PERFORMANCE.parent / "plots"
 START = "<!-- `make bench-docs` writes from here -->\n"
 END = "<!-- to here -->\n"
+HEADLINES = {one.name for one in (*nginx.WORKLOADS, *syscalls.WORKLOADS) if one.bounds}
 
 
 def _source(results: Results) -> str:
@@ -24,39 +30,54 @@ def _source(results: Results) -> str:
     )
 
 
-def _paragraphs(results: Results, plotted: set[str]) -> Iterator[str]:
-    yield f"{_source(results)}\nDebian's packages: {results.conditions['packages']}."
-    for group, table in tables.sections(results):
+def _source_and_packages(results: Results) -> str:
+    return f"{_source(results)}\nDebian's packages: {results.conditions['packages']}."
+
+
+def _heading(level: int, title: str) -> str:
+    is_a_program = title.startswith(("nginx", "fio"))
+    return f"{'#' * level} {title if is_a_program else title[0].upper() + title[1:]}"
+
+
+def _headlines(results: Results, plotted: Container[str]) -> Iterator[str]:
+    yield _source_and_packages(results)
+    for group, members in tables.by_group(results.figures):
+        yield _heading(3, group)
         if plots.file_name(group) in plotted:
             yield f"![{group}: overhead by configuration]({PLOTS.name}/{plots.file_name(group)})"
-        if group != covert.GROUP:
-            yield table
+        if shown := [one for one in members if one.workload in HEADLINES]:
+            yield tables.overheads(shown)
 
 
-def _between_markers(path: Path, page: str, paragraphs: Iterable[str]) -> str:
-    before, _, rest = page.partition(START)
+def _details(results: Results, sections: Iterable[tuple[str, str]]) -> Iterator[str]:
+    yield _source_and_packages(results)
+    for title, table in sections:
+        if title:
+            yield _heading(2, title)
+        yield table
+
+
+def _rewritten(page: Path, paragraphs: Iterable[str]) -> str:
+    before, _, rest = page.read_text().partition(START)
     _, found, after = rest.partition(END)
     if not found:
-        raise Error(f"{path} lacks the lines {START.strip()} and {END.strip()}")
+        raise Error(f"{page} lacks the lines {START.strip()} and {END.strip()}")
     body = "".join(f"{paragraph}\n\n" for paragraph in paragraphs)
     return f"{before}{START}\n{body}{END}{after}"
-
-
-def with_results(page: str, results: Results, plotted: set[str]) -> str:
-    return _between_markers(PAGE, page, _paragraphs(results, plotted))
 
 
 def update(results: Results) -> None:
     """A page is left as it is if the run measured nothing for it."""
     if results.errors:
         raise Error("the docs are left as they were, since part of the run failed")
-    sections = dict(tables.sections(results))
+    sections = list(tables.sections(results, without=HEADLINES))
     pages = {}
-    if rates := sections.pop(covert.GROUP, None):
-        page = THREAT_MODEL.read_text()
-        pages[THREAT_MODEL] = _between_markers(THREAT_MODEL, page, [_source(results), rates])
-    if sections:
+    if rates := dict(sections).get(covert.GROUP):
+        pages[THREAT_MODEL] = _rewritten(THREAT_MODEL, [_source(results), rates])
+    if details := [(title, table) for title, table in sections if title != covert.GROUP]:
+        pages[MEASUREMENTS] = _rewritten(MEASUREMENTS, _details(results, details))
+    if results.figures:
         plotted = {path.name for path in plots.draw(results.figures, PLOTS)}
-        pages[PAGE] = with_results(PAGE.read_text(), results, plotted)
+        pages[PERFORMANCE] = _rewritten(PERFORMANCE, _headlines(results, plotted))
     for path, text in pages.items():
         path.write_text(text)

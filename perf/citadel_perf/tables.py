@@ -2,7 +2,7 @@
 """Lays results out in Markdown."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from . import covert, syscalls
 from .configurations import BASELINE, LABELLED, UNLABELLED
@@ -43,6 +43,8 @@ def overheads(figures: Sequence[Figure]) -> str:
     if len(units := _distinct(one.unit for one in figures)) == 1:
         head[1] += f", {units[0]}"
         rows = [[name, cost.removesuffix(f" {units[0]}"), *rest] for name, cost, *rest in rows]
+    if not any(row[-1] for row in rows):
+        head, rows = head[:-1], [row[:-1] for row in rows]
     return markdown(head, rows)
 
 
@@ -84,16 +86,25 @@ def leaks(rows: Sequence[Reading]) -> str:
     return markdown(["kind", "the job chooses", "bytes a second", "bits wrong", "bound"], cells)
 
 
-def sections(results: Results) -> Iterator[tuple[str, str]]:
-    """Each table, after the name of its group if it has a plot or a page, or else ''."""
-    for figures in (results.figures, results.wall_clock_figures):
-        for group, members in itertools.groupby(figures, lambda one: one.group):
-            chosen = list(members)
-            yield (group if figures is results.figures else ""), overheads(chosen)
-            if group == syscalls.GROUP and {one.configuration for one in chosen} - {BASELINE.name}:
-                yield "", percentiles(chosen)
+def by_group(figures: Iterable[Figure]) -> Iterator[tuple[str, list[Figure]]]:
+    for group, members in itertools.groupby(figures, lambda one: one.group):
+        yield group, list(members)
+
+
+def sections(results: Results, without: Container[str] = ()) -> Iterator[tuple[str, str]]:
+    """Each table after its title, and each note after ''.
+
+    The workloads in `without` are left out of the overheads in instructions.
+    """
+    clocks = ((results.figures, "", without), (results.wall_clock_figures, ", wall clock", ()))
+    for figures, clock, left_out in clocks:
+        for group, members in by_group(figures):
+            if shown := [one for one in members if one.workload not in left_out]:
+                yield f"{group}{clock}", overheads(shown)
+            if group == syscalls.GROUP and {one.configuration for one in members} - {BASELINE.name}:
+                yield f"hits and misses{clock}", percentiles(members)
     if others := [one for one in results.readings if one.name not in covert.BY_TITLE]:
-        yield "", readings(others)
+        yield "other readings", readings(others)
     if rates := [one for one in results.readings if one.name in covert.BY_TITLE]:
         yield covert.GROUP, leaks(rates)
     for kind, notes in (("Skipped", results.skipped), ("Failed", results.errors)):

@@ -259,18 +259,6 @@ def test_table_tells_a_miss_from_what_cannot_miss():
     assert "cannot miss" in close
 
 
-def test_only_the_marked_part_of_the_page_is_rewritten():
-    page = docs.PAGE.read_text()
-    rewritten = docs.with_results(page, results_with(labelled=177), {"fio.svg"})
-    assert rewritten.startswith(page.partition(docs.START)[0])
-    assert rewritten.endswith(page.partition(docs.END)[2])
-    assert "+77.0% EXCEEDED" in rewritten
-    assert rewritten.count("](plots/") == 1
-    assert "+77.0%" not in docs.with_results(rewritten, results_with(), set())
-    with pytest.raises(Error, match="lacks the lines"):
-        docs.with_results("# Performance\n", results_with(), set())
-
-
 def test_readings_from_before_covert_channels_were_measured_read_back():
     results = results_with(readings=[Reading("r", 1, "u")])
     document = json.loads(archive.as_json(results))
@@ -280,44 +268,95 @@ def test_readings_from_before_covert_channels_were_measured_read_back():
 
 @pytest.fixture
 def pages(tmp_path, monkeypatch):
-    """Copies of the page on performance and of the threat model, for docs.update() to write."""
-    for name in ("PAGE", "THREAT_MODEL"):
+    """Has docs.update() write to copies of its pages, and gives a function that reads them."""
+    names = ("PERFORMANCE", "MEASUREMENTS", "THREAT_MODEL")
+    for name in names:
         (tmp_path / name).write_text(getattr(docs, name).read_text())
         monkeypatch.setattr(docs, name, tmp_path / name)
-    monkeypatch.setattr(docs.plots, "draw", lambda _figures, _folder: [])
-    return lambda: (docs.PAGE.read_text(), docs.THREAT_MODEL.read_text())
+    monkeypatch.setattr(docs.plots, "draw", lambda _figures, folder: [folder / "fio.svg"])
+    return lambda: tuple((tmp_path / name).read_text() for name in names)
 
 
 def leak(rate):
     return Reading("leak by locking", rate, "bytes a second", 128, "under", wrong_percent=1.5)
 
 
+def generated(page):
+    return page.partition(docs.START)[2].partition(docs.END)[0]
+
+
+def rows_of(page):
+    """The first cell of each row in the generated tables, their heads included."""
+    rows = (line for line in generated(page).splitlines() if line.startswith("| "))
+    return [cell for row in rows if (cell := row.split("|")[1].strip(" -"))]
+
+
+def test_only_the_marked_part_of_each_page_is_rewritten(pages):
+    before = pages()
+    docs.update(results_with(labelled=177, readings=[leak(77)]))
+    for old, new in zip(before, pages(), strict=True):
+        assert generated(new) != generated(old)
+        assert new.startswith(old.partition(docs.START)[0])
+        assert new.endswith(old.partition(docs.END)[2])
+    assert "+77.0% EXCEEDED" in pages()[0]
+    assert [page.count("](plots/") for page in pages()] == [1, 0, 0]
+    docs.update(results_with())
+    assert "+77.0%" not in pages()[0]
+
+
+def test_page_without_its_markers_stops_the_update(pages):
+    docs.PERFORMANCE.write_text("# Performance\n")
+    before = pages()
+    with pytest.raises(Error, match="lacks the lines"):
+        docs.update(results_with(readings=[leak(77)]))
+    assert pages() == before
+
+
+def test_headline_figures_are_apart_from_the_rest(pages):
+    results = results_with(readings=[Reading("a reading", 1, "u")], skipped=["one", "two"])
+    results.figures[2:2] = compare(BY_NAME["bind"], {"no LSM": [100], "labelled": [120]})
+    results.wall_clock_figures = compare(SMALL, {"no LSM": [7], "labelled": [8]}, "nanoseconds")
+    docs.update(results)
+    performance, measurements, _ = pages()
+    assert rows_of(performance) == ["nginx", nginx.SMALL, "system calls", "read"]
+    assert rows_of(measurements) == [
+        *("system calls", "bind"),
+        *("median / 99th percentile", "bind", "read"),
+        *("fio", "fio, random read, 4 KiB", "fio, random read, 1 MiB"),
+        *("nginx", nginx.SMALL),
+        *("also", "a reading"),
+    ]
+    assert "## nginx, wall clock\n" in measurements
+    assert "Skipped: one\n\nSkipped: two\n" in measurements
+
+
 def test_rates_of_leaks_stand_in_the_threat_model_alone(pages):
-    _, before = pages()
     docs.update(results_with(labelled=177, readings=[leak(987_654)]))
-    performance, threats = pages()
+    performance, measurements, threats = pages()
     (row,) = (line for line in threats.splitlines() if "which public file it locks" in line)
     assert [cell.strip() for cell in row.split("|")[3:6]] == [
         "990,000",
         "1.5%",
         "under 128 EXCEEDED",
     ]
-    assert threats.startswith(before.partition(docs.START)[0])
-    assert threats.endswith(before.partition(docs.END)[2])
     assert "+77.0%" in performance
-    assert "990,000" not in performance
-    assert "987,654" not in performance
+    assert "990,000" not in performance + measurements
+    assert "987,654" not in performance + measurements
 
 
-def test_page_that_nothing_was_measured_for_is_kept(pages):
-    performance, old_threats = pages()
-    docs.update(Results(dict(CONDITIONS), readings=[leak(77)]))
-    threats = pages()[1]
-    assert pages()[0] == performance
-    assert threats != old_threats
-    docs.update(results_with(labelled=177))
-    assert pages()[0] != performance
-    assert pages()[1] == threats
+@pytest.mark.parametrize(
+    ("results", "changed"),
+    [
+        (Results(dict(CONDITIONS), compare(SMALL, {"no LSM": [100]})), [True, False, False]),
+        (Results(dict(CONDITIONS), readings=[Reading("r", 1, "u")]), [False, True, False]),
+        (Results(dict(CONDITIONS), readings=[leak(77)]), [False, False, True]),
+        (results_with(), [True, True, False]),
+    ],
+)
+def test_page_that_nothing_was_measured_for_is_kept(pages, results, changed):
+    before = pages()
+    docs.update(results)
+    assert [old != new for old, new in zip(before, pages(), strict=True)] == changed
 
 
 def test_failed_run_changes_no_page(pages):
