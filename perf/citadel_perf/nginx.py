@@ -128,7 +128,7 @@ def _large_transfer(bed: Testbed, _workloads: Sequence[Workload]) -> Iterator[Sa
 
 _FLOW = "reads a less secret file, and answers under an `accept:` release"
 WORKLOADS = (
-    Workload(SMALL, GROUP, "request", _small_responses, bounds(3, 1), _FLOW, seconds=25),
+    Workload(SMALL, GROUP, "request", _small_responses, bounds(2.5, 1.5), _FLOW, seconds=25),
     Workload(
         "nginx, large transfer", GROUP, "MiB", _large_transfer, bounds(1, 0.5), _FLOW, seconds=25
     ),

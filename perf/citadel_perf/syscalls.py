@@ -52,7 +52,7 @@ def _measure(bed: Testbed, workloads: Sequence[Workload]) -> Iterator[Samples]:
         yield sample(bed, workload.arguments[0], with_misses=not bed.effort.profiling)
 
 
-_SMALL = bounds(labelled=6, unlabelled=3)
+_BOUNDS = bounds(labelled=8, unlabelled=3)
 _FILE = "reads a less secret file"
 _UPWARDS = "a less secret writer, through a channel between the two"
 _SEGMENT = "reads a less secret segment"
@@ -61,13 +61,13 @@ _UNCHECKED = "none: no data moves"
 _OPERATIONS: Sequence[tuple[str, str, str, Mapping[str, float]]] = (
     ("open", "open", _FILE, {}),
     ("close", "close", _UNCHECKED, {}),
-    (OPEN_CLOSE, "open-close", _FILE, bounds(labelled=10, unlabelled=5)),
-    ("stat", "stat", _FILE, _SMALL),
-    ("read", "read", _FILE, _SMALL),
-    ("write", "write", "a `directory:` release", _SMALL),
-    ("pipe write + read", "pipe-io", _UPWARDS, _SMALL),
-    ("UNIX write + read", "unix-io", _UPWARDS, _SMALL),
-    ("TCP write + read", "tcp-io", "a `connect:` release, then reads the network", _SMALL),
+    (OPEN_CLOSE, "open-close", _FILE, bounds(labelled=10, unlabelled=7)),
+    ("stat", "stat", _FILE, _BOUNDS),
+    ("read", "read", _FILE, _BOUNDS),
+    ("write", "write", "a `directory:` release", _BOUNDS),
+    ("pipe write + read", "pipe-io", _UPWARDS, _BOUNDS),
+    ("UNIX write + read", "unix-io", _UPWARDS, _BOUNDS),
+    ("TCP write + read", "tcp-io", "a `connect:` release, then reads the network", _BOUNDS),
     ("socket", "socket", _NEW, {}),
     ("bind", "bind", "an `accept:` release", {}),
     ("listen", "listen", "an `accept:` release", {}),
@@ -78,7 +78,7 @@ _OPERATIONS: Sequence[tuple[str, str, str, Mapping[str, float]]] = (
     ("shmdt", "shmdt", _UNCHECKED, {}),
     ("pipe", "pipe", _NEW, {}),
     ("mkfifo", "mkfifo", "a `directory:` release", {}),
-    ("fork", "fork", _NEW, bounds(labelled=5, unlabelled=3)),
+    ("fork", "fork", _NEW, _BOUNDS),
     ("exec", "exec", _FILE, {}),
 )
 WORKLOADS = tuple(

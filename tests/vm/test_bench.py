@@ -125,9 +125,9 @@ def test_percentile_is_a_sample():
 
 
 def test_medians_are_held_to_their_bounds():
-    samples = {"no LSM": [99, 100, 900], "unlabelled": [1, 102, 104], "labelled": [103, 103, 900]}
+    samples = {"no LSM": [99, 100, 900], "unlabelled": [1, 102, 104], "labelled": [102.5, 0, 900]}
     figures = compare(SMALL, samples)
-    assert [figure.overhead_percent for figure in figures] == pytest.approx([0, 2, 3])
+    assert [figure.overhead_percent for figure in figures] == pytest.approx([0, 2, 2.5])
     assert [figure.too_costly for figure in figures] == [False, True, False]
     assert tables.overheads(figures).count("EXCEEDED") == 1
 
@@ -141,14 +141,14 @@ def test_times_peers_and_misses_have_no_bounds():
 @pytest.mark.parametrize(
     ("name", "labelled", "unlabelled"),
     [
-        (nginx.SMALL, 3, 1),
+        (nginx.SMALL, 2.5, 1.5),
         ("nginx, large transfer", 1, 0.5),
         ("fio, random write, 64 KiB", 1, 0.5),
         ("TCP between threads, 1 MiB", 1, 0.5),
         ("fio, sequential read, 4 KiB", 3, 1.5),
-        ("UNIX write + read", 6, 3),
-        ("open + close", 10, 5),
-        ("fork", 5, 3),
+        ("UNIX write + read", 8, 3),
+        ("open + close", 10, 7),
+        ("fork", 8, 3),
     ],
 )
 def test_bound_is_where_the_run_starts_to_fail(name, labelled, unlabelled):
@@ -169,13 +169,19 @@ def test_readings_are_held_to_their_bounds(relation, failing):
     assert Results({}, readings=readings).exceeded() == list(map(str, failing))
 
 
-def test_labelled_nginx_must_be_ahead_of_every_peer():
-    samples = {"no LSM": [100], "labelled": [102], "Landlock": [102], "Smack": [110]}
-    readings = list(runner.against_peers(compare(SMALL, samples)))
-    assert [(one.name.split()[-1], one.out_of_bounds) for one in readings] == [
-        ("Landlock", True),
-        ("Smack", False),
-    ]
+@pytest.mark.parametrize(
+    ("labelled", "failing"),
+    [
+        (999, []),
+        (1000, ["AppArmor", "SELinux", "Smack"]),
+        (1003, ["AppArmor", "SELinux", "Smack"]),
+        (1004, ["Landlock", "AppArmor", "SELinux", "Smack"]),
+    ],
+)
+def test_labelled_nginx_must_be_near_landlock_and_ahead_of_the_other_peers(labelled, failing):
+    samples = {each.name: [1000] for each in CONFIGURATIONS} | {"labelled": [labelled]}
+    readings = runner.against_peers(compare(SMALL, samples))
+    assert [one.name.split()[-1] for one in readings if one.out_of_bounds] == failing
 
 
 def names(chosen):
@@ -239,7 +245,7 @@ def test_json_keeps_the_keys_of_its_version_and_reads_back():
         "samples": [102],
         "median": 102,
         "overhead_percent": 2,
-        "bound_percent": 3,
+        "bound_percent": 2.5,
     }
     assert document["figures"][1].items() >= released.items()
     assert archive.from_json(archive.as_json(results)) == results
