@@ -13,13 +13,28 @@
 #include "perf/guest/bench.h"
 
 /* TCP takes these to grow its windows. */
-#define WARM_UP 2
+#define WARM_UP 3
 #define MAX_BUFFER (1 << 20)
 #define MAX_ROUNDS 1000
+/* The most that net.core.rmem_max and wmem_max allow by default. The kernel doubles it. */
+#define TCP_BUFFER (208 << 10)
 
 static struct line near, far;
 static int ends[2];
 static size_t buffer_size;
+
+/*
+ * With buffers that the kernel tunes, one connection merges small writes into a few segments and
+ * the next sends a segment for each, at a much higher cost. With fixed ones, all do the same work.
+ */
+static void open_steady_tcp(int pair[2])
+{
+	const int size = TCP_BUFFER;
+
+	open_tcp(pair);
+	MUST(setsockopt(pair[0], SOL_SOCKET, SO_RCVBUF, &size, sizeof(size)));
+	MUST(setsockopt(pair[1], SOL_SOCKET, SO_SNDBUF, &size, sizeof(size)));
+}
 
 static void *write_rounds(void *unused)
 {
@@ -59,7 +74,7 @@ static void start_thread(void (*open_channel)(int ends[2]))
 	if (!fork_helper())
 		for (;;)
 			pause();
-	take_level(open_channel == open_tcp ? HIGH : OPEN);
+	take_level(open_channel == open_steady_tcp ? HIGH : OPEN);
 	if (pthread_create(&thread, NULL, write_rounds, NULL))
 		errx(1, "cannot start a thread");
 }
@@ -70,7 +85,7 @@ static void start_process(void (*open_channel)(int ends[2]))
 	take_level(LOW);
 	open_channel(ends);
 	if (!fork_helper()) {
-		take_level(open_channel == open_tcp ? LOW : EMPTY);
+		take_level(open_channel == open_steady_tcp ? LOW : EMPTY);
 		write_rounds(NULL);
 	}
 	take_level(HIGH);
@@ -78,7 +93,7 @@ static void start_process(void (*open_channel)(int ends[2]))
 
 int main(int argc, char **argv)
 {
-	void (*open_channel)(int ends[2]) = open_tcp;
+	void (*open_channel)(int ends[2]) = open_steady_tcp;
 	uint64_t samples[WARM_UP + MAX_ROUNDS];
 	size_t rounds, bytes;
 
