@@ -16,6 +16,8 @@ from tasks import die_in, kernel_log, new_memory, set_name, sysctl, wait_status,
 
 UNMAPPED, NOT_CANONICAL = 0x1000, 1 << 62
 PR_SET_NO_NEW_PRIVS = 38
+LOCK_MAND = 32
+FUTEX_WAKE_OP_PRIVATE, FUTEX_OP_OPARG_SHIFT = 133, 1 << 31
 SECCOMP_SET_MODE_FILTER, SECCOMP_RET_ALLOW, SECCOMP_RET_LOG = 1, 0x7FFF0000, 0x7FFC0000
 
 
@@ -164,6 +166,30 @@ def test_a_warning_about_an_old_interface_does_not_name_a_labelled_process(site)
     log = kernel_log(site.root)
     assert public in log
     assert secret not in log
+
+
+def test_a_labelled_process_does_not_use_up_a_warning_that_is_given_once(site):
+    (labelled, _), (plain, public) = named(site, SECRET), named(site)
+    for probe in (labelled, plain):
+        probe.call("flock", -1, LOCK_MAND)
+    assert b"%s(%d): Attempt to set a LOCK_MAND" % (public, plain.pid) in kernel_log(site.root)
+
+
+def shift_too_far(probe, bits):
+    """The kernel warns of this, with the process's name and the number."""
+    word, operation = new_memory(probe), FUTEX_OP_OPARG_SHIFT | bits << 12
+    probe.call("futex", word, FUTEX_WAKE_OP_PRIVATE, 0, 0, word, operation)
+
+
+def test_a_warning_keeps_its_words_but_not_the_values_of_a_labelled_process(site):
+    (labelled, secret), (plain, public) = named(site, SECRET), named(site)
+    shift_too_far(labelled, 1234)
+    shift_too_far(plain, 567)
+    log = kernel_log(site.root)
+    assert public + b" tries to shift op by 567; fix this program\n" in log
+    assert b"%s tries to shift op by %d; fix this program (values withheld)\n" in log
+    assert secret not in log
+    assert b"by 1234" not in log
 
 
 def test_accounting_leaves_out_a_labelled_process(site):

@@ -131,7 +131,7 @@ def test_another_release_gets_every_check(tarball, tree, tmp_path_factory):
 def test_a_hunk_that_was_edited_badly_is_refused(tree, tmp_path, old, new, cause):
     patches = shutil.copytree(LSM / "patches", tmp_path / "patches")
     command = [LSM / "apply-series", patches, tree]
-    edit(next(patches.glob("0005-*")), old, new)
+    edit(next(patches.glob("*-reaching-another-network-*")), old, new)
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 1
     assert cause in result.stderr

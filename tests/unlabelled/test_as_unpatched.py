@@ -55,7 +55,6 @@ def test_the_patches_call_no_hook_that_another_module_implements(checkout):
     text = "\n".join(added)
     own = set(re.findall(r"LSM_HOOK\(\w+, \w+, (\w+)", text))
     called = set(re.findall(r"\bsecurity_(\w+)\(", text))
-    called.remove("file_blob_size")  # no hook
     assert {"file_use", "task_report"} <= own & called
     # Each of these stands where the unpatched kernel makes the same call.
     assert called - own == {"capable", "task_prlimit"}
