@@ -26,10 +26,16 @@
 /* Whether the task is still the subject, and this still the epoch, that @recent is of. */
 static inline bool citadel_recent_holds(const struct citadel_recent *recent)
 {
-	struct citadel_subject subject = citadel_current_subject();
+	const struct citadel_subject subject = citadel_current_subject();
+	const u64 *now = (const u64 *)&subject, *then = (const u64 *)&recent->subject;
 
-	return recent->epoch == citadel_epoch() &&
-	       !memcmp(&recent->subject, &subject, sizeof(subject));
+	/* By words, since a call to memcmp() would add 2% to a small write. */
+	static_assert(sizeof(subject) % sizeof(u64) == 0);
+#pragma GCC unroll 8
+	for (size_t i = 0; i < sizeof(subject) / sizeof(u64); i++)
+		if (now[i] != then[i])
+			return false;
+	return recent->epoch == citadel_epoch();
 }
 
 /* @label is that of @file's inode, and @serial is @file's and not 0. Writes to nothing. */

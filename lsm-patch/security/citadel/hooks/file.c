@@ -86,7 +86,7 @@ static int check_access(struct file *file)
 	return err || !(file->f_mode & FMODE_WRITE) ? err : citadel_before_writing(inode);
 }
 
-static int check_open(struct file *file)
+static noinline int check_open(struct file *file)
 {
 	return check_access(file) ?: (citadel_current_label() ? check_opening_noticed(file) : 0);
 }
@@ -152,7 +152,9 @@ static int check_permission(struct file *file, int mask)
 	       (mask & MAY_READ ? citadel_check_taking(file) : 0);
 }
 
-static int check_again(struct file *file, int mask, const struct citadel_label *label, u64 serial)
+/* For an open file that the task may have used lately. */
+static noinline int check_again(struct file *file, int mask, const struct citadel_label *label,
+				u64 serial)
 {
 	return citadel_recently_allowed(file, mask, label, serial) ? 0 :
 		check_permission(file, mask);

@@ -3,6 +3,10 @@
  * Citadel - What the files of hooks offer
  *
  * Each file keeps its hooks to itself, and lists them in a table at its end.
+ *
+ * A few hooks run in nearly every system call, and mostly end at a comparison of
+ * labels. Their slow paths are noinline, so that the comparison needs no stack frame.
+ * Without that, "make bench" exceeds its bounds.
  */
 
 #ifndef _SECURITY_CITADEL_HOOKS_HOOKS_H

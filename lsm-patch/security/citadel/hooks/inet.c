@@ -165,7 +165,7 @@ static inline bool recently_sent(const struct sock *sk)
 	return citadel_recently_sent(&dest);
 }
 
-static int check_send(struct sock *sk, int family, const void *address, __be16 port)
+static noinline int check_send(struct sock *sk, int family, const void *address, __be16 port)
 {
 	if (citadel_current_label() == citadel_net_label(sock_net(sk)) || sk->sk_kern_sock)
 		return 0;

@@ -39,7 +39,7 @@ static int check_layer(struct inode *dir)
 	return ok ? 0 : -EACCES;
 }
 
-static int check_permission(struct inode *inode, int mask)
+static noinline int check_permission(struct inode *inode, int mask)
 {
 	const struct citadel_label *label = citadel_inode_label(inode);
 	unsigned long operations = permission_operations(inode, mask);

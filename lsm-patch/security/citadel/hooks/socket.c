@@ -204,7 +204,7 @@ static int check_echo(struct sock *sk, int flags)
  * The socket's other holders see how much is left in it. A reader that always asks
  * for as much tells them only when it read, but picking another size takes a turn.
  */
-static int check_size(struct socket *sock, int size)
+static noinline int check_size(struct socket *sock, int size)
 {
 	struct sock *sk = sock->sk;
 	int err = may_receive(sock);
@@ -218,7 +218,7 @@ static int check_size(struct socket *sock, int size)
 	return err;
 }
 
-static int check_not_unix(struct sock *sk)
+static noinline int check_not_unix(struct sock *sk)
 {
 	return check_source(sk);
 }
@@ -237,7 +237,7 @@ static inline int may_take(struct socket *sock, int size)
 	return sk->sk_family == AF_UNIX ? 0 : check_not_unix(sk);
 }
 
-static int check_peek(struct socket *sock, int size, int flags)
+static noinline int check_peek(struct socket *sock, int size, int flags)
 {
 	return (sock->sk ? check_echo(sock->sk, flags) : 0) ?: may_take(sock, size);
 }
