@@ -60,7 +60,7 @@
 /* Named files in a policy, sockets among them, and named files that one object can match. */
 #define CITADEL_MAX_NAMED_FILES		262144U
 #define CITADEL_MAX_NAMED_SOCKETS	4096
-#define CITADEL_MAX_MATCHES	4
+#define CITADEL_MAX_MATCHES		4
 #define CITADEL_MAX_SOCKET_PATH		256
 
 /* Directories below the top of a tree that is being labelled. */

@@ -4,7 +4,7 @@
  *
  * A hook runs before the data moves, so a thread that is inside a system call
  * may yet act on a check made under the old label. The task that changes a label
- * therefore first has every other task on the domain leave the kernel and park,
+ * therefore first has every other task in the domain leave the kernel and park,
  * and waits for visitors to go. With everything still, it looks for whatever no
  * later check would see.
  */
@@ -93,7 +93,7 @@ static bool shares_io_context(struct task_struct *task)
 	return shared;
 }
 
-/* Returns NULL, or what could see into @task, on @domain, without any check. */
+/* Returns NULL, or what could see into @task, in @domain, without any check. */
 static const char *why_observed(struct task_struct *task, const struct citadel_domain *domain)
 {
 	if (READ_ONCE(task->ptrace))
@@ -120,7 +120,7 @@ struct tally {
 	bool full;
 };
 
-/* Keeps in each row how many of @table's @users have not been seen on the domain. */
+/* Keeps in each row how many of @table's @users have not been seen in the domain. */
 static void count_user(struct tally *tally, const void *table, int users)
 {
 	for (int i = 0; i < ARRAY_SIZE(tally->rows); i++) {

@@ -90,8 +90,8 @@ static bool queue_deferral(const struct citadel_question *question)
  * @reason: set if this fails
  *
  * Context: Any. It does not sleep.
- * Return: -ERESTARTNOINTR, which the hook must pass on; or -EACCES if the same has just
- * been tried in vain, or there is no system call to restart.
+ * Return: -ERESTARTNOINTR, or -EINTR in an io_uring worker, which the hook must pass on;
+ * or -EACCES if the same has just been tried in vain, or there is no call to restart.
  */
 int citadel_defer(const struct citadel_question *question, const char **reason)
 {

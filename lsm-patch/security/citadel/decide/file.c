@@ -19,7 +19,7 @@
 static void find_destination(const struct citadel_use *use, unsigned long operations,
 			     struct citadel_object *object)
 {
-	/* Reading another label's open file takes more than a reservation: see private_copy.c. */
+	/* Reading another label's open file may take a private copy, so it is not remembered. */
 	if (use->content && use->file && !use->no_destination &&
 	    !(operations & CITADEL_READ &&
 	      READ_ONCE(citadel_file(use->file)->label) != citadel_current_label())) {
@@ -51,6 +51,28 @@ static unsigned long left_for_layer(const struct citadel_use *use,
 	return use->content ? operations : operations & ~(CITADEL_WRITE | CITADEL_CREATE);
 }
 
+/*
+ * Describes a device that is being opened, or used through @file. Returns what
+ * @operations amount to.
+ */
+static unsigned long describe_device(struct inode *inode, const struct file *file,
+				     struct citadel_object *object, unsigned long operations)
+{
+	struct tty_struct *tty = file ? citadel_file_tty(file) : NULL;
+
+	if (tty) {
+		object->label = citadel_terminal_label(file, tty);
+		object->dest.output = citadel_tty_is_output(tty);
+		return operations;
+	}
+
+	object->label = NULL;
+	object->dest.output = citadel_inode_is_output(inode);
+	operations &= ~citadel_harmless_operations(inode);
+	/* There is no telling what else a device makes of being opened or read. */
+	return operations ? operations | CITADEL_WRITE : 0;
+}
+
 static int check_labelled(const struct citadel_use *use, const struct citadel_label *label,
 			  unsigned long operations)
 {
@@ -78,8 +100,7 @@ static int check_labelled(const struct citadel_use *use, const struct citadel_la
 		break;
 	case CITADEL_MARK_DEVICE:
 		if (use->content) {
-			operations = citadel_describe_device(use->inode, use->file, &object,
-							     operations);
+			operations = describe_device(use->inode, use->file, &object, operations);
 			break;
 		}
 		object.label = NULL;

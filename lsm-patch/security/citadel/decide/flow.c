@@ -172,7 +172,9 @@ static int check_one(const struct citadel_object *object, enum citadel_operation
  *
  * Context: It sleeps only in an exec and while a label change is weighed. Other
  * callers may hold any lock.
- * Return: 0, -EACCES, or -ERESTARTNOINTR if the monitor is to be asked first.
+ * Return: 0, -EACCES, or -ERESTARTNOINTR if the monitor is to be asked first. That is
+ * -EINTR in an io_uring worker and -EINPROGRESS under a plan. A metered use that cannot
+ * wait gives -EBUSY.
  */
 int citadel_check(const struct citadel_object *object, unsigned long operations)
 {

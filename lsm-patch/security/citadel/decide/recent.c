@@ -41,7 +41,7 @@ void citadel_remember_file(const struct citadel_object *object,
 	struct citadel_recent *recent;
 	u64 serial;
 
-	/* The destination may be by the named files of another policy. */
+	/* The destination may have been found among another policy's named files. */
 	if (epoch != object->found.epoch)
 		return;
 	recent = recent_for(&question->subject, epoch);

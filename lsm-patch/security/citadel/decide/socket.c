@@ -109,7 +109,7 @@ int citadel_check_socket_use(struct sock *sk, unsigned long operations, enum cit
 	return citadel_check(&object, operations);
 }
 
-/* For what goes to the socket's network at large, and to no one destination. */
+/* For what goes to the socket's network at large, and to no particular destination. */
 int citadel_check_network(const struct sock *sk, unsigned long operations)
 {
 	return citadel_check_label(citadel_net_label(sock_net(sk)), "the network", operations);

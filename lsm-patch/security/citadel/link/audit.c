@@ -122,6 +122,7 @@ void citadel_audit_to_pb(struct citadel_pb_refusal *pb, struct citadel_groups *r
 	citadel_question_to_pb(&pb->question, room, &kept->question, kept->groups);
 	citadel_account_to_pb(&pb->question.subject, kept->account);
 }
+
 /* Returns whether the link has to look at the time again. */
 static bool enqueue(enum citadel_event_kind kind, const struct citadel_audit_data *data,
 		    const struct citadel_label *label, u64 files)

@@ -260,7 +260,7 @@ int citadel_ask_all(const struct citadel_question *list, unsigned int count)
  * @relay: the request, which this stamps with who the current task is
  * @relayed: gets the reply, in place of any that it had
  *
- * Context: As for citadel_ask().
+ * Context: As for citadel_ask(), but a step of an apply may take CITADEL_APPLY_WAIT_MS.
  * Return: 0, or an error that citadel_ask_failure() can put in words.
  */
 int citadel_relay(struct citadel_pb_relay *relay, struct citadel_relayed *relayed)

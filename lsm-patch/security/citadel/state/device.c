@@ -10,7 +10,6 @@
 
 #include "state/device.h"
 #include "state/file.h"
-#include "state/output.h"
 #include "state/task.h"
 
 #define DEV_NULL	MKDEV(MEM_MAJOR, 3)
@@ -34,7 +33,7 @@ struct tty_struct *citadel_file_tty(const struct file *file)
 	return private ? private->tty : NULL;
 }
 
-static const struct citadel_label *terminal_label(const struct file *file, struct tty_struct *tty)
+const struct citadel_label *citadel_terminal_label(const struct file *file, struct tty_struct *tty)
 {
 	const struct citadel_label *label = READ_ONCE(citadel_file(file)->terminal);
 	const struct tty_file_private *private;
@@ -68,7 +67,7 @@ bool citadel_is_stateless_device(const struct inode *inode)
 }
 
 /* Returns the operations on @inode that carry no data from one process to another. */
-static unsigned long harmless(const struct inode *inode)
+unsigned long citadel_harmless_operations(const struct inode *inode)
 {
 	if (!S_ISCHR(inode->i_mode))
 		return 0;
@@ -85,26 +84,4 @@ static unsigned long harmless(const struct inode *inode)
 	default:
 		return inode->i_rdev == citadel_client_devnum ? CITADEL_RW : 0;
 	}
-}
-
-/*
- * Describes a device that is being opened, or used through @file. Returns what
- * @operations amount to.
- */
-unsigned long citadel_describe_device(struct inode *inode, const struct file *file,
-				      struct citadel_object *object, unsigned long operations)
-{
-	struct tty_struct *tty = file ? citadel_file_tty(file) : NULL;
-
-	if (tty) {
-		object->label = terminal_label(file, tty);
-		object->dest.output = citadel_tty_is_output(tty);
-		return operations;
-	}
-
-	object->label = NULL;
-	object->dest.output = citadel_inode_is_output(inode);
-	operations &= ~harmless(inode);
-	/* There is no telling what else a device makes of being opened or read. */
-	return operations ? operations | CITADEL_WRITE : 0;
 }

@@ -9,7 +9,7 @@
 #include <linux/fs.h>
 #include <linux/major.h>
 
-#include "state/question.h"
+#include "state/label.h"
 
 struct tty_struct;
 
@@ -25,7 +25,7 @@ static inline bool citadel_is_terminal(const struct inode *inode)
 
 bool citadel_is_stateless_device(const struct inode *inode);
 struct tty_struct *citadel_file_tty(const struct file *file);
-unsigned long citadel_describe_device(struct inode *inode, const struct file *file,
-				      struct citadel_object *object, unsigned long operations);
+const struct citadel_label *citadel_terminal_label(const struct file *file, struct tty_struct *tty);
+unsigned long citadel_harmless_operations(const struct inode *inode);
 
 #endif /* _SECURITY_CITADEL_STATE_DEVICE_H */

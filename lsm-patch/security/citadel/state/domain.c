@@ -128,7 +128,7 @@ static bool visit(enum citadel_visit_slot slot, struct citadel_domain *domain)
 	/* The first two return to no user space, and so can take nothing there. */
 	if (current->flags & (PF_KTHREAD | PF_EXITING) || visit->domain == domain)
 		return true;
-	/* A task on the domain itself is parked before the label changes. */
+	/* A task in the domain itself is parked before the label changes. */
 	if (domain == citadel_current_domain())
 		return hold(slot, domain, NULL);
 

@@ -2,8 +2,8 @@
 /*
  * Citadel - The labels of inodes
  *
- * A label is read from its xattr when it is first needed. Only change/relabel.c
- * changes it afterwards.
+ * A label is read from its xattr when it is first needed. After that only
+ * change/ alters it, and hooks/metadata.c for the upper file of an overlay.
  */
 
 #include <linux/cookie.h>

@@ -17,7 +17,8 @@
 /**
  * struct citadel_inode - Citadel's part of an inode
  * @label: a label or a mark, read with no lock. Whoever changes it first swaps in
- *	the CHANGING mark, which holds off all other users
+ *	the CHANGING mark, which holds off all other users. A socket that moves with its
+ *	process has no other users, and an overlay's upper file is covered by the overlay's
  * @serial: 0 until citadel_inode_serial() is first called, and then unique since boot
  */
 struct citadel_inode {

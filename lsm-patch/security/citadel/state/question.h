@@ -7,6 +7,7 @@
 #define _SECURITY_CITADEL_STATE_QUESTION_H
 
 #include <linux/bits.h>
+#include <linux/build_bug.h>
 #include <linux/in6.h>
 #include <linux/string.h>
 #include <linux/uidgid_types.h>
@@ -84,6 +85,8 @@ struct citadel_question {
 	struct citadel_destination dest;
 	u64 operation;
 };
+
+static_assert(sizeof(struct citadel_question) == 12 * sizeof(u64), "check for padding");
 
 /**
  * struct citadel_reservation - The monitor's decision on a question, as the kernel keeps it

@@ -95,7 +95,8 @@ struct citadel_recent {
  * @creation.label: the label that the new file is to get
  * @reply: the encoded Reply that is waiting to be read from /dev/citadel
  *
- * Only the task itself touches a member, unless a lock is named above.
+ * Only the task itself touches a member, unless a lock is named above. A label change
+ * also reads @vfork_parent under task_lock(), and @visits.counter with no lock.
  */
 struct citadel_task {
 	struct citadel_domain __rcu *domain;
@@ -243,7 +244,7 @@ static inline u64 citadel_current_program(const struct citadel_domain *domain,
  * while. Subjects are made only here and are compared only whole, so that no
  * cache can overlook a member.
  *
- * Context: Any. It takes no lock.
+ * Context: Any. It may fill in the hash of the groups.
  * Return: the subject.
  */
 static inline struct citadel_subject citadel_current_subject(void)
