@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "monitor/log.h"
-#include "monitor/questions.h"
 #include "monitor/vault.h"
 
 #define PROLOGUE "citadel link 1"
@@ -156,9 +155,7 @@ bool link_receive(struct link *link, struct arena *arena, Citadel__ToMonitor **b
 	if (!noise_open(&link->noise, plain.data, link->in.size - 1))
 		DIE("a frame on the link was forged, altered or replayed");
 	plain.len = link->in.size - 1 - NOISE_TAG_SIZE;
-	*batch = questions_unpack(arena, plain);
-	if (!*batch)
-		*batch = arena_unpack(arena, &citadel__to_monitor__descriptor, plain);
+	*batch = arena_unpack(arena, &citadel__to_monitor__descriptor, plain);
 	expect(*batch);
 	return true;
 }
@@ -184,13 +181,6 @@ void link_send(struct link *link, Citadel__MonitorRecord *record)
 	batch.records = &record;
 	end = make_room(link, citadel__to_kernel__get_packed_size(&batch));
 	link->out.size += citadel__to_kernel__pack(&batch, end);
-}
-
-void link_send_answer(struct link *link, uint64_t id, const struct policy_answer *answer)
-{
-	uint8_t *end = make_room(link, ANSWER_MAX_SIZE);
-
-	link->out.size += answer_pack(id, answer, end);
 }
 
 void link_flush(struct link *link)

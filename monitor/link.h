@@ -8,7 +8,7 @@
 
 #include "link.pb-c.h"
 #include "monitor/noise.h"
-#include "monitor/policy/policy.h"
+#include "monitor/policy/arena.h"
 
 #define LINK_MAX_FRAME 65536
 
@@ -37,12 +37,11 @@ MUST_CHECK bool link_greet(struct link *link, bool *pinned);
 /* Pins the key if there is none, and shakes hands until the kernel says ACCEPTED. */
 MUST_CHECK bool link_connect(struct link *link, const uint8_t public_key[NOISE_KEY_SIZE]);
 
-/* The batch may point into the frame, which lasts until the next call. */
+/* Unpacks the next frame into @arena. */
 MUST_CHECK bool link_receive(struct link *link, struct arena *arena, Citadel__ToMonitor **batch);
 
 /* Queues @record, and writes only if the frame is full. */
 void link_send(struct link *link, Citadel__MonitorRecord *record);
-void link_send_answer(struct link *link, uint64_t id, const struct policy_answer *answer);
 void link_flush(struct link *link);
 
 /* For example LINK_SEND(link, LEASE, .lease = &lease). */

@@ -104,6 +104,19 @@ static bool is_exception(const Citadel__Question *question, const struct policy_
 	       !(decided->unconditional & 1U << question->operation);
 }
 
+static void send_answer(struct link *link, uint64_t id, struct policy_answer *decided)
+{
+	Citadel__Answer answer = CITADEL__ANSWER__INIT;
+
+	answer.id = id;
+	answer.verdict = decided->verdict;
+	answer.unconditional = decided->unconditional;
+	answer.label = (ProtobufCBinaryData){ decided->label.size, decided->label.bytes };
+	answer.report = decided->report;
+	answer.passing = decided->passing;
+	LINK_SEND(link, ANSWER, .answer = &answer);
+}
+
 static void answer(struct monitor *monitor, const Citadel__Question *question, struct round *round)
 {
 	struct policy_answer decided =
@@ -127,7 +140,7 @@ static void answer(struct monitor *monitor, const Citadel__Question *question, s
 	} else if (exception) {
 		round->unlogged[round->count++] = question;
 	}
-	link_send_answer(&monitor->link, question->id, &decided);
+	send_answer(&monitor->link, question->id, &decided);
 }
 
 /* A record of a kind that is not known has no id to refuse. */
@@ -181,8 +194,6 @@ void monitor_serve(struct monitor *monitor)
 	link_flush(&monitor->link);
 	while (link_receive(&monitor->link, &arena, &batch)) {
 		round.now_ms = time_of(batch, round.renewed_ms);
-		if (batch->n_records > 1)
-			policy_expect(monitor->policy, batch->records, batch->n_records);
 		for (size_t i = 0; i < batch->n_records; i++)
 			handle_record(monitor, batch->records[i], &round);
 		link_flush(&monitor->link);

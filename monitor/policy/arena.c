@@ -42,6 +42,7 @@ static void *adopt(struct arena *arena, struct arena_block *block)
 	return block->data;
 }
 
+/* Zeroed. */
 static void *take_shared(struct arena *arena, size_t size)
 {
 	size += -size % _Alignof(max_align_t);
@@ -52,13 +53,7 @@ static void *take_shared(struct arena *arena, size_t size)
 			return NULL;
 	}
 	arena->spare_size -= size;
-	return arena->spare + arena->spare_size;
-}
-
-/* Not inlined, or the compiler would clear small sizes with a slow "rep stos". */
-__attribute__((noinline)) static void *zeroed(void *memory, size_t size)
-{
-	return memory ? memset(memory, 0, size) : NULL;
+	return memset(arena->spare + arena->spare_size, 0, size);
 }
 
 /* Shared or not, an allocation takes the same from the budget. */
@@ -68,9 +63,8 @@ void *arena_alloc(struct arena *arena, size_t size)
 	void *memory = NULL;
 
 	if (size <= arena->budget && cost <= arena->budget - arena->used)
-		memory = SHARES && size <= MAX_SHARED
-				 ? zeroed(take_shared(arena, size ? size : 1), size)
-				 : adopt(arena, calloc(1, cost));
+		memory = SHARES && size <= MAX_SHARED ? take_shared(arena, size ? size : 1)
+						      : adopt(arena, calloc(1, cost));
 	if (memory)
 		arena->used += cost;
 	else

@@ -160,15 +160,3 @@ const struct tag_facts *cache_put_tag(struct cache *cache, uint32_t tag,
 	*slot = (struct cached_tag){ cache->generation, tag, *facts };
 	return &slot->facts;
 }
-
-void cache_warm_label(struct cache *cache, const uint8_t id[POLICY_LABEL_ID_SIZE])
-{
-	__builtin_prefetch(nth_slot(cache, id, 0));
-	__builtin_prefetch(nth_slot(cache, id, 1));
-}
-
-void cache_warm_tag(struct cache *cache, uint32_t tag)
-{
-	__builtin_prefetch(tag_slot(cache, tag));
-	__builtin_prefetch(&tag_slot(cache, tag)->facts.name.text[CACHE_LINE / 2]);
-}

@@ -157,24 +157,3 @@ const char *index_path(const struct index *index, uint64_t anchor)
 {
 	return anchor && index->anchors ? anchor_slot(index, anchor)->path : NULL;
 }
-
-void index_warm_tag(const struct index *index, uint32_t tag, bool further)
-{
-	if (tag >= index->tag_limit)
-		return;
-	if (!further) {
-		__builtin_prefetch(&index->starts[tag]);
-		return;
-	}
-	for (uint32_t first = index->starts[tag], i = first;
-	     i <= index->starts[tag + 1] && i <= first + FEW_RULES; i++)
-		__builtin_prefetch(&index->rules[i]);
-}
-
-void index_warm_path(const struct index *index, uint64_t anchor, bool further)
-{
-	if (further)
-		__builtin_prefetch(index_path(index, anchor));
-	else if (anchor && index->anchors)
-		__builtin_prefetch(&index->anchors[first_slot(index, anchor)]);
-}

@@ -70,8 +70,4 @@ const struct indexed_rule *index_seek(const struct index *index, const struct ru
 /* NULL if the policy has no program, directory or socket with this anchor. */
 const char *index_path(const struct index *index, uint64_t anchor);
 
-/* For warm.c: these start to fetch a look-up's first step or, @further, its second. */
-void index_warm_tag(const struct index *index, uint32_t tag, bool further);
-void index_warm_path(const struct index *index, uint64_t anchor, bool further);
-
 #endif

@@ -120,10 +120,6 @@ const struct tag_facts *cache_get_tag(struct cache *cache, uint32_t tag);
 const struct tag_facts *cache_put_tag(struct cache *cache, uint32_t tag,
 				      const struct tag_facts *facts);
 
-/* For warm.c: these start to fetch a slot. */
-void cache_warm_label(struct cache *cache, const uint8_t id[POLICY_LABEL_ID_SIZE]);
-void cache_warm_tag(struct cache *cache, uint32_t tag);
-
 /* families.c */
 
 /* The family that the policy declares for a tag called @name, of whatever kind; or 0. */

@@ -69,10 +69,6 @@ MUST_CHECK bool policy_next_until(struct policy *policy, uint64_t now, uint64_t 
 struct policy_answer policy_decide(struct policy *policy, const Citadel__Question *question,
 				   uint64_t now);
 
-/* A hint that the questions among @records are about to be asked. Worth giving for more than one.
- */
-void policy_expect(struct policy *policy, Citadel__KernelRecord *const *records, size_t count);
-
 /* Does the flow rule alone let data go between these labels? Not if either is unknown. */
 bool policy_may_flow(struct policy *policy, ProtobufCBinaryData from, ProtobufCBinaryData to);
 

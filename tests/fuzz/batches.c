@@ -49,14 +49,13 @@ enum {
 
 static unsigned int batch_mode;
 
-void seed_questions(unsigned int mode, const struct labels *labels)
+static void seed_questions(const struct labels *labels)
 {
 	const uint8_t ipv4[16] = { [10] = 0xff, 0xff, 192, 0, 2, 7 };
 	const uint8_t ipv6[16] = { 0x20, 0x01, 0x0d, 0xb8, [15] = 1 };
 	Citadel__Subject *secret = SUBJECT(.label = labels->secret, .program = PROGRAM);
 	Citadel__Subject *vetted = SUBJECT(.label = labels->vetted, LIST(groups, uint32_t, 4, 100));
 
-	batch_mode = mode;
 	SEED(RECORD(RENEW, .renew = MESSAGE(Renew, renew, .id = 3)));
 	SEED(ASK(WRITE, secret, .place = PLACE(CONNECT, .address = BYTES(ipv4), .port = 443)),
 	     ASK(WRITE, secret, .place = PLACE(CONNECT, .address = BYTES(ipv6), .port = 53)),
@@ -165,7 +164,8 @@ void seed_batches(unsigned int mode, const struct labels *labels, bytes_t monito
 {
 	Citadel__Subject *secret = SUBJECT(.label = labels->secret, .program = PROGRAM);
 
-	seed_questions(mode, labels);
+	batch_mode = mode;
+	seed_questions(labels);
 	seed_refusal(QUESTION(READ, secret, .object = labels->rival));
 	seed_refusal(QUESTION(WRITE, secret, .object = labels->vetted,
 			      .place = PLACE(CONNECT, .address = labels->rival, .port = 1)));

@@ -13,8 +13,6 @@ struct labels {
 	bytes_t secret, rival, vetted;
 };
 
-void seed_questions(unsigned int mode, const struct labels *labels);
-/* Those too. */
 void seed_batches(unsigned int mode, const struct labels *labels, bytes_t monitor_key);
 
 #endif

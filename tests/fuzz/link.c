@@ -8,7 +8,6 @@
 
 #include "lsm-patch/security/citadel/messages.h"
 #include "lsm-patch/security/citadel/noise.h"
-#include "monitor/questions.h"
 #include "tests/fuzz/batches.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/site.h"
@@ -32,8 +31,6 @@ enum {
 	/* The input goes to the kernel's Noise, which must take only the real message. */
 	RAW_REPLY,
 	RAW_TRANSPORT,
-	/* The input goes to questions.c, which must do as protobuf-c does or leave it alone. */
-	QUESTIONS,
 	MODES,
 };
 
@@ -364,45 +361,6 @@ static bool run_initiator(unsigned int mode, bytes_t input)
 	return taken;
 }
 
-/* Of an answer that is made of whatever @question has. */
-static void check_answer_packing(const Citadel__Question *question)
-{
-	struct policy_answer answer = { .verdict = question->subject->gid % 3,
-					.unconditional = question->subject->uid,
-					.report = question->can_report };
-	bytes_t packed = copy_of(NULL, ANSWER_MAX_SIZE);
-	Citadel__MonitorRecord *record;
-
-	if (question->object.len == sizeof(answer.label.bytes)) {
-		answer.label.size = question->object.len;
-		memcpy(answer.label.bytes, question->object.data, answer.label.size);
-	}
-	record = MESSAGE(MonitorRecord, monitor_record,
-			 .record_case = CITADEL__MONITOR_RECORD__RECORD_ANSWER,
-			 .answer = MESSAGE(Answer, answer, .id = question->subject->program,
-					   .verdict = answer.verdict,
-					   .unconditional = answer.unconditional,
-					   .report = answer.report,
-					   .label = { answer.label.size, answer.label.bytes }));
-	packed.len = answer_pack(record->answer->id, &answer, packed.data);
-	CHECK(same_bytes(packed,
-			 pack(MESSAGE(ToKernel, to_kernel, .n_records = 1, .records = &record))));
-}
-
-static bool run_questions(bytes_t input)
-{
-	const Citadel__ToMonitor *batch = questions_unpack(scratch, copy_of(input.data, input.len));
-	const Citadel__ToMonitor *expected =
-		arena_unpack(scratch, &citadel__to_monitor__descriptor, input);
-
-	if (!batch)
-		return false;
-	CHECK(expected && same_bytes(pack(batch), pack(expected)));
-	for (size_t i = 0; i < batch->n_records; i++)
-		check_answer_packing(batch->records[i]->question);
-	return batch->n_records;
-}
-
 static void shake_hands(void)
 {
 	uint8_t ephemeral[NOISE_KEY_SIZE], no_payload[1] = { 0 };
@@ -455,7 +413,6 @@ void target_start(void)
 	add_seed(RAW_FRAME + NO_KEY, real_frame(HANDSHAKE));
 	add_seed(SEALED_MEMENTO, memento_of(&memento, sizeof(memento)));
 	seed_batches(SEALED_BATCH, &labels, BYTES(keys.link));
-	seed_questions(QUESTIONS, &labels);
 	add_seed(RAW_REPLY, BYTES(real_reply));
 	add_seed(RAW_TRANSPORT, BYTES(real_transport));
 	restart_randomness();
@@ -464,8 +421,6 @@ void target_start(void)
 
 bool target_run(unsigned int mode, bytes_t input)
 {
-	if (mode == QUESTIONS)
-		return run_questions(input);
 	return input.len <= MAX_PLAIN &&
 	       (mode < RAW_REPLY ? run_monitor : run_initiator)(mode, input);
 }

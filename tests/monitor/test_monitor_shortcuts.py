@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The cache, the index and the reader of questions change no answer."""
+"""Neither the cache, nor the index, nor how a question is encoded changes an answer."""
 
 import json
 import resource
