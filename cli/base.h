@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#include "monitor/policy/problem.h"
+#include "common/util/problem.h"
 
 #define PRINTF(index) __attribute__((format(printf, (index), (index) + 1)))
 

@@ -7,7 +7,7 @@
 
 #include "cli/compiler/compiler.h"
 #include "cli/text.h"
-#include "monitor/policy/check.h"
+#include "common/rows/check.h"
 
 /* The memory for one policy's rows. */
 #define ROWS_BUDGET (5 * BUNDLE_MAX_SIZE)

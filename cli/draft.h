@@ -8,7 +8,7 @@
 
 #include "cli/base.h"
 #include "cli/compiler/schema.h"
-#include "monitor/formats/bundle.h"
+#include "common/formats/bundle.h"
 
 /* A policy on its way from a file to a bundle. */
 struct draft {

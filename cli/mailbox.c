@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "cli/text.h"
-#include "monitor/formats/mail.h"
+#include "common/formats/mailbox.h"
 
 #define PATIENCE_MS 60000
 

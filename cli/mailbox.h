@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Calls to a monitor that is waiting for its data key: see monitor/formats/mail.h. */
+/* Calls to a monitor that is waiting for its data key: see common/formats/mailbox.h. */
 #ifndef CITADEL_CLI_MAILBOX_H
 #define CITADEL_CLI_MAILBOX_H
 
 #include "cli/commands.h"
-#include "monitor/policy/arena.h"
+#include "common/util/arena.h"
 
 /* Enough for an arena that takes one Result. */
 #define MAILBOX_BUDGET ((size_t)4 << 20)

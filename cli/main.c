@@ -12,7 +12,7 @@
 #include "cli/stack.h"
 #include "cli/table.h"
 #include "cli/text.h"
-#include "monitor/policy/text.h"
+#include "common/util/text.h"
 
 /* What getopt_long() returns for a command's first option. It is above every letter. */
 #define FIRST_OPTION 256

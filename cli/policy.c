@@ -15,7 +15,7 @@
 #include "cli/progress.h"
 #include "cli/serial.h"
 #include "cli/text.h"
-#include "monitor/policy/check.h"
+#include "common/rows/check.h"
 
 /* Refuses rows that would lock out the monitor, and finds the warnings for any others. */
 static int review(const struct arguments *arguments, const struct draft *draft,

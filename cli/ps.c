@@ -11,7 +11,7 @@
 #include "cli/commands.h"
 #include "cli/text.h"
 #include "client-lib/tools.h"
-#include "monitor/policy/text.h"
+#include "common/util/text.h"
 
 #define MAX_PROC_FILE (1 << 20)
 

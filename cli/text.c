@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "cli/text.h"
-#include "monitor/policy/text.h"
+#include "common/util/text.h"
 
 char *escape(const char *text, size_t size)
 {

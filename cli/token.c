@@ -6,8 +6,8 @@
 #include "cli/keys.h"
 #include "cli/monitor.h"
 #include "cli/text.h"
-#include "monitor/policy/syntax.h"
-#include "monitor/policy/text.h"
+#include "common/rows/syntax.h"
+#include "common/util/text.h"
 
 #define DEFAULT_SECONDS 300
 

@@ -9,7 +9,7 @@
 #include "cli/keys.h"
 #include "cli/probe.h"
 #include "cli/text.h"
-#include "monitor/policy/text.h"
+#include "common/util/text.h"
 
 #define MAX_REFUSALS 8
 /* The exit status of a child that took on the label and may not print. */

@@ -4,7 +4,7 @@
 #include <endian.h>
 #include <string.h>
 
-#include "monitor/formats/keys.h"
+#include "common/formats/keys.h"
 #include "monitor/store/paths.h"
 
 #define FOLDER "/dev/attestation"

@@ -3,7 +3,7 @@
 #ifndef CITADEL_MONITOR_ATTEST_H
 #define CITADEL_MONITOR_ATTEST_H
 
-#include "monitor/policy/arena.h"
+#include "common/util/arena.h"
 
 /* Under SGX, adds to @evidence a quote that binds @nonce and its other fields. */
 MUST_CHECK bool attest(Citadel__Evidence *evidence, ProtobufCBinaryData nonce, struct arena *arena,

@@ -6,9 +6,9 @@
 #ifndef CITADEL_MONITOR_LINK_H
 #define CITADEL_MONITOR_LINK_H
 
+#include "common/util/arena.h"
 #include "link.pb-c.h"
 #include "monitor/noise.h"
-#include "monitor/policy/arena.h"
 
 #define LINK_MAX_FRAME 65536
 

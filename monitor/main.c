@@ -10,10 +10,10 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "common/util/text.h"
 #include "monitor/host.h"
 #include "monitor/log.h"
 #include "monitor/monitor.h"
-#include "monitor/policy/text.h"
 #include "monitor/standby.h"
 
 #define DEFAULT_STATE "/var/lib/citadel"

@@ -2,9 +2,9 @@
 /* The calls by which programs make tags, hand privileges about, and publish. Each is logged. */
 #include <string.h>
 
-#include "monitor/formats/token.h"
+#include "common/formats/token.h"
+#include "common/util/text.h"
 #include "monitor/monitor.h"
-#include "monitor/policy/text.h"
 
 #define MAX_LOGGED_NAME 1024
 

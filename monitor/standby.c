@@ -5,9 +5,9 @@
 #include <sys/file.h>
 #include <time.h>
 
+#include "common/formats/envelope.h"
+#include "common/formats/mailbox.h"
 #include "monitor/attest.h"
-#include "monitor/formats/envelope.h"
-#include "monitor/formats/mail.h"
 #include "monitor/link.h"
 #include "monitor/log.h"
 #include "monitor/store/paths.h"

@@ -6,10 +6,10 @@
 #ifndef CITADEL_MONITOR_STATE_H
 #define CITADEL_MONITOR_STATE_H
 
-#include "monitor/formats/bundle.h"
+#include "common/formats/bundle.h"
+#include "common/policy/policy.h"
+#include "common/util/sql.h"
 #include "monitor/link.h"
-#include "monitor/policy/policy.h"
-#include "monitor/policy/sql.h"
 
 struct state {
 	bool has_owner;

@@ -5,8 +5,8 @@
 #ifndef CITADEL_MONITOR_VAULT_H
 #define CITADEL_MONITOR_VAULT_H
 
-#include "monitor/formats/block.h"
-#include "monitor/formats/envelope.h"
+#include "common/formats/block.h"
+#include "common/formats/envelope.h"
 #include "monitor/mark.h"
 #include "monitor/noise.h"
 

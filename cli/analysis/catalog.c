@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "cli/text.h"
-#include "monitor/policy/syntax.h"
-#include "monitor/policy/text.h"
+#include "common/rows/syntax.h"
+#include "common/util/text.h"
 
 static int compare_tags(const void *a, const void *b)
 {

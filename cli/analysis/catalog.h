@@ -5,7 +5,7 @@
 
 #include "bundle.pb-c.h"
 #include "cli/base.h"
-#include "monitor/policy/limits.h"
+#include "common/rows/limits.h"
 
 /* What a row gives. A tag's rows are sorted in this order. */
 enum effect {

@@ -12,8 +12,8 @@
 #include "cli/links.h"
 #include "cli/text.h"
 #include "client-lib/tools.h"
-#include "monitor/policy/check.h"
-#include "monitor/policy/files.h"
+#include "common/rows/check.h"
+#include "common/rows/files.h"
 
 /* The rows that one policy has and the other lacks, in the order of their file. */
 struct difference {

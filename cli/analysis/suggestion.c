@@ -7,8 +7,8 @@
 
 #include "cli/analysis/look.h"
 #include "cli/text.h"
-#include "monitor/policy/syntax.h"
-#include "monitor/policy/text.h"
+#include "common/rows/syntax.h"
+#include "common/util/text.h"
 
 static const struct form {
 	enum effect effect;
@@ -48,7 +48,7 @@ static bool take_string(const char **at, char **text)
 	return *in;
 }
 
-/* The statements are those of monitor/policy/advice.c. */
+/* The statements are those of common/policy/advice.c. */
 static bool parse(const char *at, struct suggestion *into)
 {
 	AUTO_FREE char *who = NULL;

@@ -6,7 +6,7 @@
 
 #include "cli/analysis/width.h"
 #include "cli/text.h"
-#include "monitor/policy/syntax.h"
+#include "common/rows/syntax.h"
 
 #define MAX_PRINTED 100
 #define DIRECTORY "directory:"

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/analysis/look.h"
-#include "monitor/policy/syntax.h"
+#include "common/rows/syntax.h"
 
 #define DNS_PORT 53
 /* The bits of the IPv6 address that an IPv4 one is mapped behind. */

@@ -5,7 +5,7 @@
 #include "cli/analysis/look.h"
 #include "cli/ask/ask.h"
 #include "cli/text.h"
-#include "monitor/policy/grounds.h"
+#include "common/policy/grounds.h"
 
 #define OPERATION(name) CITADEL__OPERATION__OPERATION_##name
 #define ANCHOR(name) CITADEL__ANCHOR_KIND__ANCHOR_KIND_##name

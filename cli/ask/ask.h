@@ -7,8 +7,8 @@
 
 #include "cli/analysis/suggestion.h"
 #include "cli/commands.h"
-#include "monitor/policy/policy.h"
-#include "monitor/policy/syntax.h"
+#include "common/policy/policy.h"
+#include "common/rows/syntax.h"
 
 /* The most that the kernel tells the monitor. */
 #define MAX_GROUPS 256

@@ -10,7 +10,7 @@
 #include "cli/compiler/values.h"
 #include "cli/keys.h"
 #include "cli/text.h"
-#include "monitor/policy/text.h"
+#include "common/util/text.h"
 
 static const struct verb {
 	const char *word;

@@ -8,10 +8,10 @@
 #include "cli/compiler/sandbox.h"
 #include "cli/compiler/values.h"
 #include "cli/compiler/worker.h"
-#include "monitor/formats/bundle.h"
-#include "monitor/policy/check.h"
-#include "monitor/policy/syntax.h"
-#include "monitor/policy/text.h"
+#include "common/formats/bundle.h"
+#include "common/rows/check.h"
+#include "common/rows/syntax.h"
+#include "common/util/text.h"
 
 /* More than a bundle holds beside its rows: magic, signature, the monitor's key and the serial. */
 #define BUNDLE_OVERHEAD 256

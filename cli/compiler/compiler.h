@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* From SQL to a policy's rows, and back. Errors follow monitor/policy/problem.h. */
+/* From SQL to a policy's rows, and back. Errors follow common/util/problem.h. */
 #ifndef CITADEL_CLI_COMPILER_COMPILER_H
 #define CITADEL_CLI_COMPILER_COMPILER_H
 
@@ -8,7 +8,7 @@
 #include "bundle.pb-c.h"
 #include "cli/base.h"
 #include "cli/compiler/schema.h"
-#include "monitor/policy/arena.h"
+#include "common/util/arena.h"
 
 #define SOURCE_MAX_SIZE ((size_t)64 << 20)
 

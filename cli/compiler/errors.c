@@ -5,7 +5,7 @@
 
 #include "cli/compiler/sandbox.h"
 #include "cli/text.h"
-#include "monitor/policy/text.h"
+#include "common/util/text.h"
 
 #define CAUSE(problem, ...) problem_set(problem, CITADEL__CODE__CODE_INVALID, __VA_ARGS__)
 

@@ -4,7 +4,7 @@
 
 #include "cli/compiler/sandbox.h"
 #include "cli/compiler/worker.h"
-#include "monitor/policy/limits.h"
+#include "common/rows/limits.h"
 
 #define MAX_STEPS 50000000
 #define MAX_MEMORY_MIB 512

@@ -8,7 +8,7 @@
 #include "cli/compiler/source.h"
 #include "cli/compiler/values.h"
 #include "cli/text.h"
-#include "monitor/policy/limits.h"
+#include "common/rows/limits.h"
 
 #define DIGITS "0123456789"
 #define ADVICE "write 'YYYY-MM-DD' or 'YYYY-MM-DD HH:MM:SS', in quotes"

@@ -5,7 +5,7 @@
 #define CITADEL_CLI_COMPILER_VALUES_H
 
 #include "bundle.pb-c.h"
-#include "monitor/policy/arena.h"
+#include "common/util/arena.h"
 
 /* who.c */
 

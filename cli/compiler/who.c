@@ -9,7 +9,7 @@
 #include "cli/compiler/values.h"
 #include "cli/keys.h"
 #include "cli/text.h"
-#include "monitor/policy/text.h"
+#include "common/util/text.h"
 
 /* How far into a large directory service to look for a name to suggest. */
 #define MAX_CANDIDATES 100000

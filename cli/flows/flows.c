@@ -8,7 +8,7 @@
 #include "cli/commands.h"
 #include "cli/draft.h"
 #include "cli/text.h"
-#include "monitor/policy/syntax.h"
+#include "common/rows/syntax.h"
 
 /* Every tag that is declared or has a row, once and in order. */
 static void list_tags(const struct catalog *catalog, struct list *names)

@@ -7,7 +7,7 @@
 #include "cli/compiler/values.h"
 #include "cli/flows/flows.h"
 #include "cli/text.h"
-#include "monitor/policy/syntax.h"
+#include "common/rows/syntax.h"
 
 #define MAY_REMOVE "anywhere: may publish, relabel, drop the tag, or delegate that"
 #define MAY_VOUCH "anywhere: may put the tag on any process or file of its own, or delegate that"

@@ -7,7 +7,7 @@
 #include "cli/compiler/values.h"
 #include "cli/log/entry.h"
 #include "cli/text.h"
-#include "monitor/policy/text.h"
+#include "common/util/text.h"
 
 static int add_kind(const struct arguments *arguments, const char *name, struct filter *filter)
 {

@@ -7,7 +7,7 @@
 
 #include "cli/keys.h"
 #include "cli/text.h"
-#include "monitor/formats/envelope.h"
+#include "common/formats/envelope.h"
 
 #define BUDGET ((size_t)64 << 10)
 #define WRITE_PATIENCE_MS 5000

@@ -4,7 +4,7 @@
 #define CITADEL_CLI_LOG_HEAD_H
 
 #include "cli/base.h"
-#include "monitor/formats/block.h"
+#include "common/formats/block.h"
 
 #define MAX_SIGNED_HEAD 1024
 

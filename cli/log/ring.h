@@ -4,7 +4,7 @@
 #define CITADEL_CLI_LOG_RING_H
 
 #include "cli/base.h"
-#include "monitor/formats/block.h"
+#include "common/formats/block.h"
 
 struct ring {
 	/* -1 if there is no file, which is read as an empty one. */

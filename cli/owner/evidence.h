@@ -7,7 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "monitor/policy/arena.h"
+#include "common/util/arena.h"
 
 /* Enough for an arena that takes one Evidence. */
 #define EVIDENCE_BUDGET ((size_t)8 << 20)

@@ -4,8 +4,8 @@
 #define CITADEL_CLI_OWNER_HANDOVER_H
 
 #include "cli/keys.h"
-#include "monitor/formats/keys.h"
-#include "monitor/policy/arena.h"
+#include "common/formats/keys.h"
+#include "common/util/arena.h"
 
 struct handover {
 	const struct arguments *arguments;

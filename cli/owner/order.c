@@ -6,7 +6,7 @@
 
 #include "cli/output.h"
 #include "cli/text.h"
-#include "monitor/formats/envelope.h"
+#include "common/formats/envelope.h"
 
 #define BUDGET ((size_t)1 << 20)
 

@@ -7,7 +7,7 @@
 #ifndef CITADEL_AUDIT_KEEP_H
 #define CITADEL_AUDIT_KEEP_H
 
-#include "monitor/formats/block.h"
+#include "common/formats/block.h"
 
 #define KEEP_OWNER_BLOCKS 512
 #define KEEP_PUBLICATION_BLOCKS 1536

@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <time.h>
 
-#include "monitor/formats/block.h"
+#include "common/formats/block.h"
 #include "monitor/mark.h"
 
 #define WRITER_QUEUE 2048

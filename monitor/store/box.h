@@ -6,8 +6,8 @@
 #include <sodium.h>
 #include <sys/types.h>
 
+#include "common/util/problem.h"
 #include "monitor/mark.h"
-#include "monitor/policy/problem.h"
 
 #define BOX_FORMAT 1
 

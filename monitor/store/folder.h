@@ -3,7 +3,7 @@
 #ifndef CITADEL_STORE_FOLDER_H
 #define CITADEL_STORE_FOLDER_H
 
-#include "monitor/formats/keys.h"
+#include "common/formats/keys.h"
 #include "monitor/store/box.h"
 
 /* Add 0 or 1 to FILE_HEAD and FILE_SNAPSHOT. */

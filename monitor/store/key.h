@@ -3,7 +3,7 @@
 #ifndef CITADEL_STORE_KEY_H
 #define CITADEL_STORE_KEY_H
 
-#include "monitor/formats/keys.h"
+#include "common/formats/keys.h"
 #include "monitor/store/box.h"
 
 /* Fails if the store in @folder was made under SGX and this is not SGX, or the reverse. */

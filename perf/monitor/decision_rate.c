@@ -15,7 +15,7 @@
 #include <sys/socket.h>
 #include <time.h>
 
-#include "monitor/policy/text.h"
+#include "common/util/text.h"
 #include "monitor/store/paths.h"
 #include "perf/monitor/kernel.h"
 #include "tests/fuzz/site.h"

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "monitor/policy/text.h"
+#include "common/util/text.h"
 
 static struct arena lasting = { .budget = SIZE_MAX / 2 };
 struct arena *scratch = &lasting;

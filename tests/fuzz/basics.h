@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "monitor/policy/arena.h"
+#include "common/util/arena.h"
 
 typedef ProtobufCBinaryData bytes_t;
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "tests/fuzz/batches.h"
 
-#include "monitor/formats/token.h"
+#include "common/formats/token.h"
 #include "order.pb-c.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -3,8 +3,8 @@
  * Envelopes of each kind. As raw bytes, only what the owner signed may verify. As a payload that is
  * signed here, it opens only with that key and as that kind. Rows that pass policy_check() load.
  */
+#include "common/rows/syntax.h"
 #include "log.pb-c.h"
-#include "monitor/policy/syntax.h"
 #include "order.pb-c.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/sample.h"

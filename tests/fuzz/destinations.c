@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* The cells of a policy. Whatever parses has one canonical spelling, which parses to itself. */
-#include "monitor/policy/syntax.h"
-#include "monitor/policy/text.h"
+#include "common/rows/syntax.h"
+#include "common/util/text.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

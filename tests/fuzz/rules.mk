@@ -33,7 +33,7 @@ $(BUILD)/tests/fuzz-store: $(FUZZ_MONITOR)
 $(BUILD)/tests/fuzz-store: WRAP := $(FUZZ_WRAP)
 
 $(FUZZERS): $(BUILD)/tests/fuzz-%: $(call objects,tests/fuzz/%.c tests/fuzz/fuzz.c \
-		tests/fuzz/basics.c tests/fuzz/mutate.c) $(BUILD)/lib/libcitadel-policy.a
+		tests/fuzz/basics.c tests/fuzz/mutate.c) $(BUILD)/lib/libcitadel-common.a
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer $(WRAP) -o $@ $(filter %.o,$^) $(filter %.a,$^) \
 		$(MONITOR_LIBS)

@@ -3,8 +3,8 @@
 #ifndef CITADEL_TESTS_FUZZ_SAMPLE_H
 #define CITADEL_TESTS_FUZZ_SAMPLE_H
 
-#include "monitor/formats/bundle.h"
-#include "monitor/policy/policy.h"
+#include "common/formats/bundle.h"
+#include "common/policy/policy.h"
 #include "tests/fuzz/basics.h"
 
 /* The one user whom the sample lets release the tag "secret". */

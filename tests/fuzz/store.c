@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
-#include "monitor/formats/mail.h"
+#include "common/formats/mailbox.h"
 #include "monitor/store/paths.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/site.h"

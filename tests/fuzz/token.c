@@ -3,7 +3,7 @@
  * Tokens. Of raw text and raw envelopes, only the one that was really signed may open. A payload
  * that is signed here opens if and only if it is well formed and names the key that signed it.
  */
-#include "monitor/formats/token.h"
+#include "common/formats/token.h"
 
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/sample.h"

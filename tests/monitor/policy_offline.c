@@ -16,10 +16,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "monitor/formats/bundle.h"
-#include "monitor/policy/index.h"
-#include "monitor/policy/policy.h"
-#include "monitor/policy/syntax.h"
+#include "common/formats/bundle.h"
+#include "common/policy/index.h"
+#include "common/policy/policy.h"
+#include "common/rows/syntax.h"
 
 __typeof__(index_seek) __real_index_seek, __wrap_index_seek;
 

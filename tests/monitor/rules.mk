@@ -20,7 +20,7 @@ $(BUILD)/tests/clock-monitor: WRAP := -Wl,--wrap=clock_gettime
 $(BUILD)/tests/gate-probe: $(call objects,tests/monitor/gate_probe.c monitor/gate.c monitor/log.c)
 $(BUILD)/tests/noise-responder: $(call objects,tests/monitor/noise_responder.c monitor/noise.c)
 $(BUILD)/tests/policy-offline: $(call objects,tests/monitor/policy_offline.c) \
-	$(BUILD)/lib/libcitadel-policy.a
+	$(BUILD)/lib/libcitadel-common.a
 $(BUILD)/tests/policy-offline: WRAP := -Wl,--wrap=index_seek
 
 $(MONITOR_TESTS):

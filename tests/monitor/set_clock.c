@@ -8,11 +8,11 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "monitor/policy/limits.h"
+#include "common/rows/limits.h"
 
 #undef POLICY_MAX_SPENT_TOKENS
 #define POLICY_MAX_SPENT_TOKENS 8
-#include "monitor/policy/tokens.c" // NOLINT(bugprone-suspicious-include)
+#include "common/policy/tokens.c" // NOLINT(bugprone-suspicious-include)
 
 __typeof__(clock_gettime) __real_clock_gettime, __wrap_clock_gettime;
 

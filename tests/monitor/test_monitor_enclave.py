@@ -19,7 +19,7 @@ def run(*command, **options):
 
 
 def build_and_sign(checkout, folder, config):
-    for name in ("mk", "proto", "monitor", "gramine-manifests"):
+    for name in ("mk", "proto", "common", "monitor", "gramine-manifests"):
         shutil.copytree(checkout / name, folder / name)
     shutil.copy(checkout / "Makefile", folder)
     return sign(folder, config)

@@ -1,0 +1,334 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The module's tables, and filling them from a policy's rows. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/policy/model.h"
+
+/* These are part of the store's format: see docs/internals/storage.md. */
+static const char lasting_tables[] =
+	"CREATE TABLE IF NOT EXISTS tags (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);"
+	"CREATE TABLE IF NOT EXISTS labels (id BLOB PRIMARY KEY, tags BLOB NOT NULL UNIQUE,"
+	" hidden INTEGER NOT NULL) WITHOUT ROWID;"
+	"CREATE TABLE IF NOT EXISTS makers (uid INTEGER PRIMARY KEY, labels INTEGER NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS members (tag INTEGER PRIMARY KEY, uid INTEGER NOT NULL,"
+	" name TEXT NOT NULL, UNIQUE (uid, name));"
+	"CREATE TABLE IF NOT EXISTS creators (uid INTEGER PRIMARY KEY, tags INTEGER NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS standings (id INTEGER PRIMARY KEY, key BLOB NOT NULL,"
+	" tag INTEGER NOT NULL, UNIQUE (key, tag));"
+	"CREATE TABLE IF NOT EXISTS spent (expires INTEGER, id BLOB, PRIMARY KEY (expires, id))"
+	" WITHOUT ROWID;"
+	"CREATE TABLE IF NOT EXISTS spending (id INTEGER PRIMARY KEY, count INTEGER NOT NULL,"
+	" horizon INTEGER NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS horizons (standing INTEGER PRIMARY KEY, horizon INTEGER NOT NULL);";
+
+/* These are never stored, so their layout is free to change. */
+static const char row_tables[] =
+	"CREATE TEMP TABLE declared (tag INTEGER PRIMARY KEY, because, is_family);"
+	"CREATE TEMP TABLE signers (id INTEGER PRIMARY KEY, key BLOB UNIQUE);"
+	"CREATE TEMP TABLE signed (signer, tag, PRIMARY KEY (signer, tag)) WITHOUT ROWID;"
+	"CREATE TEMP TABLE paths (path, tag, because, PRIMARY KEY (path, tag)) WITHOUT ROWID;"
+	"CREATE TEMP TABLE rules (scope, who, program, ends, because);"
+	"CREATE TEMP TABLE conflicts (low, high, because, PRIMARY KEY (low, high)) WITHOUT ROWID;"
+	"CREATE TEMP TABLE anchors (anchor INTEGER PRIMARY KEY, path);"
+	"CREATE TEMP TABLE untils (until INTEGER PRIMARY KEY);"
+	"CREATE TEMP TABLE prefixes (ipv4, length, PRIMARY KEY (ipv4, length)) WITHOUT ROWID;"
+	"CREATE TEMP TABLE settings (lease_seconds, wait_seconds, tags_per_user, permissive,"
+	" mode_because, labels_per_user);"
+	"CREATE TEMP TABLE quotas (uid, name, value INTEGER, PRIMARY KEY (uid, name)) WITHOUT ROWID;";
+
+static const char clear_rows[] =
+	"DELETE FROM declared; DELETE FROM paths; DELETE FROM rules; DELETE FROM conflicts;"
+	"DELETE FROM anchors; DELETE FROM untils; DELETE FROM prefixes; DELETE FROM settings;"
+	"DELETE FROM signers; DELETE FROM signed; DELETE FROM quotas;";
+
+bool policy_create_tables(sqlite3 *db, struct problem *problem)
+{
+	struct sql sql = { .db = db };
+
+	sql_script(&sql, lasting_tables);
+	return sql_succeeded(&sql, problem);
+}
+
+struct policy *policy_open(sqlite3 *db, policy_random_fn *random_bytes, struct problem *problem)
+{
+	const Citadel__Policy no_rows = CITADEL__POLICY__INIT;
+	const struct policy_files no_files = { 0 };
+	struct policy *policy = calloc(1, sizeof(*policy));
+
+	if (policy)
+		policy->cache = cache_open(db);
+	if (!policy || !policy->cache) {
+		free(policy);
+		problem_set(problem, CITADEL__CODE__CODE_FAILED, "out of memory");
+		return NULL;
+	}
+	policy->sql.db = db;
+	policy->random_bytes = random_bytes;
+	sql_script(&policy->sql, lasting_tables);
+	sql_script(&policy->sql, row_tables);
+	if (policy_load(policy, &no_rows, &no_files, problem))
+		return policy;
+	policy_close(policy);
+	return NULL;
+}
+
+void policy_close(struct policy *policy)
+{
+	if (!policy)
+		return;
+	index_free(&policy->index);
+	cache_close(policy->cache, policy->sql.db);
+	sql_finalize(&policy->sql);
+	free(policy);
+}
+
+/* Its creator holds privileges that whoever declares it, or puts it on files, would not expect. */
+static bool check_not_made(struct policy *policy, uint32_t tag, const char *name,
+			   struct problem *problem)
+{
+	int64_t creator = tag_creator(policy, tag);
+
+	return creator < 0 ||
+	       FAIL(problem, INVALID,
+		    "user %ld made '%s' at run time and can remove it, so neither tags nor paths may name it",
+		    (long)creator, name);
+}
+
+static bool load_tags(struct policy *policy, const Citadel__Policy *rows, struct problem *problem)
+{
+	for (size_t i = 0; i < rows->n_tags; i++) {
+		const Citadel__TagRow *row = rows->tags[i];
+		uint32_t tag = tag_declare(policy, row->name, strcmp(row->kind, "integrity") == 0,
+					   problem);
+
+		if (!tag || !check_not_made(policy, tag, row->name, problem)) {
+			problem->line = row->line;
+			return false;
+		}
+		sql_run(&policy->sql, "INSERT INTO declared VALUES (?, ?, ?)",
+			SQL_VALUES(SQL_INT(tag), SQL_TEXT(row->because),
+				   SQL_INT(policy_is_family(row->name))));
+	}
+	return true;
+}
+
+/* A row may name a member of a family that nobody has made yet. Returns 0 on failure. */
+static uint32_t named_tag(struct policy *policy, const char *name, struct problem *problem)
+{
+	char family[POLICY_MAX_TAG_NAME + 1];
+	uint32_t tag = tag_find(policy, name);
+
+	if (!policy_family_of(name, family) ||
+	    sql_number(&policy->sql, "SELECT count(*) FROM declared WHERE tag = ?",
+		       SQL_VALUES(SQL_INT(tag))))
+		return tag;
+	return tag_declare(policy, name, is_integrity(tag_find(policy, family)), problem);
+}
+
+/* An empty path has the anchor 0. Any other must have a real one, or its rule would be wider. */
+static bool find_anchor(const struct policy_files *files, Citadel__AnchorKind kind,
+			const char *path, uint64_t *anchor, struct problem *problem)
+{
+	const struct policy_file *file = *path ? policy_files_find(files, kind, path) : NULL;
+
+	*anchor = file ? file->anchor : 0;
+	if (*path && !*anchor)
+		return FAIL(problem, FAILED, "'%.200s' has not been resolved", path);
+	return true;
+}
+
+static bool load_grant(struct policy *policy, const Citadel__GrantRow *row,
+		       const struct policy_files *files, struct problem *problem)
+{
+	struct rule rule = {
+		.tag = named_tag(policy, row->tag, problem),
+		.who = row->who,
+		.until = row->until,
+		.because = row->because,
+	};
+
+	if (!rule.tag || !power_from_word(row->privilege, &rule.power, problem) ||
+	    !find_anchor(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
+			 &rule.program, problem))
+		return false;
+	rule_insert(policy, &rule);
+	if (row->automatic) {
+		rule.power = POWER_AUTOMATIC;
+		rule_insert(policy, &rule);
+	}
+	return true;
+}
+
+static bool load_exception(struct policy *policy, const Citadel__ExceptionRow *row,
+			   const struct policy_files *files, struct problem *problem)
+{
+	struct policy_place place;
+	struct rule rule = {
+		.tag = named_tag(policy, row->tag, problem),
+		.power = POWER_EXCEPTION,
+		.place = &place,
+		.who = row->who,
+		.until = row->until,
+		.because = row->because,
+	};
+
+	if (!rule.tag || !policy_parse_place(row->place, &place, problem) ||
+	    !find_anchor(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
+			 &rule.program, problem) ||
+	    !find_anchor(
+		    files,
+		    place.kind == POLICY_PLACE_SOCKET ? CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET
+						      : CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY,
+		    place.path_offset ? place.text + place.path_offset : "", &rule.anchor, problem))
+		return false;
+	rule_insert(policy, &rule);
+	return true;
+}
+
+static bool load_rules(struct policy *policy, const Citadel__Policy *rows,
+		       const struct policy_files *files, struct problem *problem)
+{
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < rows->n_grants; i++)
+		ok = load_grant(policy, rows->grants[i], files, problem);
+	for (size_t i = 0; ok && i < rows->n_releases; i++)
+		ok = load_exception(policy, rows->releases[i], files, problem);
+	for (size_t i = 0; ok && i < rows->n_endorsements; i++)
+		ok = load_exception(policy, rows->endorsements[i], files, problem);
+	return ok;
+}
+
+static bool load_paths(struct policy *policy, const Citadel__Policy *rows, struct problem *problem)
+{
+	for (size_t i = 0; i < rows->n_paths; i++) {
+		const Citadel__PathRow *row = rows->paths[i];
+		uint32_t tag = named_tag(policy, row->tag, problem);
+
+		if (!tag || !check_not_made(policy, tag, row->tag, problem)) {
+			problem->line = row->line;
+			return false;
+		}
+		sql_run(&policy->sql, "INSERT INTO paths VALUES (?, ?, ?)",
+			SQL_VALUES(SQL_TEXT(row->path), SQL_INT(tag), SQL_TEXT(row->because)));
+	}
+	return true;
+}
+
+static bool load_conflicts(struct policy *policy, const Citadel__Policy *rows,
+			   struct problem *problem)
+{
+	for (size_t i = 0; i < rows->n_conflicts; i++) {
+		const Citadel__ConflictRow *row = rows->conflicts[i];
+		uint32_t tag = named_tag(policy, row->tag, problem);
+		uint32_t other = named_tag(policy, row->other, problem);
+
+		if (!tag || !other)
+			return false;
+		conflict_insert(policy, tag, other, row->because);
+	}
+	return true;
+}
+
+static void load_anchors(struct policy *policy, const struct policy_files *files)
+{
+	for (size_t i = 0; i < files->count; i++) {
+		const struct policy_file *file = &files->files[i];
+
+		if (file->kind != CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH)
+			sql_run(&policy->sql, "INSERT OR IGNORE INTO anchors VALUES (?, ?)",
+				SQL_VALUES(SQL_INT(file->anchor), SQL_TEXT(file->path)));
+	}
+}
+
+static bool load_settings(struct policy *policy, const Citadel__Policy *rows,
+			  struct problem *problem)
+{
+	struct policy_settings settings;
+	const char *because = "";
+
+	if (!policy_read_settings(rows, &settings, problem))
+		return false;
+	for (size_t i = 0; i < rows->n_settings; i++)
+		if (strcmp(rows->settings[i]->name, "mode") == 0)
+			because = rows->settings[i]->because;
+	sql_run(&policy->sql, "INSERT INTO settings VALUES (?, ?, ?, ?, ?, ?)",
+		SQL_VALUES(SQL_INT(settings.lease_seconds), SQL_INT(settings.wait_seconds),
+			   SQL_INT(settings.tags_per_user), SQL_INT(settings.permissive),
+			   SQL_TEXT(because), SQL_INT(settings.labels_per_user)));
+	for (size_t i = 0; i < rows->n_quotas; i++) {
+		const Citadel__QuotaRow *row = rows->quotas[i];
+
+		sql_run(&policy->sql, "INSERT INTO quotas VALUES (?, ?, ?)",
+			SQL_VALUES(SQL_INT(row->who->id), SQL_TEXT(row->name),
+				   SQL_TEXT(row->value)));
+	}
+	return true;
+}
+
+bool policy_load(struct policy *policy, const Citadel__Policy *rows,
+		 const struct policy_files *files, struct problem *problem)
+{
+	bool ok;
+
+	sql_script(&policy->sql, clear_rows);
+	ok = load_tags(policy, rows, problem) && load_rules(policy, rows, files, problem) &&
+	     load_settings(policy, rows, problem) && load_paths(policy, rows, problem) &&
+	     load_conflicts(policy, rows, problem);
+	if (ok)
+		load_anchors(policy, files);
+	return sql_succeeded(&policy->sql, problem) && ok && policy_refresh(policy, problem);
+}
+
+static void refresh_prefixes(struct policy *policy, bool ipv4)
+{
+	SCOPED_ROW *row = sql_query(
+		&policy->sql, "SELECT length FROM prefixes WHERE ipv4 = ? ORDER BY length DESC",
+		SQL_VALUES(SQL_INT(ipv4)));
+	size_t count = 0;
+
+	for (bool more = row; more; more = sql_next(&policy->sql, row))
+		policy->prefixes[ipv4].lengths[count++] = (uint8_t)sqlite3_column_int(row, 0);
+	policy->prefixes[ipv4].count = count;
+}
+
+bool policy_refresh(struct policy *policy, struct problem *problem)
+{
+	SCOPED_ROW *row = sql_query(
+		&policy->sql,
+		"SELECT lease_seconds, wait_seconds, permissive, tags_per_user, labels_per_user FROM settings",
+		NULL);
+
+	if (row)
+		policy->settings = (struct policy_settings){
+			.lease_seconds = (uint32_t)sqlite3_column_int(row, 0),
+			.wait_seconds = (uint32_t)sqlite3_column_int(row, 1),
+			.permissive = sqlite3_column_int(row, 2),
+			.tags_per_user = (uint32_t)sqlite3_column_int(row, 3),
+			.labels_per_user = (uint32_t)sqlite3_column_int(row, 4),
+		};
+	policy->has_families =
+		sql_number(&policy->sql, "SELECT 1 FROM declared WHERE is_family", NULL);
+	policy->has_family_conflicts = sql_number(
+		&policy->sql,
+		"SELECT 1 FROM conflicts CROSS JOIN declared ON tag IN (low, high) WHERE is_family",
+		NULL);
+	refresh_prefixes(policy, false);
+	refresh_prefixes(policy, true);
+	cache_clear(policy->cache);
+	return index_build(&policy->index, &policy->sql, problem);
+}
+
+const struct policy_settings *policy_settings(const struct policy *policy)
+{
+	return &policy->settings;
+}
+
+bool policy_next_until(struct policy *policy, uint64_t now, uint64_t *until,
+		       struct problem *problem)
+{
+	*until = (uint64_t)sql_number(&policy->sql, "SELECT min(until) FROM untils WHERE until > ?",
+				      SQL_VALUES(SQL_INT(now)));
+	return sql_succeeded(&policy->sql, problem);
+}

@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * Finding the row that allows something. Every look-up is a seek in the index, and their number
+ * depends on the question and on how many prefix lengths are in use, not on the number of rows.
+ */
+#include <string.h>
+
+#include "common/policy/model.h"
+
+#define NOT_A_POWER UINT32_MAX
+
+/* What is being looked for, but for the place. */
+struct search {
+	struct policy *policy;
+	const Citadel__Subject *subject;
+	uint32_t tag;
+	enum power power;
+	uint64_t now;
+	/* The key that the subject counts as, or 0. */
+	uint32_t signer;
+};
+
+static struct holder holder_of(Citadel__WhoKind kind, uint32_t id, uint64_t program)
+{
+	return (struct holder){ (uint64_t)kind << 32 | id, program };
+}
+
+static struct place_key anchor_key(enum policy_place_kind kind, uint64_t anchor)
+{
+	struct place_key key = { .kind = kind };
+
+	memcpy(key.where, &anchor, sizeof(anchor));
+	return key;
+}
+
+static struct place_key connect_key(const uint8_t address[16], uint8_t prefix, uint16_t port)
+{
+	struct place_key key = { .kind = POLICY_PLACE_CONNECT, .prefix = prefix, .port = port };
+
+	memcpy(key.where, address, sizeof(key.where));
+	policy_address_mask(key.where, prefix);
+	return key;
+}
+
+static struct place_key key_of_place(const struct rule *rule)
+{
+	const struct policy_place *place = rule->place;
+
+	if (!place)
+		return (struct place_key){ .kind = POLICY_PLACE_ANYWHERE };
+	if (place->kind == POLICY_PLACE_CONNECT)
+		return connect_key(place->address, place->prefix, place->port);
+	if (place->kind == POLICY_PLACE_ACCEPT)
+		return (struct place_key){ .kind = place->kind, .port = place->port };
+	return anchor_key(place->kind, rule->anchor);
+}
+
+static void store_rule(struct policy *policy, struct rule_scope scope, struct holder holder,
+		       uint64_t until, const char *because)
+{
+	sql_run(&policy->sql, "INSERT INTO rules VALUES (?, ?, ?, ?, ?)",
+		SQL_VALUES(SQL_BLOB(&scope, sizeof(scope)), SQL_INT(holder.who),
+			   SQL_INT(holder.program), SQL_INT(until ? until : INT64_MAX),
+			   SQL_TEXT(because)));
+}
+
+void rule_insert(struct policy *policy, const struct rule *rule)
+{
+	uint32_t id = rule->who->key.len ? signer_declare(policy, rule->who->key, rule->tag)
+					 : rule->who->id;
+	struct rule_scope scope = { rule->tag, rule->power, key_of_place(rule) };
+
+	store_rule(policy, scope, holder_of(rule->who->kind, id, rule->program), rule->until,
+		   rule->because);
+	if (rule->until)
+		sql_run(&policy->sql, "INSERT OR IGNORE INTO untils VALUES (?)",
+			SQL_VALUES(SQL_INT(rule->until)));
+	if (scope.place.kind == POLICY_PLACE_CONNECT)
+		sql_run(&policy->sql, "INSERT OR IGNORE INTO prefixes VALUES (?, ?)",
+			SQL_VALUES(SQL_INT(policy_address_is_ipv4(scope.place.where)),
+				   SQL_INT(scope.place.prefix)));
+}
+
+/* How many of `anyone`, users, groups and keys the subject counts as. */
+static size_t count_whos(const struct search *search)
+{
+	return 3 + search->subject->n_groups + (search->signer != 0);
+}
+
+/* With no program. */
+static struct holder nth_who(const struct search *search, size_t n)
+{
+	const Citadel__Subject *subject = search->subject;
+
+	if (n == 0)
+		return holder_of(CITADEL__WHO_KIND__WHO_KIND_ANYONE, 0, 0);
+	if (n == 1)
+		return holder_of(CITADEL__WHO_KIND__WHO_KIND_USER, subject->uid, 0);
+	if (n == 3 + subject->n_groups)
+		return holder_of(CITADEL__WHO_KIND__WHO_KIND_KEY, search->signer, 0);
+	return holder_of(CITADEL__WHO_KIND__WHO_KIND_GROUP,
+			 n == 2 ? subject->gid : subject->groups[n - 3], 0);
+}
+
+static bool counts_as(const struct search *search, struct holder holder)
+{
+	if (holder.program && holder.program != search->subject->program)
+		return false;
+	for (size_t n = 0; n < count_whos(search); n++)
+		if (nth_who(search, n).who == holder.who)
+			return true;
+	return false;
+}
+
+/* Finds the first holder after @last that the subject counts as, with its program or without. */
+static bool holder_after(const struct search *search, struct holder last, struct holder *next)
+{
+	bool found = false;
+
+	for (size_t n = 0; n < count_whos(search); n++) {
+		struct holder own = nth_who(search, n);
+
+		if (own.who == last.who)
+			own.program = search->subject->program;
+		if (holder_is_before(last, own) && (!found || holder_is_before(own, *next))) {
+			*next = own;
+			found = true;
+		}
+	}
+	return found;
+}
+
+/*
+ * Walks the place's holders and the subject's in step, each skipping to the other, so that neither
+ * many rows nor many groups make it slow. A holder's first row is the one that lasts longest.
+ */
+static int64_t find_at(const struct search *search, struct place_key place)
+{
+	struct rule_scope scope = { search->tag, search->power, place };
+	struct holder from = nth_who(search, 0);
+	const struct indexed_rule *rule;
+
+	do {
+		rule = index_seek(&search->policy->index, &scope, from);
+		if (!rule)
+			return 0;
+		if (search->now < rule->ends && counts_as(search, rule->holder))
+			return rule->rowid;
+	} while (holder_after(search, rule->holder, &from));
+	return 0;
+}
+
+/* Only lengths of the address's own family are tried, so [::]/0 covers no IPv4 address. */
+static int64_t find_connect(const struct search *search, const Citadel__Place *place)
+{
+	const uint8_t *address = place->address.data;
+	bool ipv4 = policy_address_is_ipv4(address);
+	int64_t rule = 0;
+
+	for (size_t i = 0; !rule && i < search->policy->prefixes[ipv4].count; i++)
+		rule = find_at(search,
+			       connect_key(address, search->policy->prefixes[ipv4].lengths[i],
+					   (uint16_t)place->port));
+	return rule;
+}
+
+static int64_t find_anchored(const struct search *search, enum policy_place_kind kind,
+			     const Citadel__Place *place)
+{
+	int64_t rule = 0;
+
+	for (size_t i = 0; !rule && i < place->n_anchors; i++)
+		rule = find_at(search, anchor_key(kind, place->anchors[i]));
+	return rule;
+}
+
+static int64_t find_named(const struct search *search, const Citadel__Place *place)
+{
+	switch (place->kind) {
+	case CITADEL__PLACE_KIND__PLACE_KIND_CONNECT:
+		return find_connect(search, place);
+	case CITADEL__PLACE_KIND__PLACE_KIND_ACCEPT:
+		return find_at(search, (struct place_key){ .kind = POLICY_PLACE_ACCEPT,
+							   .port = (uint16_t)place->port });
+	case CITADEL__PLACE_KIND__PLACE_KIND_SOCKET:
+		return find_anchored(search, POLICY_PLACE_SOCKET, place);
+	case CITADEL__PLACE_KIND__PLACE_KIND_DIRECTORY:
+		return find_anchored(search, POLICY_PLACE_DIRECTORY, place);
+	default:
+		return 0;
+	}
+}
+
+static int64_t find_covering(const struct search *search, const Citadel__Place *place)
+{
+	int64_t rule = place ? find_named(search, place) : 0;
+
+	if (!rule && place && place->output)
+		rule = find_at(search, (struct place_key){ .kind = POLICY_PLACE_OUTPUT });
+	return rule ? rule : find_at(search, (struct place_key){ .kind = POLICY_PLACE_ANYWHERE });
+}
+
+static int64_t find(struct search search, const Citadel__Place *place)
+{
+	int64_t rule;
+
+	search.signer = signer_for(search.policy, search.subject, search.tag);
+	rule = find_covering(&search, place);
+	if (rule)
+		return rule;
+	search.tag = tag_family(search.policy, search.tag);
+	return search.tag ? find_covering(&search, place) : 0;
+}
+
+int64_t rule_find_grant(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
+			enum power power, uint64_t now)
+{
+	return subject->frozen ? 0
+			       : find((struct search){ policy, subject, tag, power, now, 0 }, NULL);
+}
+
+int64_t rule_find_exception(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
+			    const Citadel__Place *place, uint64_t now)
+{
+	return find((struct search){ policy, subject, tag, POWER_EXCEPTION, now, 0 }, place);
+}
+
+/* In the index, a conflict is a rule on the lower tag whose holder is the higher. */
+static struct rule_scope conflict_scope(uint32_t low)
+{
+	return (struct rule_scope){ .tag = low, .power = NOT_A_POWER };
+}
+
+void conflict_insert(struct policy *policy, uint32_t one, uint32_t other, const char *because)
+{
+	uint32_t low = one < other ? one : other, high = one < other ? other : one;
+
+	sql_run(&policy->sql, "INSERT OR IGNORE INTO conflicts VALUES (?, ?, ?)",
+		SQL_VALUES(SQL_INT(low), SQL_INT(high), SQL_TEXT(because)));
+	store_rule(policy, conflict_scope(low), (struct holder){ .who = high }, 0, "");
+}
+
+/* The lowest tag from @from up that conflicts with @tag, or 0. */
+static uint32_t next_rival(struct policy *policy, uint32_t tag, uint32_t from)
+{
+	struct rule_scope scope = conflict_scope(tag);
+	const struct indexed_rule *rule =
+		index_seek(&policy->index, &scope, (struct holder){ .who = from });
+
+	return rule ? (uint32_t)rule->holder.who : 0;
+}
+
+static bool are_rivals(struct policy *policy, uint32_t one, uint32_t other)
+{
+	uint32_t high = one < other ? other : one;
+
+	return one && other && next_rival(policy, one < other ? one : other, high) == high;
+}
+
+/* A row on a family stands for one on each member, so every pair has to be tried. */
+static bool find_among_families(struct policy *policy, const struct label *label, uint32_t pair[2])
+{
+	uint32_t families[POLICY_MAX_LABEL_TAGS];
+	const uint32_t *tags = label->tags;
+
+	for (size_t j = 0; j < label->count; j++) {
+		families[j] = tag_family(policy, tags[j]);
+		for (size_t i = 0; i < j; i++) {
+			if (are_rivals(policy, tags[i], tags[j]) ||
+			    are_rivals(policy, tags[i], families[j]) ||
+			    are_rivals(policy, families[i], tags[j]) ||
+			    are_rivals(policy, families[i], families[j])) {
+				pair[0] = tags[i];
+				pair[1] = tags[j];
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+bool conflict_find(struct policy *policy, const struct label *label, uint32_t pair[2])
+{
+	if (policy->has_family_conflicts)
+		return find_among_families(policy, label, pair);
+	for (size_t i = 0; i < label->count; i++) {
+		for (size_t j = i + 1; j < label->count; j++) {
+			uint32_t rival = next_rival(policy, label->tags[i], label->tags[j]);
+
+			if (!rival)
+				break;
+			if (label_has(label, rival)) {
+				pair[0] = label->tags[i];
+				pair[1] = rival;
+				return true;
+			}
+		}
+	}
+	return false;
+}

@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "common/rows/syntax.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/util/text.h"
+
+#define SPACES " \t\r\n"
+#define IPV4_OFFSET 12
+#define IPV4_PREFIX (IPV4_OFFSET * 8)
+
+static const uint8_t ipv4_mapped[IPV4_OFFSET] = { [10] = 0xff, [11] = 0xff };
+
+bool policy_check_text(const char *what, const char *text, size_t limit, const char *also,
+		       struct problem *problem)
+{
+	const char *rest = text + text_printable_length(text);
+	uint32_t point;
+
+	if (strlen(text) > limit)
+		return FAIL(problem, LIMIT, "%s '%.40s...' is longer than %zu bytes", what, text,
+			    limit);
+	while (*rest && strchr(also, *rest))
+		rest += 1 + text_printable_length(rest + 1);
+	if (!*rest)
+		return true;
+	if (!text_decode(rest, &point))
+		return FAIL(problem, INVALID, "%s '%.200s' is not valid UTF-8", what, text);
+	return FAIL(problem, INVALID, "%s '%.200s' holds the control character U+%04X", what, text,
+		    point);
+}
+
+/* Copies @text to @copy, which has room for @limit bytes and a NUL, without spaces around it. */
+static bool copy_trimmed(const char *what, const char *text, char *copy, size_t limit,
+			 struct problem *problem)
+{
+	size_t length;
+
+	text += strspn(text, SPACES);
+	length = strlen(text);
+	while (length && strchr(SPACES, text[length - 1]))
+		length--;
+	if (!length)
+		return FAIL(problem, INVALID, "%s is empty", what);
+	if (length > limit)
+		return FAIL(problem, LIMIT, "%s '%.40s...' is longer than %zu bytes", what, text,
+			    limit);
+	memcpy(copy, text, length);
+	copy[length] = '\0';
+	return policy_check_text(what, copy, limit, "", problem);
+}
+
+bool policy_parse_tag(const char *text, char name[POLICY_MAX_TAG_NAME + 1], struct problem *problem)
+{
+	const char *star;
+
+	if (!copy_trimmed("the tag name", text, name, POLICY_MAX_TAG_NAME, problem))
+		return false;
+	star = strchr(name, '*');
+	if (star && (star[1] || star - name < 2 || star[-1] != '/'))
+		return FAIL(
+			problem, INVALID,
+			"the tag name '%s' holds '*', which can only end a family, as in 'customer/*'",
+			name);
+	return true;
+}
+
+bool policy_is_family(const char *name)
+{
+	return strchr(name, '*');
+}
+
+bool policy_family_of(const char *name, char family[POLICY_MAX_TAG_NAME + 1])
+{
+	const char *slash = strrchr(name, '/');
+
+	if (!slash || !slash[1] || policy_is_family(name) || slash - name + 2 > POLICY_MAX_TAG_NAME)
+		return false;
+	memcpy(mempcpy(family, name, (size_t)(slash + 1 - name)), "*", 2);
+	return true;
+}
+
+bool policy_parse_path(const char *text, char path[POLICY_MAX_PATH + 1], struct problem *problem)
+{
+	char copy[POLICY_MAX_PATH + 1];
+	char *rest = copy;
+	char *end = path;
+
+	if (!copy_trimmed("the path", text, copy, POLICY_MAX_PATH, problem))
+		return false;
+	if (copy[0] != '/')
+		return FAIL(problem, INVALID, "the path '%.200s' must start with '/'", copy);
+	while (rest) {
+		const char *name = strsep(&rest, "/");
+
+		if (strcmp(name, "..") == 0)
+			return FAIL(problem, INVALID, "the path '%.200s' must not hold '..'", text);
+		if (*name && strcmp(name, ".") != 0) {
+			*end++ = '/';
+			end = mempcpy(end, name, strlen(name));
+		}
+	}
+	if (end == path)
+		*end++ = '/';
+	*end = '\0';
+	/* Its canonical spelling would be trimmed into the name of another file. */
+	if (end[-1] == ' ')
+		return FAIL(problem, INVALID, "the path '%.200s' must not end in a space", path);
+	return true;
+}
+
+bool policy_address_is_ipv4(const uint8_t address[16])
+{
+	return memcmp(address, ipv4_mapped, sizeof(ipv4_mapped)) == 0;
+}
+
+void policy_address_mask(uint8_t address[16], unsigned int prefix)
+{
+	if (prefix >= 128)
+		return;
+	address[prefix / 8] &= (uint8_t)(0xff00 >> prefix % 8);
+	memset(address + prefix / 8 + 1, 0, 15 - prefix / 8);
+}
+
+/* Writes @before and then @number, with no NUL. printf() would take longer than a decision. */
+static char *put_number(char *end, char before, uint16_t number)
+{
+	unsigned int unit = 1;
+
+	*end++ = before;
+	while (unit * 10 <= number)
+		unit *= 10;
+	for (; unit; unit /= 10)
+		*end++ = (char)('0' + number / unit % 10);
+	return end;
+}
+
+static char *put_network(char *end, const struct policy_place *place)
+{
+	bool ipv4 = policy_address_is_ipv4(place->address);
+
+	if (ipv4) {
+		for (int i = 0; i < 4; i++)
+			end = put_number(end, i ? '.' : ':', place->address[IPV4_OFFSET + i]);
+	} else {
+		end = stpcpy(end, ":[");
+		inet_ntop(AF_INET6, place->address, end, INET6_ADDRSTRLEN);
+		end = stpcpy(end + strlen(end), "]");
+	}
+	if (place->prefix < 128)
+		end = put_number(end, '/', place->prefix - (ipv4 ? IPV4_PREFIX : 0));
+	return end;
+}
+
+void policy_spell_endpoint(struct policy_place *place)
+{
+	char *end = place->kind == POLICY_PLACE_ACCEPT
+			    ? stpcpy(place->text, "accept")
+			    : put_network(stpcpy(place->text, "connect"), place);
+
+	*put_number(end, ':', place->port) = '\0';
+}
+
+static bool parse_port(const char *text, struct policy_place *place, struct problem *problem)
+{
+	uint32_t port;
+
+	if (!text_to_number(text + strspn(text, SPACES), UINT16_MAX, &port) || !port)
+		return FAIL(problem, INVALID, "the port '%.40s' is not a number from 1 to 65535",
+			    text);
+	place->port = (uint16_t)port;
+	return true;
+}
+
+/* ADDRESS[/PREFIX]. Cuts up @text. */
+static bool parse_network(char *text, struct policy_place *place, struct problem *problem)
+{
+	char *address = strsep(&text, "/");
+	size_t length = strlen(address);
+	bool ipv6 = length >= 2 && address[0] == '[' && address[length - 1] == ']';
+	uint32_t width = ipv6 ? 128 : 32;
+	uint32_t prefix = width;
+
+	if (ipv6) {
+		address[length - 1] = '\0';
+		address++;
+	}
+	memcpy(place->address, ipv4_mapped, sizeof(ipv4_mapped));
+	if (inet_pton(ipv6 ? AF_INET6 : AF_INET, address,
+		      place->address + (ipv6 ? 0 : IPV4_OFFSET)) != 1)
+		return FAIL(
+			problem, INVALID,
+			"'%.100s' is not an address such as 192.0.2.1 or [2001:db8::1]; host names are not looked up",
+			address);
+	if (text && !text_to_number(text, width, &prefix))
+		return FAIL(problem, INVALID, "the prefix '%.40s' is not a number from 0 to %u",
+			    text, width);
+	place->prefix = (uint8_t)(128 - width + prefix);
+	return true;
+}
+
+/* ADDRESS[/PREFIX]:PORT. Cuts up @text. */
+static bool parse_connect(char *text, struct policy_place *place, struct problem *problem)
+{
+	char *colon = strrchr(text, ':');
+	uint8_t written[16];
+
+	if (!colon || strchr(colon, ']'))
+		return FAIL(
+			problem, INVALID,
+			"'connect:%.100s' has no port; write connect:ADDRESS:PORT or connect:/SOCKET",
+			text);
+	*colon = '\0';
+	if (!parse_network(text, place, problem) || !parse_port(colon + 1, place, problem))
+		return false;
+	memcpy(written, place->address, sizeof(written));
+	policy_address_mask(place->address, place->prefix);
+	policy_spell_endpoint(place);
+	/* Rounding down would release to more than the writer may have meant. */
+	if (memcmp(written, place->address, sizeof(written)) != 0)
+		return FAIL(problem, INVALID,
+			    "the address has bits set beyond its prefix; did you mean '%.100s'?",
+			    place->text);
+	return true;
+}
+
+static bool parse_file(const char *word, const char *text, struct policy_place *place,
+		       struct problem *problem)
+{
+	place->path_offset = (size_t)snprintf(place->text, sizeof(place->text), "%s:", word);
+	return policy_parse_path(text, place->text + place->path_offset, problem);
+}
+
+static bool parse_after_word(const char *word, char *rest, struct policy_place *place,
+			     struct problem *problem)
+{
+	rest += strspn(rest, SPACES);
+	if (place->kind == POLICY_PLACE_CONNECT && rest[0] == '/')
+		place->kind = POLICY_PLACE_SOCKET;
+	if (place->kind == POLICY_PLACE_CONNECT)
+		return parse_connect(rest, place, problem);
+	if (place->kind != POLICY_PLACE_ACCEPT)
+		return parse_file(word, rest, place, problem);
+	if (!parse_port(rest, place, problem))
+		return false;
+	policy_spell_endpoint(place);
+	return true;
+}
+
+static const struct place_form {
+	const char *word;
+	enum policy_place_kind kind;
+	/* What follows the word, for messages. */
+	const char *rest;
+} forms[] = {
+	{ "connect", POLICY_PLACE_CONNECT, ":ADDRESS:PORT" },
+	{ "accept", POLICY_PLACE_ACCEPT, ":PORT" },
+	{ "directory", POLICY_PLACE_DIRECTORY, ":PATH" },
+	{ "output", POLICY_PLACE_OUTPUT, "" },
+	{ "anywhere", POLICY_PLACE_ANYWHERE, "" },
+};
+
+static const struct place_form *find_form(const char *word, struct problem *problem)
+{
+	struct text_nearest nearest = { .word = word };
+
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
+		if (strcasecmp(word, forms[i].word) == 0)
+			return &forms[i];
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
+		text_nearest_offer(&nearest, forms[i].word);
+	if (nearest.best)
+		problem_set(problem, CITADEL__CODE__CODE_INVALID,
+			    "'%.100s' is no kind of destination or source; did you mean '%s'?",
+			    word, nearest.best);
+	else
+		problem_set(
+			problem, CITADEL__CODE__CODE_INVALID,
+			"'%.100s' is no kind of destination or source; use connect:, accept:, directory:, output or anywhere",
+			word);
+	return NULL;
+}
+
+bool policy_parse_place(const char *text, struct policy_place *place, struct problem *problem)
+{
+	char word[POLICY_MAX_PLACE + 1];
+	const struct place_form *form;
+	char *rest = word;
+
+	if (!copy_trimmed("the destination or source", text, word, POLICY_MAX_PLACE, problem))
+		return false;
+	strsep(&rest, ":");
+	for (size_t length = strlen(word); length && word[length - 1] == ' '; length--)
+		word[length - 1] = '\0';
+	form = find_form(word, problem);
+	if (!form)
+		return false;
+	if (!rest != !*form->rest)
+		return FAIL(problem, INVALID, "'%.200s' should have the form %s%s", text,
+			    form->word, form->rest);
+	*place = (struct policy_place){ .kind = form->kind };
+	if (rest)
+		return parse_after_word(form->word, rest, place, problem);
+	(void)snprintf(place->text, sizeof(place->text), "%s", form->word);
+	return true;
+}

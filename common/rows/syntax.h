@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The values that a policy's cells hold. Each parser takes what people write (spaces around it,
+ * words in any case, a trailing slash) and gives the one canonical spelling that a bundle holds.
+ */
+#ifndef CITADEL_COMMON_ROWS_SYNTAX_H
+#define CITADEL_COMMON_ROWS_SYNTAX_H
+
+#include "common/rows/limits.h"
+#include "common/util/problem.h"
+
+enum policy_place_kind {
+	POLICY_PLACE_ANYWHERE,
+	POLICY_PLACE_OUTPUT,
+	POLICY_PLACE_CONNECT,
+	POLICY_PLACE_ACCEPT,
+	POLICY_PLACE_SOCKET,
+	POLICY_PLACE_DIRECTORY,
+};
+
+/* A destination or a source. */
+struct policy_place {
+	enum policy_place_kind kind;
+	/* CONNECT. IPv4 is mapped into IPv6, and @prefix counts out of 128 bits for both. */
+	uint8_t address[16];
+	uint8_t prefix;
+	/* CONNECT and ACCEPT. */
+	uint16_t port;
+	/* The canonical spelling. For SOCKET and DIRECTORY the path starts at @path_offset. */
+	char text[POLICY_MAX_PLACE + 1];
+	size_t path_offset;
+};
+
+/* Is @text printable, but for the bytes in @also, and at most @limit long? @what names it. */
+MUST_CHECK bool policy_check_text(const char *what, const char *text, size_t limit,
+				  const char *also, struct problem *problem);
+
+/* Names are compared byte for byte: neither case nor Unicode forms are folded. */
+MUST_CHECK bool policy_parse_tag(const char *text, char name[POLICY_MAX_TAG_NAME + 1],
+				 struct problem *problem);
+
+/* Of a name that has been parsed. */
+bool policy_is_family(const char *name);
+
+/* The family that would cover the tag @name: all up to its last slash, and a star. */
+MUST_CHECK bool policy_family_of(const char *name, char family[POLICY_MAX_TAG_NAME + 1]);
+
+/* For `path` and `program`. ".." is refused, since a symbolic link would change its meaning. */
+MUST_CHECK bool policy_parse_path(const char *text, char path[POLICY_MAX_PATH + 1],
+				  struct problem *problem);
+
+MUST_CHECK bool policy_parse_place(const char *text, struct policy_place *place,
+				   struct problem *problem);
+
+/* Writes @place's text from its other fields. It must be a CONNECT or an ACCEPT. */
+void policy_spell_endpoint(struct policy_place *place);
+
+bool policy_address_is_ipv4(const uint8_t address[16]);
+
+/* Clears all but the first @prefix bits. */
+void policy_address_mask(uint8_t address[16], unsigned int prefix);
+
+#endif
