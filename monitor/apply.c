@@ -186,20 +186,20 @@ static bool commit(struct monitor *monitor, struct problem *problem)
 {
 	struct staging *staging = &monitor->staging;
 	struct policy_files *files = &staging->files;
-	struct problem trouble;
+	bool committed = false;
 
 	for (size_t i = 0; i < files->count; i++)
 		files->files[i].anchor = anchor_id(&files->files[i], &staging->identities[i]);
 	state_set_bundle(&monitor->sql, staging->file, &staging->bundle, files,
 			 staging->identities);
 	if (sql_succeeded(&monitor->sql, problem) &&
-	    policy_load(monitor->policy, staging->bundle.rows, files, problem) &&
-	    put_in_force(monitor, &staging->bundle, problem))
-		return true;
-	store_rollback(&monitor->store);
-	if (!policy_refresh(monitor->policy, &trouble))
-		DIE("%s", trouble.cause);
-	return false;
+	    policy_load(monitor->policy, staging->bundle.rows, files, problem)) {
+		committed = put_in_force(monitor, &staging->bundle, problem);
+		policy_end_load(monitor->policy, committed);
+	}
+	if (!committed)
+		store_rollback(&monitor->store);
+	return committed;
 }
 
 /* Sends the kernel to the next path, if there is one. Either way the result is the status. */

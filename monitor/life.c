@@ -130,6 +130,7 @@ static bool load(struct monitor *monitor, struct problem *problem)
 	if (!state_read(&monitor->sql).has_owner)
 		state_set_owner(&monitor->sql, monitor->folder.first_owner, 0);
 	monitor->policy = policy_open(monitor->store.db, randombytes_buf, problem);
+	store_note_new_tables(&monitor->store);
 	return monitor->policy && state_load_policy(&monitor->sql, monitor->policy, problem) &&
 	       store_commit_owners(&monitor->store, problem);
 }

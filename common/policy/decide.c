@@ -54,8 +54,8 @@ bool judge_prepare(struct policy *policy, const Citadel__Question *question,
 	return true;
 }
 
-int64_t judge_find_rule(struct policy *policy, const Citadel__Question *question,
-			const struct finding *finding, uint64_t now)
+const struct indexed_rule *judge_find_rule(struct policy *policy, const Citadel__Question *question,
+					   const struct finding *finding, uint64_t now)
 {
 	if (finding->need == NEED_AUTOMATIC)
 		return rule_find_grant(policy, question->subject, finding->tag, POWER_AUTOMATIC,
@@ -63,7 +63,7 @@ int64_t judge_find_rule(struct policy *policy, const Citadel__Question *question
 	if (finding->need == NEED_RELEASE || finding->need == NEED_ENDORSEMENT)
 		return rule_find_exception(policy, question->subject, finding->tag, question->place,
 					   now);
-	return 0;
+	return NULL;
 }
 
 /* Notes @need for each tag, of the kind that the need is about, that @has has and @lacks lacks. */
@@ -139,7 +139,7 @@ static bool decide(struct policy *policy, const Citadel__Question *question, uin
 	if (!judge_prepare(policy, question, &judgement, problem))
 		return false;
 	answer->unconditional = unconditional(&judgement.subject, &judgement.object);
-	if (policy->settings.permissive) {
+	if (policy->index.settings.permissive) {
 		answer->verdict = ALLOW;
 		answer->report = question->can_report && has_path(question->place) &&
 				 judge(policy, question, now, &judgement) == REFUSE;

@@ -20,25 +20,28 @@ struct explainer {
 	Citadel__Explanation *explanation;
 };
 
-/* Adds the first column of each row that @query finds, once. */
-static void add_because(const struct explainer *explainer, const char *query,
-			const struct sql_value *values)
+/* Each text once, and only the first few. */
+static void add_because(const struct explainer *explainer, const char *because)
 {
 	Citadel__Explanation *explanation = explainer->explanation;
+	bool fresh = *because && explanation->n_because < MAX_BECAUSE;
+
+	for (size_t i = 0; fresh && i < explanation->n_because; i++)
+		fresh = strcmp(explanation->because[i], because) != 0;
+	if (fresh)
+		explanation->because[explanation->n_because++] =
+			arena_text(explainer->arena, because);
+}
+
+/* The first column of each row that @query finds. */
+static void add_because_of_rows(const struct explainer *explainer, const char *query,
+				const struct sql_value *values)
+{
 	struct sql *sql = &explainer->policy->sql;
 	SCOPED_ROW *row = sql_query(sql, query, values);
 
-	for (bool more = row; more && explanation->n_because < MAX_BECAUSE;
-	     more = sql_next(sql, row)) {
-		const char *because = sql_text(sql, row, 0);
-		bool fresh = *because;
-
-		for (size_t i = 0; fresh && i < explanation->n_because; i++)
-			fresh = strcmp(explanation->because[i], because) != 0;
-		if (fresh)
-			explanation->because[explanation->n_because++] =
-				arena_text(explainer->arena, because);
-	}
+	for (bool more = row; more; more = sql_next(sql, row))
+		add_because(explainer, sql_text(sql, row, 0));
 }
 
 /* Of the `paths` rows for @tag that name the object or a directory above it. */
@@ -48,7 +51,7 @@ static void add_because_of_paths(const struct explainer *explainer, uint32_t tag
 
 	for (size_t end = 1; end <= object.len; end++)
 		if (end == 1 || end == object.len || object.data[end] == '/')
-			add_because(
+			add_because_of_rows(
 				explainer,
 				"SELECT because FROM paths WHERE path = CAST(? AS TEXT) AND tag = ?",
 				SQL_VALUES(SQL_BLOB(object.data, end), SQL_INT(tag)));
@@ -72,19 +75,21 @@ static void explain_finding(const struct explainer *explainer, const struct find
 	const Citadel__Question *question = explainer->refusal->question;
 	Citadel__Obstacle *obstacle = finding->rule ? NULL : add_obstacle(explainer, finding->tag);
 	/* A rule that has ended still bears on it. */
-	int64_t rule = finding->rule ? finding->rule
-				     : judge_find_rule(explainer->policy, question, finding, 0);
+	const struct indexed_rule *rule =
+		finding->rule ? finding->rule
+			      : judge_find_rule(explainer->policy, question, finding, 0);
 
 	if (obstacle) {
 		advice_for(explainer->policy, question, finding, explainer->explanation,
 			   explainer->now, explainer->arena, obstacle);
-		add_because(explainer, "SELECT because FROM declared WHERE tag IN (?, ?)",
-			    SQL_VALUES(SQL_INT(finding->tag),
-				       SQL_INT(tag_family(explainer->policy, finding->tag))));
+		add_because_of_rows(
+			explainer, "SELECT because FROM declared WHERE tag IN (?, ?)",
+			SQL_VALUES(SQL_INT(finding->tag),
+				   SQL_INT(tag_family(explainer->policy, finding->tag))));
 		add_because_of_paths(explainer, finding->tag);
 	}
-	add_because(explainer, "SELECT because FROM rules WHERE rowid = ?",
-		    SQL_VALUES(SQL_INT(rule)));
+	if (rule)
+		add_because(explainer, rule->because);
 }
 
 static void explain_conflict(const struct explainer *explainer, const struct judgement *judgement)
@@ -97,11 +102,12 @@ static void explain_conflict(const struct explainer *explainer, const struct jud
 		obstacle->problem = arena_printf(
 			explainer->arena, "%s conflicts with %s: no label may hold both",
 			obstacle->tag, tag_name(explainer->policy, pair[!has_first]).text);
-	add_because(explainer,
-		    "SELECT because FROM conflicts WHERE low IN (?1, ?2) AND high IN (?3, ?4)"
-		    " OR low IN (?3, ?4) AND high IN (?1, ?2)",
-		    SQL_VALUES(SQL_INT(pair[0]), SQL_INT(tag_family(explainer->policy, pair[0])),
-			       SQL_INT(pair[1]), SQL_INT(tag_family(explainer->policy, pair[1]))));
+	add_because_of_rows(
+		explainer,
+		"SELECT because FROM conflicts WHERE low IN (?1, ?2) AND high IN (?3, ?4)"
+		" OR low IN (?3, ?4) AND high IN (?1, ?2)",
+		SQL_VALUES(SQL_INT(pair[0]), SQL_INT(tag_family(explainer->policy, pair[0])),
+			   SQL_INT(pair[1]), SQL_INT(tag_family(explainer->policy, pair[1]))));
 }
 
 /* What there is to say beyond the obstacles. */
@@ -111,8 +117,8 @@ static char *reason_for(const struct explainer *explainer, Citadel__Verdict verd
 	struct policy *policy = explainer->policy;
 	struct problem problem;
 
-	if (policy->settings.permissive) {
-		add_because(explainer, "SELECT mode_because FROM settings", NULL);
+	if (policy->index.settings.permissive) {
+		add_because(explainer, policy->index.mode_because);
 		return "the policy now in force would allow it, since its mode is permissive";
 	}
 	if (judgement->overflow)

@@ -19,7 +19,7 @@ uint32_t declared_family(struct policy *policy, const char *name)
 
 uint32_t tag_family(struct policy *policy, uint32_t tag)
 {
-	return policy->has_families ? tag_facts(policy, tag)->family : 0;
+	return policy->index.has_families ? tag_facts(policy, tag)->family : 0;
 }
 
 bool tag_is_declared(struct policy *policy, uint32_t tag)

@@ -3,13 +3,10 @@
 
 #include "common/policy/model.h"
 
-static void report(struct policy *policy, int64_t rule, policy_ground_fn *found, void *context)
+static void report(const struct indexed_rule *rule, policy_ground_fn *found, void *context)
 {
-	SCOPED_ROW *row = sql_query(&policy->sql, "SELECT because FROM rules WHERE rowid = ?",
-				    SQL_VALUES(SQL_INT(rule)));
-
-	if (row)
-		found(context, sql_text(&policy->sql, row, 0));
+	if (rule)
+		found(context, rule->because);
 }
 
 bool policy_grounds(struct policy *policy, const Citadel__Question *question, uint64_t now,
@@ -23,8 +20,7 @@ bool policy_grounds(struct policy *policy, const Citadel__Question *question, ui
 	for (size_t i = 0; i < judgement.count; i++) {
 		const struct finding *finding = &judgement.findings[i];
 
-		report(policy,
-		       finding->rule ? finding->rule
+		report(finding->rule ? finding->rule
 				     : judge_find_rule(policy, question, finding, 0),
 		       found, context);
 	}
@@ -37,12 +33,11 @@ bool policy_grant_grounds(struct policy *policy, const Citadel__Subject *subject
 {
 	uint32_t number = tag_find(policy, tag);
 	enum power power;
-	int64_t rule;
+	const struct indexed_rule *rule;
 
 	if (!power_from_word(privilege, &power, problem))
 		return false;
 	rule = rule_find_grant(policy, subject, number, power, now);
-	report(policy, rule ? rule : rule_find_grant(policy, subject, number, power, 0), found,
-	       context);
+	report(rule ? rule : rule_find_grant(policy, subject, number, power, 0), found, context);
 	return sql_succeeded(&policy->sql, problem);
 }

@@ -4,15 +4,85 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/rows/syntax.h"
+
 /* So few rules are read in order, since the processor then fetches them all at once. */
 #define FEW_RULES 8
 
 _Static_assert(sizeof(struct rule_scope) == 28, "it must have no padding");
 
-struct indexed_anchor {
-	uint64_t anchor;
+struct indexed_file {
+	uint64_t id;
 	const char *path;
 };
+
+void index_start(struct index *index, size_t rules, size_t files)
+{
+	/* The limits on a policy bound it. */
+	index->arena.budget = SIZE_MAX / 2;
+	index->rules = arena_alloc(&index->arena, rules * sizeof(*index->rules));
+	index->rule_room = index->rules ? rules : 0;
+	index->file_slots = 2 * files + 1;
+	index->files = arena_alloc(&index->arena, index->file_slots * sizeof(*index->files));
+	index->file_room = index->files ? files : 0;
+}
+
+static void add_prefix_length(struct prefix_lengths *list, uint8_t length)
+{
+	size_t i = 0;
+
+	while (i < list->count && list->lengths[i] > length)
+		i++;
+	if (i < list->count && list->lengths[i] == length)
+		return;
+	memmove(list->lengths + i + 1, list->lengths + i, list->count++ - i);
+	list->lengths[i] = length;
+}
+
+void index_add_rule(struct index *index, struct rule_scope scope, struct holder holder,
+		    uint64_t until, const char *because)
+{
+	size_t position = index->rule_count;
+
+	if (position == index->rule_room) {
+		index->arena.exhausted = true;
+		return;
+	}
+	index->rules[index->rule_count++] = (struct indexed_rule){
+		.scope = scope,
+		.position = (uint32_t)position,
+		.holder = holder,
+		.ends = until ? until : INT64_MAX,
+		.because = *because ? arena_text(&index->arena, because) : "",
+	};
+	if (scope.place.kind == POLICY_PLACE_CONNECT)
+		add_prefix_length(&index->prefixes[policy_address_is_ipv4(scope.place.where)],
+				  scope.place.prefix);
+}
+
+/* The slot that has @id, or the free one where it belongs. */
+static struct indexed_file *file_slot(const struct index *index, uint64_t id)
+{
+	size_t i = (id * GOLDEN_RATIO >> 32) % index->file_slots;
+
+	while (index->files[i].path && index->files[i].id != id)
+		i = (i + 1) % index->file_slots;
+	return &index->files[i];
+}
+
+void index_add_file(struct index *index, uint64_t id, const char *path)
+{
+	struct indexed_file *slot;
+
+	if (!index->file_room) {
+		index->arena.exhausted = true;
+		return;
+	}
+	index->file_room--;
+	slot = file_slot(index, id);
+	if (!slot->path)
+		*slot = (struct indexed_file){ id, arena_text(&index->arena, path) };
+}
 
 static int compare_numbers(uint64_t a, uint64_t b)
 {
@@ -39,37 +109,14 @@ static int compare_rules(const void *left, const void *right)
 	if (is_before(b, &a->scope, a->holder))
 		return 1;
 	return a->ends != b->ends ? compare_numbers(b->ends, a->ends)
-				  : compare_numbers(a->rowid, b->rowid);
+				  : compare_numbers(a->position, b->position);
 }
 
-/* Returns how many it has read into @rules, which has room for @room. */
-static size_t read_rules(struct sql *sql, struct indexed_rule *rules, size_t room)
+static void sort_rules(struct index *index)
 {
-	SCOPED_ROW *row =
-		sql_query(sql, "SELECT scope, rowid, who, program, ends FROM rules", NULL);
-	size_t count = 0;
-
-	for (bool more = row; more && count < room; more = sql_next(sql, row)) {
-		struct indexed_rule *rule = &rules[count++];
-
-		sql_copy(sql, row, 0, &rule->scope, sizeof(rule->scope));
-		rule->rowid = (uint32_t)sqlite3_column_int64(row, 1);
-		rule->holder.who = (uint64_t)sqlite3_column_int64(row, 2);
-		rule->holder.program = (uint64_t)sqlite3_column_int64(row, 3);
-		rule->ends = (uint64_t)sqlite3_column_int64(row, 4);
-	}
-	return count;
-}
-
-static void index_rules(struct index *index, struct sql *sql)
-{
-	size_t count = (size_t)sql_number(sql, "SELECT count(*) FROM rules", NULL);
+	size_t count = index->rule_count;
 	uint32_t next = 0;
 
-	index->rules = arena_alloc(&index->arena, count * sizeof(*index->rules));
-	count = index->rules ? read_rules(sql, index->rules, count) : 0;
-	if (!count)
-		return;
 	qsort(index->rules, count, sizeof(*index->rules), compare_rules);
 	index->tag_limit = index->rules[count - 1].scope.tag + 1;
 	index->starts = arena_alloc(&index->arena, (index->tag_limit + 1) * sizeof(*index->starts));
@@ -80,47 +127,11 @@ static void index_rules(struct index *index, struct sql *sql)
 	}
 }
 
-static size_t first_slot(const struct index *index, uint64_t anchor)
+bool index_finish(struct index *index, struct problem *problem)
 {
-	return (anchor * GOLDEN_RATIO >> 32) % index->anchor_slots;
-}
-
-/* The slot that has @anchor, or the free one where it belongs. At least half are free. */
-static struct indexed_anchor *anchor_slot(const struct index *index, uint64_t anchor)
-{
-	size_t i = first_slot(index, anchor);
-
-	while (index->anchors[i].path && index->anchors[i].anchor != anchor)
-		i = (i + 1) % index->anchor_slots;
-	return &index->anchors[i];
-}
-
-static void index_anchors(struct index *index, struct sql *sql)
-{
-	size_t count = (size_t)sql_number(sql, "SELECT count(*) FROM anchors", NULL);
-	SCOPED_ROW *row = sql_query(sql, "SELECT anchor, path FROM anchors", NULL);
-
-	index->anchor_slots = 2 * count + 1;
-	index->anchors = arena_alloc(&index->arena, index->anchor_slots * sizeof(*index->anchors));
-	for (bool more = row && index->anchors; more && count--; more = sql_next(sql, row)) {
-		uint64_t anchor = (uint64_t)sqlite3_column_int64(row, 0);
-		const char *path = arena_text(&index->arena, sql_text(sql, row, 1));
-
-		*anchor_slot(index, anchor) = (struct indexed_anchor){ anchor, path };
-	}
-}
-
-bool index_build(struct index *index, struct sql *sql, struct problem *problem)
-{
-	index_free(index);
-	/* The limits on a policy bound it. */
-	index->arena.budget = SIZE_MAX / 2;
-	index_rules(index, sql);
-	index_anchors(index, sql);
-	if (sql_succeeded(sql, problem) && arena_succeeded(&index->arena, problem))
-		return true;
-	index_free(index);
-	return false;
+	if (index->rule_count)
+		sort_rules(index);
+	return arena_succeeded(&index->arena, problem);
 }
 
 void index_free(struct index *index)
@@ -153,7 +164,7 @@ const struct indexed_rule *index_seek(const struct index *index, const struct ru
 	return &index->rules[low];
 }
 
-const char *index_path(const struct index *index, uint64_t anchor)
+const char *index_path(const struct index *index, uint64_t id)
 {
-	return anchor && index->anchors ? anchor_slot(index, anchor)->path : NULL;
+	return id && index->files ? file_slot(index, id)->path : NULL;
 }

@@ -50,7 +50,7 @@ static const struct tag_facts *read_tag(struct policy *policy, uint32_t tag)
 	if (!row)
 		return &unknown;
 	strncpy(facts.name.text, sql_text(&policy->sql, row, 0), POLICY_MAX_TAG_NAME);
-	if (policy->has_families)
+	if (policy->index.has_families)
 		facts.family = declared_family(policy, facts.name.text);
 	/* An earlier policy may have declared the tag with the other kind. */
 	if (is_integrity(facts.family) != is_integrity(tag))

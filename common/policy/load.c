@@ -28,19 +28,13 @@ static const char row_tables[] =
 	"CREATE TEMP TABLE signers (id INTEGER PRIMARY KEY, key BLOB UNIQUE);"
 	"CREATE TEMP TABLE signed (signer, tag, PRIMARY KEY (signer, tag)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE paths (path, tag, because, PRIMARY KEY (path, tag)) WITHOUT ROWID;"
-	"CREATE TEMP TABLE rules (scope, who, program, ends, because);"
 	"CREATE TEMP TABLE conflicts (low, high, because, PRIMARY KEY (low, high)) WITHOUT ROWID;"
-	"CREATE TEMP TABLE anchors (anchor INTEGER PRIMARY KEY, path);"
 	"CREATE TEMP TABLE untils (until INTEGER PRIMARY KEY);"
-	"CREATE TEMP TABLE prefixes (ipv4, length, PRIMARY KEY (ipv4, length)) WITHOUT ROWID;"
-	"CREATE TEMP TABLE settings (lease_seconds, wait_seconds, tags_per_user, permissive,"
-	" mode_because, labels_per_user);"
 	"CREATE TEMP TABLE quotas (uid, name, value INTEGER, PRIMARY KEY (uid, name)) WITHOUT ROWID;";
 
-static const char clear_rows[] =
-	"DELETE FROM declared; DELETE FROM paths; DELETE FROM rules; DELETE FROM conflicts;"
-	"DELETE FROM anchors; DELETE FROM untils; DELETE FROM prefixes; DELETE FROM settings;"
-	"DELETE FROM signers; DELETE FROM signed; DELETE FROM quotas;";
+static const char clear_rows[] = "DELETE FROM declared; DELETE FROM paths; DELETE FROM conflicts;"
+				 "DELETE FROM untils;"
+				 "DELETE FROM signers; DELETE FROM signed; DELETE FROM quotas;";
 
 bool policy_create_tables(sqlite3 *db, struct problem *problem)
 {
@@ -78,6 +72,7 @@ void policy_close(struct policy *policy)
 	if (!policy)
 		return;
 	index_free(&policy->index);
+	index_free(&policy->replaced);
 	cache_close(policy->cache, policy->sql.db);
 	sql_finalize(&policy->sql);
 	free(policy);
@@ -237,26 +232,22 @@ static void load_anchors(struct policy *policy, const struct policy_files *files
 		const struct policy_file *file = &files->files[i];
 
 		if (file->kind != CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH)
-			sql_run(&policy->sql, "INSERT OR IGNORE INTO anchors VALUES (?, ?)",
-				SQL_VALUES(SQL_INT(file->anchor), SQL_TEXT(file->path)));
+			index_add_file(&policy->index, file->anchor, file->path);
 	}
 }
 
 static bool load_settings(struct policy *policy, const Citadel__Policy *rows,
 			  struct problem *problem)
 {
-	struct policy_settings settings;
+	struct index *index = &policy->index;
 	const char *because = "";
 
-	if (!policy_read_settings(rows, &settings, problem))
+	if (!policy_read_settings(rows, &index->settings, problem))
 		return false;
 	for (size_t i = 0; i < rows->n_settings; i++)
 		if (strcmp(rows->settings[i]->name, "mode") == 0)
 			because = rows->settings[i]->because;
-	sql_run(&policy->sql, "INSERT INTO settings VALUES (?, ?, ?, ?, ?, ?)",
-		SQL_VALUES(SQL_INT(settings.lease_seconds), SQL_INT(settings.wait_seconds),
-			   SQL_INT(settings.tags_per_user), SQL_INT(settings.permissive),
-			   SQL_TEXT(because), SQL_INT(settings.labels_per_user)));
+	index->mode_because = arena_text(&index->arena, because);
 	for (size_t i = 0; i < rows->n_quotas; i++) {
 		const Citadel__QuotaRow *row = rows->quotas[i];
 
@@ -267,62 +258,67 @@ static bool load_settings(struct policy *policy, const Citadel__Policy *rows,
 	return true;
 }
 
+/* An `automatic` grant is two. */
+static size_t count_rules(const Citadel__Policy *rows)
+{
+	size_t count = rows->n_releases + rows->n_endorsements + rows->n_conflicts;
+
+	for (size_t i = 0; i < rows->n_grants; i++)
+		count += rows->grants[i]->automatic ? 2 : 1;
+	return count;
+}
+
+static bool load_rows(struct policy *policy, const Citadel__Policy *rows,
+		      const struct policy_files *files, struct problem *problem)
+{
+	struct index *index = &policy->index;
+
+	sql_script(&policy->sql, clear_rows);
+	index_start(index, count_rules(rows), files->count);
+	if (!load_tags(policy, rows, problem) || !load_rules(policy, rows, files, problem) ||
+	    !load_settings(policy, rows, problem) || !load_paths(policy, rows, problem) ||
+	    !load_conflicts(policy, rows, problem))
+		return false;
+	load_anchors(policy, files);
+	index->has_families =
+		sql_number(&policy->sql, "SELECT 1 FROM declared WHERE is_family", NULL);
+	index->has_family_conflicts = sql_number(
+		&policy->sql,
+		"SELECT 1 FROM conflicts CROSS JOIN declared ON tag IN (low, high) WHERE is_family",
+		NULL);
+	return index_finish(index, problem);
+}
+
 bool policy_load(struct policy *policy, const Citadel__Policy *rows,
 		 const struct policy_files *files, struct problem *problem)
 {
 	bool ok;
 
-	sql_script(&policy->sql, clear_rows);
-	ok = load_tags(policy, rows, problem) && load_rules(policy, rows, files, problem) &&
-	     load_settings(policy, rows, problem) && load_paths(policy, rows, problem) &&
-	     load_conflicts(policy, rows, problem);
-	if (ok)
-		load_anchors(policy, files);
-	return sql_succeeded(&policy->sql, problem) && ok && policy_refresh(policy, problem);
-}
-
-static void refresh_prefixes(struct policy *policy, bool ipv4)
-{
-	SCOPED_ROW *row = sql_query(
-		&policy->sql, "SELECT length FROM prefixes WHERE ipv4 = ? ORDER BY length DESC",
-		SQL_VALUES(SQL_INT(ipv4)));
-	size_t count = 0;
-
-	for (bool more = row; more; more = sql_next(&policy->sql, row))
-		policy->prefixes[ipv4].lengths[count++] = (uint8_t)sqlite3_column_int(row, 0);
-	policy->prefixes[ipv4].count = count;
-}
-
-bool policy_refresh(struct policy *policy, struct problem *problem)
-{
-	SCOPED_ROW *row = sql_query(
-		&policy->sql,
-		"SELECT lease_seconds, wait_seconds, permissive, tags_per_user, labels_per_user FROM settings",
-		NULL);
-
-	if (row)
-		policy->settings = (struct policy_settings){
-			.lease_seconds = (uint32_t)sqlite3_column_int(row, 0),
-			.wait_seconds = (uint32_t)sqlite3_column_int(row, 1),
-			.permissive = sqlite3_column_int(row, 2),
-			.tags_per_user = (uint32_t)sqlite3_column_int(row, 3),
-			.labels_per_user = (uint32_t)sqlite3_column_int(row, 4),
-		};
-	policy->has_families =
-		sql_number(&policy->sql, "SELECT 1 FROM declared WHERE is_family", NULL);
-	policy->has_family_conflicts = sql_number(
-		&policy->sql,
-		"SELECT 1 FROM conflicts CROSS JOIN declared ON tag IN (low, high) WHERE is_family",
-		NULL);
-	refresh_prefixes(policy, false);
-	refresh_prefixes(policy, true);
+	index_free(&policy->replaced);
+	policy->replaced = policy->index;
+	policy->index = (struct index){ 0 };
+	ok = load_rows(policy, rows, files, problem);
 	cache_clear(policy->cache);
-	return index_build(&policy->index, &policy->sql, problem);
+	if (sql_succeeded(&policy->sql, problem) && ok)
+		return true;
+	policy_end_load(policy, false);
+	return false;
+}
+
+void policy_end_load(struct policy *policy, bool committed)
+{
+	if (!committed) {
+		index_free(&policy->index);
+		policy->index = policy->replaced;
+		policy->replaced = (struct index){ 0 };
+		cache_clear(policy->cache);
+	}
+	index_free(&policy->replaced);
 }
 
 const struct policy_settings *policy_settings(const struct policy *policy)
 {
-	return &policy->settings;
+	return &policy->index.settings;
 }
 
 bool policy_next_until(struct policy *policy, uint64_t now, uint64_t *until,

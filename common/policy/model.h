@@ -12,15 +12,9 @@ struct policy {
 	struct sql sql;
 	policy_random_fn *random_bytes;
 	struct cache *cache;
-	/* The rest are copies of what is in `temp`, made by policy_refresh(). */
 	struct index index;
-	struct policy_settings settings;
-	bool has_families, has_family_conflicts;
-	/* The lengths that `connect:` rows use, for IPv6 and then for IPv4. */
-	struct {
-		size_t count;
-		uint8_t lengths[129];
-	} prefixes[2];
+	/* From policy_load() until policy_end_load(), the index of the rows before. */
+	struct index replaced;
 };
 
 /* quotas.c: each user may make only so many labels and tags. */
@@ -165,11 +159,12 @@ struct rule {
 
 void rule_insert(struct policy *policy, const struct rule *rule);
 
-/* Each gives the rowid in temp.rules of a rule, on @tag or its family, that counts; or 0. */
-int64_t rule_find_grant(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
-			enum power power, uint64_t now);
-int64_t rule_find_exception(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
-			    const Citadel__Place *place, uint64_t now);
+/* Each gives a rule, on @tag or its family, that counts; or NULL. */
+const struct indexed_rule *rule_find_grant(struct policy *policy, const Citadel__Subject *subject,
+					   uint32_t tag, enum power power, uint64_t now);
+const struct indexed_rule *rule_find_exception(struct policy *policy,
+					       const Citadel__Subject *subject, uint32_t tag,
+					       const Citadel__Place *place, uint64_t now);
 
 void conflict_insert(struct policy *policy, uint32_t one, uint32_t other, const char *because);
 /* Finds two tags of @label that conflict, the lower first. */
@@ -205,8 +200,8 @@ enum need {
 struct finding {
 	enum need need;
 	uint32_t tag;
-	/* The rule that meets the need, or 0. */
-	int64_t rule;
+	/* The rule that meets the need, or NULL. */
+	const struct indexed_rule *rule;
 };
 
 struct judgement {
@@ -230,9 +225,9 @@ MUST_CHECK bool judge_prepare(struct policy *policy, const Citadel__Question *qu
 Citadel__Verdict judge(struct policy *policy, const Citadel__Question *question, uint64_t now,
 		       struct judgement *judgement);
 
-/* The rule that meets @finding's need at @now, or 0. */
-int64_t judge_find_rule(struct policy *policy, const Citadel__Question *question,
-			const struct finding *finding, uint64_t now);
+/* The rule that meets @finding's need at @now, or NULL. */
+const struct indexed_rule *judge_find_rule(struct policy *policy, const Citadel__Question *question,
+					   const struct finding *finding, uint64_t now);
 
 /* advice.c */
 

@@ -4,9 +4,9 @@
  * is in seconds since 1970. It is for one thread.
  *
  * Its state is in the SQLite database that it is given. Tags and labels are in `main`, and must
- * last for ever. Rows are in `temp`, and are loaded again at each start. It never begins or ends a
- * transaction: whoever keeps the database commits before passing on a label that may be new, and
- * rolls back after a failure.
+ * last for ever. Rows are in `temp` and in an index in memory, and are loaded again at each start.
+ * It never begins or ends a transaction: whoever keeps the database commits before passing on a
+ * label that may be new, and rolls back after a failure.
  *
  * To answer offline: open ":memory:", policy_files_list() and number the anchors from 1,
  * policy_load(), make labels with policy_name_label(), then policy_decide() or policy_explain().
@@ -56,8 +56,12 @@ void policy_close(struct policy *policy);
 MUST_CHECK bool policy_load(struct policy *policy, const Citadel__Policy *rows,
 			    const struct policy_files *files, struct problem *problem);
 
-/* Must follow a rollback that undid a policy_load(). */
-MUST_CHECK bool policy_refresh(struct policy *policy, struct problem *problem);
+/*
+ * A rollback cannot reach the index, so a policy_load() that succeeds keeps the old one. Call this
+ * once after it: the old index is freed if the load was @committed, and otherwise put back. Whoever
+ * never rolls back need not call it.
+ */
+void policy_end_load(struct policy *policy, bool committed);
 
 const struct policy_settings *policy_settings(const struct policy *policy);
 

@@ -29,7 +29,7 @@ static bool is_own(struct policy *policy, const Citadel__Subject *subject, uint3
 		   enum power power, uint64_t now)
 {
 	return rule_find_grant(policy, subject, tag, power, now) ||
-	       (policy->has_families && tag_creator(policy, tag) == subject->uid &&
+	       (policy->index.has_families && tag_creator(policy, tag) == subject->uid &&
 		tag_family(policy, tag));
 }
 

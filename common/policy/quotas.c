@@ -48,7 +48,7 @@ bool quota_allows_label(struct policy *policy, int64_t maker, struct problem *pr
 	if (maker == MAKER_OWNER)
 		return true;
 	quota = quota_of(policy, (uint32_t)maker, "labels_per_user",
-			 policy->settings.labels_per_user);
+			 policy->index.settings.labels_per_user);
 	/* A tag is of no use without a label. */
 	limit = quota.value + tags_made_by(policy, quota.account);
 	if (sql_number(&policy->sql, "SELECT labels FROM makers WHERE uid = ?",
@@ -63,7 +63,7 @@ bool quota_allows_label(struct policy *policy, int64_t maker, struct problem *pr
 bool quota_allows_tag(struct policy *policy, uint32_t account, struct problem *problem)
 {
 	struct quota quota =
-		quota_of(policy, account, "tags_per_user", policy->settings.tags_per_user);
+		quota_of(policy, account, "tags_per_user", policy->index.settings.tags_per_user);
 
 	if (sql_number(&policy->sql, "SELECT max(id) FROM tags", NULL) / 2 >= POLICY_MAX_MADE_TAGS)
 		return FAIL(problem, LIMIT,

@@ -55,30 +55,17 @@ static struct place_key key_of_place(const struct rule *rule)
 	return anchor_key(place->kind, rule->anchor);
 }
 
-static void store_rule(struct policy *policy, struct rule_scope scope, struct holder holder,
-		       uint64_t until, const char *because)
-{
-	sql_run(&policy->sql, "INSERT INTO rules VALUES (?, ?, ?, ?, ?)",
-		SQL_VALUES(SQL_BLOB(&scope, sizeof(scope)), SQL_INT(holder.who),
-			   SQL_INT(holder.program), SQL_INT(until ? until : INT64_MAX),
-			   SQL_TEXT(because)));
-}
-
 void rule_insert(struct policy *policy, const struct rule *rule)
 {
 	uint32_t id = rule->who->key.len ? signer_declare(policy, rule->who->key, rule->tag)
 					 : rule->who->id;
 	struct rule_scope scope = { rule->tag, rule->power, key_of_place(rule) };
 
-	store_rule(policy, scope, holder_of(rule->who->kind, id, rule->program), rule->until,
-		   rule->because);
+	index_add_rule(&policy->index, scope, holder_of(rule->who->kind, id, rule->program),
+		       rule->until, rule->because);
 	if (rule->until)
 		sql_run(&policy->sql, "INSERT OR IGNORE INTO untils VALUES (?)",
 			SQL_VALUES(SQL_INT(rule->until)));
-	if (scope.place.kind == POLICY_PLACE_CONNECT)
-		sql_run(&policy->sql, "INSERT OR IGNORE INTO prefixes VALUES (?, ?)",
-			SQL_VALUES(SQL_INT(policy_address_is_ipv4(scope.place.where)),
-				   SQL_INT(scope.place.prefix)));
 }
 
 /* How many of `anyone`, users, groups and keys the subject counts as. */
@@ -134,7 +121,7 @@ static bool holder_after(const struct search *search, struct holder last, struct
  * Walks the place's holders and the subject's in step, each skipping to the other, so that neither
  * many rows nor many groups make it slow. A holder's first row is the one that lasts longest.
  */
-static int64_t find_at(const struct search *search, struct place_key place)
+static const struct indexed_rule *find_at(const struct search *search, struct place_key place)
 {
 	struct rule_scope scope = { search->tag, search->power, place };
 	struct holder from = nth_who(search, 0);
@@ -143,38 +130,40 @@ static int64_t find_at(const struct search *search, struct place_key place)
 	do {
 		rule = index_seek(&search->policy->index, &scope, from);
 		if (!rule)
-			return 0;
+			return NULL;
 		if (search->now < rule->ends && counts_as(search, rule->holder))
-			return rule->rowid;
+			return rule;
 	} while (holder_after(search, rule->holder, &from));
-	return 0;
+	return NULL;
 }
 
 /* Only lengths of the address's own family are tried, so [::]/0 covers no IPv4 address. */
-static int64_t find_connect(const struct search *search, const Citadel__Place *place)
+static const struct indexed_rule *find_connect(const struct search *search,
+					       const Citadel__Place *place)
 {
 	const uint8_t *address = place->address.data;
-	bool ipv4 = policy_address_is_ipv4(address);
-	int64_t rule = 0;
+	const struct prefix_lengths *in_use =
+		&search->policy->index.prefixes[policy_address_is_ipv4(address)];
+	const struct indexed_rule *rule = NULL;
 
-	for (size_t i = 0; !rule && i < search->policy->prefixes[ipv4].count; i++)
+	for (size_t i = 0; !rule && i < in_use->count; i++)
 		rule = find_at(search,
-			       connect_key(address, search->policy->prefixes[ipv4].lengths[i],
-					   (uint16_t)place->port));
+			       connect_key(address, in_use->lengths[i], (uint16_t)place->port));
 	return rule;
 }
 
-static int64_t find_anchored(const struct search *search, enum policy_place_kind kind,
-			     const Citadel__Place *place)
+static const struct indexed_rule *
+find_anchored(const struct search *search, enum policy_place_kind kind, const Citadel__Place *place)
 {
-	int64_t rule = 0;
+	const struct indexed_rule *rule = NULL;
 
 	for (size_t i = 0; !rule && i < place->n_anchors; i++)
 		rule = find_at(search, anchor_key(kind, place->anchors[i]));
 	return rule;
 }
 
-static int64_t find_named(const struct search *search, const Citadel__Place *place)
+static const struct indexed_rule *find_named(const struct search *search,
+					     const Citadel__Place *place)
 {
 	switch (place->kind) {
 	case CITADEL__PLACE_KIND__PLACE_KIND_CONNECT:
@@ -187,40 +176,42 @@ static int64_t find_named(const struct search *search, const Citadel__Place *pla
 	case CITADEL__PLACE_KIND__PLACE_KIND_DIRECTORY:
 		return find_anchored(search, POLICY_PLACE_DIRECTORY, place);
 	default:
-		return 0;
+		return NULL;
 	}
 }
 
-static int64_t find_covering(const struct search *search, const Citadel__Place *place)
+static const struct indexed_rule *find_covering(const struct search *search,
+						const Citadel__Place *place)
 {
-	int64_t rule = place ? find_named(search, place) : 0;
+	const struct indexed_rule *rule = place ? find_named(search, place) : NULL;
 
 	if (!rule && place && place->output)
 		rule = find_at(search, (struct place_key){ .kind = POLICY_PLACE_OUTPUT });
 	return rule ? rule : find_at(search, (struct place_key){ .kind = POLICY_PLACE_ANYWHERE });
 }
 
-static int64_t find(struct search search, const Citadel__Place *place)
+static const struct indexed_rule *find(struct search search, const Citadel__Place *place)
 {
-	int64_t rule;
+	const struct indexed_rule *rule;
 
 	search.signer = signer_for(search.policy, search.subject, search.tag);
 	rule = find_covering(&search, place);
 	if (rule)
 		return rule;
 	search.tag = tag_family(search.policy, search.tag);
-	return search.tag ? find_covering(&search, place) : 0;
+	return search.tag ? find_covering(&search, place) : NULL;
 }
 
-int64_t rule_find_grant(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
-			enum power power, uint64_t now)
+const struct indexed_rule *rule_find_grant(struct policy *policy, const Citadel__Subject *subject,
+					   uint32_t tag, enum power power, uint64_t now)
 {
-	return subject->frozen ? 0
+	return subject->frozen ? NULL
 			       : find((struct search){ policy, subject, tag, power, now, 0 }, NULL);
 }
 
-int64_t rule_find_exception(struct policy *policy, const Citadel__Subject *subject, uint32_t tag,
-			    const Citadel__Place *place, uint64_t now)
+const struct indexed_rule *rule_find_exception(struct policy *policy,
+					       const Citadel__Subject *subject, uint32_t tag,
+					       const Citadel__Place *place, uint64_t now)
 {
 	return find((struct search){ policy, subject, tag, POWER_EXCEPTION, now, 0 }, place);
 }
@@ -237,7 +228,7 @@ void conflict_insert(struct policy *policy, uint32_t one, uint32_t other, const 
 
 	sql_run(&policy->sql, "INSERT OR IGNORE INTO conflicts VALUES (?, ?, ?)",
 		SQL_VALUES(SQL_INT(low), SQL_INT(high), SQL_TEXT(because)));
-	store_rule(policy, conflict_scope(low), (struct holder){ .who = high }, 0, "");
+	index_add_rule(&policy->index, conflict_scope(low), (struct holder){ .who = high }, 0, "");
 }
 
 /* The lowest tag from @from up that conflicts with @tag, or 0. */
@@ -281,7 +272,7 @@ static bool find_among_families(struct policy *policy, const struct label *label
 
 bool conflict_find(struct policy *policy, const struct label *label, uint32_t pair[2])
 {
-	if (policy->has_family_conflicts)
+	if (policy->index.has_family_conflicts)
 		return find_among_families(policy, label, pair);
 	for (size_t i = 0; i < label->count; i++) {
 		for (size_t j = i + 1; j < label->count; j++) {

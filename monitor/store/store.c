@@ -110,6 +110,11 @@ void store_close(struct store *store)
 	*store = (struct store){ 0 };
 }
 
+void store_note_new_tables(struct store *store)
+{
+	store->changes = -1;
+}
+
 /* After some errors SQLite rolls back by itself, and then no transaction is open. */
 static bool is_untouched(const struct store *store)
 {

@@ -34,6 +34,9 @@ MUST_CHECK bool store_open(struct store *store, struct folder *folder,
 			   struct problem *problem);
 void store_close(struct store *store);
 
+/* The store notices only changes to rows. This tells it that tables have been made. */
+void store_note_new_tables(struct store *store);
+
 /* Makes all changes durable, or else rolls them back. With none, this costs next to nothing. */
 MUST_CHECK bool store_commit(struct store *store, struct problem *problem);
 /* The same for the owner, who alone may use the space that is reserved. */

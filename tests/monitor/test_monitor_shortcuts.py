@@ -5,7 +5,7 @@ import json
 import resource
 
 import pytest
-from link_messages import ALICE, ALLOW, MAKER, REFUSE, WRITE, Rows, accept, pb, subject
+from link_messages import ALICE, ALLOW, MAKER, REFUSE, WRITE, Rows, accept, pb, refusal, subject
 
 
 def test_a_label_that_was_rolled_back_is_forgotten(kernel):
@@ -17,6 +17,31 @@ def test_a_label_that_was_rolled_back_is_forgotten(kernel):
     resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
     label = kernel.label("a")
     assert kernel.restart().tags(label) == {"a"}
+
+
+@pytest.mark.parametrize("failure", ["in loading", "in storing"])
+def test_the_rules_of_a_policy_that_was_rolled_back_are_forgotten(kernel, failure):
+    kernel.apply(Rows().tags("a", "b").release(ALICE, "a", "accept:1"))
+    asker = subject(kernel.label("a"))
+    rows = Rows().tags("a").release(ALICE, "a", "accept:2").setting("mode", "permissive")
+    pid = kernel.monitor.popen.pid
+    limits = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+    if failure == "in loading":
+        rows.integrity("b")
+    else:
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+    assert kernel.apply_bundle(kernel.bundle(rows)).code != pb.CODE_OK
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
+    assert not kernel.status().permissive
+    for port, in_the_way in ((1, 0), (2, 1)):
+        assert len(kernel.explain(refusal(asker, WRITE, b"", accept(port))).obstacles) == in_the_way
+
+
+def test_a_rollback_is_harmless_after_a_start_with_no_rows(kernel):
+    kernel.apply(Rows().tags("a"))
+    kernel.apply(Rows())
+    assert kernel.restart().apply_bundle(kernel.bundle(Rows().integrity("a"))).code == pb.CODE_INVALID
+    kernel.apply(Rows().tags("a"))
 
 
 def test_a_tag_follows_its_family_from_policy_to_policy(kernel):
