@@ -11,9 +11,10 @@
 #include <sys/prctl.h>
 
 #include "common/util/text.h"
-#include "monitor/host.h"
-#include "monitor/log.h"
-#include "monitor/monitor.h"
+#include "monitor/core/monitor.h"
+#include "monitor/host/detect.h"
+#include "monitor/host/diagnostics.h"
+#include "monitor/lifecycle.h"
 #include "monitor/standby.h"
 
 #define DEFAULT_STATE "/var/lib/citadel"
@@ -137,7 +138,7 @@ static void run(struct monitor *monitor, const char *path, bool pinned)
 	if (!link_connect(&monitor->link, monitor->keys.link))
 		return;
 	standby_remove_mailbox(&monitor->folder);
-	monitor_live(monitor, stage == CITADEL__STAGE__STAGE_LOCKED);
+	monitor_run(monitor, stage == CITADEL__STAGE__STAGE_LOCKED);
 }
 
 int main(int argc, char **argv)

@@ -1,4 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
+#
+# Each part uses only those below it, and common/:
+#
+#   ./          main.c, waiting for the data key, and the loop that serves the kernel
+#   requests/   a file for each kind of request that clients make
+#   core/       the running monitor's state, its link to the kernel, commits and epochs
+#   audit/      the audit log
+#   store/      the sealed database
+#   crypto/     the keys, the gate that guards them, and the Noise session
+#   host/       the clock, standard error, and what Gramine offers
 
 MONITOR_PARTS = $(call objects,$(wildcard monitor/*.c monitor/*/*.c)) \
 	$(BUILD)/lib/libcitadel-common.a

@@ -7,9 +7,9 @@
 
 #include "common/formats/envelope.h"
 #include "common/formats/mailbox.h"
-#include "monitor/attest.h"
-#include "monitor/link.h"
-#include "monitor/log.h"
+#include "monitor/core/link.h"
+#include "monitor/host/attest.h"
+#include "monitor/host/diagnostics.h"
 #include "monitor/store/paths.h"
 #include "order.pb-c.h"
 

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
-/* What to tell someone who was refused: the words, and the narrowest row that would allow it. */
+#include "common/policy/advice.h"
+
 #include <string.h>
 
-#include "common/policy/model.h"
+#include "common/policy/privileges.h"
+#include "common/policy/rules.h"
+#include "common/policy/tag_set.h"
+#include "common/policy/tags.h"
+#include "common/rows/syntax.h"
 
 /* The path that was refused, or "" if there is none or it holds a NUL. */
 static char *object_path(const Citadel__Refusal *refusal, struct arena *arena)

@@ -4,10 +4,13 @@
  * can be in few slots, and takes one from whatever was there. Neither ever changes in the database,
  * but a rollback can take one back, and a new policy can change a tag's family.
  */
+#include "common/policy/cache.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/policy/model.h"
+#include "common/policy/index.h"
+#include "common/policy/tags.h"
 
 #define LABEL_PROBES 4
 #define CACHE_LINE 64

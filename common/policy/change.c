@@ -1,6 +1,14 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Whether a label may change. Permissive mode makes no difference here. */
-#include "common/policy/model.h"
+#include "common/policy/conflicts.h"
+#include "common/policy/internal.h"
+#include "common/policy/labels.h"
+#include "common/policy/privileges.h"
+#include "common/policy/quotas.h"
+#include "common/policy/rules.h"
+#include "common/policy/tag_set.h"
+#include "common/policy/tags.h"
+#include "common/rows/syntax.h"
 
 /* Room to name a whole label in each list of a ChangeCall. */
 #define MAX_NAMES (4 * (size_t)POLICY_MAX_LABEL_TAGS)

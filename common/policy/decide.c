@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Whether data may flow. */
-#include "common/policy/model.h"
+#include "common/policy/decide.h"
+
+#include "common/policy/conflicts.h"
+#include "common/policy/internal.h"
+#include "common/policy/labels.h"
+#include "common/policy/quotas.h"
+#include "common/policy/rules.h"
 
 #define READ CITADEL__OPERATION__OPERATION_READ
 #define WRITE CITADEL__OPERATION__OPERATION_WRITE

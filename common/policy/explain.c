@@ -2,7 +2,13 @@
 /* Judging a refusal again, and saying what stands in its way. */
 #include <string.h>
 
-#include "common/policy/model.h"
+#include "common/policy/advice.h"
+#include "common/policy/decide.h"
+#include "common/policy/internal.h"
+#include "common/policy/labels.h"
+#include "common/policy/quotas.h"
+#include "common/policy/tag_set.h"
+#include "common/policy/tags.h"
 #include "common/util/text.h"
 
 #define MAX_BECAUSE 8

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "common/policy/grounds.h"
 
-#include "common/policy/model.h"
+#include "common/policy/decide.h"
+#include "common/policy/internal.h"
+#include "common/policy/privileges.h"
+#include "common/policy/rules.h"
+#include "common/policy/tags.h"
 
 static void report(const struct indexed_rule *rule, policy_ground_fn *found, void *context)
 {

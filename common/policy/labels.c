@@ -1,125 +1,14 @@
 // SPDX-License-Identifier: Apache-2.0
-/* Tags and labels, which outlast any one policy. */
+#include "common/policy/labels.h"
+
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/policy/model.h"
-
-uint32_t tag_find(struct policy *policy, const char *name)
-{
-	return (uint32_t)sql_number(&policy->sql, "SELECT id FROM tags WHERE name = ?",
-				    SQL_VALUES(SQL_TEXT(name)));
-}
-
-uint32_t tag_declare(struct policy *policy, const char *name, bool integrity,
-		     struct problem *problem)
-{
-	uint32_t tag = tag_find(policy, name);
-	uint32_t count;
-
-	if (tag && is_integrity(tag) != integrity) {
-		problem_set(
-			problem, CITADEL__CODE__CODE_INVALID,
-			"the kind of '%s' is %s, and a tag keeps its kind for ever; choose another name",
-			name, kind_name(tag));
-		return 0;
-	}
-	if (tag)
-		return tag;
-	count = (uint32_t)sql_number(&policy->sql, "SELECT max(id) FROM tags", NULL) / 2;
-	if (count >= POLICY_MAX_TAGS) {
-		problem_set(problem, CITADEL__CODE__CODE_LIMIT,
-			    "the monitor holds %d tags already, which is the limit",
-			    POLICY_MAX_TAGS);
-		return 0;
-	}
-	tag = 2 * (count + 1) + integrity;
-	sql_run(&policy->sql, "INSERT INTO tags VALUES (?, ?)",
-		SQL_VALUES(SQL_INT(tag), SQL_TEXT(name)));
-	return tag;
-}
-
-static const struct tag_facts *read_tag(struct policy *policy, uint32_t tag)
-{
-	static const struct tag_facts unknown;
-	SCOPED_ROW *row = sql_query(&policy->sql, "SELECT name FROM tags WHERE id = ?",
-				    SQL_VALUES(SQL_INT(tag)));
-	struct tag_facts facts = { 0 };
-
-	if (!row)
-		return &unknown;
-	strncpy(facts.name.text, sql_text(&policy->sql, row, 0), POLICY_MAX_TAG_NAME);
-	if (policy->index.has_families)
-		facts.family = declared_family(policy, facts.name.text);
-	/* An earlier policy may have declared the tag with the other kind. */
-	if (is_integrity(facts.family) != is_integrity(tag))
-		facts.family = 0;
-	return policy->sql.error ? &unknown : cache_put_tag(policy->cache, tag, &facts);
-}
-
-const struct tag_facts *tag_facts(struct policy *policy, uint32_t tag)
-{
-	const struct tag_facts *facts = cache_get_tag(policy->cache, tag);
-
-	return facts ? facts : read_tag(policy, tag);
-}
-
-struct tag_name tag_name(struct policy *policy, uint32_t tag)
-{
-	return tag_facts(policy, tag)->name;
-}
-
-/* Where @tag is in @label, or belongs. */
-static size_t position(const struct label *label, uint32_t tag)
-{
-	size_t i = 0;
-
-	while (i < label->count && label->tags[i] < tag)
-		i++;
-	return i;
-}
-
-bool label_has(const struct label *label, uint32_t tag)
-{
-	size_t i = position(label, tag);
-
-	return i < label->count && label->tags[i] == tag;
-}
-
-bool label_equal(const struct label *a, const struct label *b)
-{
-	return a->count == b->count && memcmp(a->tags, b->tags, a->count * sizeof(*a->tags)) == 0;
-}
-
-bool label_within(const struct label *label, const struct label *other, bool integrity)
-{
-	for (size_t i = 0; i < label->count; i++)
-		if (is_integrity(label->tags[i]) == integrity && !label_has(other, label->tags[i]))
-			return false;
-	return true;
-}
-
-bool label_add(struct label *label, uint32_t tag)
-{
-	size_t i = position(label, tag);
-
-	if (label_has(label, tag))
-		return true;
-	if (label->count == POLICY_MAX_LABEL_TAGS)
-		return false;
-	memmove(label->tags + i + 1, label->tags + i, (label->count++ - i) * sizeof(tag));
-	label->tags[i] = tag;
-	return true;
-}
-
-void label_remove(struct label *label, uint32_t tag)
-{
-	size_t i = position(label, tag);
-
-	if (label_has(label, tag))
-		memmove(label->tags + i, label->tags + i + 1, (--label->count - i) * sizeof(tag));
-}
+#include "common/policy/cache.h"
+#include "common/policy/internal.h"
+#include "common/policy/quotas.h"
+#include "common/policy/tags.h"
 
 /* Turns tags into their stored form, which is little-endian, or back. */
 static struct label convert(const struct label *label)

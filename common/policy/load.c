@@ -3,7 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/policy/model.h"
+#include "common/policy/cache.h"
+#include "common/policy/conflicts.h"
+#include "common/policy/internal.h"
+#include "common/policy/privileges.h"
+#include "common/policy/rules.h"
+#include "common/policy/tag_set.h"
+#include "common/policy/tags.h"
+#include "common/rows/syntax.h"
 
 /* These are part of the store's format: see docs/internals/storage.md. */
 static const char lasting_tables[] =

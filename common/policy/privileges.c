@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Who holds a privilege, and the uses of one that change no label. */
+#include "common/policy/privileges.h"
+
 #include <string.h>
 
-#include "common/policy/model.h"
+#include "common/policy/internal.h"
+#include "common/policy/labels.h"
+#include "common/policy/tags.h"
+#include "common/rows/syntax.h"
 
 static const char *const words[] = {
 	[POWER_ADD] = "add",

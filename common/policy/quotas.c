@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Whether there is room for one more label or tag: for its maker, and in the monitor. */
-#include "common/policy/model.h"
+#include "common/policy/quotas.h"
+
+#include "common/policy/internal.h"
 
 struct quota {
 	uint32_t account;

@@ -3,32 +3,12 @@
  * Rows for `key:`. A token buys a standing: a number for its key and tag, which the kernel keeps
  * with the process and gives back in each question. So nothing here need know of processes.
  */
-#include "common/policy/model.h"
+#include "common/policy/internal.h"
+#include "common/policy/labels.h"
+#include "common/policy/tag_set.h"
+#include "common/policy/tags.h"
 
 #define KEY(key) SQL_BLOB((key).data, (key).len)
-
-uint32_t signer_declare(struct policy *policy, ProtobufCBinaryData key, uint32_t tag)
-{
-	uint32_t signer;
-
-	sql_run(&policy->sql, "INSERT OR IGNORE INTO signers (key) VALUES (?)",
-		SQL_VALUES(KEY(key)));
-	signer = (uint32_t)sql_number(&policy->sql, "SELECT id FROM signers WHERE key = ?",
-				      SQL_VALUES(KEY(key)));
-	sql_run(&policy->sql, "INSERT OR IGNORE INTO signed VALUES (?, ?)",
-		SQL_VALUES(SQL_INT(signer), SQL_INT(tag)));
-	return signer;
-}
-
-uint32_t signer_for(struct policy *policy, const Citadel__Subject *subject, uint32_t tag)
-{
-	if (!subject->token)
-		return 0;
-	return (uint32_t)sql_number(&policy->sql,
-				    "SELECT signers.id FROM standings JOIN signers USING (key)"
-				    " WHERE standings.id = ? AND tag = ?",
-				    SQL_VALUES(SQL_INT(subject->token), SQL_INT(tag)));
-}
 
 static bool check_signer(struct policy *policy, const Citadel__Token *token, uint32_t tag,
 			 struct problem *problem)

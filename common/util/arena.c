@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "common/util/arena.h"
 
+#include <sodium.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -117,6 +118,13 @@ char *arena_text(struct arena *arena, const char *text)
 {
 	return (char *)arena_copy(arena, (ProtobufCBinaryData){ strlen(text), (uint8_t *)text })
 		.data;
+}
+
+const char *arena_hex(struct arena *arena, ProtobufCBinaryData bytes)
+{
+	char *text = arena_alloc(arena, 2 * bytes.len + 1);
+
+	return text ? sodium_bin2hex(text, 2 * bytes.len + 1, bytes.data, bytes.len) : "";
 }
 
 static void *protobuf_alloc(void *arena, size_t size)

@@ -43,6 +43,9 @@ char *arena_printf(struct arena *arena, const char *format, ...)
 /* As arena_printf() with "%s". */
 char *arena_text(struct arena *arena, const char *text);
 
+/* The same, for @bytes in hexadecimal. */
+const char *arena_hex(struct arena *arena, ProtobufCBinaryData bytes);
+
 /* The message, or NULL if it is malformed or over budget. */
 MUST_CHECK void *arena_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,
 			      ProtobufCBinaryData bytes);

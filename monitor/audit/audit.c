@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "monitor/audit/resume.h"
-#include "monitor/log.h"
-#include "monitor/vault.h"
+#include "monitor/crypto/vault.h"
+#include "monitor/host/diagnostics.h"
 
 /* What one new block may take of the writer's queue. */
 #define STRIDE (1 + KEEP_PACE)

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "monitor/log.h"
-#include "monitor/vault.h"
+#include "monitor/crypto/vault.h"
+#include "monitor/host/diagnostics.h"
 
 /* A block is due when its slot is this far from being used again. */
 #define LEAD 2048

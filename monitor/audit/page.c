@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "monitor/log.h"
+#include "monitor/host/diagnostics.h"
 
 _Static_assert(PAGE_MAX_ENTRIES <= UINT8_MAX && PAGE_MAX_ENTRIES < PAGE_SLOTS,
 	       "a slot can name any entry, and one is always free");

@@ -4,8 +4,8 @@
 #include <endian.h>
 #include <string.h>
 
+#include "monitor/crypto/vault.h"
 #include "monitor/store/paths.h"
-#include "monitor/vault.h"
 
 /* Reads the slot of block @number. Returns the number of the monitor's block there, or 0. */
 static uint64_t read_slot(int fd, uint64_t number, const uint8_t *signer, struct block *block)

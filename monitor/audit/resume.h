@@ -4,7 +4,7 @@
 #define CITADEL_AUDIT_RESUME_H
 
 #include "monitor/audit/keep.h"
-#include "monitor/mark.h"
+#include "monitor/crypto/mark.h"
 
 /*
  * Moves @head on to the last block that follows from it, and tells @keep of each block up to there.

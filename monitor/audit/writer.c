@@ -7,7 +7,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "monitor/log.h"
+#include "monitor/host/diagnostics.h"
 #include "monitor/store/paths.h"
 #include "monitor/store/space.h"
 

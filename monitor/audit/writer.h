@@ -10,7 +10,7 @@
 #include <time.h>
 
 #include "common/formats/block.h"
-#include "monitor/mark.h"
+#include "monitor/crypto/mark.h"
 
 #define WRITER_QUEUE 2048
 

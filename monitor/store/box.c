@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "monitor/crypto/vault.h"
 #include "monitor/store/paths.h"
-#include "monitor/vault.h"
 
 #define MAGIC "CITADELS"
 #define MAX_CLEAR (1U << 16)

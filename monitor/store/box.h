@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #include "common/util/problem.h"
-#include "monitor/mark.h"
+#include "monitor/crypto/mark.h"
 
 #define BOX_FORMAT 1
 

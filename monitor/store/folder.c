@@ -7,10 +7,10 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "monitor/log.h"
+#include "monitor/crypto/vault.h"
+#include "monitor/host/diagnostics.h"
 #include "monitor/store/key.h"
 #include "monitor/store/paths.h"
-#include "monitor/vault.h"
 
 #define SEALED_HEAD_SIZE offsetof(struct head, wrapped)
 

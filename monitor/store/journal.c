@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "monitor/log.h"
+#include "monitor/crypto/vault.h"
+#include "monitor/host/diagnostics.h"
 #include "monitor/store/space.h"
-#include "monitor/vault.h"
 
 #define LEAST_ALLOWANCE ((size_t)256 << 10)
 #define LEAST_RESERVE ((size_t)1 << 20)
@@ -259,4 +259,13 @@ bool journal_compact(struct journal *journal, ProtobufCBinaryData snapshot, stru
 	journal->settled = false;
 	allow_growth(journal, 0, snapshot.len);
 	return settle(journal, problem);
+}
+
+void journal_note_log(struct journal *journal, struct mark written)
+{
+	struct head *head = &journal->head;
+
+	if (written.version > head->log.version)
+		head->unlogged = 0;
+	head->log = written;
 }

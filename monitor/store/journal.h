@@ -53,4 +53,7 @@ bool journal_is_long(const struct journal *journal);
 MUST_CHECK bool journal_compact(struct journal *journal, ProtobufCBinaryData snapshot,
 				struct problem *problem);
 
+/* Notes how much of the log is on the disk, for the next time that the heads are saved. */
+void journal_note_log(struct journal *journal, struct mark written);
+
 #endif

@@ -3,7 +3,7 @@
 #define SQLITE_ENABLE_PREUPDATE_HOOK
 #include "monitor/store/store.h"
 
-#include "monitor/log.h"
+#include "monitor/host/diagnostics.h"
 
 /* Nothing may spill to a file, and a snapshot should not carry free pages. */
 static const char settings[] = "PRAGMA temp_store = MEMORY; PRAGMA auto_vacuum = FULL;";

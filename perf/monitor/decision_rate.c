@@ -16,6 +16,8 @@
 #include <time.h>
 
 #include "common/util/text.h"
+#include "monitor/host/clock.h"
+#include "monitor/lifecycle.h"
 #include "monitor/store/paths.h"
 #include "perf/monitor/kernel.h"
 #include "tests/fuzz/site.h"
@@ -121,7 +123,7 @@ static void serve(void)
 	CHECK(folder_open(&monitor.folder, site_path, monitor.host, false, &stage, &problem));
 	CHECK(pthread_create(&thread, NULL, stand_in, NULL) == 0);
 	CHECK(link_greet(&monitor.link, &pinned) && link_connect(&monitor.link, monitor.keys.link));
-	monitor_live(&monitor, false);
+	monitor_run(&monitor, false);
 	/* Else the signal came from outside. */
 	CHECK(served_seconds > 0 && pthread_join(thread, NULL) == 0);
 	folder_close(&monitor.folder);

@@ -3,7 +3,7 @@
 #ifndef CITADEL_PERF_MONITOR_WORKLOAD_H
 #define CITADEL_PERF_MONITOR_WORKLOAD_H
 
-#include "monitor/monitor.h"
+#include "monitor/core/monitor.h"
 
 #define WORKLOAD_MIN_ROWS 40
 

@@ -8,6 +8,7 @@
 
 #include "lsm-patch/security/citadel/messages.h"
 #include "lsm-patch/security/citadel/noise.h"
+#include "monitor/lifecycle.h"
 #include "tests/fuzz/batches.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/site.h"
@@ -327,7 +328,7 @@ static bool run_monitor(unsigned int mode, bytes_t input)
 	CHECK(folder_open(&monitor.folder, site_path, monitor.host, false, &stage, &problem));
 	if (setjmp(escape) == 0) {
 		CHECK(link_greet(&monitor.link, &pinned) && link_connect(&monitor.link, keys.link));
-		monitor_live(&monitor, false);
+		monitor_run(&monitor, false);
 	}
 	session.escape = NULL;
 	store_close(&monitor.store);

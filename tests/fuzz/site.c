@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <sys/stat.h>
 
-#include "monitor/log.h"
+#include "monitor/host/diagnostics.h"
 #include "monitor/store/paths.h"
 #include "monitor/store/space.h"
 

@@ -3,7 +3,7 @@
 #ifndef CITADEL_TESTS_FUZZ_SITE_H
 #define CITADEL_TESTS_FUZZ_SITE_H
 
-#include "monitor/monitor.h"
+#include "monitor/core/monitor.h"
 #include "tests/fuzz/sample.h"
 
 /* After the files that store/folder.h numbers. */

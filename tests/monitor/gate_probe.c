@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "monitor/gate.h"
+#include "monitor/crypto/gate.h"
 
 #define SIZE 64
 #define SECRET 0xa7

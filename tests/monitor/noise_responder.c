@@ -5,7 +5,7 @@
  * Plays the responder, all in hex. The messages are in turn a ciphertext to open and a payload to
  * seal, starting with the handshake. Prints what each gives, then the handshake hash.
  */
-#include "monitor/noise.h"
+#include "monitor/crypto/noise.h"
 #include "tests/hex.h"
 
 int main(int argc, char **argv)

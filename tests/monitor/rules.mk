@@ -17,8 +17,8 @@ $(BUILD)/tests/standin-monitor: $(call objects,tests/monitor/standin.c) $(MONITO
 $(BUILD)/tests/standin-monitor: WRAP := -Wl,--wrap=open,--wrap=access,--wrap=unlink
 $(BUILD)/tests/clock-monitor: $(call objects,tests/monitor/set_clock.c) $(MONITOR_PARTS)
 $(BUILD)/tests/clock-monitor: WRAP := -Wl,--wrap=clock_gettime
-$(BUILD)/tests/gate-probe: $(call objects,tests/monitor/gate_probe.c monitor/gate.c monitor/log.c)
-$(BUILD)/tests/noise-responder: $(call objects,tests/monitor/noise_responder.c monitor/noise.c)
+$(BUILD)/tests/gate-probe: $(call objects,tests/monitor/gate_probe.c monitor/crypto/gate.c monitor/host/diagnostics.c)
+$(BUILD)/tests/noise-responder: $(call objects,tests/monitor/noise_responder.c monitor/crypto/noise.c)
 $(BUILD)/tests/policy-offline: $(call objects,tests/monitor/policy_offline.c) \
 	$(BUILD)/lib/libcitadel-common.a
 $(BUILD)/tests/policy-offline: WRAP := -Wl,--wrap=index_seek

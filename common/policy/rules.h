@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A rule is a row of grants, releases or endorsements, as it is looked up. */
+#ifndef CITADEL_COMMON_POLICY_RULES_H
+#define CITADEL_COMMON_POLICY_RULES_H
+
+#include "common/policy/index.h"
+#include "common/policy/policy.h"
+#include "common/rows/syntax.h"
+
+/* The kernel keeps these numbers, in delegations, for as long as it runs. */
+enum power {
+	POWER_ADD,
+	POWER_REMOVE,
+	POWER_CREATE,
+	POWER_AUTOMATIC,
+	/* A release or an endorsement, according to the tag's kind. */
+	POWER_EXCEPTION,
+};
+
+struct rule {
+	uint32_t tag;
+	enum power power;
+	/* NULL in a grant. */
+	const struct policy_place *place;
+	/* Of the place, if it is a directory or a socket. */
+	uint64_t anchor;
+	const Citadel__Who *who;
+	uint64_t program;
+	uint64_t until;
+	const char *because;
+};
+
+void rule_insert(struct policy *policy, const struct rule *rule);
+
+/* Each gives a rule, on @tag or its family, that counts; or NULL. */
+const struct indexed_rule *rule_find_grant(struct policy *policy, const Citadel__Subject *subject,
+					   uint32_t tag, enum power power, uint64_t now);
+const struct indexed_rule *rule_find_exception(struct policy *policy,
+					       const Citadel__Subject *subject, uint32_t tag,
+					       const Citadel__Place *place, uint64_t now);
+
+#endif

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A checkpoint says how far the store and the log have got. The kernel keeps the latest for the
+ * next monitor of this boot, which can then tell if the host has put back older files.
+ */
+#ifndef CITADEL_MONITOR_CORE_CHECKPOINT_H
+#define CITADEL_MONITOR_CORE_CHECKPOINT_H
+
+#include "monitor/core/monitor.h"
+
+/* Must be the first frame. Leaves the format 0 in the first monitor of a boot. Fails on a signal.
+ */
+MUST_CHECK bool monitor_receive_checkpoint(struct monitor *monitor);
+
+/* Queues one, if the store or the log has moved on. */
+void monitor_send_memento(struct monitor *monitor);
+
+#endif

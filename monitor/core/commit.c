@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/core/commit.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "monitor/core/checkpoint.h"
+#include "monitor/host/clock.h"
+
+/* Ahead of the reply, so that nobody is told of a change that could still be taken back. */
+static bool tell_kernel(struct monitor *monitor)
+{
+	if (store_version(&monitor->store) != monitor->memento.store.version)
+		monitor_send_memento(monitor);
+	return true;
+}
+
+bool monitor_commit(struct monitor *monitor, struct problem *problem)
+{
+	return store_commit(&monitor->store, problem) && tell_kernel(monitor);
+}
+
+bool monitor_commit_owners(struct monitor *monitor, struct problem *problem)
+{
+	return store_commit_owners(&monitor->store, problem) && tell_kernel(monitor);
+}
+
+bool monitor_commit_act(struct monitor *monitor, Citadel__LogKind kind, struct problem *problem,
+			const char *format, ...)
+{
+	uint64_t now = clock_ms() / 1000;
+	uint64_t state = state_digest(state_read(&monitor->sql));
+	va_list arguments;
+	char text[1024];
+
+	va_start(arguments, format);
+	(void)vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	if (!sql_succeeded(&monitor->sql, problem))
+		return false;
+	if (!audit_record_act(&monitor->audit, kind, text, state, now, problem))
+		return FAIL(problem, FAILED, "%.700s; nothing was changed", problem->cause);
+	/* The heads then vouch for the record as they do for the act. */
+	monitor_send_memento(monitor);
+	if (monitor_commit_owners(monitor, problem))
+		return true;
+	audit_retract(&monitor->audit, problem->cause, now);
+	return false;
+}

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/core/events.h"
+
+#include <inttypes.h>
+
+#define EVENT_BUDGET ((size_t)8 << 20)
+
+static struct holder holder_of(const Citadel__Subject *subject, enum holder_kind kind)
+{
+	if (!subject)
+		return (struct holder){ .kind = HOLDER_KERNEL };
+	/* Nothing with a secrecy tag can publish. */
+	if (subject->label.len && kind != HOLDER_PUBLISHER)
+		kind |= HOLDER_LABELLED;
+	return (struct holder){ subject->account ? subject->account : subject->uid, kind };
+}
+
+/* If not, counts @count events as dropped. */
+static bool has_room(struct monitor *monitor, struct holder holder, uint64_t count)
+{
+	if (audit_has_room(&monitor->audit, holder))
+		return true;
+	audit_drop(&monitor->audit, count);
+	return false;
+}
+
+/* @event has all but its detail's time and remarks, which would keep repeats apart or take room. */
+static bool add(struct monitor *monitor, struct holder holder, Citadel__LogEvent *event,
+		uint64_t time, uint64_t count)
+{
+	if (!event->detail) {
+		audit_drop(&monitor->audit, count);
+		return false;
+	}
+	event->detail->time = 0;
+	event->detail->n_because = 0;
+	return audit_add(&monitor->audit, holder, event, time, count);
+}
+
+static void log_kernel_drops(struct monitor *monitor, uint64_t count, uint64_t now)
+{
+	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
+
+	event.kind = LOG_KIND(DROPPED);
+	event.text = "the kernel's queue of events was full";
+	audit_add(&monitor->audit, (struct holder){ .kind = HOLDER_KERNEL }, &event, now, count);
+}
+
+void monitor_log_event(struct monitor *monitor, const Citadel__Event *report, uint64_t now)
+{
+	SCOPED_ARENA arena = { .budget = EVENT_BUDGET };
+	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
+	const Citadel__Question *question = report->facts ? report->facts->question : NULL;
+	struct holder holder = holder_of(question ? question->subject : NULL, HOLDER_USER);
+	struct problem problem;
+
+	if (!has_room(monitor, holder, report->count))
+		return;
+	if (report->kind == CITADEL__EVENT_KIND__EVENT_KIND_DROPPED || !report->facts) {
+		log_kernel_drops(monitor, report->count, now);
+		return;
+	}
+	if (report->kind == CITADEL__EVENT_KIND__EVENT_KIND_REFUSAL) {
+		event.kind = LOG_KIND(REFUSAL);
+		event.detail =
+			policy_explain(monitor->policy, report->facts, now, &arena, &problem);
+	} else if (report->kind == CITADEL__EVENT_KIND__EVENT_KIND_PERMITTED) {
+		event.kind = LOG_KIND(PERMITTED);
+		event.detail =
+			policy_explain(monitor->policy, report->facts, now, &arena, &problem);
+		if (event.detail)
+			event.detail->reason = "";
+	} else {
+		event.kind = report->kind == CITADEL__EVENT_KIND__EVENT_KIND_CHANGE
+				     ? LOG_KIND(CHANGE)
+				     : LOG_KIND(RELABEL);
+		event.label = policy_describe(monitor->policy, report->label, &arena, &problem);
+		event.detail = policy_state_facts(monitor->policy, report->facts, &arena, &problem);
+	}
+	if (report->files)
+		event.text = arena_printf(&arena, "%" PRIu64 " file%s changed", report->files,
+					  report->files == 1 ? "" : "s");
+	add(monitor, holder, &event, report->facts->time, report->count);
+}
+
+bool monitor_can_log_exception(struct monitor *monitor, const Citadel__Question *question)
+{
+	struct problem problem;
+
+	return audit_can_record(&monitor->audit, holder_of(question->subject, HOLDER_RELEASER),
+				&problem);
+}
+
+void monitor_log_exception(struct monitor *monitor, const Citadel__Question *question, uint64_t now)
+{
+	SCOPED_ARENA arena = { .budget = EVENT_BUDGET };
+	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
+	Citadel__Refusal facts = CITADEL__REFUSAL__INIT;
+	struct problem problem;
+
+	facts.question = (Citadel__Question *)question;
+	event.kind = question->operation == CITADEL__OPERATION__OPERATION_READ
+			     ? LOG_KIND(ENDORSEMENT)
+			     : LOG_KIND(RELEASE);
+	if (!policy_settings(monitor->policy)->permissive) {
+		event.detail = policy_state_facts(monitor->policy, &facts, &arena, &problem);
+	} else if ((event.detail =
+			    policy_explain(monitor->policy, &facts, now, &arena, &problem))) {
+		event.detail->reason = "";
+		if (event.detail->n_obstacles ||
+		    question->operation == CITADEL__OPERATION__OPERATION_LOOKUP)
+			event.kind = LOG_KIND(PERMITTED);
+	}
+	add(monitor, holder_of(question->subject, HOLDER_RELEASER), &event, now, 1);
+}
+
+static bool add_request(struct monitor *monitor, struct exchange *exchange, struct holder holder,
+			Citadel__LogKind kind, const char *text)
+{
+	SCOPED_ARENA arena = { .budget = EVENT_BUDGET };
+	Citadel__Question question = CITADEL__QUESTION__INIT;
+	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
+	Citadel__Refusal facts = CITADEL__REFUSAL__INIT;
+	struct problem problem;
+
+	question.subject = exchange->relay->caller;
+	question.object = exchange->relay->object;
+	facts.question = &question;
+	facts.pid = exchange->relay->pid;
+	facts.object = exchange->relay->name;
+	event.kind = kind;
+	event.text = (char *)text;
+	event.detail = policy_state_facts(monitor->policy, &facts, &arena, &problem);
+	if (kind == LOG_KIND(REMOVAL))
+		event.label =
+			policy_describe(monitor->policy, exchange->reply.label, &arena, &problem);
+	return add(monitor, holder, &event, exchange->now, 1);
+}
+
+void monitor_log_request(struct monitor *monitor, struct exchange *exchange, Citadel__LogKind kind,
+			 const char *text)
+{
+	struct holder holder = holder_of(exchange->relay->caller, HOLDER_USER);
+
+	if (has_room(monitor, holder, 1))
+		add_request(monitor, exchange, holder, kind, text);
+}
+
+bool monitor_record_request(struct monitor *monitor, struct exchange *exchange)
+{
+	struct holder holder = holder_of(exchange->relay->caller,
+					 exchange->log_kind == LOG_KIND(PUBLISH) ? HOLDER_PUBLISHER
+										 : HOLDER_REMOVER);
+
+	return audit_can_sync(&monitor->audit, holder, &exchange->problem) &&
+	       (add_request(monitor, exchange, holder, exchange->log_kind, exchange->log_text) ||
+		FAIL(&exchange->problem, FAILED, "the log has no room for the record"));
+}

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/host/clock.h"
+
+#include <time.h>
+
+#include "monitor/host/diagnostics.h"
+
+uint64_t clock_ms(void)
+{
+	struct timespec now;
+
+	if (clock_gettime(CLOCK_REALTIME, &now) != 0 || now.tv_sec < 0)
+		DIE("cannot read the clock");
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}

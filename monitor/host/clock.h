@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef CITADEL_MONITOR_HOST_CLOCK_H
+#define CITADEL_MONITOR_HOST_CLOCK_H
+
+#include <stdint.h>
+
+/* Since 1970, by the host's word. Ends the process if there is no such time. */
+uint64_t clock_ms(void);
+
+#endif

@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/requests/apply.h"
+
+#include <endian.h>
+#include <string.h>
+
+#include "monitor/core/commit.h"
+#include "monitor/core/epoch.h"
+#include "monitor/requests/status.h"
+
+#define MAX_HANDLE 96
+/* For each file: its identity, its handle and its digest, with room to spare. */
+#define IDENTITIES_BUDGET ((size_t)POLICY_MAX_FILES * 256)
+
+static bool verify(struct monitor *monitor, struct problem *problem)
+{
+	struct staging *staging = &monitor->staging;
+	struct state state = state_read(&monitor->sql);
+	const Citadel__Policy *rows;
+
+	if (staging->received < staging->file.len)
+		return FAIL(problem, INVALID, "only %zu of the bundle's %zu bytes were uploaded",
+			    staging->received, staging->file.len);
+	if (!sql_succeeded(&monitor->sql, problem))
+		return false;
+	staging_forget_verification(staging);
+	if (!bundle_open(&staging->bundle, staging->file, state.owner_key, problem))
+		return false;
+	rows = staging->bundle.rows;
+	if (rows->monitor_key.len != KEY_SIZE ||
+	    memcmp(rows->monitor_key.data, monitor->keys.link, rows->monitor_key.len) != 0)
+		return FAIL(problem, REFUSED, "the bundle was signed for another monitor");
+	if (rows->serial <= state.serial)
+		return FAIL(
+			problem, REFUSED,
+			"the bundle is no newer than the policy in force (serial %llu against %llu), so it may be a replay; sign the policy again, with --after %llu if a clock was ahead",
+			(unsigned long long)rows->serial, (unsigned long long)state.serial,
+			(unsigned long long)state.serial);
+	if (!policy_check(rows, problem) || !policy_files_list(rows, &staging->files, problem))
+		return false;
+	staging->arena.budget = IDENTITIES_BUDGET;
+	staging->identities =
+		arena_alloc(&staging->arena, staging->files.count * sizeof(*staging->identities));
+	return arena_succeeded(&staging->arena, problem);
+}
+
+static void hash_field(crypto_hash_sha256_state *state, const void *data, size_t size)
+{
+	uint64_t length = htole64(size);
+
+	crypto_hash_sha256_update(state, (const uint8_t *)&length, sizeof(length));
+	if (size)
+		crypto_hash_sha256_update(state, data, size);
+}
+
+/* Of the kind and fields of the Anchor, so not of how a file's path was spelt. */
+static uint64_t anchor_id(const struct policy_file *file, const struct identity *identity)
+{
+	bool socket = file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET;
+	uint64_t numbers[] = { htole64(file->kind), htole64(identity->inode) };
+	uint8_t hash[crypto_hash_sha256_BYTES];
+	crypto_hash_sha256_state state;
+	uint64_t id;
+
+	crypto_hash_sha256_init(&state);
+	hash_field(&state, numbers, sizeof(numbers));
+	hash_field(&state, identity->handle.data, identity->handle.len);
+	hash_field(&state, identity->digest.data, identity->digest.len);
+	hash_field(&state, file->path, socket ? strlen(file->path) : 0);
+	crypto_hash_sha256_final(&state, hash);
+	memcpy(&id, hash, sizeof(id));
+	return id ? le64toh(id) : 1;
+}
+
+static bool unfit(const struct policy_file *file, ProtobufCBinaryData why, struct problem *problem)
+{
+	const char *what = "path";
+
+	if (file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM)
+		what = "program";
+	if (file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY)
+		what = "directory";
+	problem_set(problem, CITADEL__CODE__CODE_INVALID, "the %s '%.400s' %.*s", what, file->path,
+		    (int)(why.len < 256 ? why.len : 256), why.data);
+	problem->line = file->line;
+	return false;
+}
+
+static bool take_resolved(struct staging *staging, const Citadel__Relay *relay,
+			  struct problem *problem)
+{
+	const Citadel__Resolved *resolved = relay->resolved;
+	const struct policy_file *file;
+	struct identity *identity;
+	bool program;
+
+	if (!staging->identities || relay->index != staging->resolving || !resolved)
+		return FAIL(problem, INVALID,
+			    "the kernel reported on an errand that it was not given");
+	file = &staging->files.files[staging->resolving];
+	if (resolved->problem.len)
+		return unfit(file, resolved->problem, problem);
+	program = file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM;
+	if (!resolved->file || resolved->file->handle.len > MAX_HANDLE ||
+	    (program && resolved->digest.len != crypto_hash_sha256_BYTES))
+		return FAIL(problem, INVALID, "the kernel's report on '%.400s' is malformed",
+			    file->path);
+	identity = &staging->identities[staging->resolving++];
+	identity->inode = resolved->file->inode;
+	identity->handle = arena_copy(&staging->arena, resolved->file->handle);
+	if (program)
+		identity->digest = arena_copy(&staging->arena, resolved->digest);
+	return arena_succeeded(&staging->arena, problem);
+}
+
+static bool put_in_force(struct monitor *monitor, const struct bundle *bundle,
+			 struct problem *problem)
+{
+	char hash[2 * BUNDLE_HASH_SIZE + 1];
+
+	return monitor_commit_act(
+		monitor, LOG_KIND(POLICY), problem, "%.400s is in force: serial %llu, SHA-256 %s%s",
+		bundle->rows->source, (unsigned long long)bundle->rows->serial,
+		sodium_bin2hex(hash, sizeof(hash), bundle->hash, sizeof(bundle->hash)),
+		policy_settings(monitor->policy)->permissive ? ", permissive" : "");
+}
+
+static bool commit(struct monitor *monitor, struct problem *problem)
+{
+	struct staging *staging = &monitor->staging;
+	struct policy_files *files = &staging->files;
+	bool committed = false;
+
+	for (size_t i = 0; i < files->count; i++)
+		files->files[i].anchor = anchor_id(&files->files[i], &staging->identities[i]);
+	state_set_bundle(&monitor->sql, staging->file, &staging->bundle, files,
+			 staging->identities);
+	if (sql_succeeded(&monitor->sql, problem) &&
+	    policy_load(monitor->policy, staging->bundle.rows, files, problem)) {
+		committed = put_in_force(monitor, &staging->bundle, problem);
+		policy_end_load(monitor->policy, committed);
+	}
+	if (!committed)
+		store_rollback(&monitor->store);
+	return committed;
+}
+
+/* Sends the kernel to the next path, if there is one. Either way the result is the status. */
+static bool label_from(struct monitor *monitor, struct exchange *exchange, uint32_t index)
+{
+	Citadel__Errand *errand = state_file_from(&monitor->sql, index, true, &exchange->arena);
+
+	exchange->reply.errand = errand;
+	monitor->labelling.active = errand;
+	monitor->labelling.index = errand ? errand->index : 0;
+	return handle_status(monitor, exchange);
+}
+
+/* The store is written only after the last path, since only then are the labels on the disk. */
+static bool take_labelled(struct monitor *monitor, struct exchange *exchange)
+{
+	struct labelling *labelling = &monitor->labelling;
+	uint32_t index = labelling->index;
+
+	if (exchange->relay->incomplete)
+		labelling->incomplete[index / 8] |= 1U << index % 8;
+	if (!label_from(monitor, exchange, index + 1))
+		return false;
+	if (labelling->active)
+		return true;
+	state_end_labelling(&monitor->sql, labelling->incomplete, index + 1);
+	if (!sql_succeeded(&monitor->sql, &exchange->problem) ||
+	    !monitor_commit_owners(monitor, &exchange->problem))
+		return FAIL(
+			&exchange->problem, FAILED,
+			"the policy is in force, but the store could not note that its paths are labelled; apply it again");
+	return handle_status(monitor, exchange);
+}
+
+static bool ask_to_resolve(const struct staging *staging, struct exchange *exchange)
+{
+	Citadel__Errand *errand = arena_message(&exchange->arena, &citadel__errand__descriptor);
+	const struct policy_file *file = &staging->files.files[staging->resolving];
+
+	if (!arena_succeeded(&exchange->arena, &exchange->problem))
+		return false;
+	errand->kind = CITADEL__ERRAND_KIND__ERRAND_KIND_RESOLVE;
+	errand->index = (uint32_t)staging->resolving;
+	errand->path = (ProtobufCBinaryData){ strlen(file->path), (uint8_t *)file->path };
+	errand->anchor = file->kind;
+	exchange->reply.errand = errand;
+	return true;
+}
+
+/* Sends the kernel for the next file or, when all are known, puts the bundle in force. */
+static bool advance(struct monitor *monitor, struct exchange *exchange)
+{
+	struct staging *staging = &monitor->staging;
+
+	for (; staging->resolving < staging->files.count; staging->resolving++)
+		if (staging->files.files[staging->resolving].kind !=
+		    CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET)
+			return ask_to_resolve(staging, exchange);
+	if (!commit(monitor, &exchange->problem))
+		return false;
+	staging_discard(staging);
+	monitor_send_epoch(monitor, exchange->now);
+	monitor->labelling = (struct labelling){ .handle = exchange->relay->handle };
+	return label_from(monitor, exchange, 0);
+}
+
+static bool step_before_commit(struct monitor *monitor, struct exchange *exchange)
+{
+	const Citadel__Relay *relay = exchange->relay;
+	struct problem *problem = &exchange->problem;
+	bool ok;
+
+	if (!staging_belongs_to(&monitor->staging, relay))
+		return FAIL(problem, REFUSED,
+			    "no bundle is uploaded on this descriptor: " STAGING_GONE);
+	ok = relay->step == CITADEL__STEP__STEP_FIRST
+		     ? verify(monitor, problem)
+		     : take_resolved(&monitor->staging, relay, problem);
+	if (ok && advance(monitor, exchange))
+		return true;
+	staging_discard(&monitor->staging);
+	return false;
+}
+
+static bool transition(struct monitor *monitor, struct exchange *exchange)
+{
+	const Citadel__Relay *relay = exchange->relay;
+	const Citadel__Errand *errand =
+		state_file_from(&monitor->sql, relay->index, true, &exchange->arena);
+
+	exchange->reply.descend = true;
+	if (!check_undamaged(exchange))
+		return false;
+	if (!errand || !arena_succeeded(&exchange->arena, &exchange->problem))
+		return FAIL(&exchange->problem, LIMIT, "out of memory");
+	if (!policy_transition(monitor->policy, (const char *)errand->path.data, relay->object,
+			       &exchange->label, &exchange->problem))
+		return false;
+	grant_label(exchange);
+	return true;
+}
+
+bool handle_apply(struct monitor *monitor, struct exchange *exchange)
+{
+	const struct labelling *labelling = &monitor->labelling;
+	const Citadel__Relay *relay = exchange->relay;
+
+	if (relay->step == CITADEL__STEP__STEP_FIRST || relay->step == CITADEL__STEP__STEP_RESOLVED)
+		return step_before_commit(monitor, exchange);
+	if (!labelling->active || labelling->handle != relay->handle ||
+	    labelling->index != relay->index)
+		return FAIL(
+			&exchange->problem, REFUSED,
+			"the policy's paths are not all labelled: another policy has come into force, or the monitor has restarted; apply it again");
+	if (relay->step == CITADEL__STEP__STEP_TRANSITION)
+		return transition(monitor, exchange);
+	if (relay->step == CITADEL__STEP__STEP_LABELLED)
+		return take_labelled(monitor, exchange);
+	return FAIL(&exchange->problem, INVALID, "the kernel sent a step that is not known");
+}

@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/requests/dispatch.h"
+
+#include <string.h>
+
+#include "monitor/core/checkpoint.h"
+#include "monitor/core/commit.h"
+#include "monitor/core/events.h"
+#include "monitor/requests/apply.h"
+#include "monitor/requests/labels.h"
+#include "monitor/requests/log.h"
+#include "monitor/requests/orders.h"
+#include "monitor/requests/privileges.h"
+#include "monitor/requests/publish.h"
+#include "monitor/requests/status.h"
+#include "monitor/requests/survey.h"
+#include "monitor/requests/tags.h"
+#include "monitor/requests/transfer.h"
+#include "monitor/requests/why.h"
+
+#define MAX_BODY 32768
+/* Enough for eight explanations of the largest labels before they are cut to size. */
+#define EXCHANGE_BUDGET ((size_t)64 << 20)
+
+#define ROUTE(action, call) CITADEL__ACTION__ACTION_##action, CITADEL__CALL__CALL_##call
+
+static const struct route {
+	Citadel__Action action;
+	Citadel__Call__CallCase call;
+	bool admin_only;
+	handler_fn *handle;
+} routes[] = {
+	{ ROUTE(CALL, DESCRIBE), false, handle_describe },
+	{ ROUTE(CALL, STATUS), false, handle_status },
+	{ ROUTE(CALL, ORDER), true, handle_order },
+	{ ROUTE(CALL, ATTEST), true, handle_attest },
+	{ ROUTE(CALL, LOG), true, handle_log },
+	{ ROUTE(CALL, UPLOAD), true, handle_upload },
+	{ ROUTE(CALL, DOWNLOAD), true, handle_download },
+	{ ROUTE(CALL, CREATE), false, handle_create },
+	{ ROUTE(CALL, LIST), false, handle_list },
+	{ ROUTE(DESCRIBE, DESCRIBE), false, handle_describe },
+	{ ROUTE(DESCRIBE_PROCESS, DESCRIBE), false, handle_describe },
+	{ ROUTE(CHANGE, CHANGE), false, handle_change },
+	{ ROUTE(RELABEL, CHANGE), false, handle_change },
+	{ ROUTE(RELABEL, ORDER), true, handle_order },
+	{ ROUTE(APPLY, APPLY), true, handle_apply },
+	{ ROUTE(WHY, WHY), false, handle_why },
+	{ ROUTE(DELEGATE, DELEGATE), false, handle_delegate },
+	{ ROUTE(TAKE_BACK, TAKE_BACK), false, handle_take_back },
+	{ ROUTE(PRESENT, PRESENT), false, handle_present },
+	{ ROUTE(PUBLISH, PUBLISH), false, handle_publish },
+	{ ROUTE(SURVEY, SURVEY), true, handle_survey },
+};
+
+static bool dispatch(struct monitor *monitor, struct exchange *exchange)
+{
+	Citadel__Call__CallCase call = CITADEL__CALL__CALL_APPLY;
+	const Citadel__Relay *relay = exchange->relay;
+	struct problem *problem = &exchange->problem;
+
+	if (!relay->caller)
+		return FAIL(problem, INVALID, "the request names no caller");
+	if (relay->step == CITADEL__STEP__STEP_FIRST) {
+		exchange->call = arena_unpack_exactly(&exchange->arena, &citadel__call__descriptor,
+						      relay->body);
+		if (!exchange->call)
+			return FAIL(
+				problem, INVALID,
+				"the call is malformed, or from a newer client than this monitor");
+		call = exchange->call->call_case;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
+		if (routes[i].action != relay->action || routes[i].call != call)
+			continue;
+		if (routes[i].admin_only && !relay->admin)
+			return FAIL(
+				problem, REFUSED,
+				"only an unlabelled process with CAP_MAC_ADMIN, such as root's, may do that");
+		return routes[i].handle(monitor, exchange);
+	}
+	return FAIL(problem, INVALID, "the call does not go with the request's action");
+}
+
+static bool has_name(const Citadel__Label *label, const char *name)
+{
+	for (size_t i = 0; i < label->n_secrecy; i++)
+		if (strcmp(label->secrecy[i], name) == 0)
+			return true;
+	return false;
+}
+
+/* Nobody could read a file whose label was unknown, so its repair counts as a removal. */
+static void note_removal(struct monitor *monitor, struct exchange *exchange)
+{
+	const Citadel__Relay *relay = exchange->relay;
+	struct problem unknown;
+	const Citadel__Label *from =
+		policy_describe(monitor->policy, relay->object, &exchange->arena, &unknown);
+	const Citadel__Label *to =
+		policy_describe(monitor->policy, exchange->reply.label, &exchange->arena, &unknown);
+	bool loses = relay->damaged || !from || !to;
+
+	for (size_t i = 0; !loses && i < from->n_secrecy; i++)
+		loses = !has_name(to, from->secrecy[i]);
+	if (!loses)
+		return;
+	exchange->log_kind = LOG_KIND(REMOVAL);
+	exchange->log_text = from && !relay->damaged ? "files here may lose a secrecy tag"
+						     : "files here may lose an unknown label";
+}
+
+/* Once such an exchange has been handled, the owner's signature has been checked. */
+static bool is_owners(const struct exchange *exchange)
+{
+	return exchange->relay->action == CITADEL__ACTION__ACTION_APPLY ||
+	       (exchange->call && exchange->call->call_case == CITADEL__CALL__CALL_ORDER);
+}
+
+static bool needs_record(const struct exchange *exchange)
+{
+	return exchange->log_kind == LOG_KIND(PUBLISH) || exchange->log_kind == LOG_KIND(REMOVAL);
+}
+
+static bool not_recorded(struct exchange *exchange, const struct problem *why)
+{
+	struct problem cause = *why;
+	/* What follows a colon is the detail, and stays last. */
+	int length = (int)strcspn(cause.cause, ":");
+
+	problem_set(&exchange->problem, cause.code, "%.*s, so %s%.300s", length, cause.cause,
+		    exchange->log_kind == LOG_KIND(PUBLISH) ? "nothing can be published"
+							    : "no tag can be removed",
+		    cause.cause + length);
+	return false;
+}
+
+static bool carry_out(struct monitor *monitor, struct exchange *exchange)
+{
+	struct problem *problem = &exchange->problem;
+	bool handled = dispatch(monitor, exchange);
+
+	if (!sql_succeeded(&monitor->sql, problem) || !handled ||
+	    !arena_succeeded(&exchange->arena, problem))
+		return false;
+	if (citadel__result__get_packed_size(&exchange->result) > MAX_BODY)
+		return FAIL(problem, LIMIT, "the result is too large to send");
+	if (exchange->relay->action == CITADEL__ACTION__ACTION_RELABEL)
+		note_removal(monitor, exchange);
+	if (!(is_owners(exchange) ? monitor_commit_owners : monitor_commit)(monitor, problem))
+		return false;
+	return !needs_record(exchange) || monitor_record_request(monitor, exchange) ||
+	       not_recorded(exchange, problem);
+}
+
+/* Takes back all that the handler offered but `descend`, which does not depend on success. */
+static void refuse(struct exchange *exchange)
+{
+	bool descend = exchange->reply.descend;
+
+	citadel__relay_reply__init(&exchange->reply);
+	citadel__result__init(&exchange->result);
+	exchange->reply.descend = descend;
+	exchange->result.code = exchange->problem.code;
+	exchange->result.message = exchange->problem.cause;
+	exchange->result.line = exchange->problem.line;
+}
+
+static void send_reply(struct monitor *monitor, struct exchange *exchange)
+{
+	uint8_t body[MAX_BODY];
+	Citadel__RelayReply reply = exchange->reply;
+
+	reply.id = exchange->relay->id;
+	reply.body = (ProtobufCBinaryData){ citadel__result__pack(&exchange->result, body), body };
+	LINK_SEND(&monitor->link, REPLY, .reply = &reply);
+	arena_clear(&exchange->arena);
+}
+
+/* All share one wait for the disk, and whoever has been answered meanwhile does not wait at all. */
+void monitor_send_held(struct monitor *monitor)
+{
+	struct problem problem;
+	bool recorded;
+
+	if (!monitor->held)
+		return;
+	link_flush(&monitor->link);
+	recorded = audit_sync(&monitor->audit, monitor->exchanges[0].now, &problem);
+	/* So that no later monitor of this boot takes a log without these records for whole. */
+	monitor_send_memento(monitor);
+	for (size_t i = 0; i < monitor->held; i++) {
+		struct exchange *exchange = &monitor->exchanges[i];
+
+		if (!recorded) {
+			not_recorded(exchange, &problem);
+			refuse(exchange);
+			/* The record may yet reach the disk. */
+			monitor_log_request(monitor, exchange, LOG_KIND(REFUSAL),
+					    exchange->problem.cause);
+		}
+		send_reply(monitor, exchange);
+	}
+	monitor->held = 0;
+	link_flush(&monitor->link);
+}
+
+void monitor_relay(struct monitor *monitor, const Citadel__Relay *relay, uint64_t now)
+{
+	struct exchange *exchange;
+
+	/* What was granted under one policy and owner is settled before there can be another. */
+	if (monitor->held == MAX_HELD ||
+	    (relay->admin && (relay->action == CITADEL__ACTION__ACTION_APPLY ||
+			      relay->action == CITADEL__ACTION__ACTION_CALL)))
+		monitor_send_held(monitor);
+	exchange = &monitor->exchanges[monitor->held];
+	*exchange = (struct exchange){
+		.relay = relay,
+		.now = now,
+		.arena.budget = EXCHANGE_BUDGET,
+		.reply = CITADEL__RELAY_REPLY__INIT,
+		.result = CITADEL__RESULT__INIT,
+	};
+	if (!carry_out(monitor, exchange)) {
+		store_rollback(&monitor->store);
+		refuse(exchange);
+		if (exchange->problem.code == CITADEL__CODE__CODE_REFUSED)
+			monitor_log_request(monitor, exchange, LOG_KIND(REFUSAL),
+					    exchange->problem.cause);
+	} else if (needs_record(exchange)) {
+		monitor->held++;
+		return;
+	} else if (exchange->log_text) {
+		monitor_log_request(monitor, exchange, exchange->log_kind, exchange->log_text);
+	}
+	send_reply(monitor, exchange);
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What dispatch.c calls for each kind of request. */
+#ifndef CITADEL_MONITOR_REQUESTS_HANDLER_H
+#define CITADEL_MONITOR_REQUESTS_HANDLER_H
+
+#include "monitor/core/monitor.h"
+
+/*
+ * Fills in the exchange's reply and result, or fails with its problem. Changes to the database are
+ * committed or rolled back accordingly, before the reply is sent.
+ */
+typedef bool handler_fn(struct monitor *monitor, struct exchange *exchange);
+
+#endif

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/requests/orders.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "monitor/core/commit.h"
+#include "monitor/requests/status.h"
+#include "order.pb-c.h"
+
+/* A repair is relayed once for each label that the kernel meets, always on one descriptor. */
+static bool is_under_way(const struct monitor *monitor, const struct exchange *exchange,
+			 const Citadel__Order *order, const struct state *state)
+{
+	return order->order_case == CITADEL__ORDER__ORDER_REPAIR &&
+	       order->serial == state->order_serial && monitor->repair.active &&
+	       monitor->repair.handle == exchange->relay->handle;
+}
+
+static bool check_order(const struct monitor *monitor, struct exchange *exchange,
+			const Citadel__Order *order, const struct state *state)
+{
+	bool relabelling = exchange->relay->action == CITADEL__ACTION__ACTION_RELABEL;
+	struct problem *problem = &exchange->problem;
+
+	if (order->order_case == CITADEL__ORDER__ORDER_HANDOVER)
+		return FAIL(problem, REFUSED, "the monitor is running, and has its data key");
+	if (order->order_case !=
+	    (relabelling ? CITADEL__ORDER__ORDER_REPAIR : CITADEL__ORDER__ORDER_ROTATION))
+		return FAIL(problem, INVALID, "this is not an order to %s",
+			    relabelling ? "repair labels" : "rotate the owner's key");
+	if (order->monitor_key.len != KEY_SIZE ||
+	    memcmp(order->monitor_key.data, monitor->keys.link, KEY_SIZE) != 0)
+		return FAIL(problem, REFUSED, "the order was signed for another monitor");
+	if (order->serial <= state->order_serial && !is_under_way(monitor, exchange, order, state))
+		return FAIL(problem, REFUSED,
+			    "the order is no newer than the last (serial %" PRIu64
+			    " against %" PRIu64
+			    "), so it may be a replay; sign it again, with --after %" PRIu64
+			    " if a clock was ahead",
+			    order->serial, state->order_serial, state->order_serial);
+	return true;
+}
+
+static bool rotate(struct monitor *monitor, struct exchange *exchange, const Citadel__Order *order)
+{
+	ProtobufCBinaryData key = order->rotation->owner_key;
+	char hex[2 * KEY_SIZE + 1];
+
+	/* With a key that could never sign or unseal, there would be no owner ever again. */
+	if (!keys_is_owner_key(key))
+		return FAIL(&exchange->problem, INVALID,
+			    "the new owner's key is not an Ed25519 public key");
+	state_set_owner(&monitor->sql, key.data, order->serial);
+	sodium_bin2hex(hex, sizeof(hex), key.data, key.len);
+	if (!monitor_commit_act(monitor, LOG_KIND(OWNER), &exchange->problem,
+				"the owner handed over to %s, serial %" PRIu64, hex, order->serial))
+		return false;
+	monitor->repair.active = false;
+	/* A bundle that the old owner signed may have been verified, and not yet be in force. */
+	staging_discard(&monitor->staging);
+	journal_set_owner(&monitor->store.journal, key.data);
+	audit_flush(&monitor->audit, exchange->now);
+	audit_set_owner(&monitor->audit, key.data);
+	audit_announce(&monitor->audit, LOG_KIND(OWNER), exchange->now, "the owner is now %s", hex);
+	return handle_status(monitor, exchange);
+}
+
+static bool repair(struct monitor *monitor, struct exchange *exchange, const Citadel__Order *order,
+		   const struct state *state)
+{
+	const Citadel__Relay *relay = exchange->relay;
+	struct problem *problem = &exchange->problem;
+
+	if (!policy_repair(monitor->policy, relay->damaged ? NULL : &relay->object,
+			   order->repair->label, &exchange->label, problem))
+		return false;
+	if (order->serial != state->order_serial) {
+		state_set_owner(&monitor->sql, state->owner_key, order->serial);
+		if (!monitor_commit_act(
+			    monitor, LOG_KIND(OWNER), problem,
+			    "the owner ordered unknown labels repaired, serial %" PRIu64,
+			    order->serial))
+			return false;
+		monitor->repair = (struct repair){ true, relay->handle };
+	}
+	exchange->reply.descend = true;
+	grant_label(exchange);
+	return true;
+}
+
+bool handle_order(struct monitor *monitor, struct exchange *exchange)
+{
+	struct state state = state_read(&monitor->sql);
+	const Citadel__Order *order;
+
+	if (!sql_succeeded(&monitor->sql, &exchange->problem))
+		return false;
+	order = envelope_open(&envelope_order, exchange->call->order->order, state.owner_key, NULL,
+			      &exchange->arena, &exchange->problem);
+	if (!order || !check_order(monitor, exchange, order, &state))
+		return false;
+	return order->order_case == CITADEL__ORDER__ORDER_REPAIR
+		       ? repair(monitor, exchange, order, &state)
+		       : rotate(monitor, exchange, order);
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/requests/status.h"
+
+#include "monitor/crypto/gate.h"
+#include "monitor/host/attest.h"
+
+bool handle_status(struct monitor *monitor, struct exchange *exchange)
+{
+	struct arena *arena = &exchange->arena;
+	Citadel__MonitorStatus *status = arena_message(arena, &citadel__monitor_status__descriptor);
+	struct state *state = arena_alloc(arena, sizeof(*state));
+	struct problem trouble;
+
+	if (!arena_succeeded(arena, &exchange->problem))
+		return false;
+	*state = state_read(&monitor->sql);
+	status->version = CITADEL_VERSION;
+	status->host = monitor->host;
+	status->monitor_key = (ProtobufCBinaryData){ KEY_SIZE, monitor->keys.link };
+	status->owner_key = (ProtobufCBinaryData){ KEY_SIZE, state->owner_key };
+	status->order_serial = state->order_serial;
+	status->keys_guarded = gate_is_in_force();
+	status->policy_serial = state->serial;
+	if (state->size)
+		status->policy_hash = (ProtobufCBinaryData){ sizeof(state->hash), state->hash };
+	status->permissive = policy_settings(monitor->policy)->permissive;
+	/* Labelled processes can steer these. */
+	if (exchange->relay->admin) {
+		status->store_version = store_version(&monitor->store);
+		status->decisions = monitor->decisions;
+		if (!audit_check(&monitor->audit, &trouble))
+			status->log_problem = arena_printf(arena, "%s", trouble.cause);
+		if (!store_reserve(&monitor->store, &trouble))
+			status->store_problem = arena_printf(arena, "%s", trouble.cause);
+	}
+	exchange->result.result_case = CITADEL__RESULT__RESULT_STATUS;
+	exchange->result.status = status;
+	return true;
+}
+
+bool handle_attest(struct monitor *monitor, struct exchange *exchange)
+{
+	struct arena *arena = &exchange->arena;
+	Citadel__Evidence *evidence = arena_message(arena, &citadel__evidence__descriptor);
+	const Citadel__MonitorStatus *status;
+
+	if (!handle_status(monitor, exchange) || !sql_succeeded(&monitor->sql, &exchange->problem))
+		return false;
+	status = exchange->result.status;
+	evidence->host = status->host;
+	evidence->key = status->monitor_key;
+	evidence->owner_key = status->owner_key;
+	evidence->policy_hash = status->policy_hash;
+	evidence->store_version = status->store_version;
+	exchange->result.result_case = CITADEL__RESULT__RESULT_EVIDENCE;
+	exchange->result.evidence = evidence;
+	return attest(evidence, exchange->call->attest->nonce, arena, &exchange->problem);
+}
