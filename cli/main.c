@@ -4,31 +4,21 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <sodium.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/stack.h"
-#include "cli/table.h"
-#include "cli/text.h"
+#include "cli/commands/table.h"
+#include "cli/util/arguments.h"
+#include "cli/util/file.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/stack.h"
+#include "cli/util/text.h"
 #include "common/util/text.h"
 
 /* What getopt_long() returns for a command's first option. It is above every letter. */
 #define FIRST_OPTION 256
-
-int wrong_usage(const char *command, const char *pattern, ...)
-{
-	char problem[1024];
-	va_list arguments;
-
-	va_start(arguments, pattern);
-	vsnprintf(problem, sizeof(problem), pattern, arguments);
-	va_end(arguments);
-	complain("%s", problem);
-	say_to(stderr, "Try 'citadel %s%s--help'.", command, *command ? " " : "");
-	return EXIT_USAGE;
-}
 
 static int show_commands(void)
 {

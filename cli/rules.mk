@@ -1,4 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
+#
+# Each row uses only those below it, the client library and common/:
+#
+#   main.c      reads the command line and gives help
+#   commands/   a file for each command, and the table of their options
+#   ask/ flows/ log/ owner/ run/ status/
+#               the work behind the larger commands; ask/ is `why` with a question
+#   analysis/   warnings, previews and suggested rows
+#   compiler/   from SQL to a policy's rows, and back
+#   files/ keys/
+#               reaching and labelling files; the owner's keys, and signing with them
+#   host/       this machine's kernel and monitor
+#   util/       memory, lists, files, printing and the arguments
 
 BUILD_PACKAGES += libjansson-dev
 

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/text.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 #include "common/rows/syntax.h"
 #include "common/util/text.h"
 

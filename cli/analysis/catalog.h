@@ -3,8 +3,9 @@
 #ifndef CITADEL_CLI_ANALYSIS_CATALOG_H
 #define CITADEL_CLI_ANALYSIS_CATALOG_H
 
+#include <stdbool.h>
+
 #include "bundle.pb-c.h"
-#include "cli/base.h"
 #include "common/rows/limits.h"
 
 /* What a row gives. A tag's rows are sorted in this order. */

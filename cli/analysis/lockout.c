@@ -11,7 +11,9 @@
 #include <unistd.h>
 
 #include "cli/analysis/look.h"
-#include "cli/commands.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "common/util/macros.h"
 
 #define PROGRAMS "the monitor's programs"
 #define LIBRARIES "the monitor's libraries"

@@ -4,6 +4,7 @@
 #define CITADEL_CLI_ANALYSIS_LOCKOUT_H
 
 #include "cli/analysis/catalog.h"
+#include "common/util/problem.h"
 
 /* Fails at the first `paths` row that would lock it out. `state` is the monitor's folder. */
 MUST_CHECK bool check_lockout(const struct catalog *catalog, const char *state,

@@ -11,6 +11,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "cli/util/memory.h"
+
 /* The kernel's limit. */
 #define MAX_LINKS 40
 

@@ -7,8 +7,9 @@
 #define CITADEL_CLI_ANALYSIS_LOOK_H
 
 #include <limits.h>
+#include <sys/types.h>
 
-#include "cli/base.h"
+#include "cli/util/list.h"
 
 struct sight {
 	enum {

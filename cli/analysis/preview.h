@@ -4,7 +4,7 @@
 #define CITADEL_CLI_ANALYSIS_PREVIEW_H
 
 #include "cli/analysis/warnings.h"
-#include "cli/draft.h"
+#include "cli/compiler/draft.h"
 
 /* Prints what applying `draft` would change. Returns 0, or says why it would fail and returns -1.
  */

@@ -6,8 +6,10 @@
 #include <sys/stat.h>
 
 #include "cli/analysis/look.h"
-#include "cli/text.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 #include "common/rows/syntax.h"
+#include "common/util/macros.h"
 #include "common/util/text.h"
 
 static const struct form {

@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #include "cli/analysis/width.h"
+#include "cli/util/list.h"
 
 struct suggestion {
 	/* The text that it was read from, if it could not be understood. The rest is then unset. */

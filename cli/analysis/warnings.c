@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "cli/analysis/width.h"
-#include "cli/text.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 #include "common/rows/syntax.h"
 
 #define MAX_PRINTED 100

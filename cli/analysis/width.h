@@ -4,6 +4,7 @@
 #define CITADEL_CLI_ANALYSIS_WIDTH_H
 
 #include "cli/analysis/catalog.h"
+#include "cli/util/list.h"
 
 enum scrutiny {
 	/* Only what leaves the tag with next to no force, and so is seldom meant. */

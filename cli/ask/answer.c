@@ -4,8 +4,11 @@
 
 #include "cli/analysis/look.h"
 #include "cli/ask/ask.h"
-#include "cli/text.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 #include "common/policy/grounds.h"
+#include "common/util/macros.h"
 
 #define OPERATION(name) CITADEL__OPERATION__OPERATION_##name
 #define ANCHOR(name) CITADEL__ANCHOR_KIND__ANCHOR_KIND_##name

@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "cli/compiler/compiler.h"
-#include "cli/draft.h"
-#include "cli/text.h"
+#include "cli/compiler/draft.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 #define EXIT_REFUSED 1
 /* Not 1, which would pass for a verdict. */

@@ -6,9 +6,11 @@
 #include <citadel/citadel.h>
 
 #include "cli/analysis/suggestion.h"
-#include "cli/commands.h"
+#include "cli/util/arguments.h"
+#include "cli/util/list.h"
 #include "common/policy/policy.h"
 #include "common/rows/syntax.h"
+#include "common/util/problem.h"
 
 /* The most that the kernel tells the monitor. */
 #define MAX_GROUPS 256

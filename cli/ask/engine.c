@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "cli/ask/ask.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
 
 #define BUDGET ((size_t)512 << 20)
 /* No real `because` holds it. The index of a row in the catalog follows. */

@@ -8,8 +8,12 @@
 
 #include "cli/ask/ask.h"
 #include "cli/compiler/values.h"
-#include "cli/keys.h"
-#include "cli/text.h"
+#include "cli/keys/keys.h"
+#include "cli/util/arguments.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
+#include "common/util/macros.h"
 #include "common/util/text.h"
 
 static const struct verb {

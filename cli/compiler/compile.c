@@ -8,9 +8,12 @@
 #include "cli/compiler/sandbox.h"
 #include "cli/compiler/values.h"
 #include "cli/compiler/worker.h"
+#include "cli/util/file.h"
+#include "cli/util/memory.h"
 #include "common/formats/bundle.h"
 #include "common/rows/check.h"
 #include "common/rows/syntax.h"
+#include "common/util/macros.h"
 #include "common/util/text.h"
 
 /* More than a bundle holds beside its rows: magic, signature, the monitor's key and the serial. */

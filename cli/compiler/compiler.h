@@ -6,9 +6,10 @@
 #include <jansson.h>
 
 #include "bundle.pb-c.h"
-#include "cli/base.h"
 #include "cli/compiler/schema.h"
+#include "cli/util/file.h"
 #include "common/util/arena.h"
+#include "common/util/problem.h"
 
 #define SOURCE_MAX_SIZE ((size_t)64 << 20)
 

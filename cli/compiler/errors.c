@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "cli/compiler/sandbox.h"
-#include "cli/text.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
+#include "common/util/macros.h"
 #include "common/util/text.h"
 
 #define CAUSE(problem, ...) problem_set(problem, CITADEL__CODE__CODE_INVALID, __VA_ARGS__)

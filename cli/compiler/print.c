@@ -5,7 +5,9 @@
 #include "cli/compiler/compiler.h"
 #include "cli/compiler/schema.h"
 #include "cli/compiler/values.h"
-#include "cli/text.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 size_t count_rows(const Citadel__Policy *policy)
 {

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
+#include "cli/compiler/sandbox.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/compiler/sandbox.h"
 #include "cli/compiler/worker.h"
+#include "cli/util/memory.h"
 #include "common/rows/limits.h"
 
 #define MAX_STEPS 50000000

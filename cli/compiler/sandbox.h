@@ -12,6 +12,7 @@
 
 #include "cli/compiler/schema.h"
 #include "cli/compiler/source.h"
+#include "common/util/problem.h"
 
 /* Where a row came from. */
 struct origin {

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
+#include "cli/compiler/schema.h"
+
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/base.h"
-#include "cli/compiler/schema.h"
+#include "cli/util/memory.h"
+#include "common/util/macros.h"
 
 /* rules.mk makes this object depend on the file. */
 __asm__(".pushsection .rodata\n"

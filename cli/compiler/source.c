@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
+#include "cli/compiler/source.h"
+
 #include <ctype.h>
 #include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/compiler/source.h"
+#include "cli/util/memory.h"
 
 #define DOS_END_OF_FILE '\x1a'
 

@@ -3,7 +3,8 @@
 #ifndef CITADEL_CLI_COMPILER_SOURCE_H
 #define CITADEL_CLI_COMPILER_SOURCE_H
 
-#include "cli/base.h"
+#include "cli/util/file.h"
+#include "common/util/problem.h"
 
 /* As FAIL(), for something wrong at a line. */
 #define FAIL_AT(problem, at, ...)                                                                \

@@ -7,6 +7,8 @@
 #include <string.h>
 
 #include "cli/compiler/sandbox.h"
+#include "cli/util/memory.h"
+#include "common/util/macros.h"
 
 /* A part of the source. */
 struct span {

@@ -7,8 +7,11 @@
 
 #include "cli/compiler/source.h"
 #include "cli/compiler/values.h"
-#include "cli/text.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 #include "common/rows/limits.h"
+#include "common/util/macros.h"
 
 #define DIGITS "0123456789"
 #define ADVICE "write 'YYYY-MM-DD' or 'YYYY-MM-DD HH:MM:SS', in quotes"

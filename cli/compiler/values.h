@@ -6,6 +6,7 @@
 
 #include "bundle.pb-c.h"
 #include "common/util/arena.h"
+#include "common/util/problem.h"
 
 /* who.c */
 

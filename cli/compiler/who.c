@@ -7,8 +7,10 @@
 
 #include "cli/compiler/source.h"
 #include "cli/compiler/values.h"
-#include "cli/keys.h"
-#include "cli/text.h"
+#include "cli/keys/keys.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 #include "common/util/text.h"
 
 /* How far into a large directory service to look for a name to suggest. */

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/stack.h"
+#include "cli/util/stack.h"
 
 /* Of processor time. Steps are the limit that repeats exactly; these catch slow ones. */
 #define MAX_STATEMENT_SECONDS 10

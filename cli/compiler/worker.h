@@ -6,7 +6,8 @@
 #ifndef CITADEL_CLI_COMPILER_WORKER_H
 #define CITADEL_CLI_COMPILER_WORKER_H
 
-#include "cli/base.h"
+#include "cli/util/file.h"
+#include "common/util/problem.h"
 
 /* Writes its result to `fd`. */
 typedef bool work_fn(void *argument, int fd, struct problem *problem);

@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "cli/flows/flows.h"
-#include "cli/text.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 /* Graphviz limits the length of a string, so each line of a label is one of its own. */
 #define LINE_WIDTH 44

@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #include "cli/analysis/catalog.h"
+#include "cli/util/list.h"
 
 enum role {
 	/* A `paths` row. */

@@ -6,7 +6,9 @@
 #include "cli/analysis/width.h"
 #include "cli/compiler/values.h"
 #include "cli/flows/flows.h"
-#include "cli/text.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 #include "common/rows/syntax.h"
 
 #define MAY_REMOVE "anywhere: may publish, relabel, drop the tag, or delegate that"

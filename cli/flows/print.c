@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "cli/flows/flows.h"
-#include "cli/text.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 char *way_holder(const struct way *way, const char *separator)
 {

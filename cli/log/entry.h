@@ -3,7 +3,7 @@
 #ifndef CITADEL_CLI_LOG_ENTRY_H
 #define CITADEL_CLI_LOG_ENTRY_H
 
-#include "cli/commands.h"
+#include "cli/util/arguments.h"
 #include "log.pb-c.h"
 
 struct entry {

@@ -6,8 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/output.h"
-#include "cli/text.h"
+#include "cli/util/file.h"
+#include "cli/util/output.h"
+#include "cli/util/text.h"
 
 #define MAGIC "CITADELX"
 #define FORMAT 1

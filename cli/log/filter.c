@@ -6,7 +6,10 @@
 
 #include "cli/compiler/values.h"
 #include "cli/log/entry.h"
-#include "cli/text.h"
+#include "cli/util/arguments.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 #include "common/util/text.h"
 
 static int add_kind(const struct arguments *arguments, const char *name, struct filter *filter)

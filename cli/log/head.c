@@ -5,8 +5,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/keys.h"
-#include "cli/text.h"
+#include "cli/keys/keys.h"
+#include "cli/util/clock.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 #include "common/formats/envelope.h"
 
 #define BUDGET ((size_t)64 << 10)

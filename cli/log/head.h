@@ -3,8 +3,8 @@
 #ifndef CITADEL_CLI_LOG_HEAD_H
 #define CITADEL_CLI_LOG_HEAD_H
 
-#include "cli/base.h"
 #include "common/formats/block.h"
+#include "common/util/problem.h"
 
 #define MAX_SIGNED_HEAD 1024
 

@@ -3,10 +3,11 @@
 #ifndef CITADEL_CLI_LOG_LOG_H
 #define CITADEL_CLI_LOG_LOG_H
 
-#include "cli/keys.h"
+#include "cli/keys/keys.h"
 #include "cli/log/entry.h"
 #include "cli/log/head.h"
 #include "cli/log/ring.h"
+#include "cli/util/arguments.h"
 
 struct log {
 	const struct arguments *arguments;

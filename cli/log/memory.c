@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "cli/log/log.h"
-#include "cli/text.h"
+#include "cli/util/file.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 #define START "citadel-log-head 1 "
 #define MAX_FILE 4095

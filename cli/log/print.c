@@ -5,7 +5,10 @@
 
 #include "cli/analysis/suggestion.h"
 #include "cli/log/entry.h"
-#include "cli/text.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
+#include "common/util/macros.h"
 
 static const Citadel__Explanation no_detail = CITADEL__EXPLANATION__INIT;
 

@@ -5,7 +5,10 @@
 
 #include "cli/log/log.h"
 #include "cli/log/rows.h"
-#include "cli/text.h"
+#include "cli/util/arguments.h"
+#include "cli/util/clock.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 #define BLOCK_BUDGET ((size_t)8 << 20)
 #define FOLLOW_POLL_MS 500

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/util/memory.h"
+
 int ring_open(struct ring *ring, const char *folder)
 {
 	AUTO_FREE char *path = format("%s/" LOG_FILE, folder);

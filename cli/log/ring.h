@@ -3,7 +3,6 @@
 #ifndef CITADEL_CLI_LOG_RING_H
 #define CITADEL_CLI_LOG_RING_H
 
-#include "cli/base.h"
 #include "common/formats/block.h"
 
 struct ring {

@@ -5,10 +5,12 @@
 #include <string.h>
 
 #include "cli/analysis/suggestion.h"
-#include "cli/draft.h"
-#include "cli/monitor.h"
-#include "cli/probe.h"
-#include "cli/text.h"
+#include "cli/compiler/draft.h"
+#include "cli/host/monitor.h"
+#include "cli/host/probe.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 #define KIND(name) CITADEL__LOG_KIND__LOG_KIND_##name
 

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "cli/log/log.h"
-#include "cli/text.h"
+#include "cli/util/arguments.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 enum fault {
 	FAULT_EDITED,

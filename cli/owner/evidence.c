@@ -5,9 +5,11 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "cli/mailbox.h"
-#include "cli/monitor.h"
-#include "cli/text.h"
+#include "cli/host/mailbox.h"
+#include "cli/host/monitor.h"
+#include "cli/util/file.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 #define FORMAT 1
 #define MAX_FILE ((size_t)1 << 20)

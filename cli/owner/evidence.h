@@ -5,8 +5,8 @@
 
 #include <citadel/citadel.h>
 
-#include "cli/commands.h"
-#include "cli/output.h"
+#include "cli/util/arguments.h"
+#include "cli/util/output.h"
 #include "common/util/arena.h"
 
 /* Enough for an arena that takes one Evidence. */

@@ -3,11 +3,14 @@
 
 #include <string.h>
 
-#include "cli/mailbox.h"
-#include "cli/monitor.h"
+#include "cli/host/mailbox.h"
+#include "cli/host/monitor.h"
 #include "cli/owner/evidence.h"
 #include "cli/owner/order.h"
-#include "cli/text.h"
+#include "cli/util/clock.h"
+#include "cli/util/file.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 /* An enclave with a large store is slow to start. */
 #define CONNECT_PATIENCE_MS 180000

@@ -3,7 +3,8 @@
 #ifndef CITADEL_CLI_OWNER_HANDOVER_H
 #define CITADEL_CLI_OWNER_HANDOVER_H
 
-#include "cli/keys.h"
+#include "cli/keys/keys.h"
+#include "cli/util/arguments.h"
 #include "common/formats/keys.h"
 #include "common/util/arena.h"
 

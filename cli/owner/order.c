@@ -4,8 +4,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cli/output.h"
-#include "cli/text.h"
+#include "cli/util/memory.h"
+#include "cli/util/output.h"
+#include "cli/util/text.h"
 #include "common/formats/envelope.h"
 
 #define BUDGET ((size_t)1 << 20)

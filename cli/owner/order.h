@@ -3,7 +3,9 @@
 #ifndef CITADEL_CLI_OWNER_ORDER_H
 #define CITADEL_CLI_OWNER_ORDER_H
 
-#include "cli/serial.h"
+#include "cli/keys/serial.h"
+#include "cli/util/arguments.h"
+#include "cli/util/file.h"
 #include "order.pb-c.h"
 
 /* These return 0, or complain and return -1. */

@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include "cli/run/run.h"
-#include "cli/text.h"
+#include "cli/util/child.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 static char *make_directory_in(const char *parent)
 {

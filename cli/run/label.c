@@ -6,9 +6,12 @@
 #include <unistd.h>
 
 #include "cli/analysis/suggestion.h"
-#include "cli/probe.h"
+#include "cli/host/probe.h"
 #include "cli/run/run.h"
-#include "cli/text.h"
+#include "cli/util/child.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 /* The bits of the trial's exit status. */
 enum {

@@ -14,7 +14,9 @@
 #include <unistd.h>
 
 #include "cli/run/run.h"
-#include "cli/text.h"
+#include "cli/util/arguments.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 #define CAPABILITY(number) ((uint64_t)1 << (number))
 #define MAX_CAPABILITIES 64

@@ -7,7 +7,8 @@
 #include <citadel/citadel.h>
 #include <signal.h>
 
-#include "cli/commands.h"
+#include "cli/util/arguments.h"
+#include "cli/util/list.h"
 
 struct run {
 	const struct arguments *arguments;

@@ -10,7 +10,6 @@
 #include <string.h>
 
 #include "common/policy/index.h"
-#include "common/policy/tags.h"
 
 #define LABEL_PROBES 4
 #define CACHE_LINE 64

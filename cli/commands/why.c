@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: Apache-2.0
+/* citadel why. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/ask/ask.h"
+#include "cli/commands/commands.h"
+#include "cli/host/probe.h"
+#include "cli/keys/keys.h"
+#include "cli/util/arguments.h"
+#include "cli/util/child.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
+#include "common/util/text.h"
+
+#define MAX_REFUSALS 8
+/* The exit status of a child that took on the label and may not print. */
+#define SILENCED 3
+
+struct inquiry {
+	uint32_t count;
+	bool json;
+	/* The label that the refusals were under, if they are too secret for the parent. */
+	const struct citadel_label *label;
+};
+
+/* Under an integrity label, to look at this machine's files would only be refused in turn. */
+static struct obstacle_report report_of(const struct citadel_refusal *refusal,
+					const struct citadel_obstacle *obstacle,
+					const struct suggestion *suggestion, const char *command)
+{
+	bool may_look = !refusal->subject_label->integrity[0];
+
+	return (struct obstacle_report){ obstacle->tag, obstacle->problem, may_look ? command : "",
+					 suggestion, may_look ? SCRUTINY_LOCAL : SCRUTINY_FULL };
+}
+
+static void print_refusal(const struct citadel_refusal *refusal)
+{
+	AUTO_FREE char *command = escape((char *)refusal->command->data, refusal->command->size);
+	AUTO_FREE char *object = escape((char *)refusal->object->data, refusal->object->size);
+	AUTO_FREE char *subject_label = label_text(refusal->subject_label);
+	AUTO_FREE char *object_label = label_text(refusal->object_label);
+	AUTO_FREE char *time = time_text(refusal->time);
+
+	say("%s  %s (pid %d, user %s) was refused", time, command, refusal->pid,
+	    user_name(refusal->uid));
+	print_field("program", refusal->program);
+	print_field("operation", refusal->operation);
+	print_field("object", object);
+	print_field("destination", refusal->destination);
+	if (*refusal->operation)
+		say("  %-13sprocess %s; object %s", "labels", subject_label, object_label);
+	else
+		say("  %-13sprocess %s", "labels", subject_label);
+	print_field("reason", refusal->reason);
+	for (const struct citadel_obstacle *const *next = refusal->obstacles; *next; next++) {
+		AUTO_SUGGESTION struct suggestion row = suggestion_read((*next)->row);
+		struct obstacle_report report = report_of(refusal, *next, &row, command);
+
+		print_obstacle(&report);
+	}
+	for (const char *const *because = refusal->because; *because; because++)
+		print_field("because", *because);
+}
+
+static json_t *json_of_refusal(const struct citadel_refusal *refusal)
+{
+	const struct citadel_bytes *command = refusal->command, *object = refusal->object;
+	AUTO_FREE char *name = escape((char *)command->data, command->size);
+	json_t *obstacles = must(json_array());
+
+	for (const struct citadel_obstacle *const *next = refusal->obstacles; *next; next++) {
+		AUTO_SUGGESTION struct suggestion row = suggestion_read((*next)->row);
+		struct obstacle_report report = report_of(refusal, *next, &row, name);
+
+		json_array_append_new(obstacles, json_of_obstacle(&report));
+	}
+	/* clang-format off */
+	return json_pack("{so so si sI so so so so so so so so so so}",
+		"time", json_of_time(refusal->time),
+		"command", json_of_bytes((char *)command->data, command->size),
+		"pid", refusal->pid,
+		"uid", (json_int_t)refusal->uid,
+		"user", json_of_text(user_name(refusal->uid)),
+		"program", json_of_text(refusal->program),
+		"operation", json_of_text(refusal->operation),
+		"object", json_of_bytes((char *)object->data, object->size),
+		"destination", json_of_text(refusal->destination),
+		"subject_label", json_of_label(refusal->subject_label),
+		"object_label", json_of_label(refusal->object_label),
+		"reason", json_of_text(refusal->reason),
+		"obstacles", obstacles,
+		"because", json_of_list(refusal->because));
+	/* clang-format on */
+}
+
+static bool is_probe(const struct citadel_refusal *refusal)
+{
+	return refusal->command->size == strlen(PROBE_NAME) &&
+	       memcmp(refusal->command->data, PROBE_NAME, strlen(PROBE_NAME)) == 0;
+}
+
+/* Our own probes come last, so that asking why does not bury what was asked about. */
+static void print_refusals(const struct inquiry *inquiry,
+			   const struct citadel_refusal *const *refusals)
+{
+	json_t *array = inquiry->json ? must(json_array()) : NULL;
+	size_t shown = 0;
+
+	for (int probes = 0; probes <= 1; probes++) {
+		for (size_t i = 0; refusals && refusals[i] && shown < inquiry->count; i++) {
+			if (is_probe(refusals[i]) != probes)
+				continue;
+			if (shown++ && !array)
+				putchar('\n');
+			if (array)
+				json_array_append_new(array, json_of_refusal(refusals[i]));
+			else
+				print_refusal(refusals[i]);
+		}
+	}
+	if (array)
+		print_json(array);
+	else if (!shown)
+		say("No refusal is on record.");
+}
+
+static bool unseal(struct citadel_why *why, const char *key_path)
+{
+	AUTO_OWNER struct owner owner = { 0 };
+	enum found found = owner_load(&owner, key_path);
+
+	if (found == FOUND_NOTHING && key_path)
+		complain("there is no key at %s", key_path);
+	if (found != FOUND_KEY)
+		return false;
+	if (citadel_why_unseal(why, owner.seed) == 0)
+		return true;
+	complain("%s: %s", owner.path, citadel_reason());
+	return false;
+}
+
+/* Under a secrecy label this covers unlabelled refusals too. Under an integrity label it cannot. */
+static int ask_latest(struct citadel_why **why)
+{
+	if (citadel_why(0, why) < 0 || (*why)->refusals[0])
+		return *why ? 0 : -1;
+	citadel_free(*why);
+	return citadel_why(CITADEL_OWN_LABEL, why);
+}
+
+static int ask_under_label(const void *argument)
+{
+	const struct inquiry *inquiry = argument;
+	const struct citadel_change change = {
+		.size = sizeof(change),
+		.secrecy = inquiry->label->secrecy,
+		.integrity = inquiry->label->integrity,
+	};
+	AUTO_RESULT struct citadel_why *why = NULL;
+	bool probe = can_probe(STDOUT_FILENO);
+
+	/* Looked up now, since under the label the name service may be out of reach. */
+	user_name(geteuid());
+	if (citadel_change_self(&change, CITADEL_STRIP | CITADEL_KEEP_OUTPUT, NULL) < 0) {
+		complain_reason();
+		return EXIT_FAILURE;
+	}
+	if (probe && write_is_refused(STDOUT_FILENO))
+		return SILENCED;
+	if (ask_latest(&why) < 0 && errno != ENOENT) {
+		complain_reason();
+		return EXIT_FAILURE;
+	}
+	print_refusals(inquiry, why ? why->refusals : NULL);
+	return fflush(stdout) == 0 && !ferror(stdout) ? EXIT_SUCCESS : SILENCED;
+}
+
+static void explain_secrecy(const struct citadel_label *label, bool can_take_label)
+{
+	AUTO_FREE char *text = label_text(label);
+	AUTO_FREE char *options = join(label->secrecy, " --secrecy ");
+
+	complain("the latest command ran under the label %s, and any refusal is as secret as that",
+		 text);
+	say_to(stderr, "The owner can see it: sudo citadel why --key KEY");
+	if (!can_take_label || !*options)
+		return;
+	say_to(stderr, "You can put it in a labelled file:");
+	say_to(stderr, "  citadel run --secrecy %s --output FILE -- citadel why", options);
+	say_to(stderr, "To see it here, you need a release to your output:");
+	for (const char *const *tag = label->secrecy; *tag; tag++) {
+		AUTO_FREE char *row = output_release_row(*tag);
+
+		say_to(stderr, "  %s", row);
+	}
+}
+
+static bool asks_question(const struct arguments *arguments)
+{
+	return arguments->operands[0] || arguments->policy || arguments->user ||
+	       arguments->groups.count || arguments->program || arguments->secrecy.count ||
+	       arguments->integrity.count || arguments->file_tags.count || arguments->token ||
+	       arguments->at;
+}
+
+int command_why(const struct arguments *arguments)
+{
+	struct inquiry inquiry = { .count = 1, .json = arguments->json };
+	AUTO_RESULT struct citadel_why *why = NULL;
+	int outcome;
+
+	if (asks_question(arguments) && (arguments->count || arguments->key))
+		return wrong_usage(arguments->command, "-n and --key do not go with a question");
+	if (asks_question(arguments))
+		return ask_policy(arguments);
+	if (arguments->count &&
+	    (!text_to_number(arguments->count, MAX_REFUSALS, &inquiry.count) || !inquiry.count))
+		return wrong_usage(arguments->command, "-n takes a number from 1 to %d, not '%s'",
+				   MAX_REFUSALS, arguments->count);
+	if (citadel_why(0, &why) < 0 && errno != ENOENT) {
+		complain_reason();
+		return EXIT_FAILURE;
+	}
+	if (!why || why->refusals[0] || (why->sealed->size && unseal(why, arguments->key))) {
+		print_refusals(&inquiry, why ? why->refusals : NULL);
+		return EXIT_SUCCESS;
+	}
+	inquiry.label = why->label;
+	outcome = in_child(ask_under_label, &inquiry);
+	if (outcome == EXIT_FAILURE || outcome == SILENCED)
+		explain_secrecy(why->label, outcome == SILENCED);
+	return outcome == EXIT_SUCCESS ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* This machine's monitor, and the words for what it says of itself. */
+#ifndef CITADEL_CLI_HOST_MONITOR_H
+#define CITADEL_CLI_HOST_MONITOR_H
+
+#include <citadel/citadel.h>
+
+struct host {
+	const char *name;
+	const char *keys_readable_by;
+};
+
+extern const struct host unknown_host;
+
+/* These take the numbers of proto/calls.proto, and give "unknown" for any other. */
+struct host host_of(unsigned int host);
+const char *stage_name(unsigned int stage);
+
+/* Is a monitor connected to this kernel? If not, it may be waiting for its data key. */
+bool monitor_is_connected(void);
+
+/* NULL, without waiting, if this machine has no working monitor. */
+struct citadel_monitor_status *local_monitor(void);
+
+/* Copies the key that this machine's kernel has pinned, if there is one. */
+bool pinned_key(unsigned char key[CITADEL_KEY_SIZE]);
+
+#endif
