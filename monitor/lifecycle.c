@@ -11,7 +11,7 @@
 
 static bool load(struct monitor *monitor, struct problem *problem)
 {
-	const struct mark *known = monitor->memento.format ? &monitor->memento.store : NULL;
+	const struct mark *known = monitor->checkpoint.format ? &monitor->checkpoint.store : NULL;
 
 	if (!store_open(&monitor->store, &monitor->folder, state_create_tables, known, problem))
 		return false;
@@ -27,7 +27,7 @@ static bool load(struct monitor *monitor, struct problem *problem)
 static void open_log(struct monitor *monitor, const struct state *state, bool recovered)
 {
 	struct head *head = &monitor->store.journal.head;
-	struct mark kept = monitor->memento.log;
+	struct mark kept = monitor->checkpoint.log;
 	const struct audit_start start = {
 		.folder = monitor->folder.path,
 		.owner_key = state->owner_key,

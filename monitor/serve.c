@@ -91,7 +91,7 @@ static void handle_record(struct monitor *monitor, const Citadel__KernelRecord *
 	} else if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_RENEW) {
 		monitor_renew_lease(monitor, record->renew, round->now_ms);
 		/* How far the log has got can wait for a frame that goes anyway. */
-		monitor_send_memento(monitor);
+		monitor_send_checkpoint(monitor);
 		round->renewed_ms = round->now_ms;
 		round->leased = true;
 	} else if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_EVENT) {
@@ -121,7 +121,7 @@ void monitor_serve(struct monitor *monitor)
 	struct round round = { 0 };
 	bool ready = false;
 
-	monitor_send_memento(monitor);
+	monitor_send_checkpoint(monitor);
 	monitor_send_epoch(monitor, clock_ms() / 1000);
 	link_flush(&monitor->link);
 	while (link_receive(&monitor->link, &arena, &batch)) {

@@ -13,7 +13,7 @@
 #include "monitor/store/paths.h"
 #include "order.pb-c.h"
 
-#define MAIL_BUDGET ((size_t)4 << 20)
+#define MAILBOX_BUDGET ((size_t)4 << 20)
 
 struct standby {
 	struct folder *folder;
@@ -107,12 +107,12 @@ static bool carry_out(struct standby *standby, ProtobufCBinaryData body, Citadel
 	}
 }
 
-static void answer_mail(struct standby *standby)
+static void answer_mailbox(struct standby *standby)
 {
-	SCOPED_ARENA arena = { .budget = MAIL_BUDGET };
+	SCOPED_ARENA arena = { .budget = MAILBOX_BUDGET };
 	Citadel__Result result = CITADEL__RESULT__INIT;
 	ProtobufCBinaryData body;
-	uint64_t id = mail_read(standby->in, &arena, &body);
+	uint64_t id = mailbox_read(standby->in, &arena, &body);
 	struct problem problem;
 
 	if (!id || id == standby->answered)
@@ -123,8 +123,8 @@ static void answer_mail(struct standby *standby)
 		result.code = problem.code;
 		result.message = problem.cause;
 	}
-	if (!mail_write(standby->out, id, &result))
-		say("cannot write %s/" MAIL_OUT ": %s", standby->folder->path, strerror(errno));
+	if (!mailbox_write(standby->out, id, &result))
+		say("cannot write %s/" MAILBOX_OUT ": %s", standby->folder->path, strerror(errno));
 }
 
 /* The lock is on the file that clients do not lock. Under Gramine it has no effect. */
@@ -132,25 +132,25 @@ static void open_mailbox(struct standby *standby)
 {
 	const char *path = standby->folder->path;
 
-	standby->out = open_in(path, MAIL_OUT, O_RDWR | O_CREAT);
+	standby->out = open_in(path, MAILBOX_OUT, O_RDWR | O_CREAT);
 	if (standby->out >= 0 && flock(standby->out, LOCK_EX | LOCK_NB) != 0 &&
 	    errno == EWOULDBLOCK)
 		DIE("another monitor is waiting in %s; stop it first", path);
-	standby->in = open_in(path, MAIL_IN, O_RDWR | O_CREAT | O_TRUNC);
+	standby->in = open_in(path, MAILBOX_IN, O_RDWR | O_CREAT | O_TRUNC);
 	if (standby->in < 0 || standby->out < 0)
 		DIE("cannot make the mailbox in %s: %s", path, strerror(errno));
 }
 
 void standby_remove_mailbox(const struct folder *folder)
 {
-	unlink(path_join(folder->path, MAIL_IN).text);
-	unlink(path_join(folder->path, MAIL_OUT).text);
+	unlink(path_join(folder->path, MAILBOX_IN).text);
+	unlink(path_join(folder->path, MAILBOX_OUT).text);
 }
 
 bool standby(struct folder *folder, Citadel__Stage stage, const char *cause)
 {
 	struct standby standby = { .folder = folder, .waiting = CITADEL__WAITING__INIT };
-	const struct timespec pause = { .tv_nsec = MAIL_POLL_MS * 1000000L };
+	const struct timespec pause = { .tv_nsec = MAILBOX_POLL_MS * 1000000L };
 	bool done;
 
 	standby.waiting.host = folder->host;
@@ -161,7 +161,7 @@ bool standby(struct folder *folder, Citadel__Stage stage, const char *cause)
 	say("waiting: %s", cause);
 	while (!standby.done && !link_is_stopping()) {
 		nanosleep(&pause, NULL);
-		answer_mail(&standby);
+		answer_mailbox(&standby);
 	}
 	close_file(&standby.in);
 	close_file(&standby.out);

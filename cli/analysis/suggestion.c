@@ -68,15 +68,15 @@ static bool parse(const char *at, struct suggestion *into)
 		return false;
 	if (!take_string(&at, &who) || strncmp(who, "user:", 5) != 0 ||
 	    !text_to_number(who + 5, UINT32_MAX, &into->uid) || !take_string(&at, &into->tag) ||
-	    !take_string(&at, &into->place))
+	    !take_string(&at, &into->destination))
 		return false;
 	into->automatic = skip(&at, ", 1");
 	/* An `add` on a secrecy tag is always suggested as automatic. */
 	into->integrity = into->effect != EFFECT_RELEASE && !into->automatic;
 	if (into->effect == EFFECT_ADD) {
-		if (strcmp(into->place, "add") != 0)
+		if (strcmp(into->destination, "add") != 0)
 			return false;
-		*into->place = '\0';
+		*into->destination = '\0';
 	}
 	if (skip(&at, ", ") && !take_string(&at, &into->program))
 		return false;
@@ -89,7 +89,7 @@ struct suggestion suggestion_of_grant(uint32_t uid, const char *tag, enum effect
 	return (struct suggestion){ .effect = effect,
 				    .uid = uid,
 				    .tag = format("%s", tag),
-				    .place = must(strdup("")),
+				    .destination = must(strdup("")),
 				    .program = must(strdup("")),
 				    .integrity = integrity };
 }
@@ -132,7 +132,7 @@ void suggestion_free(struct suggestion *suggestion)
 {
 	free(suggestion->verbatim);
 	free(suggestion->tag);
-	free(suggestion->place);
+	free(suggestion->destination);
 	free(suggestion->program);
 }
 
@@ -161,7 +161,7 @@ char *suggestion_insert(const struct suggestion *suggestion, bool local)
 		return format("%s", suggestion->verbatim);
 	while (form->effect != suggestion->effect)
 		form++;
-	value = sql_literal(form->privilege ? form->privilege : suggestion->place);
+	value = sql_literal(form->privilege ? form->privilege : suggestion->destination);
 	return format("INSERT INTO %s (who, tag, %s%s%s) VALUES (%s, %s, %s%s%s%s);", form->table,
 		      form->column, automatic ? ", automatic" : "", named ? ", program" : "", who,
 		      tag, value, automatic ? ", 1" : "", named ? ", " : "", named ? program : "");
@@ -214,7 +214,7 @@ char *suggestion_narrower(const struct suggestion *suggestion, const char *comma
 {
 	/* Whatever the program is, the user chooses where `output` leads. */
 	bool apt = suggestion->automatic || (suggestion->effect == EFFECT_RELEASE &&
-					     strcmp(suggestion->place, "output") != 0);
+					     strcmp(suggestion->destination, "output") != 0);
 	AUTO_FREE char *program = apt && !suggestion->verbatim && !*suggestion->program
 					  ? find_program(command)
 					  : NULL;
@@ -229,7 +229,7 @@ void suggestion_warnings(const struct suggestion *suggestion, enum scrutiny scru
 {
 	const struct row row = { .tag = suggestion->tag,
 				 .effect = suggestion->effect,
-				 .target = suggestion->place,
+				 .target = suggestion->destination,
 				 .program = suggestion->program };
 
 	if (suggestion->verbatim)

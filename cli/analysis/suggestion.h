@@ -13,8 +13,8 @@ struct suggestion {
 	char *verbatim;
 	enum effect effect;
 	uint32_t uid;
-	/* Never NULL. `place` is "" in a grant. */
-	char *tag, *place, *program;
+	/* Never NULL. `destination` is "" in a grant. */
+	char *tag, *destination, *program;
 	bool integrity, automatic;
 	/* The policy must declare the tag again first. */
 	bool undeclared;

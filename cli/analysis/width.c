@@ -44,51 +44,53 @@ static void judge_directory(const struct row *row, const char *path, enum scruti
 			  path);
 }
 
-static void judge_endpoint(const struct row *row, const struct policy_place *place,
+static void judge_endpoint(const struct row *row, const struct policy_destination *destination,
 			   struct list *warnings)
 {
 	bool release = row->effect == EFFECT_RELEASE;
 
-	if (place->port == DNS_PORT)
+	if (destination->port == DNS_PORT)
 		list_addf(warnings,
 			  release ? "port 53 is DNS, which can carry %s to any host on the Internet"
 				  : "port 53 is DNS, by which any host can feed what has %s",
 			  row->tag);
-	if (place->kind == POLICY_PLACE_CONNECT &&
-	    place->prefix == (policy_address_is_ipv4(place->address) ? IPV4_MAPPING : 0))
+	if (destination->kind == POLICY_DESTINATION_CONNECT &&
+	    destination->prefix ==
+		    (policy_address_is_ipv4(destination->address) ? IPV4_MAPPING : 0))
 		list_addf(warnings, "'%s' covers every address", row->target);
 }
 
-static void judge_place(const struct row *row, enum scrutiny scrutiny, struct list *warnings)
+static void judge_destination(const struct row *row, enum scrutiny scrutiny, struct list *warnings)
 {
 	bool release = row->effect == EFFECT_RELEASE;
-	struct policy_place place;
+	struct policy_destination destination;
 	struct problem problem;
 
-	if (!policy_parse_place(row->target, &place, &problem))
+	if (!policy_parse_destination(row->target, &destination, &problem))
 		return;
-	switch (place.kind) {
-	case POLICY_PLACE_ANYWHERE:
+	switch (destination.kind) {
+	case POLICY_DESTINATION_ANYWHERE:
 		list_addf(
 			warnings,
 			release ? "'anywhere' lets %s out to every file, process and address"
 				: "'anywhere' lets every file, process and address feed what has %s",
 			row->tag);
 		break;
-	case POLICY_PLACE_OUTPUT:
+	case POLICY_DESTINATION_OUTPUT:
 		if (scrutiny > SCRUTINY_GRAVE)
 			list_addf(warnings,
 				  "'output' trusts the user, who can point it at any file, pipe or "
 				  "socket");
 		break;
-	case POLICY_PLACE_CONNECT:
-	case POLICY_PLACE_ACCEPT:
-		judge_endpoint(row, &place, warnings);
+	case POLICY_DESTINATION_CONNECT:
+	case POLICY_DESTINATION_ACCEPT:
+		judge_endpoint(row, &destination, warnings);
 		break;
-	case POLICY_PLACE_DIRECTORY:
-		judge_directory(row, place.text + place.path_offset, scrutiny, warnings);
+	case POLICY_DESTINATION_DIRECTORY:
+		judge_directory(row, destination.text + destination.path_offset, scrutiny,
+				warnings);
 		break;
-	case POLICY_PLACE_SOCKET:
+	case POLICY_DESTINATION_SOCKET:
 		break;
 	}
 }
@@ -101,7 +103,7 @@ void judge_width(const struct row *row, bool integrity, enum scrutiny scrutiny,
 	bool dangerous = row->effect == (integrity ? EFFECT_ADD : EFFECT_REMOVE);
 
 	if (exception)
-		judge_place(row, scrutiny, warnings);
+		judge_destination(row, scrutiny, warnings);
 	if (dangerous && (anyone || scrutiny > SCRUTINY_GRAVE))
 		list_addf(
 			warnings,

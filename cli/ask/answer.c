@@ -12,7 +12,7 @@
 
 #define OPERATION(name) CITADEL__OPERATION__OPERATION_##name
 #define ANCHOR(name) CITADEL__ANCHOR_KIND__ANCHOR_KIND_##name
-#define PLACE(name) CITADEL__PLACE_KIND__PLACE_KIND_##name
+#define DESTINATION(name) CITADEL__PLACE_KIND__PLACE_KIND_##name
 
 struct trial {
 	struct engine *engine;
@@ -27,8 +27,8 @@ struct trial {
 struct target {
 	struct names label;
 	const char *path;
-	Citadel__Place place;
-	uint64_t anchors[MAX_PLACE_ANCHORS];
+	Citadel__Place destination;
+	uint64_t named_files[MAX_NAMED_FILES];
 };
 
 static void target_free(struct target *target)
@@ -177,7 +177,7 @@ static bool ask(struct trial *trial, Citadel__Operation operation, struct target
 	question.subject = &trial->subject;
 	question.operation = operation;
 	question.object = id_of(&object);
-	question.place = &target->place;
+	question.place = &target->destination;
 	refusal.question = &question;
 	refusal.object = (ProtobufCBinaryData){ strlen(target->path), (uint8_t *)target->path };
 	decided = policy_decide(engine->policy, &question, now);
@@ -209,7 +209,7 @@ static void describe_file(struct trial *trial, const char *path, struct target *
 	const struct stamp *label = catalog_label(trial->engine->catalog, path);
 	AUTO_FREE char *tree = format("%s", path);
 
-	*target = (struct target){ .path = path, .place = CITADEL__PLACE__INIT };
+	*target = (struct target){ .path = path, .destination = CITADEL__PLACE__INIT };
 	for (; label; label = label->outer) {
 		const Citadel__PathRow *row = label->row;
 
@@ -220,13 +220,13 @@ static void describe_file(struct trial *trial, const char *path, struct target *
 							 .because = row->because,
 							 .message = &row->base });
 	}
-	target->place.kind = PLACE(DIRECTORY);
-	target->place.anchors = target->anchors;
-	while (target->place.n_anchors < MAX_PLACE_ANCHORS) {
-		uint64_t anchor = engine_anchor(trial->engine, ANCHOR(DIRECTORY), tree);
+	target->destination.kind = DESTINATION(DIRECTORY);
+	target->destination.anchors = target->named_files;
+	while (target->destination.n_anchors < MAX_NAMED_FILES) {
+		uint64_t named_file = engine_named_file(trial->engine, ANCHOR(DIRECTORY), tree);
 
-		if (anchor)
-			target->anchors[target->place.n_anchors++] = anchor;
+		if (named_file)
+			target->named_files[target->destination.n_anchors++] = named_file;
 		if (!tree[1])
 			break;
 		replace(&tree, parent_of(tree));
@@ -256,7 +256,7 @@ static bool ask_device(struct trial *trial, const char *path, bool reads)
 						"/dev/tty",  "/dev/ptmx", "/dev/citadel",
 						NULL };
 	static const char *const readable[] = { "/dev/random", "/dev/urandom", NULL };
-	struct target device = { .path = path, .place = CITADEL__PLACE__INIT };
+	struct target device = { .path = path, .destination = CITADEL__PLACE__INIT };
 
 	if (contains(harmless, path) || (reads && contains(readable, path))) {
 		list_addf(&trial->answer->notes, "to open %s carries no data to anyone", path);
@@ -271,7 +271,7 @@ static bool ask_file(struct trial *trial)
 {
 	const struct query *query = trial->query;
 	bool socket = query->action == ACTION_CONNECT;
-	const char *path = query->object + (socket ? query->place.path_offset : 0);
+	const char *path = query->object + (socket ? query->destination.path_offset : 0);
 	AUTO_FREE char *parent = parent_of(path);
 	AUTO_TARGET struct target directory = { 0 };
 	AUTO_TARGET struct target file = { 0 };
@@ -287,9 +287,9 @@ static bool ask_file(struct trial *trial)
 	describe_file(trial, path, &file);
 	settle_object(trial, &file);
 	if (socket) {
-		file.place.kind = PLACE(SOCKET);
-		file.anchors[0] = engine_anchor(trial->engine, ANCHOR(SOCKET), path);
-		file.place.n_anchors = file.anchors[0] != 0;
+		file.destination.kind = DESTINATION(SOCKET);
+		file.named_files[0] = engine_named_file(trial->engine, ANCHOR(SOCKET), path);
+		file.destination.n_anchors = file.named_files[0] != 0;
 	}
 	/* A stream socket is both read and written. */
 	return ask(trial, OPERATION(LOOKUP), &directory) &&
@@ -298,19 +298,20 @@ static bool ask_file(struct trial *trial)
 }
 
 /* A connection is taken to be used both ways. */
-static bool ask_place(struct trial *trial)
+static bool ask_destination(struct trial *trial)
 {
 	const struct query *query = trial->query;
-	struct target target = { .path = "", .place = CITADEL__PLACE__INIT };
+	struct target target = { .path = "", .destination = CITADEL__PLACE__INIT };
 
 	if (query->action == ACTION_OUTPUT) {
-		target.place.output = true;
+		target.destination.output = true;
 		return ask(trial, OPERATION(WRITE), &target);
 	}
-	target.place.kind = query->action == ACTION_ACCEPT ? PLACE(ACCEPT) : PLACE(CONNECT);
-	target.place.port = query->place.port;
-	target.place.address = (ProtobufCBinaryData){ sizeof(query->place.address),
-						      (uint8_t *)query->place.address };
+	target.destination.kind =
+		query->action == ACTION_ACCEPT ? DESTINATION(ACCEPT) : DESTINATION(CONNECT);
+	target.destination.port = query->destination.port;
+	target.destination.address = (ProtobufCBinaryData){ sizeof(query->destination.address),
+							    (uint8_t *)query->destination.address };
 	return ask(trial, OPERATION(WRITE), &target) && ask(trial, OPERATION(READ), &target);
 }
 
@@ -408,7 +409,7 @@ bool answer_query(struct engine *engine, const struct query *query, struct answe
 	trial.subject.gid = UINT32_MAX;
 	trial.subject.groups = (uint32_t *)query->groups;
 	trial.subject.n_groups = query->group_count;
-	trial.subject.program = engine_anchor(engine, ANCHOR(PROGRAM), query->program);
+	trial.subject.program = engine_named_file(engine, ANCHOR(PROGRAM), query->program);
 	if (*query->token_tag && !present_token(&trial))
 		return false;
 	note_unreachable(&trial, &query->label.secrecy);
@@ -419,9 +420,9 @@ bool answer_query(struct engine *engine, const struct query *query, struct answe
 		return false;
 	if (query->action >= ACTION_ADD)
 		return ask_change(&trial);
-	if (query->action <= ACTION_CREATE || query->place.kind == POLICY_PLACE_SOCKET)
+	if (query->action <= ACTION_CREATE || query->destination.kind == POLICY_DESTINATION_SOCKET)
 		return ask_file(&trial);
-	return ask_place(&trial);
+	return ask_destination(&trial);
 }
 
 void answer_free(struct answer *answer)

@@ -100,11 +100,11 @@ static void print_answer(const struct report *report)
 {
 	const struct answer *answer = report->answer;
 	const struct query *query = report->query;
-	bool place = query->action >= ACTION_CONNECT && query->action <= ACTION_OUTPUT;
+	bool destination = query->action >= ACTION_CONNECT && query->action <= ACTION_OUTPUT;
 	bool by_rule = answer->allowed && !answer->obstacle_count && query->action < ACTION_ADD;
 
 	say("%s: user %s, %s%s%s", answer->allowed ? "Allowed" : "Refused", user_name(query->uid),
-	    place ? "" : query->verb, place ? "" : " ", query->object);
+	    destination ? "" : query->verb, destination ? "" : " ", query->object);
 	print_field("program", query->program);
 	print_labels(report);
 	for (size_t i = 0; i < answer->ground_count; i++) {

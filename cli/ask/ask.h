@@ -14,7 +14,7 @@
 
 /* The most that the kernel tells the monitor. */
 #define MAX_GROUPS 256
-#define MAX_PLACE_ANCHORS 4
+#define MAX_NAMED_FILES 4
 
 enum action {
 	ACTION_READ,
@@ -39,10 +39,10 @@ struct query {
 	enum action action;
 	/* The action's word. */
 	const char *verb;
-	/* The path, place or tag. */
-	char object[POLICY_MAX_PLACE + 1];
+	/* The path, destination or tag. */
+	char object[POLICY_MAX_DESTINATION + 1];
 	/* For connect, accept and output. */
-	struct policy_place place;
+	struct policy_destination destination;
 	uint32_t uid;
 	uint32_t groups[MAX_GROUPS];
 	size_t group_count;
@@ -81,7 +81,7 @@ void engine_close(struct engine *engine);
 /* The row that the engine has given this as the `because` of; NULL if it is a real `because`. */
 const struct row *engine_row(const struct engine *engine, const char *because);
 /* 0 if no row names the file in that way. */
-uint64_t engine_anchor(const struct engine *engine, Citadel__AnchorKind kind, const char *path);
+uint64_t engine_named_file(const struct engine *engine, Citadel__AnchorKind kind, const char *path);
 MUST_CHECK bool engine_label(struct engine *engine, const struct names *names,
 			     struct policy_label_id *label);
 

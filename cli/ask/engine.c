@@ -79,7 +79,7 @@ bool engine_open(struct engine *engine, const struct catalog *catalog, const str
 		return false;
 	mark_rules(engine, &rows);
 	for (size_t i = 0; i < engine->files.count; i++)
-		engine->files.files[i].anchor = i + 1;
+		engine->files.files[i].id = i + 1;
 	if (sqlite3_open(":memory:", &engine->db) != SQLITE_OK ||
 	    sqlite3_exec(engine->db, "PRAGMA temp_store = MEMORY; BEGIN", NULL, NULL, NULL) !=
 		    SQLITE_OK)
@@ -103,11 +103,11 @@ const struct row *engine_row(const struct engine *engine, const char *because)
 	return *because == MARK ? &engine->catalog->rows[strtoul(because + 1, NULL, 10)] : NULL;
 }
 
-uint64_t engine_anchor(const struct engine *engine, Citadel__AnchorKind kind, const char *path)
+uint64_t engine_named_file(const struct engine *engine, Citadel__AnchorKind kind, const char *path)
 {
 	const struct policy_file *file = policy_files_find(&engine->files, kind, path);
 
-	return file ? file->anchor : 0;
+	return file ? file->id : 0;
 }
 
 bool engine_label(struct engine *engine, const struct names *names, struct policy_label_id *label)

@@ -70,21 +70,23 @@ static bool parse_tag(const char *text, char *name, struct problem *problem)
 
 static bool parse_object(const char *text, struct query *query, struct problem *problem)
 {
-	AUTO_FREE char *place = format("%s%s%s", query->verb, text ? ":" : "", text ? text : "");
+	AUTO_FREE char *destination =
+		format("%s%s%s", query->verb, text ? ":" : "", text ? text : "");
 
 	if (text && query->action <= ACTION_CREATE)
 		return parse_path(text, query->object, problem);
 	if (query->action >= ACTION_ADD)
 		return parse_tag(text, query->object, problem);
-	if (!policy_parse_place(place, &query->place, problem))
+	if (!policy_parse_destination(destination, &query->destination, problem))
 		return false;
-	if (query->place.kind == POLICY_PLACE_CONNECT && query->place.prefix != 128)
+	if (query->destination.kind == POLICY_DESTINATION_CONNECT &&
+	    query->destination.prefix != 128)
 		return FAIL(problem, INVALID, "ask about one address, not a whole network");
-	snprintf(query->object, sizeof(query->object), "%s", query->place.text);
+	snprintf(query->object, sizeof(query->object), "%s", query->destination.text);
 	return true;
 }
 
-/* A place may also be one word, as a policy writes it. */
+/* A destination may also be one word, as a policy writes it. */
 static bool parse_operands(char **operands, struct query *query, struct problem *problem)
 {
 	AUTO_FREE char *word = format("%.*s", (int)strcspn(operands[0], ":"), operands[0]);
@@ -183,7 +185,7 @@ static bool parse(const struct arguments *arguments, struct query *query, struct
 	if (!parse_operands(arguments->operands, query, problem))
 		return false;
 	if (arguments->file_tags.count && query->action > ACTION_CREATE &&
-	    query->place.kind != POLICY_PLACE_SOCKET)
+	    query->destination.kind != POLICY_DESTINATION_SOCKET)
 		return FAIL(problem, INVALID, "--file-tag is for a question about a path");
 	return parse_ids(arguments, query, problem) &&
 	       (!arguments->program || parse_path(arguments->program, query->program, problem)) &&

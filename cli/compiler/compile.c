@@ -80,13 +80,13 @@ static char *without_stray_spaces(const char *text)
 	return tidy;
 }
 
-static bool read_place(struct compiler *compiler, const char *text, void *member)
+static bool read_destination(struct compiler *compiler, const char *text, void *member)
 {
 	AUTO_FREE char *tidy = without_stray_spaces(text);
-	struct policy_place place;
+	struct policy_destination destination;
 
-	return policy_parse_place(tidy, &place, compiler->problem) &&
-	       keep(compiler, place.text, member);
+	return policy_parse_destination(tidy, &destination, compiler->problem) &&
+	       keep(compiler, destination.text, member);
 }
 
 static bool read_who(struct compiler *compiler, const char *text, void *member)
@@ -133,8 +133,8 @@ static const struct cell_kind {
 	{ "path", NULL, read_path, NULL },
 	{ "who", NULL, read_who, NULL },
 	{ "privilege", NULL, read_word, NULL },
-	{ "destination", NULL, read_place, NULL },
-	{ "source", NULL, read_place, NULL },
+	{ "destination", NULL, read_destination, NULL },
+	{ "source", NULL, read_destination, NULL },
 	{ "automatic", NULL, read_truth, "" },
 	{ "because", NULL, keep, "" },
 	/* These may be NULL but not '': a variable that came out empty must not widen a row. */

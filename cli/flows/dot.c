@@ -45,7 +45,7 @@ static void put_label(const char *text)
 	putchar('"');
 }
 
-/* `sort` is a letter that keeps a tag, a user and a place of one name apart. */
+/* `sort` is a letter that keeps a tag, a user and a destination of one name apart. */
 static struct node put_node(char sort, const char *name, const char *style)
 {
 	unsigned char hash[crypto_generichash_BYTES_MIN];
@@ -91,9 +91,9 @@ static void put_crossing(const struct tag_flows *flows, struct node tag, const s
 	AUTO_FREE char *holder = way_holder(way, "\n");
 	AUTO_FREE char *label = format("%s: %s", way->kind, holder);
 	const char *style = wide ? WIDE_STYLE : "penwidth=2";
-	struct node place = put_node(flows->integrity ? 's' : 'd', target, "shape=box");
+	struct node destination = put_node(flows->integrity ? 's' : 'd', target, "shape=box");
 
-	put_edge(flows->integrity ? place : tag, flows->integrity ? tag : place, label,
+	put_edge(flows->integrity ? destination : tag, flows->integrity ? tag : destination, label,
 		 way->expired ? EXPIRED_STYLE : style);
 }
 

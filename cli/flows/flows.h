@@ -31,7 +31,7 @@ struct way {
 	 */
 	struct row row;
 	bool expired;
-	/* The path, place or tag; or else what the privilege lets its holder do. */
+	/* The path, destination or tag; or else what the privilege lets its holder do. */
 	const char *what;
 	struct list warnings;
 };

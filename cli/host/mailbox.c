@@ -28,7 +28,7 @@ static bool may_retry(uint64_t deadline)
 		errno = ETIMEDOUT;
 		return false;
 	}
-	sleep_ms(MAIL_POLL_MS);
+	sleep_ms(MAILBOX_POLL_MS);
 	return true;
 }
 
@@ -51,7 +51,7 @@ static const Citadel__Result *await_result(int fd, uint64_t id, uint64_t deadlin
 		 */
 		bool removed = fstat(fd, &file) == 0 && !file.st_nlink;
 
-		if (mail_read(fd, &scratch, &body) == id) {
+		if (mailbox_read(fd, &scratch, &body) == id) {
 			const Citadel__Result *result =
 				arena_unpack(arena, &citadel__result__descriptor, body);
 
@@ -69,13 +69,13 @@ static const Citadel__Result *await_result(int fd, uint64_t id, uint64_t deadlin
 const Citadel__Result *mailbox_exchange(const char *folder, const Citadel__Call *call,
 					unsigned int patience_ms, struct arena *arena)
 {
-	AUTO_CLOSE int in = open_box(folder, MAIL_IN, O_WRONLY);
-	AUTO_CLOSE int out = in < 0 ? -1 : open_box(folder, MAIL_OUT, O_RDONLY);
+	AUTO_CLOSE int in = open_box(folder, MAILBOX_IN, O_WRONLY);
+	AUTO_CLOSE int out = in < 0 ? -1 : open_box(folder, MAILBOX_OUT, O_RDONLY);
 	uint64_t deadline = now_ms() + patience_ms, id;
 
 	randombytes_buf(&id, sizeof(id));
 	id |= 1;
-	if (out < 0 || !lock(in, deadline) || !mail_write(in, id, call))
+	if (out < 0 || !lock(in, deadline) || !mailbox_write(in, id, call))
 		return NULL;
 	return await_result(out, id, deadline, arena);
 }

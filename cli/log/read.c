@@ -162,16 +162,16 @@ static void show_block(struct reader *reader, uint64_t number, bool kept)
 }
 
 /* In the order of reading: the kept blocks, and then the ring. */
-static uint64_t block_at(const struct reader *reader, uint64_t place)
+static uint64_t block_at(const struct reader *reader, uint64_t position)
 {
-	return place < reader->kept_count ? reader->kept[place]
-					  : reader->first + place - reader->kept_count;
+	return position < reader->kept_count ? reader->kept[position]
+					     : reader->first + position - reader->kept_count;
 }
 
-/* For -n: goes back until enough entries match. Returns the place to start from. */
-static uint64_t find_start(struct reader *reader, uint64_t places)
+/* For -n: goes back until enough entries match. Returns the position to start from. */
+static uint64_t find_start(struct reader *reader, uint64_t positions)
 {
-	uint64_t start = places, matches = 0;
+	uint64_t start = positions, matches = 0;
 
 	while (start && matches < reader->filter->count) {
 		AUTO_PAGE struct page page = { 0 };
@@ -228,7 +228,7 @@ int log_read(struct log *log, const struct filter *filter)
 		.filter = filter,
 		.rows = { .filter = filter, .local = !log->arguments->from },
 	};
-	uint64_t highest, last, place, places;
+	uint64_t highest, last, position, positions;
 
 	if (load_keys(&reader) < 0)
 		return -1;
@@ -238,10 +238,10 @@ int log_read(struct log *log, const struct filter *filter)
 	last = highest > last ? highest : last;
 	reader.first = ring_first(last);
 	reader.kept_count = ring_kept(&log->ring, last, reader.kept);
-	places = reader.kept_count + last + 1 - reader.first;
-	place = filter->limited ? find_start(&reader, places) : 0;
-	for (; place < places && !ferror(stdout); place++)
-		show_block(&reader, block_at(&reader, place), place < reader.kept_count);
+	positions = reader.kept_count + last + 1 - reader.first;
+	position = filter->limited ? find_start(&reader, positions) : 0;
+	for (; position < positions && !ferror(stdout); position++)
+		show_block(&reader, block_at(&reader, position), position < reader.kept_count);
 	if (log->has_head && log->head.number > last)
 		note_slots(&reader, SLOT_MISSING, last + 1, log->head.number);
 	finish_round(&reader);

@@ -123,7 +123,7 @@ static void match_policy(struct needed_rows *rows, const Citadel__Policy *policy
 		needed = find(rows, &(struct suggestion){ .effect = row->effect,
 							  .uid = row->who->id,
 							  .tag = (char *)row->tag,
-							  .place = (char *)row->target,
+							  .destination = (char *)row->target,
 							  .program = (char *)row->program,
 							  .automatic = row->automatic });
 		if (needed)
@@ -136,7 +136,7 @@ static bool list_warnings(const struct needed_rows *rows, const struct needed_ro
 			  struct list *warnings)
 {
 	const struct suggestion *suggestion = &row->suggestion;
-	bool anywhere = strcmp(suggestion->place, "anywhere") == 0;
+	bool anywhere = strcmp(suggestion->destination, "anywhere") == 0;
 
 	suggestion_warnings(suggestion, rows->local ? SCRUTINY_LOCAL : SCRUTINY_FULL, warnings);
 	if (row->kind_unknown && suggestion->effect == EFFECT_ADD)

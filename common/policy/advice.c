@@ -61,21 +61,21 @@ static char *spell_socket(const Citadel__Refusal *refusal, struct arena *arena)
 	return arena_printf(arena, "connect:%s", path);
 }
 
-static char *spell_endpoint(const Citadel__Place *place, enum policy_place_kind kind,
+static char *spell_endpoint(const Citadel__Place *destination, enum policy_destination_kind kind,
 			    struct arena *arena)
 {
 	/* With no initializer, which would clear 4 KiB of text for each release. */
-	struct policy_place endpoint;
+	struct policy_destination endpoint;
 
 	endpoint.kind = kind;
 	endpoint.prefix = 128;
-	endpoint.port = (uint16_t)place->port;
-	if (!place->port || place->port > UINT16_MAX)
+	endpoint.port = (uint16_t)destination->port;
+	if (!destination->port || destination->port > UINT16_MAX)
 		return "";
-	if (kind == POLICY_PLACE_CONNECT) {
-		if (place->address.len != sizeof(endpoint.address))
+	if (kind == POLICY_DESTINATION_CONNECT) {
+		if (destination->address.len != sizeof(endpoint.address))
 			return "";
-		memcpy(endpoint.address, place->address.data, sizeof(endpoint.address));
+		memcpy(endpoint.address, destination->address.data, sizeof(endpoint.address));
 	}
 	policy_spell_endpoint(&endpoint);
 	return arena_text(arena, endpoint.text);
@@ -83,19 +83,19 @@ static char *spell_endpoint(const Citadel__Place *place, enum policy_place_kind 
 
 char *advice_destination(const Citadel__Refusal *refusal, struct arena *arena)
 {
-	const Citadel__Place *place = refusal->question->place;
+	const Citadel__Place *destination = refusal->question->place;
 
-	if (!place)
+	if (!destination)
 		return "";
-	if (place->kind == CITADEL__PLACE_KIND__PLACE_KIND_CONNECT)
-		return spell_endpoint(place, POLICY_PLACE_CONNECT, arena);
-	if (place->kind == CITADEL__PLACE_KIND__PLACE_KIND_ACCEPT)
-		return spell_endpoint(place, POLICY_PLACE_ACCEPT, arena);
-	if (place->output)
+	if (destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_CONNECT)
+		return spell_endpoint(destination, POLICY_DESTINATION_CONNECT, arena);
+	if (destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_ACCEPT)
+		return spell_endpoint(destination, POLICY_DESTINATION_ACCEPT, arena);
+	if (destination->output)
 		return "output";
-	if (place->kind == CITADEL__PLACE_KIND__PLACE_KIND_SOCKET)
+	if (destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_SOCKET)
 		return spell_socket(refusal, arena);
-	if (place->kind == CITADEL__PLACE_KIND__PLACE_KIND_DIRECTORY)
+	if (destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_DIRECTORY)
 		return spell_directory(refusal, arena);
 	return "";
 }
@@ -139,7 +139,7 @@ static char *insert(const struct advice *advice, const char *table, const char *
 
 static void advise_exception(const struct advice *advice)
 {
-	const char *place = advice->explanation->destination;
+	const char *destination = advice->explanation->destination;
 	bool release = !is_integrity(advice->tag);
 	Citadel__Obstacle *obstacle = advice->obstacle;
 
@@ -147,11 +147,12 @@ static void advise_exception(const struct advice *advice)
 		advice->arena,
 		release ? "no release lets %s out to %s%s" : "no endorsement lets %s take in %s%s",
 		obstacle->tag,
-		*place ? place : "this object, which only the wide 'anywhere' covers",
+		*destination ? destination : "this object, which only the wide 'anywhere' covers",
 		advice->ended);
-	obstacle->row = insert(
-		advice, release ? "releases" : "endorsements", release ? "destination" : "source",
-		quote(advice->arena, *place ? place : "anywhere"), advice->explanation->program);
+	obstacle->row = insert(advice, release ? "releases" : "endorsements",
+			       release ? "destination" : "source",
+			       quote(advice->arena, *destination ? destination : "anywhere"),
+			       advice->explanation->program);
 }
 
 /* Could the user, starting afresh, have `citadel run` add the tag? */

@@ -5,7 +5,7 @@
 
 #include "common/policy/decide.h"
 
-/* How a policy would write the place of @refusal; "" if only `anywhere` covers it. */
+/* How a policy would write the destination of @refusal; "" if only `anywhere` covers it. */
 char *advice_destination(const Citadel__Refusal *refusal, struct arena *arena);
 
 /* Words and a row for a need that is not met. @explanation has its destination and program. */

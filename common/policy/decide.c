@@ -39,13 +39,13 @@ static uint32_t unconditional(const struct label *subject, const struct label *o
 
 static bool is_well_formed(const Citadel__Question *question)
 {
-	const Citadel__Place *place = question->place;
+	const Citadel__Place *destination = question->place;
 
 	if (!question->subject || question->operation < READ || question->operation > HOLD)
 		return false;
-	return !place || (place->port <= UINT16_MAX &&
-			  (place->kind != CITADEL__PLACE_KIND__PLACE_KIND_CONNECT ||
-			   place->address.len == 16));
+	return !destination || (destination->port <= UINT16_MAX &&
+				(destination->kind != CITADEL__PLACE_KIND__PLACE_KIND_CONNECT ||
+				 destination->address.len == 16));
 }
 
 bool judge_prepare(struct policy *policy, const Citadel__Question *question,
@@ -131,10 +131,10 @@ Citadel__Verdict judge(struct policy *policy, const Citadel__Question *question,
 	return taints ? TAINT : ALLOW;
 }
 
-static bool has_path(const Citadel__Place *place)
+static bool has_path(const Citadel__Place *destination)
 {
-	return place && (place->kind == CITADEL__PLACE_KIND__PLACE_KIND_DIRECTORY ||
-			 place->kind == CITADEL__PLACE_KIND__PLACE_KIND_SOCKET);
+	return destination && (destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_DIRECTORY ||
+			       destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_SOCKET);
 }
 
 static bool decide(struct policy *policy, const Citadel__Question *question, uint64_t now,

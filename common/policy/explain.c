@@ -201,10 +201,11 @@ static Citadel__Label *names_of(const struct explainer *explainer, ProtobufCBina
 	return label_names(explainer->policy, &label, explainer->arena);
 }
 
-/* "" if the policy has no such anchor. */
-static char *spell_anchor(const struct explainer *explainer, const char *prefix, uint64_t anchor)
+/* "" if the policy names no such file. */
+static char *spell_named_file(const struct explainer *explainer, const char *prefix,
+			      uint64_t named_file)
 {
-	const char *path = index_path(&explainer->policy->index, anchor);
+	const char *path = index_path(&explainer->policy->index, named_file);
 	char *text = path ? arena_alloc(explainer->arena, strlen(prefix) + strlen(path) + 1) : NULL;
 
 	if (!text)
@@ -213,17 +214,19 @@ static char *spell_anchor(const struct explainer *explainer, const char *prefix,
 	return text;
 }
 
-/* A question that comes with no path can still be placed, by the nearest row that names it. */
+/* A question that comes with no path still has a destination: the nearest that a row names. */
 static char *destination_of(const struct explainer *explainer)
 {
-	const Citadel__Place *place = explainer->refusal->question->place;
+	const Citadel__Place *destination = explainer->refusal->question->place;
 
-	if (explainer->refusal->object.len || !place || place->output || !place->n_anchors)
+	if (explainer->refusal->object.len || !destination || destination->output ||
+	    !destination->n_anchors)
 		return advice_destination(explainer->refusal, explainer->arena);
-	return spell_anchor(explainer,
-			    place->kind == CITADEL__PLACE_KIND__PLACE_KIND_SOCKET ? "connect:"
-										  : "directory:",
-			    place->anchors[0]);
+	return spell_named_file(explainer,
+				destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_SOCKET
+					? "connect:"
+					: "directory:",
+				destination->anchors[0]);
 }
 
 static bool state_facts(struct explainer *explainer, struct problem *problem)
@@ -243,7 +246,7 @@ static bool state_facts(struct explainer *explainer, struct problem *problem)
 	explanation->uid = subject->uid;
 	explanation->command = clip(refusal->command, MAX_COMMAND);
 	explanation->object = clip(refusal->object, MAX_OBJECT);
-	explanation->program = spell_anchor(explainer, "", subject->program);
+	explanation->program = spell_named_file(explainer, "", subject->program);
 	explanation->operation = operation_name(refusal->question->operation);
 	explanation->subject_label = names_of(explainer, subject->label);
 	explanation->object_label = names_of(explainer, refusal->question->object);

@@ -55,9 +55,9 @@ void index_add_rule(struct index *index, struct rule_scope scope, struct holder 
 		.ends = until ? until : INT64_MAX,
 		.because = *because ? arena_text(&index->arena, because) : "",
 	};
-	if (scope.place.kind == POLICY_PLACE_CONNECT)
-		add_prefix_length(&index->prefixes[policy_address_is_ipv4(scope.place.where)],
-				  scope.place.prefix);
+	if (scope.destination.kind == POLICY_DESTINATION_CONNECT)
+		add_prefix_length(&index->prefixes[policy_address_is_ipv4(scope.destination.where)],
+				  scope.destination.prefix);
 }
 
 /* The slot that has @id, or the free one where it belongs. */

@@ -14,11 +14,11 @@
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
 /* Where a rule holds. A grant holds ANYWHERE. */
-struct place_key {
+struct destination_key {
 	uint8_t kind;
 	uint8_t prefix;
 	uint16_t port;
-	/* A masked address, or an anchor id. */
+	/* A masked address, or the id of a named file. */
 	uint8_t where[16];
 };
 
@@ -26,7 +26,7 @@ struct place_key {
 struct rule_scope {
 	uint32_t tag;
 	uint32_t power;
-	struct place_key place;
+	struct destination_key destination;
 };
 
 /* Whom a rule is for. `anyone` with no program comes first. */

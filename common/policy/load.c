@@ -12,7 +12,8 @@
 #include "common/policy/tags.h"
 #include "common/rows/syntax.h"
 
-/* These are part of the store's format: see docs/internals/storage.md. */
+/* These are part of the store's format: see docs/internals/storage.md. A `standing` is a token
+ * number. */
 static const char lasting_tables[] =
 	"CREATE TABLE IF NOT EXISTS tags (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);"
 	"CREATE TABLE IF NOT EXISTS labels (id BLOB PRIMARY KEY, tags BLOB NOT NULL UNIQUE,"
@@ -128,14 +129,14 @@ static uint32_t named_tag(struct policy *policy, const char *name, struct proble
 	return tag_declare(policy, name, is_integrity(tag_find(policy, family)), problem);
 }
 
-/* An empty path has the anchor 0. Any other must have a real one, or its rule would be wider. */
-static bool find_anchor(const struct policy_files *files, Citadel__AnchorKind kind,
-			const char *path, uint64_t *anchor, struct problem *problem)
+/* An empty path has the id 0. Any other must have a real one, or its rule would be wider. */
+static bool find_named_file(const struct policy_files *files, Citadel__AnchorKind kind,
+			    const char *path, uint64_t *named_file, struct problem *problem)
 {
 	const struct policy_file *file = *path ? policy_files_find(files, kind, path) : NULL;
 
-	*anchor = file ? file->anchor : 0;
-	if (*path && !*anchor)
+	*named_file = file ? file->id : 0;
+	if (*path && !*named_file)
 		return FAIL(problem, FAILED, "'%.200s' has not been resolved", path);
 	return true;
 }
@@ -151,8 +152,8 @@ static bool load_grant(struct policy *policy, const Citadel__GrantRow *row,
 	};
 
 	if (!rule.tag || !power_from_word(row->privilege, &rule.power, problem) ||
-	    !find_anchor(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
-			 &rule.program, problem))
+	    !find_named_file(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
+			     &rule.program, problem))
 		return false;
 	rule_insert(policy, &rule);
 	if (row->automatic) {
@@ -165,24 +166,26 @@ static bool load_grant(struct policy *policy, const Citadel__GrantRow *row,
 static bool load_exception(struct policy *policy, const Citadel__ExceptionRow *row,
 			   const struct policy_files *files, struct problem *problem)
 {
-	struct policy_place place;
+	struct policy_destination destination;
 	struct rule rule = {
 		.tag = named_tag(policy, row->tag, problem),
 		.power = POWER_EXCEPTION,
-		.place = &place,
+		.destination = &destination,
 		.who = row->who,
 		.until = row->until,
 		.because = row->because,
 	};
 
-	if (!rule.tag || !policy_parse_place(row->place, &place, problem) ||
-	    !find_anchor(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
-			 &rule.program, problem) ||
-	    !find_anchor(
-		    files,
-		    place.kind == POLICY_PLACE_SOCKET ? CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET
-						      : CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY,
-		    place.path_offset ? place.text + place.path_offset : "", &rule.anchor, problem))
+	if (!rule.tag || !policy_parse_destination(row->place, &destination, problem) ||
+	    !find_named_file(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
+			     &rule.program, problem) ||
+	    !find_named_file(files,
+			     destination.kind == POLICY_DESTINATION_SOCKET
+				     ? CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET
+				     : CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY,
+			     destination.path_offset ? destination.text + destination.path_offset
+						     : "",
+			     &rule.named_file, problem))
 		return false;
 	rule_insert(policy, &rule);
 	return true;
@@ -233,13 +236,13 @@ static bool load_conflicts(struct policy *policy, const Citadel__Policy *rows,
 	return true;
 }
 
-static void load_anchors(struct policy *policy, const struct policy_files *files)
+static void load_named_files(struct policy *policy, const struct policy_files *files)
 {
 	for (size_t i = 0; i < files->count; i++) {
 		const struct policy_file *file = &files->files[i];
 
 		if (file->kind != CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH)
-			index_add_file(&policy->index, file->anchor, file->path);
+			index_add_file(&policy->index, file->id, file->path);
 	}
 }
 
@@ -286,7 +289,7 @@ static bool load_rows(struct policy *policy, const Citadel__Policy *rows,
 	    !load_settings(policy, rows, problem) || !load_paths(policy, rows, problem) ||
 	    !load_conflicts(policy, rows, problem))
 		return false;
-	load_anchors(policy, files);
+	load_named_files(policy, files);
 	index->has_families =
 		sql_number(&policy->sql, "SELECT 1 FROM declared WHERE is_family", NULL);
 	index->has_family_conflicts = sql_number(

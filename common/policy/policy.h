@@ -8,7 +8,7 @@
  * It never begins or ends a transaction: whoever keeps the database commits before passing on a
  * label that may be new, and rolls back after a failure.
  *
- * To answer offline: open ":memory:", policy_files_list() and number the anchors from 1,
+ * To answer offline: open ":memory:", policy_files_list() and number the named files from 1,
  * policy_load(), make labels with policy_name_label(), then policy_decide() or policy_explain().
  */
 #ifndef CITADEL_COMMON_POLICY_POLICY_H
@@ -157,7 +157,7 @@ char *policy_spell_privilege(struct policy *policy, const Citadel__Privilege *pr
 
 /* Uses up @token, whose signature has been verified, and gives the caller's next `token`. */
 MUST_CHECK bool policy_present(struct policy *policy, const Citadel__Subject *caller,
-			       const Citadel__Token *token, uint64_t now, uint32_t *standing,
+			       const Citadel__Token *token, uint64_t now, uint32_t *token_number,
 			       struct problem *problem);
 
 /* May @caller make an unlabelled copy of a file that has the label @file? */

@@ -12,7 +12,7 @@
 #include "common/policy/tags.h"
 #include "common/rows/syntax.h"
 
-/* What is being looked for, but for the place. */
+/* What is being looked for, but for the destination. */
 struct search {
 	struct policy *policy;
 	const Citadel__Subject *subject;
@@ -28,41 +28,44 @@ static struct holder holder_of(Citadel__WhoKind kind, uint32_t id, uint64_t prog
 	return (struct holder){ (uint64_t)kind << 32 | id, program };
 }
 
-static struct place_key anchor_key(enum policy_place_kind kind, uint64_t anchor)
+static struct destination_key named_file_key(enum policy_destination_kind kind, uint64_t named_file)
 {
-	struct place_key key = { .kind = kind };
+	struct destination_key key = { .kind = kind };
 
-	memcpy(key.where, &anchor, sizeof(anchor));
+	memcpy(key.where, &named_file, sizeof(named_file));
 	return key;
 }
 
-static struct place_key connect_key(const uint8_t address[16], uint8_t prefix, uint16_t port)
+static struct destination_key connect_key(const uint8_t address[16], uint8_t prefix, uint16_t port)
 {
-	struct place_key key = { .kind = POLICY_PLACE_CONNECT, .prefix = prefix, .port = port };
+	struct destination_key key = { .kind = POLICY_DESTINATION_CONNECT,
+				       .prefix = prefix,
+				       .port = port };
 
 	memcpy(key.where, address, sizeof(key.where));
 	policy_address_mask(key.where, prefix);
 	return key;
 }
 
-static struct place_key key_of_place(const struct rule *rule)
+static struct destination_key key_of_destination(const struct rule *rule)
 {
-	const struct policy_place *place = rule->place;
+	const struct policy_destination *destination = rule->destination;
 
-	if (!place)
-		return (struct place_key){ .kind = POLICY_PLACE_ANYWHERE };
-	if (place->kind == POLICY_PLACE_CONNECT)
-		return connect_key(place->address, place->prefix, place->port);
-	if (place->kind == POLICY_PLACE_ACCEPT)
-		return (struct place_key){ .kind = place->kind, .port = place->port };
-	return anchor_key(place->kind, rule->anchor);
+	if (!destination)
+		return (struct destination_key){ .kind = POLICY_DESTINATION_ANYWHERE };
+	if (destination->kind == POLICY_DESTINATION_CONNECT)
+		return connect_key(destination->address, destination->prefix, destination->port);
+	if (destination->kind == POLICY_DESTINATION_ACCEPT)
+		return (struct destination_key){ .kind = destination->kind,
+						 .port = destination->port };
+	return named_file_key(destination->kind, rule->named_file);
 }
 
 void rule_insert(struct policy *policy, const struct rule *rule)
 {
 	uint32_t id = rule->who->key.len ? signer_declare(policy, rule->who->key, rule->tag)
 					 : rule->who->id;
-	struct rule_scope scope = { rule->tag, rule->power, key_of_place(rule) };
+	struct rule_scope scope = { rule->tag, rule->power, key_of_destination(rule) };
 
 	index_add_rule(&policy->index, scope, holder_of(rule->who->kind, id, rule->program),
 		       rule->until, rule->because);
@@ -121,12 +124,13 @@ static bool holder_after(const struct search *search, struct holder last, struct
 }
 
 /*
- * Walks the place's holders and the subject's in step, each skipping to the other, so that neither
- * many rows nor many groups make it slow. A holder's first row is the one that lasts longest.
+ * Walks the destination's holders and the subject's in step, each skipping to the other, so that
+ * neither many rows nor many groups make it slow. A holder's first row lasts the longest.
  */
-static const struct indexed_rule *find_at(const struct search *search, struct place_key place)
+static const struct indexed_rule *find_at(const struct search *search,
+					  struct destination_key destination)
 {
-	struct rule_scope scope = { search->tag, search->power, place };
+	struct rule_scope scope = { search->tag, search->power, destination };
 	struct holder from = nth_who(search, 0);
 	const struct indexed_rule *rule;
 
@@ -142,67 +146,72 @@ static const struct indexed_rule *find_at(const struct search *search, struct pl
 
 /* Only lengths of the address's own family are tried, so [::]/0 covers no IPv4 address. */
 static const struct indexed_rule *find_connect(const struct search *search,
-					       const Citadel__Place *place)
+					       const Citadel__Place *destination)
 {
-	const uint8_t *address = place->address.data;
+	const uint8_t *address = destination->address.data;
 	const struct prefix_lengths *in_use =
 		&search->policy->index.prefixes[policy_address_is_ipv4(address)];
 	const struct indexed_rule *rule = NULL;
 
 	for (size_t i = 0; !rule && i < in_use->count; i++)
-		rule = find_at(search,
-			       connect_key(address, in_use->lengths[i], (uint16_t)place->port));
+		rule = find_at(search, connect_key(address, in_use->lengths[i],
+						   (uint16_t)destination->port));
 	return rule;
 }
 
-static const struct indexed_rule *
-find_anchored(const struct search *search, enum policy_place_kind kind, const Citadel__Place *place)
+static const struct indexed_rule *find_at_named_files(const struct search *search,
+						      enum policy_destination_kind kind,
+						      const Citadel__Place *destination)
 {
 	const struct indexed_rule *rule = NULL;
 
-	for (size_t i = 0; !rule && i < place->n_anchors; i++)
-		rule = find_at(search, anchor_key(kind, place->anchors[i]));
+	for (size_t i = 0; !rule && i < destination->n_anchors; i++)
+		rule = find_at(search, named_file_key(kind, destination->anchors[i]));
 	return rule;
 }
 
 static const struct indexed_rule *find_named(const struct search *search,
-					     const Citadel__Place *place)
+					     const Citadel__Place *destination)
 {
-	switch (place->kind) {
+	switch (destination->kind) {
 	case CITADEL__PLACE_KIND__PLACE_KIND_CONNECT:
-		return find_connect(search, place);
+		return find_connect(search, destination);
 	case CITADEL__PLACE_KIND__PLACE_KIND_ACCEPT:
-		return find_at(search, (struct place_key){ .kind = POLICY_PLACE_ACCEPT,
-							   .port = (uint16_t)place->port });
+		return find_at(search,
+			       (struct destination_key){ .kind = POLICY_DESTINATION_ACCEPT,
+							 .port = (uint16_t)destination->port });
 	case CITADEL__PLACE_KIND__PLACE_KIND_SOCKET:
-		return find_anchored(search, POLICY_PLACE_SOCKET, place);
+		return find_at_named_files(search, POLICY_DESTINATION_SOCKET, destination);
 	case CITADEL__PLACE_KIND__PLACE_KIND_DIRECTORY:
-		return find_anchored(search, POLICY_PLACE_DIRECTORY, place);
+		return find_at_named_files(search, POLICY_DESTINATION_DIRECTORY, destination);
 	default:
 		return NULL;
 	}
 }
 
 static const struct indexed_rule *find_covering(const struct search *search,
-						const Citadel__Place *place)
+						const Citadel__Place *destination)
 {
-	const struct indexed_rule *rule = place ? find_named(search, place) : NULL;
+	const struct indexed_rule *rule = destination ? find_named(search, destination) : NULL;
 
-	if (!rule && place && place->output)
-		rule = find_at(search, (struct place_key){ .kind = POLICY_PLACE_OUTPUT });
-	return rule ? rule : find_at(search, (struct place_key){ .kind = POLICY_PLACE_ANYWHERE });
+	if (!rule && destination && destination->output)
+		rule = find_at(search,
+			       (struct destination_key){ .kind = POLICY_DESTINATION_OUTPUT });
+	return rule ? rule
+		    : find_at(search,
+			      (struct destination_key){ .kind = POLICY_DESTINATION_ANYWHERE });
 }
 
-static const struct indexed_rule *find(struct search search, const Citadel__Place *place)
+static const struct indexed_rule *find(struct search search, const Citadel__Place *destination)
 {
 	const struct indexed_rule *rule;
 
 	search.signer = signer_for(search.policy, search.subject, search.tag);
-	rule = find_covering(&search, place);
+	rule = find_covering(&search, destination);
 	if (rule)
 		return rule;
 	search.tag = tag_family(search.policy, search.tag);
-	return search.tag ? find_covering(&search, place) : NULL;
+	return search.tag ? find_covering(&search, destination) : NULL;
 }
 
 const struct indexed_rule *rule_find_grant(struct policy *policy, const Citadel__Subject *subject,
@@ -214,7 +223,7 @@ const struct indexed_rule *rule_find_grant(struct policy *policy, const Citadel_
 
 const struct indexed_rule *rule_find_exception(struct policy *policy,
 					       const Citadel__Subject *subject, uint32_t tag,
-					       const Citadel__Place *place, uint64_t now)
+					       const Citadel__Place *destination, uint64_t now)
 {
-	return find((struct search){ policy, subject, tag, POWER_EXCEPTION, now, 0 }, place);
+	return find((struct search){ policy, subject, tag, POWER_EXCEPTION, now, 0 }, destination);
 }

@@ -21,9 +21,9 @@ struct rule {
 	uint32_t tag;
 	enum power power;
 	/* NULL in a grant. */
-	const struct policy_place *place;
-	/* Of the place, if it is a directory or a socket. */
-	uint64_t anchor;
+	const struct policy_destination *destination;
+	/* Of the destination, if it is a directory or a socket. */
+	uint64_t named_file;
 	const Citadel__Who *who;
 	uint64_t program;
 	uint64_t until;
@@ -37,6 +37,6 @@ const struct indexed_rule *rule_find_grant(struct policy *policy, const Citadel_
 					   uint32_t tag, enum power power, uint64_t now);
 const struct indexed_rule *rule_find_exception(struct policy *policy,
 					       const Citadel__Subject *subject, uint32_t tag,
-					       const Citadel__Place *place, uint64_t now);
+					       const Citadel__Place *destination, uint64_t now);
 
 #endif

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
- * Rows for `key:`. A token buys a standing: a number for its key and tag, which the kernel keeps
- * with the process and gives back in each question. So nothing here need know of processes.
+ * Presenting a token. The process gets a token number, which stands for the token's key and tag.
+ * The kernel keeps it with the process and gives it back in each question, so nothing here need
+ * know of processes. The store's table of token numbers is called `standings`.
  */
 #include "common/policy/internal.h"
 #include "common/policy/labels.h"
@@ -27,16 +28,16 @@ static bool check_signer(struct policy *policy, const Citadel__Token *token, uin
  * A used token is forgotten only when its room is needed. A horizon is the latest expiry of one
  * that was forgotten, and keeps those dead if the clock goes back. It never falls.
  *
- * A standing that is new has had no token, so no horizon need apply to it. If the latest is ahead
- * of the clock, that standing and all later ones get their own. This is the way back for the owner.
+ * A new token number has had no token, so no horizon need apply to it. If the latest is ahead of
+ * the clock, that number and all later ones get their own. This is the way back for the owner.
  */
-static uint64_t horizon_of(struct sql *sql, uint32_t standing)
+static uint64_t horizon_of(struct sql *sql, uint32_t token_number)
 {
 	return (uint64_t)sql_number(
 		sql,
 		"SELECT coalesce((SELECT horizon FROM horizons WHERE standing <= ?"
 		" ORDER BY standing DESC), (SELECT horizon FROM spending))",
-		SQL_VALUES(SQL_INT(standing)));
+		SQL_VALUES(SQL_INT(token_number)));
 }
 
 static void forget_up_to(struct sql *sql, uint64_t expires)
@@ -79,7 +80,7 @@ static bool make_room(struct sql *sql, bool is_new, uint64_t now, struct problem
 	return true;
 }
 
-static bool spend(struct sql *sql, const Citadel__Token *token, uint32_t standing, bool is_new,
+static bool spend(struct sql *sql, const Citadel__Token *token, uint32_t token_number, bool is_new,
 		  uint64_t now, struct problem *problem)
 {
 	if (token->expires <= now)
@@ -90,12 +91,13 @@ static bool spend(struct sql *sql, const Citadel__Token *token, uint32_t standin
 	if (sql_number(sql, "SELECT 1 FROM spent WHERE expires = ? AND id = ?",
 		       SQL_VALUES(SQL_INT(token->expires), KEY(token->id))))
 		return FAIL(problem, REFUSED, "the token has been used");
-	if (!is_new && token->expires <= horizon_of(sql, standing))
+	if (!is_new && token->expires <= horizon_of(sql, token_number))
 		return clock_was_ahead(problem);
 	if (!make_room(sql, is_new, now, problem))
 		return false;
-	if (is_new && horizon_of(sql, standing) > now)
-		sql_run(sql, "INSERT INTO horizons VALUES (?, 0)", SQL_VALUES(SQL_INT(standing)));
+	if (is_new && horizon_of(sql, token_number) > now)
+		sql_run(sql, "INSERT INTO horizons VALUES (?, 0)",
+			SQL_VALUES(SQL_INT(token_number)));
 	sql_run(sql, "INSERT INTO spent VALUES (?, ?)",
 		SQL_VALUES(SQL_INT(token->expires), KEY(token->id)));
 	sql_run(sql,
@@ -104,18 +106,19 @@ static bool spend(struct sql *sql, const Citadel__Token *token, uint32_t standin
 	return true;
 }
 
-static bool find_standing(struct sql *sql, const Citadel__Token *token, uint32_t tag,
-			  uint32_t *standing, bool *is_new, struct problem *problem)
+static bool find_token_number(struct sql *sql, const Citadel__Token *token, uint32_t tag,
+			      uint32_t *token_number, bool *is_new, struct problem *problem)
 {
 	*is_new = sql_number(sql,
 			     "INSERT OR IGNORE INTO standings (key, tag) VALUES (?, ?) RETURNING 1",
 			     SQL_VALUES(KEY(token->signer), SQL_INT(tag)));
-	*standing = (uint32_t)sql_number(sql, "SELECT id FROM standings WHERE key = ? AND tag = ?",
-					 SQL_VALUES(KEY(token->signer), SQL_INT(tag)));
-	return *standing <= POLICY_MAX_STANDINGS ||
+	*token_number =
+		(uint32_t)sql_number(sql, "SELECT id FROM standings WHERE key = ? AND tag = ?",
+				     SQL_VALUES(KEY(token->signer), SQL_INT(tag)));
+	return *token_number <= POLICY_MAX_TOKEN_NUMBERS ||
 	       FAIL(problem, LIMIT,
 		    "tokens have named %d pairs of a key and a tag, which is the limit",
-		    POLICY_MAX_STANDINGS);
+		    POLICY_MAX_TOKEN_NUMBERS);
 }
 
 static bool check_presenter(struct policy *policy, const Citadel__Subject *caller,
@@ -132,15 +135,15 @@ static bool check_presenter(struct policy *policy, const Citadel__Subject *calle
 }
 
 bool policy_present(struct policy *policy, const Citadel__Subject *caller,
-		    const Citadel__Token *token, uint64_t now, uint32_t *standing,
+		    const Citadel__Token *token, uint64_t now, uint32_t *token_number,
 		    struct problem *problem)
 {
 	uint32_t tag = tag_find(policy, token->tag);
 	bool is_new = false;
 	bool ok = check_presenter(policy, caller, problem) &&
 		  check_signer(policy, token, tag, problem) &&
-		  find_standing(&policy->sql, token, tag, standing, &is_new, problem) &&
-		  spend(&policy->sql, token, *standing, is_new, now, problem);
+		  find_token_number(&policy->sql, token, tag, token_number, &is_new, problem) &&
+		  spend(&policy->sql, token, *token_number, is_new, now, problem);
 
 	return sql_succeeded(&policy->sql, problem) && ok;
 }

@@ -201,7 +201,7 @@ static bool check_exception(struct checker *checker, const Citadel__ExceptionRow
 {
 	const char *kind = kind_of(checker, row->tag);
 	struct problem *problem = checker->problem;
-	struct policy_place place;
+	struct policy_destination destination;
 
 	*summary = SUMMARY(row, row->tag, row->place);
 	if (!kind)
@@ -209,8 +209,8 @@ static bool check_exception(struct checker *checker, const Citadel__ExceptionRow
 	if (strcmp(kind, wanted) != 0)
 		return FAIL(problem, INVALID, "%s are for %s tags, and the kind of '%s' is %s",
 			    table, wanted, row->tag, kind);
-	return policy_parse_place(row->place, &place, problem) &&
-	       check_spelling(row->place, place.text, problem) &&
+	return policy_parse_destination(row->place, &destination, problem) &&
+	       check_spelling(row->place, destination.text, problem) &&
 	       check_holder(row->who, row->program, row->until, summary, problem);
 }
 

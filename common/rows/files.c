@@ -24,20 +24,20 @@ static void add(struct policy_files *list, Citadel__AnchorKind kind, const char 
 static bool add_exceptions(struct policy_files *list, Citadel__ExceptionRow *const *rows,
 			   size_t count, struct problem *problem)
 {
-	struct policy_place place;
+	struct policy_destination destination;
 
 	for (size_t i = 0; i < count; i++) {
 		const Citadel__ExceptionRow *row = rows[i];
 
-		if (!policy_parse_place(row->place, &place, problem))
+		if (!policy_parse_destination(row->place, &destination, problem))
 			return false;
 		add(list, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program, row->line);
-		if (place.kind == POLICY_PLACE_DIRECTORY)
+		if (destination.kind == POLICY_DESTINATION_DIRECTORY)
 			add(list, CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY,
-			    row->place + place.path_offset, row->line);
-		if (place.kind == POLICY_PLACE_SOCKET)
+			    row->place + destination.path_offset, row->line);
+		if (destination.kind == POLICY_DESTINATION_SOCKET)
 			add(list, CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET,
-			    row->place + place.path_offset, row->line);
+			    row->place + destination.path_offset, row->line);
 	}
 	return true;
 }

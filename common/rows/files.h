@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What a policy names in the file system. The kernel knows each of these as an anchor. */
+/* Named files: the programs, directories, sockets and paths that a policy's rows name. */
 #ifndef CITADEL_COMMON_ROWS_FILES_H
 #define CITADEL_COMMON_ROWS_FILES_H
 
@@ -14,7 +14,7 @@ struct policy_file {
 	/* Points into the rows. */
 	const char *path;
 	/* The id by which questions name it. The caller fills it in, before policy_load(). */
-	uint64_t anchor;
+	uint64_t id;
 };
 
 /* Each kind and path once, sorted by kind and then path. */

@@ -8,7 +8,7 @@
 #define POLICY_MAX_LABEL_TAGS 64
 
 #define POLICY_MAX_PATH 4095
-#define POLICY_MAX_PLACE (POLICY_MAX_PATH + sizeof("directory:") - 1)
+#define POLICY_MAX_DESTINATION (POLICY_MAX_PATH + sizeof("directory:") - 1)
 #define POLICY_MAX_BECAUSE 1024
 #define POLICY_MAX_WHO_NAME 256
 /* The last second of the year 9999. */
@@ -19,7 +19,7 @@
 
 /* In all the tables of one policy together. */
 #define POLICY_MAX_ROWS 500000
-/* Distinct programs, directories, sockets and paths: the kernel's limit on anchors. */
+/* Distinct programs, directories, sockets and paths: the kernel's limit on named files. */
 #define POLICY_MAX_FILES 262144
 /* The kernel leaves out sockets beyond these, and their rows would never match. */
 #define POLICY_MAX_SOCKETS 4096
@@ -46,6 +46,6 @@
 /* How far ahead a token may expire; used tokens remembered; pairs of a key and a tag, ever. */
 #define POLICY_MAX_TOKEN_SECONDS (31 * 24 * 3600)
 #define POLICY_MAX_SPENT_TOKENS (1 << 18)
-#define POLICY_MAX_STANDINGS (1 << 20)
+#define POLICY_MAX_TOKEN_NUMBERS (1 << 20)
 
 #endif

@@ -138,45 +138,47 @@ static char *put_number(char *end, char before, uint16_t number)
 	return end;
 }
 
-static char *put_network(char *end, const struct policy_place *place)
+static char *put_network(char *end, const struct policy_destination *destination)
 {
-	bool ipv4 = policy_address_is_ipv4(place->address);
+	bool ipv4 = policy_address_is_ipv4(destination->address);
 
 	if (ipv4) {
 		for (int i = 0; i < 4; i++)
-			end = put_number(end, i ? '.' : ':', place->address[IPV4_OFFSET + i]);
+			end = put_number(end, i ? '.' : ':', destination->address[IPV4_OFFSET + i]);
 	} else {
 		end = stpcpy(end, ":[");
-		inet_ntop(AF_INET6, place->address, end, INET6_ADDRSTRLEN);
+		inet_ntop(AF_INET6, destination->address, end, INET6_ADDRSTRLEN);
 		end = stpcpy(end + strlen(end), "]");
 	}
-	if (place->prefix < 128)
-		end = put_number(end, '/', place->prefix - (ipv4 ? IPV4_PREFIX : 0));
+	if (destination->prefix < 128)
+		end = put_number(end, '/', destination->prefix - (ipv4 ? IPV4_PREFIX : 0));
 	return end;
 }
 
-void policy_spell_endpoint(struct policy_place *place)
+void policy_spell_endpoint(struct policy_destination *destination)
 {
-	char *end = place->kind == POLICY_PLACE_ACCEPT
-			    ? stpcpy(place->text, "accept")
-			    : put_network(stpcpy(place->text, "connect"), place);
+	char *end = destination->kind == POLICY_DESTINATION_ACCEPT
+			    ? stpcpy(destination->text, "accept")
+			    : put_network(stpcpy(destination->text, "connect"), destination);
 
-	*put_number(end, ':', place->port) = '\0';
+	*put_number(end, ':', destination->port) = '\0';
 }
 
-static bool parse_port(const char *text, struct policy_place *place, struct problem *problem)
+static bool parse_port(const char *text, struct policy_destination *destination,
+		       struct problem *problem)
 {
 	uint32_t port;
 
 	if (!text_to_number(text + strspn(text, SPACES), UINT16_MAX, &port) || !port)
 		return FAIL(problem, INVALID, "the port '%.40s' is not a number from 1 to 65535",
 			    text);
-	place->port = (uint16_t)port;
+	destination->port = (uint16_t)port;
 	return true;
 }
 
 /* ADDRESS[/PREFIX]. Cuts up @text. */
-static bool parse_network(char *text, struct policy_place *place, struct problem *problem)
+static bool parse_network(char *text, struct policy_destination *destination,
+			  struct problem *problem)
 {
 	char *address = strsep(&text, "/");
 	size_t length = strlen(address);
@@ -188,9 +190,9 @@ static bool parse_network(char *text, struct policy_place *place, struct problem
 		address[length - 1] = '\0';
 		address++;
 	}
-	memcpy(place->address, ipv4_mapped, sizeof(ipv4_mapped));
+	memcpy(destination->address, ipv4_mapped, sizeof(ipv4_mapped));
 	if (inet_pton(ipv6 ? AF_INET6 : AF_INET, address,
-		      place->address + (ipv6 ? 0 : IPV4_OFFSET)) != 1)
+		      destination->address + (ipv6 ? 0 : IPV4_OFFSET)) != 1)
 		return FAIL(
 			problem, INVALID,
 			"'%.100s' is not an address such as 192.0.2.1 or [2001:db8::1]; host names are not looked up",
@@ -198,12 +200,13 @@ static bool parse_network(char *text, struct policy_place *place, struct problem
 	if (text && !text_to_number(text, width, &prefix))
 		return FAIL(problem, INVALID, "the prefix '%.40s' is not a number from 0 to %u",
 			    text, width);
-	place->prefix = (uint8_t)(128 - width + prefix);
+	destination->prefix = (uint8_t)(128 - width + prefix);
 	return true;
 }
 
 /* ADDRESS[/PREFIX]:PORT. Cuts up @text. */
-static bool parse_connect(char *text, struct policy_place *place, struct problem *problem)
+static bool parse_connect(char *text, struct policy_destination *destination,
+			  struct problem *problem)
 {
 	char *colon = strrchr(text, ':');
 	uint8_t written[16];
@@ -214,56 +217,58 @@ static bool parse_connect(char *text, struct policy_place *place, struct problem
 			"'connect:%.100s' has no port; write connect:ADDRESS:PORT or connect:/SOCKET",
 			text);
 	*colon = '\0';
-	if (!parse_network(text, place, problem) || !parse_port(colon + 1, place, problem))
+	if (!parse_network(text, destination, problem) ||
+	    !parse_port(colon + 1, destination, problem))
 		return false;
-	memcpy(written, place->address, sizeof(written));
-	policy_address_mask(place->address, place->prefix);
-	policy_spell_endpoint(place);
+	memcpy(written, destination->address, sizeof(written));
+	policy_address_mask(destination->address, destination->prefix);
+	policy_spell_endpoint(destination);
 	/* Rounding down would release to more than the writer may have meant. */
-	if (memcmp(written, place->address, sizeof(written)) != 0)
+	if (memcmp(written, destination->address, sizeof(written)) != 0)
 		return FAIL(problem, INVALID,
 			    "the address has bits set beyond its prefix; did you mean '%.100s'?",
-			    place->text);
+			    destination->text);
 	return true;
 }
 
-static bool parse_file(const char *word, const char *text, struct policy_place *place,
+static bool parse_file(const char *word, const char *text, struct policy_destination *destination,
 		       struct problem *problem)
 {
-	place->path_offset = (size_t)snprintf(place->text, sizeof(place->text), "%s:", word);
-	return policy_parse_path(text, place->text + place->path_offset, problem);
+	destination->path_offset =
+		(size_t)snprintf(destination->text, sizeof(destination->text), "%s:", word);
+	return policy_parse_path(text, destination->text + destination->path_offset, problem);
 }
 
-static bool parse_after_word(const char *word, char *rest, struct policy_place *place,
+static bool parse_after_word(const char *word, char *rest, struct policy_destination *destination,
 			     struct problem *problem)
 {
 	rest += strspn(rest, SPACES);
-	if (place->kind == POLICY_PLACE_CONNECT && rest[0] == '/')
-		place->kind = POLICY_PLACE_SOCKET;
-	if (place->kind == POLICY_PLACE_CONNECT)
-		return parse_connect(rest, place, problem);
-	if (place->kind != POLICY_PLACE_ACCEPT)
-		return parse_file(word, rest, place, problem);
-	if (!parse_port(rest, place, problem))
+	if (destination->kind == POLICY_DESTINATION_CONNECT && rest[0] == '/')
+		destination->kind = POLICY_DESTINATION_SOCKET;
+	if (destination->kind == POLICY_DESTINATION_CONNECT)
+		return parse_connect(rest, destination, problem);
+	if (destination->kind != POLICY_DESTINATION_ACCEPT)
+		return parse_file(word, rest, destination, problem);
+	if (!parse_port(rest, destination, problem))
 		return false;
-	policy_spell_endpoint(place);
+	policy_spell_endpoint(destination);
 	return true;
 }
 
-static const struct place_form {
+static const struct destination_form {
 	const char *word;
-	enum policy_place_kind kind;
+	enum policy_destination_kind kind;
 	/* What follows the word, for messages. */
 	const char *rest;
 } forms[] = {
-	{ "connect", POLICY_PLACE_CONNECT, ":ADDRESS:PORT" },
-	{ "accept", POLICY_PLACE_ACCEPT, ":PORT" },
-	{ "directory", POLICY_PLACE_DIRECTORY, ":PATH" },
-	{ "output", POLICY_PLACE_OUTPUT, "" },
-	{ "anywhere", POLICY_PLACE_ANYWHERE, "" },
+	{ "connect", POLICY_DESTINATION_CONNECT, ":ADDRESS:PORT" },
+	{ "accept", POLICY_DESTINATION_ACCEPT, ":PORT" },
+	{ "directory", POLICY_DESTINATION_DIRECTORY, ":PATH" },
+	{ "output", POLICY_DESTINATION_OUTPUT, "" },
+	{ "anywhere", POLICY_DESTINATION_ANYWHERE, "" },
 };
 
-static const struct place_form *find_form(const char *word, struct problem *problem)
+static const struct destination_form *find_form(const char *word, struct problem *problem)
 {
 	struct text_nearest nearest = { .word = word };
 
@@ -284,13 +289,14 @@ static const struct place_form *find_form(const char *word, struct problem *prob
 	return NULL;
 }
 
-bool policy_parse_place(const char *text, struct policy_place *place, struct problem *problem)
+bool policy_parse_destination(const char *text, struct policy_destination *destination,
+			      struct problem *problem)
 {
-	char word[POLICY_MAX_PLACE + 1];
-	const struct place_form *form;
+	char word[POLICY_MAX_DESTINATION + 1];
+	const struct destination_form *form;
 	char *rest = word;
 
-	if (!copy_trimmed("the destination or source", text, word, POLICY_MAX_PLACE, problem))
+	if (!copy_trimmed("the destination or source", text, word, POLICY_MAX_DESTINATION, problem))
 		return false;
 	strsep(&rest, ":");
 	for (size_t length = strlen(word); length && word[length - 1] == ' '; length--)
@@ -301,9 +307,9 @@ bool policy_parse_place(const char *text, struct policy_place *place, struct pro
 	if (!rest != !*form->rest)
 		return FAIL(problem, INVALID, "'%.200s' should have the form %s%s", text,
 			    form->word, form->rest);
-	*place = (struct policy_place){ .kind = form->kind };
+	*destination = (struct policy_destination){ .kind = form->kind };
 	if (rest)
-		return parse_after_word(form->word, rest, place, problem);
-	(void)snprintf(place->text, sizeof(place->text), "%s", form->word);
+		return parse_after_word(form->word, rest, destination, problem);
+	(void)snprintf(destination->text, sizeof(destination->text), "%s", form->word);
 	return true;
 }

@@ -9,25 +9,25 @@
 #include "common/rows/limits.h"
 #include "common/util/problem.h"
 
-enum policy_place_kind {
-	POLICY_PLACE_ANYWHERE,
-	POLICY_PLACE_OUTPUT,
-	POLICY_PLACE_CONNECT,
-	POLICY_PLACE_ACCEPT,
-	POLICY_PLACE_SOCKET,
-	POLICY_PLACE_DIRECTORY,
+enum policy_destination_kind {
+	POLICY_DESTINATION_ANYWHERE,
+	POLICY_DESTINATION_OUTPUT,
+	POLICY_DESTINATION_CONNECT,
+	POLICY_DESTINATION_ACCEPT,
+	POLICY_DESTINATION_SOCKET,
+	POLICY_DESTINATION_DIRECTORY,
 };
 
 /* A destination or a source. */
-struct policy_place {
-	enum policy_place_kind kind;
+struct policy_destination {
+	enum policy_destination_kind kind;
 	/* CONNECT. IPv4 is mapped into IPv6, and @prefix counts out of 128 bits for both. */
 	uint8_t address[16];
 	uint8_t prefix;
 	/* CONNECT and ACCEPT. */
 	uint16_t port;
 	/* The canonical spelling. For SOCKET and DIRECTORY the path starts at @path_offset. */
-	char text[POLICY_MAX_PLACE + 1];
+	char text[POLICY_MAX_DESTINATION + 1];
 	size_t path_offset;
 };
 
@@ -49,11 +49,11 @@ MUST_CHECK bool policy_family_of(const char *name, char family[POLICY_MAX_TAG_NA
 MUST_CHECK bool policy_parse_path(const char *text, char path[POLICY_MAX_PATH + 1],
 				  struct problem *problem);
 
-MUST_CHECK bool policy_parse_place(const char *text, struct policy_place *place,
-				   struct problem *problem);
+MUST_CHECK bool policy_parse_destination(const char *text, struct policy_destination *destination,
+					 struct problem *problem);
 
-/* Writes @place's text from its other fields. It must be a CONNECT or an ACCEPT. */
-void policy_spell_endpoint(struct policy_place *place);
+/* Writes @destination's text from its other fields. It must be a CONNECT or an ACCEPT. */
+void policy_spell_endpoint(struct policy_destination *destination);
 
 bool policy_address_is_ipv4(const uint8_t address[16]);
 

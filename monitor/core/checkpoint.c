@@ -6,23 +6,24 @@
 
 #include "monitor/host/diagnostics.h"
 
-#define MEMENTO_FORMAT 1
+#define CHECKPOINT_FORMAT 1
 
-_Static_assert(sizeof(struct memento) == 88, "it is sent as it lies, so it must have no padding");
+_Static_assert(sizeof(struct checkpoint) == 88,
+	       "it is sent as it lies, so it must have no padding");
 
-/* Turns a memento into the form that the kernel keeps, which is little-endian, or back. */
-static struct memento convert(struct memento memento)
+/* Turns a checkpoint into the form that the kernel keeps, which is little-endian, or back. */
+static struct checkpoint convert(struct checkpoint checkpoint)
 {
-	memento.format = htole64(memento.format);
-	memento.store.version = htole64(memento.store.version);
-	memento.log.version = htole64(memento.log.version);
-	return memento;
+	checkpoint.format = htole64(checkpoint.format);
+	checkpoint.store.version = htole64(checkpoint.store.version);
+	checkpoint.log.version = htole64(checkpoint.log.version);
+	return checkpoint;
 }
 
 bool monitor_receive_checkpoint(struct monitor *monitor)
 {
 	SCOPED_ARENA arena = { .budget = BATCH_BUDGET };
-	struct memento *memento = &monitor->memento;
+	struct checkpoint *checkpoint = &monitor->checkpoint;
 	Citadel__ToMonitor *batch;
 	ProtobufCBinaryData data;
 
@@ -32,25 +33,26 @@ bool monitor_receive_checkpoint(struct monitor *monitor)
 	    batch->records[0]->record_case != CITADEL__KERNEL_RECORD__RECORD_MEMENTO)
 		DIE("the kernel sent a frame that is malformed or out of turn");
 	data = batch->records[0]->memento->data;
-	if (data.len == sizeof(*memento))
-		*memento = convert(*(struct memento *)memcpy(memento, data.data, data.len));
-	if (data.len && memento->format != MEMENTO_FORMAT)
+	if (data.len == sizeof(*checkpoint))
+		*checkpoint =
+			convert(*(struct checkpoint *)memcpy(checkpoint, data.data, data.len));
+	if (data.len && checkpoint->format != CHECKPOINT_FORMAT)
 		DIE("a newer monitor has run in this boot; start that one, or reboot");
 	return true;
 }
 
-void monitor_send_memento(struct monitor *monitor)
+void monitor_send_checkpoint(struct monitor *monitor)
 {
 	Citadel__Memento record = CITADEL__MEMENTO__INIT;
 	struct head *head = &monitor->store.journal.head;
-	struct memento memento;
+	struct checkpoint checkpoint;
 
 	journal_note_log(&monitor->store.journal, writer_written(&monitor->audit.writer));
-	memento = (struct memento){ MEMENTO_FORMAT, head->latest, head->log };
-	if (memcmp(&memento, &monitor->memento, sizeof(memento)) == 0)
+	checkpoint = (struct checkpoint){ CHECKPOINT_FORMAT, head->latest, head->log };
+	if (memcmp(&checkpoint, &monitor->checkpoint, sizeof(checkpoint)) == 0)
 		return;
-	monitor->memento = memento;
-	memento = convert(memento);
-	record.data = (ProtobufCBinaryData){ sizeof(memento), (uint8_t *)&memento };
+	monitor->checkpoint = checkpoint;
+	checkpoint = convert(checkpoint);
+	record.data = (ProtobufCBinaryData){ sizeof(checkpoint), (uint8_t *)&checkpoint };
 	LINK_SEND(&monitor->link, MEMENTO, .memento = &record);
 }

@@ -13,6 +13,6 @@
 MUST_CHECK bool monitor_receive_checkpoint(struct monitor *monitor);
 
 /* Queues one, if the store or the log has moved on. */
-void monitor_send_memento(struct monitor *monitor);
+void monitor_send_checkpoint(struct monitor *monitor);
 
 #endif

@@ -10,8 +10,8 @@
 /* Ahead of the reply, so that nobody is told of a change that could still be taken back. */
 static bool tell_kernel(struct monitor *monitor)
 {
-	if (store_version(&monitor->store) != monitor->memento.store.version)
-		monitor_send_memento(monitor);
+	if (store_version(&monitor->store) != monitor->checkpoint.store.version)
+		monitor_send_checkpoint(monitor);
 	return true;
 }
 
@@ -41,7 +41,7 @@ bool monitor_commit_act(struct monitor *monitor, Citadel__LogKind kind, struct p
 	if (!audit_record_act(&monitor->audit, kind, text, state, now, problem))
 		return FAIL(problem, FAILED, "%.700s; nothing was changed", problem->cause);
 	/* The heads then vouch for the record as they do for the act. */
-	monitor_send_memento(monitor);
+	monitor_send_checkpoint(monitor);
 	if (monitor_commit_owners(monitor, problem))
 		return true;
 	audit_retract(&monitor->audit, problem->cause, now);

@@ -41,7 +41,7 @@ void monitor_send_epoch(struct monitor *monitor, uint64_t now)
 	Citadel__Epoch record = CITADEL__EPOCH__INIT;
 	struct problem problem;
 
-	state_send_anchors(&monitor->sql, &monitor->link);
+	state_send_named_files(&monitor->sql, &monitor->link);
 	if (!sql_succeeded(&monitor->sql, &problem))
 		DIE("%s", problem.cause);
 	record.id = monitor->epoch = epoch_id(&epoch);

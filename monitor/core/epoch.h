@@ -5,7 +5,7 @@
 
 #include "monitor/core/monitor.h"
 
-/* Queues the anchors and an Epoch for the policy in force. */
+/* Queues the named files and an Epoch for the policy in force. */
 void monitor_send_epoch(struct monitor *monitor, uint64_t now);
 
 /* Queues a Lease, after a new epoch if one is due. */

@@ -30,7 +30,7 @@ struct repair {
 };
 
 /* What the kernel keeps for the next monitor of this boot. */
-struct memento {
+struct checkpoint {
 	uint64_t format;
 	struct mark store;
 	struct mark log;
@@ -58,7 +58,7 @@ struct monitor {
 	struct exchange exchanges[MAX_HELD];
 	size_t held;
 	/* As the kernel has it. */
-	struct memento memento;
+	struct checkpoint checkpoint;
 };
 
 #endif

@@ -7,7 +7,8 @@
 /* The bundle is kept in pieces that each fit a Result, so a download reads each byte once. */
 #define PIECE_SIZE 32000
 
-/* These are part of the store's format: see docs/internals/storage.md. */
+/* These are part of the store's format: see docs/internals/storage.md. `anchor` is a named file's
+ * id. */
 static const char tables[] =
 	"CREATE TABLE IF NOT EXISTS owner (id INTEGER PRIMARY KEY, key BLOB NOT NULL,"
 	" serial INTEGER NOT NULL);"
@@ -81,7 +82,7 @@ void state_set_bundle(struct sql *sql, ProtobufCBinaryData file, const struct bu
 
 		sql_run(sql, "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)",
 			SQL_VALUES(SQL_INT(i), SQL_INT(named->kind), SQL_TEXT(named->path),
-				   SQL_INT(named->anchor), SQL_INT(found->inode),
+				   SQL_INT(named->id), SQL_INT(found->inode),
 				   SQL_BLOB(found->handle.data, found->handle.len),
 				   SQL_BLOB(found->digest.data, found->digest.len)));
 	}
@@ -144,7 +145,7 @@ static bool read_bundle(struct sql *sql, size_t size, struct bundle *bundle,
 	       bundle_open(bundle, file, NULL, problem);
 }
 
-static void read_anchors(struct sql *sql, struct policy_files *files)
+static void read_file_ids(struct sql *sql, struct policy_files *files)
 {
 	SCOPED_ROW *row = sql_query(sql, "SELECT kind, path, anchor FROM files", NULL);
 
@@ -153,7 +154,7 @@ static void read_anchors(struct sql *sql, struct policy_files *files)
 			policy_files_find(files, sqlite3_column_int(row, 0), sql_text(sql, row, 1));
 
 		if (file)
-			file->anchor = (uint64_t)sqlite3_column_int64(row, 2);
+			file->id = (uint64_t)sqlite3_column_int64(row, 2);
 	}
 }
 
@@ -168,31 +169,31 @@ bool state_load_policy(struct sql *sql, struct policy *policy, struct problem *p
 	if (!read_bundle(sql, state.size, &bundle, problem) ||
 	    !policy_files_list(bundle.rows, &files, problem))
 		return false;
-	read_anchors(sql, &files);
+	read_file_ids(sql, &files);
 	return sql_succeeded(sql, problem) && policy_load(policy, bundle.rows, &files, problem);
 }
 
-void state_send_anchors(struct sql *sql, struct link *link)
+void state_send_named_files(struct sql *sql, struct link *link)
 {
-	/* Two spellings of one file are one anchor. */
+	/* Two spellings of one file have one id. */
 	SCOPED_ROW *row = sql_query(
 		sql, "SELECT anchor, kind, path, inode, handle, digest FROM files GROUP BY anchor",
 		NULL);
 
 	for (bool more = row; more; more = sql_next(sql, row)) {
-		Citadel__Anchor anchor = CITADEL__ANCHOR__INIT;
+		Citadel__Anchor named_file = CITADEL__ANCHOR__INIT;
 		Citadel__FileId file = CITADEL__FILE_ID__INIT;
 
-		anchor.id = (uint64_t)sqlite3_column_int64(row, 0);
-		anchor.kind = sqlite3_column_int(row, 1);
+		named_file.id = (uint64_t)sqlite3_column_int64(row, 0);
+		named_file.kind = sqlite3_column_int(row, 1);
 		file.inode = (uint64_t)sqlite3_column_int64(row, 3);
 		file.handle = sql_bytes(row, 4);
-		anchor.digest = sql_bytes(row, 5);
-		if (anchor.kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET)
-			anchor.path = sql_bytes(row, 2);
+		named_file.digest = sql_bytes(row, 5);
+		if (named_file.kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET)
+			named_file.path = sql_bytes(row, 2);
 		else
-			anchor.file = &file;
-		LINK_SEND(link, ANCHOR, .anchor = &anchor);
+			named_file.file = &file;
+		LINK_SEND(link, ANCHOR, .anchor = &named_file);
 	}
 }
 
@@ -206,19 +207,19 @@ Citadel__Errand *state_file_from(struct sql *sql, uint32_t from, bool paths_only
 		" WHERE position >= ? AND kind != ? AND (kind = ? OR NOT ?) ORDER BY position",
 		SQL_VALUES(SQL_INT(from), SQL_INT(CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET),
 			   SQL_INT(CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH), SQL_INT(paths_only)));
-	Citadel__Errand *errand = arena_message(arena, &citadel__errand__descriptor);
+	Citadel__Errand *instruction = arena_message(arena, &citadel__errand__descriptor);
 	Citadel__FileId *file = arena_message(arena, &citadel__file_id__descriptor);
 
-	if (!row || !errand || !file)
+	if (!row || !instruction || !file)
 		return NULL;
-	errand->kind = CITADEL__ERRAND_KIND__ERRAND_KIND_LABEL;
-	errand->index = (uint32_t)sqlite3_column_int64(row, 0);
-	errand->path = arena_copy(arena, sql_bytes(row, 1));
-	errand->anchor = sqlite3_column_int(row, 4);
+	instruction->kind = CITADEL__ERRAND_KIND__ERRAND_KIND_LABEL;
+	instruction->index = (uint32_t)sqlite3_column_int64(row, 0);
+	instruction->path = arena_copy(arena, sql_bytes(row, 1));
+	instruction->anchor = sqlite3_column_int(row, 4);
 	/* Files are in order of kind, and the paths come last. */
-	errand->last = paths_only && sqlite3_column_int(row, 5);
-	errand->file = file;
+	instruction->last = paths_only && sqlite3_column_int(row, 5);
+	instruction->file = file;
 	file->inode = (uint64_t)sqlite3_column_int64(row, 2);
 	file->handle = arena_copy(arena, sql_bytes(row, 3));
-	return errand;
+	return instruction;
 }

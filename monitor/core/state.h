@@ -58,9 +58,9 @@ ProtobufCBinaryData state_read_piece(struct sql *sql, uint64_t offset, struct ar
 /* Loads the bundle in force, if there is one, into @policy. */
 MUST_CHECK bool state_load_policy(struct sql *sql, struct policy *policy, struct problem *problem);
 
-void state_send_anchors(struct sql *sql, struct link *link);
+void state_send_named_files(struct sql *sql, struct link *link);
 
-/* The errand for the first file whose index is at least @from, or NULL if there is none. */
+/* The instruction for the first file whose index is at least @from, or NULL if there is none. */
 Citadel__Errand *state_file_from(struct sql *sql, uint32_t from, bool paths_only,
 				 struct arena *arena);
 

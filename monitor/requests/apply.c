@@ -53,8 +53,8 @@ static void hash_field(crypto_hash_sha256_state *state, const void *data, size_t
 		crypto_hash_sha256_update(state, data, size);
 }
 
-/* Of the kind and fields of the Anchor, so not of how a file's path was spelt. */
-static uint64_t anchor_id(const struct policy_file *file, const struct identity *identity)
+/* A hash of what the kernel will be told of the file, and so not of how its path was spelt. */
+static uint64_t named_file_id(const struct policy_file *file, const struct identity *identity)
 {
 	bool socket = file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET;
 	uint64_t numbers[] = { htole64(file->kind), htole64(identity->inode) };
@@ -132,7 +132,7 @@ static bool commit(struct monitor *monitor, struct problem *problem)
 	bool committed = false;
 
 	for (size_t i = 0; i < files->count; i++)
-		files->files[i].anchor = anchor_id(&files->files[i], &staging->identities[i]);
+		files->files[i].id = named_file_id(&files->files[i], &staging->identities[i]);
 	state_set_bundle(&monitor->sql, staging->file, &staging->bundle, files,
 			 staging->identities);
 	if (sql_succeeded(&monitor->sql, problem) &&
@@ -148,11 +148,12 @@ static bool commit(struct monitor *monitor, struct problem *problem)
 /* Sends the kernel to the next path, if there is one. Either way the result is the status. */
 static bool label_from(struct monitor *monitor, struct exchange *exchange, uint32_t index)
 {
-	Citadel__Errand *errand = state_file_from(&monitor->sql, index, true, &exchange->arena);
+	Citadel__Errand *instruction =
+		state_file_from(&monitor->sql, index, true, &exchange->arena);
 
-	exchange->reply.errand = errand;
-	monitor->labelling.active = errand;
-	monitor->labelling.index = errand ? errand->index : 0;
+	exchange->reply.errand = instruction;
+	monitor->labelling.active = instruction;
+	monitor->labelling.index = instruction ? instruction->index : 0;
 	return handle_status(monitor, exchange);
 }
 
@@ -179,16 +180,17 @@ static bool take_labelled(struct monitor *monitor, struct exchange *exchange)
 
 static bool ask_to_resolve(const struct staging *staging, struct exchange *exchange)
 {
-	Citadel__Errand *errand = arena_message(&exchange->arena, &citadel__errand__descriptor);
+	Citadel__Errand *instruction =
+		arena_message(&exchange->arena, &citadel__errand__descriptor);
 	const struct policy_file *file = &staging->files.files[staging->resolving];
 
 	if (!arena_succeeded(&exchange->arena, &exchange->problem))
 		return false;
-	errand->kind = CITADEL__ERRAND_KIND__ERRAND_KIND_RESOLVE;
-	errand->index = (uint32_t)staging->resolving;
-	errand->path = (ProtobufCBinaryData){ strlen(file->path), (uint8_t *)file->path };
-	errand->anchor = file->kind;
-	exchange->reply.errand = errand;
+	instruction->kind = CITADEL__ERRAND_KIND__ERRAND_KIND_RESOLVE;
+	instruction->index = (uint32_t)staging->resolving;
+	instruction->path = (ProtobufCBinaryData){ strlen(file->path), (uint8_t *)file->path };
+	instruction->anchor = file->kind;
+	exchange->reply.errand = instruction;
 	return true;
 }
 
@@ -230,15 +232,15 @@ static bool step_before_commit(struct monitor *monitor, struct exchange *exchang
 static bool transition(struct monitor *monitor, struct exchange *exchange)
 {
 	const Citadel__Relay *relay = exchange->relay;
-	const Citadel__Errand *errand =
+	const Citadel__Errand *instruction =
 		state_file_from(&monitor->sql, relay->index, true, &exchange->arena);
 
 	exchange->reply.descend = true;
 	if (!check_undamaged(exchange))
 		return false;
-	if (!errand || !arena_succeeded(&exchange->arena, &exchange->problem))
+	if (!instruction || !arena_succeeded(&exchange->arena, &exchange->problem))
 		return FAIL(&exchange->problem, LIMIT, "out of memory");
-	if (!policy_transition(monitor->policy, (const char *)errand->path.data, relay->object,
+	if (!policy_transition(monitor->policy, (const char *)instruction->path.data, relay->object,
 			       &exchange->label, &exchange->problem))
 		return false;
 	grant_label(exchange);

@@ -188,7 +188,7 @@ void monitor_send_held(struct monitor *monitor)
 	link_flush(&monitor->link);
 	recorded = audit_sync(&monitor->audit, monitor->exchanges[0].now, &problem);
 	/* So that no later monitor of this boot takes a log without these records for whole. */
-	monitor_send_memento(monitor);
+	monitor_send_checkpoint(monitor);
 	for (size_t i = 0; i < monitor->held; i++) {
 		struct exchange *exchange = &monitor->exchanges[i];
 

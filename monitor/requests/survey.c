@@ -15,24 +15,24 @@ bool handle_survey(struct monitor *monitor, struct exchange *exchange)
 	Citadel__Surveyed *surveyed = arena_message(arena, &citadel__surveyed__descriptor);
 	const Citadel__SurveyCall *call = exchange->call->survey;
 	bool interrupted = false;
-	Citadel__Errand *errand =
+	Citadel__Errand *instruction =
 		call->unfinished
 			? state_unfinished_from(&monitor->sql, call->from, &interrupted, arena)
 			: state_file_from(&monitor->sql, call->from, false, arena);
 
 	if (!arena_succeeded(arena, &exchange->problem))
 		return false;
-	if (!errand)
+	if (!instruction)
 		return true;
-	surveyed->path = (char *)errand->path.data;
-	surveyed->kind = (char *)kind_name(errand->anchor);
-	surveyed->next = errand->index + 1;
+	surveyed->path = (char *)instruction->path.data;
+	surveyed->kind = (char *)kind_name(instruction->anchor);
+	surveyed->next = instruction->index + 1;
 	surveyed->interrupted = interrupted;
 	exchange->result.result_case = CITADEL__RESULT__RESULT_SURVEYED;
 	exchange->result.surveyed = surveyed;
 	if (call->unfinished)
 		return true;
-	exchange->reply.errand = errand;
+	exchange->reply.errand = instruction;
 	exchange->reply.descend = true;
 	exchange->reply.granted =
 		!relay->damaged && policy_fits_path(monitor->policy, surveyed->path, relay->object);

@@ -14,7 +14,7 @@ struct kernel {
 	uint8_t frame[LINK_MAX_FRAME];
 };
 
-/* Shakes hands, and returns when the monitor has sent its anchors and its epoch. */
+/* Shakes hands, and returns when the monitor has sent its named files and its epoch. */
 void kernel_connect(struct kernel *kernel, const uint8_t monitor_key[KEY_SIZE]);
 
 /* Returns when the monitor has given a lease, and so has finished with all that came before. */

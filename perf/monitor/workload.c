@@ -13,7 +13,7 @@
 #define FIRST_GID 200000
 
 #define OPERATION(name) CITADEL__OPERATION__OPERATION_##name
-#define PLACE(name) CITADEL__PLACE_KIND__PLACE_KIND_##name
+#define DESTINATION(name) CITADEL__PLACE_KIND__PLACE_KIND_##name
 #define VERDICT(name) CITADEL__VERDICT__VERDICT_##name
 #define WHO(name) CITADEL__WHO_KIND__WHO_KIND_##name
 #define FORMAT(...) arena_printf(scratch, __VA_ARGS__)
@@ -73,11 +73,11 @@ static Citadel__GrantRow *grant(Citadel__Policy *rows, Citadel__Who *holder, cha
 }
 
 static Citadel__ExceptionRow *except(Citadel__ExceptionRow *row, Citadel__Who *holder, char *tag,
-				     char *place)
+				     char *destination)
 {
 	row->who = holder;
 	row->tag = tag;
-	row->place = place;
+	row->place = destination;
 	return row;
 }
 
@@ -155,13 +155,13 @@ static Citadel__Policy *make_rows(uint32_t count)
 	return rows;
 }
 
-static uint64_t anchor_of(const struct policy_files *files, Citadel__AnchorKind kind,
-			  const char *path)
+static uint64_t named_file_of(const struct policy_files *files, Citadel__AnchorKind kind,
+			      const char *path)
 {
 	const struct policy_file *file = policy_files_find(files, kind, path);
 
 	CHECK(file);
-	return file->anchor;
+	return file->id;
 }
 
 static void make_labels(struct policy *policy, struct team *team)
@@ -192,10 +192,10 @@ void workload_install(struct monitor *monitor, uint32_t rows)
 	site_apply_rows(monitor, policy);
 	number_files(policy, &files);
 	for (struct team *team = teams; team < teams + team_count; team++) {
-		team->program = anchor_of(&files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM,
-					  team->program_path);
-		team->outbox = anchor_of(&files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY,
-					 team->outbox_path);
+		team->program = named_file_of(&files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM,
+					      team->program_path);
+		team->outbox = named_file_of(&files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY,
+					     team->outbox_path);
 		make_labels(monitor->policy, team);
 	}
 	policy_files_free(&files);
@@ -253,30 +253,30 @@ static const struct form {
 static void connect_to(struct trial *trial, const uint8_t address[16], uint32_t port)
 {
 	memcpy(trial->address, address, sizeof(trial->address));
-	trial->place.kind = PLACE(CONNECT);
-	trial->place.address = BYTES(trial->address);
-	trial->place.port = port;
+	trial->destination.kind = DESTINATION(CONNECT);
+	trial->destination.address = BYTES(trial->address);
+	trial->destination.port = port;
 }
 
-static void set_place(struct trial *trial, enum where where, uint32_t n, uint8_t host)
+static void set_destination(struct trial *trial, enum where where, uint32_t n, uint8_t host)
 {
 	uint8_t ipv4[16] = { [10] = 0xff, 0xff, 10, n >> 8, n & 0xff, where == SERVER ? 1 : host };
 	uint8_t ipv6[16] = { 0x20, 0x01, 0x0d, 0xb8, (n + 1) >> 8, (n + 1) & 0xff, [15] = host };
 
-	trial->question.place = where == NOWHERE ? NULL : &trial->place;
-	trial->place.output = where == OUTPUT;
+	trial->question.place = where == NOWHERE ? NULL : &trial->destination;
+	trial->destination.output = where == OUTPUT;
 	if (where == NETWORK || where == NETWORK_6) {
 		connect_to(trial, where == NETWORK ? ipv4 : ipv6, 443);
 	} else if (where == SERVER) {
 		connect_to(trial, ipv4, 5432);
 	} else if (where == PORT) {
-		trial->place.kind = PLACE(ACCEPT);
-		trial->place.port = 1024 + n;
+		trial->destination.kind = DESTINATION(ACCEPT);
+		trial->destination.port = 1024 + n;
 	} else if (where == OUTBOX) {
-		trial->anchor = teams[n].outbox;
-		trial->place.kind = PLACE(DIRECTORY);
-		trial->place.n_anchors = 1;
-		trial->place.anchors = &trial->anchor;
+		trial->named_file = teams[n].outbox;
+		trial->destination.kind = DESTINATION(DIRECTORY);
+		trial->destination.n_anchors = 1;
+		trial->destination.anchors = &trial->named_file;
 	}
 }
 
@@ -298,7 +298,7 @@ void workload_draw(uint32_t number, struct trial *trial)
 	*trial = (struct trial){
 		.question = CITADEL__QUESTION__INIT,
 		.subject = CITADEL__SUBJECT__INIT,
-		.place = CITADEL__PLACE__INIT,
+		.destination = CITADEL__PLACE__INIT,
 		.groups = { 27, 100, FIRST_GID + own },
 		.verdict = form->verdict,
 		.label = label_of(n, form->next),
@@ -313,7 +313,7 @@ void workload_draw(uint32_t number, struct trial *trial)
 	trial->question.subject = &trial->subject;
 	trial->question.operation = form->operation;
 	trial->question.object = label_of(n, form->object);
-	set_place(trial, form->where, n, dice[0] >> 24);
+	set_destination(trial, form->where, n, dice[0] >> 24);
 }
 
 void workload_check(const struct trial *trial, Citadel__Verdict verdict, bytes_t label)

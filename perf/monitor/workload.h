@@ -11,8 +11,8 @@
 struct trial {
 	Citadel__Question question;
 	Citadel__Subject subject;
-	Citadel__Place place;
-	uint64_t anchor;
+	Citadel__Place destination;
+	uint64_t named_file;
 	uint8_t address[16];
 	uint32_t groups[3];
 

@@ -89,7 +89,7 @@ def test_the_rows_of_a_permissive_run_let_it_succeed_when_enforcing(site):
     assert site.run(talk).stdout == "said\n"
     site.run(save)
     again = site.run("citadel log --rows --since 1h --tag payroll", user="root").stdout
-    assert not any(place in again for place in (":4001", ":4002", f"{site.path}/out"))
+    assert not any(destination in again for destination in (":4001", ":4002", f"{site.path}/out"))
     site.apply()
     site.run(save, status=1)
 

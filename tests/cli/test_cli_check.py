@@ -96,7 +96,7 @@ SAME_LINES = {
         *((word, word.title()) for word in ("'add", "anyone", "integrity", "mode", "permissive")),
     ),
     "stray spaces": replaced(("('", "(' "), ("')", "\u00a0')"), ("user:", "user : ")),
-    "spaces in places": replaced(("accept:", "accept\t:\u00a0"), ("y:/", "y :\u3000/")),
+    "spaces in destinations": replaced(("accept:", "accept\t:\u00a0"), ("y:/", "y :\u3000/")),
     "odd spaces": replaced((" VALUES ", "\u00a0VALUES\u3000"), ("\nINSERT", "\n\ufeffINSERT")),
     "slashes": replaced(("/srv/records", "/srv//./records/"), (":/usr", ":/usr/")),
     "a slash after a program": replaced(("nginx'", "nginx/'")),
@@ -157,7 +157,7 @@ def test_spellings_of_until(check, until, meaning):
 
 
 @pytest.mark.parametrize(
-    ("place", "meaning"),
+    ("destination", "meaning"),
     [
         ("Connect : 10.0.0.0 / 8 : 443", "connect:10.0.0.0/8:443"),
         ("connect:[::1] :\u00a01", "connect:[::1]:1"),
@@ -165,8 +165,10 @@ def test_spellings_of_until(check, until, meaning):
         ("directory: /srv/a : b/ c/", "directory:/srv/a : b/ c"),
     ],
 )
-def test_stray_spaces_go_but_not_those_of_a_path(rows, place, meaning):
-    release = f"INSERT INTO releases (who, tag, destination) VALUES ('user:0', 't', '{place}')"
+def test_stray_spaces_go_but_not_those_of_a_path(rows, destination, meaning):
+    release = (
+        f"INSERT INTO releases (who, tag, destination) VALUES ('user:0', 't', '{destination}')"
+    )
     assert rows(TAG + release)["releases"][0]["destination"] == meaning
 
 

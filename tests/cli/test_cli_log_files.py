@@ -95,8 +95,9 @@ def texts(result):
     return [json.loads(line)["text"] for line in result.stdout.splitlines()]
 
 
-def lacking(tag, place, *, uid=7, kind=pb.LOG_KIND_PERMITTED, before="", **detail):
-    row = f"INSERT INTO releases (who, tag, destination) VALUES ('user:{uid}', '{tag}', '{place}');"
+def lacking(tag, destination, *, uid=7, kind=pb.LOG_KIND_PERMITTED, before="", **detail):
+    values = f"'user:{uid}', '{tag}', '{destination}'"
+    row = f"INSERT INTO releases (who, tag, destination) VALUES ({values});"
     return {"kind": kind, "detail": {"uid": uid, "obstacles": [{"row": before + row}], **detail}}
 
 

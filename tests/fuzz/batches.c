@@ -12,7 +12,7 @@
 	add_seed(batch_mode, pack(MESSAGE(ToMonitor, to_monitor, \
 					  LIST(records, Citadel__KernelRecord *, __VA_ARGS__))))
 #define SUBJECT(...) MESSAGE(Subject, subject, .uid = TRUSTED_UID, .gid = 100, __VA_ARGS__)
-#define PLACE(what, ...) \
+#define DESTINATION(what, ...) \
 	MESSAGE(Place, place, .kind = CITADEL__PLACE_KIND__PLACE_KIND_##what, __VA_ARGS__)
 #define QUESTION(what, who, ...)                             \
 	MESSAGE(Question, question, .id = 1, .subject = who, \
@@ -40,7 +40,7 @@
 		     NULL))
 #define NAMES(field, ...) LIST(field, char *, __VA_ARGS__)
 
-/* The sample's anchors. */
+/* The sample's named files. */
 enum {
 	PROGRAM = 1,
 	DIRECTORY,
@@ -57,12 +57,14 @@ static void seed_questions(const struct labels *labels)
 	Citadel__Subject *vetted = SUBJECT(.label = labels->vetted, LIST(groups, uint32_t, 4, 100));
 
 	SEED(RECORD(RENEW, .renew = MESSAGE(Renew, renew, .id = 3)));
-	SEED(ASK(WRITE, secret, .place = PLACE(CONNECT, .address = BYTES(ipv4), .port = 443)),
-	     ASK(WRITE, secret, .place = PLACE(CONNECT, .address = BYTES(ipv6), .port = 53)),
-	     ASK(WRITE, secret, .place = PLACE(ACCEPT, .port = 80)));
-	SEED(ASK(WRITE, secret, .place = PLACE(SOCKET, LIST(anchors, uint64_t, SOCKET))),
-	     ASK(CREATE, secret, .place = PLACE(DIRECTORY, LIST(anchors, uint64_t, 9, DIRECTORY))),
-	     ASK(WRITE, SUBJECT(.label = labels->rival), .place = PLACE(NONE, .output = true)));
+	SEED(ASK(WRITE, secret, .place = DESTINATION(CONNECT, .address = BYTES(ipv4), .port = 443)),
+	     ASK(WRITE, secret, .place = DESTINATION(CONNECT, .address = BYTES(ipv6), .port = 53)),
+	     ASK(WRITE, secret, .place = DESTINATION(ACCEPT, .port = 80)));
+	SEED(ASK(WRITE, secret, .place = DESTINATION(SOCKET, LIST(anchors, uint64_t, SOCKET))),
+	     ASK(CREATE, secret,
+		 .place = DESTINATION(DIRECTORY, LIST(anchors, uint64_t, 9, DIRECTORY))),
+	     ASK(WRITE, SUBJECT(.label = labels->rival),
+		 .place = DESTINATION(NONE, .output = true)));
 	SEED(ASK(READ, vetted, .object = labels->secret),
 	     ASK(READ, secret, .object = labels->rival),
 	     ASK(LOOKUP, vetted, .object = labels->rival),
@@ -168,7 +170,7 @@ void seed_batches(unsigned int mode, const struct labels *labels, bytes_t monito
 	seed_questions(labels);
 	seed_refusal(QUESTION(READ, secret, .object = labels->rival));
 	seed_refusal(QUESTION(WRITE, secret, .object = labels->vetted,
-			      .place = PLACE(CONNECT, .address = labels->rival, .port = 1)));
+			      .place = DESTINATION(CONNECT, .address = labels->rival, .port = 1)));
 	seed_calls(labels, monitor_key);
 	seed_apply(labels, monitor_key, "enforcing");
 	seed_apply(labels, monitor_key, "permissive");

@@ -5,7 +5,7 @@
 #include "tests/fuzz/fuzz.h"
 
 enum {
-	PLACE,
+	DESTINATION,
 	PATH,
 	TAG,
 	MODES
@@ -25,7 +25,7 @@ static bytes_t lengthen(const char *start, size_t length)
 
 void target_start(void)
 {
-	static const char *const places[] = {
+	static const char *const destinations[] = {
 		"anywhere",
 		" OUTPUT ",
 		"accept: 8080",
@@ -37,9 +37,9 @@ void target_start(void)
 		"directory:/srv/./out/",
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
-		add_seed(PLACE, TEXT(places[i]));
-	add_seed(PLACE, lengthen("directory:/", POLICY_MAX_PLACE));
+	for (size_t i = 0; i < ARRAY_SIZE(destinations); i++)
+		add_seed(DESTINATION, TEXT(destinations[i]));
+	add_seed(DESTINATION, lengthen("directory:/", POLICY_MAX_DESTINATION));
 	add_seed(PATH, TEXT(" /srv/./caf\xc3\xa9//a b/"));
 	add_seed(PATH, lengthen("/", POLICY_MAX_PATH));
 	add_seed(TAG, TEXT(" medical \xe2\x82\xac\n"));
@@ -64,22 +64,27 @@ static void check_path(const char *path)
 	CHECK(!path[1] || !strstr(ended, "//"));
 }
 
-static bool run_place(const char *text, struct problem *problem)
+static bool run_destination(const char *text, struct problem *problem)
 {
-	struct policy_place place, again;
+	struct policy_destination destination, again;
 
-	if (!policy_parse_place(text, &place, problem))
+	if (!policy_parse_destination(text, &destination, problem))
 		return false;
-	check_text(place.text, POLICY_MAX_PLACE);
-	CHECK(policy_parse_place(place.text, &again, problem));
-	CHECK(strcmp(place.text, again.text) == 0 && place.path_offset == again.path_offset);
-	CHECK(place.kind == again.kind && place.port == again.port && place.prefix == again.prefix);
+	check_text(destination.text, POLICY_MAX_DESTINATION);
+	CHECK(policy_parse_destination(destination.text, &again, problem));
+	CHECK(strcmp(destination.text, again.text) == 0 &&
+	      destination.path_offset == again.path_offset);
+	CHECK(destination.kind == again.kind && destination.port == again.port &&
+	      destination.prefix == again.prefix);
 	policy_address_mask(again.address, again.prefix);
-	CHECK(place.prefix <= 128 && same_bytes(BYTES(place.address), BYTES(again.address)));
-	if (place.kind == POLICY_PLACE_CONNECT || place.kind == POLICY_PLACE_ACCEPT)
-		CHECK(place.port);
-	if (place.kind == POLICY_PLACE_SOCKET || place.kind == POLICY_PLACE_DIRECTORY)
-		check_path(place.text + place.path_offset);
+	CHECK(destination.prefix <= 128 &&
+	      same_bytes(BYTES(destination.address), BYTES(again.address)));
+	if (destination.kind == POLICY_DESTINATION_CONNECT ||
+	    destination.kind == POLICY_DESTINATION_ACCEPT)
+		CHECK(destination.port);
+	if (destination.kind == POLICY_DESTINATION_SOCKET ||
+	    destination.kind == POLICY_DESTINATION_DIRECTORY)
+		check_path(destination.text + destination.path_offset);
 	return true;
 }
 
@@ -110,9 +115,9 @@ bool target_run(unsigned int mode, bytes_t input)
 {
 	const char *text = (const char *)arena_copy(scratch, input).data;
 	struct problem problem = { 0 };
-	bool parsed = (mode == PLACE  ? run_place
-		       : mode == PATH ? run_path
-				      : run_tag)(text, &problem);
+	bool parsed = (mode == DESTINATION ? run_destination
+		       : mode == PATH	   ? run_path
+					   : run_tag)(text, &problem);
 
 	if (!parsed)
 		check_problem(&problem);

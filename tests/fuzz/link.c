@@ -18,7 +18,7 @@ enum turn {
 	NO_KEY,
 	HANDSHAKE,
 	ACCEPTED,
-	MEMENTO,
+	CHECKPOINT,
 	BATCH,
 	TURNS
 };
@@ -27,7 +27,7 @@ enum {
 	/* Plus a turn: the input stands in for that frame, and only the real one may be taken. */
 	RAW_FRAME = 0,
 	/* The input is sealed, and sent in that turn. */
-	SEALED_MEMENTO = TURNS,
+	SEALED_CHECKPOINT = TURNS,
 	SEALED_BATCH,
 	/* The input goes to the kernel's Noise, which must take only the real message. */
 	RAW_REPLY,
@@ -54,7 +54,7 @@ static struct monitor monitor;
 static struct public_keys keys;
 static struct labels labels;
 static struct image image;
-static bytes_t no_memento, renewal;
+static bytes_t no_checkpoint, renewal;
 
 /* The kernel's handshake, which is always the same, and its Noise just afterwards. */
 static uint8_t opening[CITADEL_NOISE_HANDSHAKE];
@@ -91,11 +91,11 @@ int __wrap_crypto_sign_verify_detached(const unsigned char *signature, const uns
 
 /* A saved token must not expire. */
 bool __wrap_policy_present(struct policy *policy, const Citadel__Subject *caller,
-			   const Citadel__Token *token, uint64_t now, uint32_t *standing,
+			   const Citadel__Token *token, uint64_t now, uint32_t *token_number,
 			   struct problem *problem)
 {
 	(void)now;
-	return __real_policy_present(policy, caller, token, TOKEN_TIME, standing, problem);
+	return __real_policy_present(policy, caller, token, TOKEN_TIME, token_number, problem);
 }
 
 static bytes_t frame_of(uint8_t type, bytes_t payload, size_t extra)
@@ -110,13 +110,13 @@ static bytes_t frame_of(uint8_t type, bytes_t payload, size_t extra)
 static bytes_t real_frame(enum turn turn)
 {
 	uint8_t notice[] = { turn == NO_KEY ? CITADEL_NOTICE_NO_KEY : CITADEL_NOTICE_ACCEPTED };
-	bytes_t plain = turn == MEMENTO ? no_memento : renewal, frame;
+	bytes_t plain = turn == CHECKPOINT ? no_checkpoint : renewal, frame;
 
 	if (turn == NO_KEY || turn == ACCEPTED)
 		return frame_of(CITADEL_FRAME_NOTICE, BYTES(notice), 0);
 	if (turn == HANDSHAKE)
 		return frame_of(CITADEL_FRAME_HANDSHAKE, BYTES(opening), 0);
-	if (session.mode == (turn == MEMENTO ? SEALED_MEMENTO : SEALED_BATCH))
+	if (session.mode == (turn == CHECKPOINT ? SEALED_CHECKPOINT : SEALED_BATCH))
 		plain = session.input;
 	frame = frame_of(CITADEL_FRAME_SEALED, plain, CITADEL_NOISE_TAG);
 	CHECK(citadel_noise_seal(&session.noise, frame.data + 1, plain.len));
@@ -295,7 +295,7 @@ bool __wrap_link_receive(struct link *link, struct arena *arena, Citadel__ToMoni
 {
 	jmp_buf escape;
 
-	if (session.turn == MEMENTO) {
+	if (session.turn == CHECKPOINT) {
 		session.first_arena = arena;
 		return __real_link_receive(link, arena, batch);
 	}
@@ -337,7 +337,7 @@ static bool run_monitor(unsigned int mode, bytes_t input)
 	if (mode == SEALED_BATCH)
 		CHECK(session.served ==
 		      !!arena_unpack(scratch, &citadel__to_monitor__descriptor, input));
-	else if (mode != SEALED_MEMENTO)
+	else if (mode != SEALED_CHECKPOINT)
 		CHECK(session.served == !session.forged);
 	return session.served;
 }
@@ -387,14 +387,14 @@ static void shake_hands(void)
 		     MESSAGE(KernelRecord, kernel_record, \
 			     .record_case = CITADEL__KERNEL_RECORD__RECORD_##what, __VA_ARGS__))))
 
-static bytes_t memento_of(const void *data, size_t size)
+static bytes_t checkpoint_of(const void *data, size_t size)
 {
 	return BATCH_OF(MEMENTO, .memento = MESSAGE(Memento, memento, .data = copy_of(data, size)));
 }
 
 void target_start(void)
 {
-	struct memento memento = { .format = 1 };
+	struct checkpoint checkpoint = { .format = 1 };
 
 	site_make();
 	keys = vault_public_keys();
@@ -403,16 +403,16 @@ void target_start(void)
 	labels.secret = site_label(&monitor, "secret", NULL);
 	labels.rival = site_label(&monitor, "rival", NULL);
 	labels.vetted = site_label(&monitor, NULL, "vetted");
-	memento.store = monitor.store.journal.head.latest;
+	checkpoint.store = monitor.store.journal.head.latest;
 	site_close(&monitor);
 	image = site_save();
 	site_on_exit = on_exit_failing;
-	no_memento = memento_of(NULL, 0);
+	no_checkpoint = checkpoint_of(NULL, 0);
 	renewal = BATCH_OF(RENEW, .renew = MESSAGE(Renew, renew, .id = 1));
 	shake_hands();
 
 	add_seed(RAW_FRAME + NO_KEY, real_frame(HANDSHAKE));
-	add_seed(SEALED_MEMENTO, memento_of(&memento, sizeof(memento)));
+	add_seed(SEALED_CHECKPOINT, checkpoint_of(&checkpoint, sizeof(checkpoint)));
 	seed_batches(SEALED_BATCH, &labels, BYTES(keys.link));
 	add_seed(RAW_REPLY, BYTES(real_reply));
 	add_seed(RAW_TRANSPORT, BYTES(real_transport));

@@ -62,7 +62,7 @@ void number_files(const Citadel__Policy *rows, struct policy_files *files)
 
 	CHECK(policy_files_list(rows, files, &problem));
 	for (size_t i = 0; i < files->count; i++)
-		files->files[i].anchor = i + 1;
+		files->files[i].id = i + 1;
 }
 
 bytes_t enclose(const struct envelope_kind *kind, bytes_t payload, const struct signer *signer)

@@ -13,7 +13,7 @@
 /* In the scratch arena. */
 Citadel__Policy *sample_policy(bytes_t monitor_key, uint64_t serial);
 
-/* Lists the files of @rows, with anchors numbered from 1. */
+/* Lists the files of @rows, with ids from 1. */
 void number_files(const Citadel__Policy *rows, struct policy_files *files);
 
 /* @payload need not be a message. With no @signer, the signature is zeros. */

@@ -34,7 +34,7 @@ void site_restore(const struct image *image);
 
 /* For changing the store directly. These use the monitor's folder, store, sql and policy. */
 void site_open(struct monitor *monitor);
-/* Its anchors are those of number_files(). */
+/* Its files' ids are those of number_files(). */
 void site_apply_rows(struct monitor *monitor, const Citadel__Policy *rows);
 /* The sample policy. */
 void site_apply(struct monitor *monitor, uint64_t serial);

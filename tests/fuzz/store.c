@@ -2,7 +2,7 @@
 /*
  * The state folder. A store is taken through a history with two compactions and a fork, and an
  * input picks one moment of it and edits the files. They must then be refused and left alone, or
- * open at a state that the store really had. Likewise for the log's blocks, and for mail.
+ * open at a state that the store really had. Likewise for the log and the mailbox.
  */
 #include <endian.h>
 #include <stddef.h>
@@ -17,8 +17,8 @@ enum {
 	STORE,
 	LOG,
 	ENTRIES,
-	MAIL,
-	SUMMED_MAIL,
+	MAILBOX,
+	SUMMED_MAILBOX,
 	MODES
 };
 
@@ -27,10 +27,10 @@ const unsigned int target_modes = MODES;
 #define MAX_MOMENTS 12
 #define MAX_EDITS 16
 #define BLOCKS 3
-/* Of a mail: the checksum, the magic and the format; the size; the id. */
-#define MAIL_SUM_SIZE 32
-#define MAIL_SIZE_AT 44
-#define MAIL_HEADER 56
+/* Of a mailbox message: the checksum, the magic and the format; the size; the id. */
+#define MAILBOX_SUM_SIZE 32
+#define MAILBOX_SIZE_AT 44
+#define MAILBOX_HEADER 56
 
 static struct moment {
 	struct image image;
@@ -186,18 +186,18 @@ static void seed_edits(unsigned int mode, struct start start, struct edit edit)
 	add_seed(mode, BYTES(input));
 }
 
-static void seed_mail(void)
+static void seed_mailbox(void)
 {
 	const Citadel__Call *call =
 		MESSAGE(Call, call, .call_case = CITADEL__CALL__CALL_ATTEST,
 			.attest = MESSAGE(AttestCall, attest_call, .nonce = BYTES(keys.link)));
-	bytes_t mail = copy_of(NULL, MAIL_HEADER + pack(call).len);
+	bytes_t message = copy_of(NULL, MAILBOX_HEADER + pack(call).len);
 
 	mailbox = memfd_create("mailbox", MFD_CLOEXEC);
-	CHECK(mailbox >= 0 && mail_write(mailbox, 1, call));
-	CHECK(pread(mailbox, mail.data, mail.len, 0) == (ssize_t)mail.len);
-	add_seed(MAIL, mail);
-	add_seed(SUMMED_MAIL, mail);
+	CHECK(mailbox >= 0 && mailbox_write(mailbox, 1, call));
+	CHECK(pread(mailbox, message.data, message.len, 0) == (ssize_t)message.len);
+	add_seed(MAILBOX, message);
+	add_seed(SUMMED_MAILBOX, message);
 }
 
 void target_start(void)
@@ -217,7 +217,7 @@ void target_start(void)
 	}
 	first = (const struct block *)log_file.data;
 	add_seed(ENTRIES, pack(block_open(first, owner.secret_key, scratch)));
-	seed_mail();
+	seed_mailbox();
 }
 
 /* The key file has only a checksum, which anyone can mend. */
@@ -428,33 +428,33 @@ static bool run_entries(bytes_t input)
 	return true;
 }
 
-/* Mail is read only if it is whole, and then as it was written. */
-static bool run_mail(bytes_t input, bool mend)
+/* A mailbox message is read only if it is whole, and then as it was written. */
+static bool run_mailbox(bytes_t input, bool mend)
 {
-	bytes_t mail = copy_of(input.data, input.len), body = { 0 };
-	uint8_t sum[MAIL_SUM_SIZE];
+	bytes_t message = copy_of(input.data, input.len), body = { 0 };
+	uint8_t sum[MAILBOX_SUM_SIZE];
 	bool whole = false;
 	uint32_t size = 0;
 	uint64_t id = 0, read;
 
-	if (mail.len >= MAIL_HEADER) {
-		memcpy(&size, mail.data + MAIL_SIZE_AT, sizeof(size));
-		memcpy(&id, mail.data + MAIL_SIZE_AT + sizeof(size), sizeof(id));
+	if (message.len >= MAILBOX_HEADER) {
+		memcpy(&size, message.data + MAILBOX_SIZE_AT, sizeof(size));
+		memcpy(&id, message.data + MAILBOX_SIZE_AT + sizeof(size), sizeof(id));
 		size = le32toh(size);
-		whole = size <= MAIL_MAX_BODY && size <= mail.len - MAIL_HEADER;
+		whole = size <= MAILBOX_MAX_BODY && size <= message.len - MAILBOX_HEADER;
 	}
 	if (whole) {
-		crypto_generichash(sum, sizeof(sum), mail.data + sizeof(sum),
-				   MAIL_HEADER - sizeof(sum) + size, NULL, 0);
+		crypto_generichash(sum, sizeof(sum), message.data + sizeof(sum),
+				   MAILBOX_HEADER - sizeof(sum) + size, NULL, 0);
 		if (mend)
-			memcpy(mail.data, sum, sizeof(sum));
-		whole = memcmp(mail.data, sum, sizeof(sum)) == 0 &&
-			memcmp(mail.data + sizeof(sum), "CITADELM\1\0\0", 12) == 0;
+			memcpy(message.data, sum, sizeof(sum));
+		whole = memcmp(message.data, sum, sizeof(sum)) == 0 &&
+			memcmp(message.data + sizeof(sum), "CITADELM\1\0\0", 12) == 0;
 	}
-	CHECK(ftruncate(mailbox, 0) == 0 && write_at(mailbox, 0, mail.data, mail.len));
-	read = mail_read(mailbox, scratch, &body);
+	CHECK(ftruncate(mailbox, 0) == 0 && write_at(mailbox, 0, message.data, message.len));
+	read = mailbox_read(mailbox, scratch, &body);
 	CHECK(read == (whole ? le64toh(id) : 0));
-	CHECK(!read || same_bytes(body, (bytes_t){ size, mail.data + MAIL_HEADER }));
+	CHECK(!read || same_bytes(body, (bytes_t){ size, message.data + MAILBOX_HEADER }));
 	return read;
 }
 
@@ -462,8 +462,8 @@ bool target_run(unsigned int mode, bytes_t input)
 {
 	struct start start;
 
-	if (mode == MAIL || mode == SUMMED_MAIL)
-		return run_mail(input, mode == SUMMED_MAIL);
+	if (mode == MAILBOX || mode == SUMMED_MAILBOX)
+		return run_mailbox(input, mode == SUMMED_MAILBOX);
 	if (mode == ENTRIES)
 		return run_entries(input);
 	return take(&input, &start, sizeof(start)) &&

@@ -93,7 +93,7 @@ ssize_t __wrap_pwrite(int fd, const void *bytes, size_t size, off_t offset)
 
 	if (needs_space(fd, offset + (off_t)size))
 		return -1;
-	/* Losing the answer to mail is the same as dying after it. */
+	/* Losing the answer in the mailbox is the same as dying after it. */
 	if (memmem(bytes, size < 40 ? size : 40, "CITADELM", 8) || is_padding(bytes, size) ||
 	    !is_due())
 		return __real_pwrite(fd, bytes, size, offset);

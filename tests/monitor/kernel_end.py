@@ -131,9 +131,9 @@ class Kernel:
         self.owner = SigningKey.generate()
         self.data_key = os.urandom(32)
         self.for_sgx = False
-        self.memento = b""
+        self.checkpoint = b""
         self.processes = []
-        self.anchors = {}
+        self.named_files = {}
         self.epoch = None
         # What a path resolves to: another path for a link, or bytes for a problem.
         self.files = {}
@@ -145,7 +145,7 @@ class Kernel:
             self.processes.pop().close()
 
     def reboot(self):
-        self.key, self.memento = None, b""
+        self.key, self.checkpoint = None, b""
         return self
 
     # The link
@@ -205,7 +205,7 @@ class Kernel:
 
     def admit(self, process, noise):
         process.notify(pb.NOTICE_ACCEPTED)
-        batch = pb.ToMonitor(records=[{"memento": {"data": self.memento}}])
+        batch = pb.ToMonitor(records=[{"memento": {"data": self.checkpoint}}])
         process.send(pb.FRAME_TYPE_SEALED, noise.encrypt(batch.SerializeToString()))
 
     def start(self):
@@ -249,13 +249,13 @@ class Kernel:
                 assert record.anchor.id not in self._staged
                 self._staged[record.anchor.id] = record.anchor
             elif kind == "memento":
-                self.memento = record.memento.data
+                self.checkpoint = record.memento.data
             elif kind == "epoch":
-                self.anchors, self._staged = self._staged, {}
+                self.named_files, self._staged = self._staged, {}
                 self.epoch = record.epoch.id
                 self.epochs += 1
             else:
-                assert not self._staged, "anchors were not followed by an Epoch"
+                assert not self._staged, "named files were not followed by an Epoch"
                 self._replies.append(getattr(record, kind))
 
     def replies(self, count):
@@ -280,14 +280,14 @@ class Kernel:
 
     # The owner
 
-    def mail(self, **call):
+    def call_mailbox(self, **call):
         return self.monitor.poll(owner_end.post(self.state, pb.Call(**call).SerializeToString()))
 
     def hand_over(self, **changes):
         """The Result of giving a waiting monitor its data key."""
-        to = self.mail(attest={"nonce": bytes(32)}).evidence.key
+        to = self.call_mailbox(attest={"nonce": bytes(32)}).evidence.key
         fields = {"to": to, "data_key": self.data_key, "for_sgx": self.for_sgx, **changes}
-        return self.mail(order={"order": owner_end.handover(self.owner, **fields)})
+        return self.call_mailbox(order={"order": owner_end.handover(self.owner, **fields)})
 
     def order(self, key=None, **fields):
         fields = {"monitor_key": self.key, "serial": next(self._ids), **fields}
@@ -310,8 +310,8 @@ class Kernel:
 
     # Questions
 
-    def ask(self, asker, operation, label=b"", place=None):
-        question = pb.Question(subject=asker, operation=operation, object=label, place=place)
+    def ask(self, asker, operation, label=b"", destination=None):
+        question = pb.Question(subject=asker, operation=operation, object=label, place=destination)
         return self.exchange("question", question)[0]
 
     def verdict(self, *question):
@@ -398,19 +398,20 @@ class Kernel:
         digest = hashlib.sha256(self.files.get(path, path).encode()).digest()
         return pb.FileId(inode=int.from_bytes(digest[:8]), handle=digest[8:])
 
-    def resolve(self, errand):
-        path = errand.path.decode()
+    def resolve(self, instruction):
+        path = instruction.path.decode()
         if isinstance(self.files.get(path), bytes):
             return pb.Resolved(problem=self.files[path])
         content = self.contents.get(self.files.get(path, path), b"")
         return pb.Resolved(file=self.file_id(path), digest=hashlib.sha256(content).digest())
 
-    def anchor(self, kind, path):
+    def named_file(self, kind, path):
         file = self.file_id(path)
         (found,) = (
-            anchor.id
-            for anchor in self.anchors.values()
-            if anchor.kind == kind and (anchor.path == path.encode() or anchor.file == file)
+            named_file.id
+            for named_file in self.named_files.values()
+            if named_file.kind == kind
+            and (named_file.path == path.encode() or named_file.file == file)
         )
         return found
 
@@ -419,12 +420,15 @@ class Kernel:
         return self.relay(pb.ACTION_APPLY, call, step=step, **{"admin": True, **fields})
 
     def commit(self, bundle, handle=1):
-        """Apply as far as the first errand to label."""
+        """Apply as far as the first instruction to label."""
         self.upload(bundle, handle)
         reply, result = self.step(handle=handle)
-        while (errand := reply.errand).kind == pb.ERRAND_KIND_RESOLVE:
+        while (instruction := reply.errand).kind == pb.ERRAND_KIND_RESOLVE:
             reply, result = self.step(
-                pb.STEP_RESOLVED, index=errand.index, resolved=self.resolve(errand), handle=handle
+                pb.STEP_RESOLVED,
+                index=instruction.index,
+                resolved=self.resolve(instruction),
+                handle=handle,
             )
         return reply, result
 

@@ -43,8 +43,8 @@ def subject(label=b"", uid=ALICE, **fields):
     return pb.Subject(label=label, uid=uid, **{"gid": uid, **fields})
 
 
-def refusal(asker, operation, label=b"", place=None, **fields):
-    question = pb.Question(subject=asker, operation=operation, object=label, place=place)
+def refusal(asker, operation, label=b"", destination=None, **fields):
+    question = pb.Question(subject=asker, operation=operation, object=label, place=destination)
     return pb.Refusal(question=question, **fields)
 
 
@@ -58,12 +58,12 @@ def accept(port):
     return pb.Place(kind=pb.PLACE_KIND_ACCEPT, port=port)
 
 
-def directory(*anchors):
-    return pb.Place(kind=pb.PLACE_KIND_DIRECTORY, anchors=anchors)
+def directory(*named_files):
+    return pb.Place(kind=pb.PLACE_KIND_DIRECTORY, anchors=named_files)
 
 
-def unix_socket(*anchors):
-    return pb.Place(kind=pb.PLACE_KIND_SOCKET, anchors=anchors)
+def unix_socket(*named_files):
+    return pb.Place(kind=pb.PLACE_KIND_SOCKET, anchors=named_files)
 
 
 def who(text):
@@ -106,11 +106,11 @@ class Rows:
     def grant(self, to, tag, privilege, **columns):
         return self.add("grants", who=who(to), tag=tag, privilege=privilege, **columns)
 
-    def release(self, to, tag, place, **columns):
-        return self.add("releases", who=who(to), tag=tag, place=place, **columns)
+    def release(self, to, tag, destination, **columns):
+        return self.add("releases", who=who(to), tag=tag, place=destination, **columns)
 
-    def endorse(self, to, tag, place, **columns):
-        return self.add("endorsements", who=who(to), tag=tag, place=place, **columns)
+    def endorse(self, to, tag, destination, **columns):
+        return self.add("endorsements", who=who(to), tag=tag, place=destination, **columns)
 
     def conflict(self, tag, other, **columns):
         return self.add("conflicts", tag=tag, other=other, **columns)

@@ -47,13 +47,13 @@ def unseal(owner, sealed):
 
 
 def post(state, body):
-    """Puts mail in, and returns what collects the Result, or None if it is not there yet."""
+    """Puts a message in, and returns what collects the Result, or None if it is not there yet."""
     name = os.urandom(8)
-    mail = b"CITADELM" + struct.pack("<II", 1, len(body)) + name + body
+    message = b"CITADELM" + struct.pack("<II", 1, len(body)) + name + body
     # Kept open, since a monitor that has got its key removes it.
     out = (state / "mailbox.out").open("rb", buffering=0)
     with (state / "mailbox.in").open("r+b") as box:
-        box.write(blake(mail) + mail)
+        box.write(blake(message) + message)
 
     def collect():
         reply = os.pread(out.fileno(), 1 << 16, 0)

@@ -2,7 +2,8 @@
 /*
  * The policy module alone, on a database that the test can reach into.
  *
- *   policy-offline tag|path|place TEXT   prints the canonical spelling
+ *   policy-offline tag|path|destination TEXT
+ *                                        prints the canonical spelling
  *   policy-offline ask BUNDLE SQL        runs SQL, loads the bundle, and has user 1000 take on the
  *                                        tag "a" and write to 10.0.0.1:443. Prints the verdict and
  *                                        its steps: seeks in the index, and SQLite's instructions.
@@ -34,16 +35,16 @@ const struct indexed_rule *__wrap_index_seek(const struct index *index,
 
 static bool parse(const char *what, const char *text, struct problem *problem)
 {
-	struct policy_place place;
+	struct policy_destination destination;
 	bool ok;
 
 	if (strcmp(what, "tag") == 0)
-		ok = policy_parse_tag(text, place.text, problem);
+		ok = policy_parse_tag(text, destination.text, problem);
 	else if (strcmp(what, "path") == 0)
-		ok = policy_parse_path(text, place.text, problem);
+		ok = policy_parse_path(text, destination.text, problem);
 	else
-		ok = policy_parse_place(text, &place, problem);
-	return ok && puts(place.text) >= 0;
+		ok = policy_parse_destination(text, &destination, problem);
+	return ok && puts(destination.text) >= 0;
 }
 
 static ProtobufCBinaryData map_file(const char *path)
@@ -69,7 +70,7 @@ static bool load(struct policy *policy, const char *path, struct problem *proble
 	    !policy_check(bundle.rows, problem) || !policy_files_list(bundle.rows, &files, problem))
 		return false;
 	for (size_t i = 0; i < files.count; i++)
-		files.files[i].anchor = i + 1;
+		files.files[i].id = i + 1;
 	return policy_load(policy, bundle.rows, &files, problem);
 }
 
@@ -90,7 +91,7 @@ static bool ask(struct policy *policy, sqlite3 *db, struct problem *problem)
 	Citadel__ChangeCall change = CITADEL__CHANGE_CALL__INIT;
 	Citadel__Question question = CITADEL__QUESTION__INIT;
 	Citadel__Subject subject = CITADEL__SUBJECT__INIT;
-	Citadel__Place place = CITADEL__PLACE__INIT;
+	Citadel__Place destination = CITADEL__PLACE__INIT;
 	Citadel__Label names = CITADEL__LABEL__INIT;
 	struct policy_label_id label, named;
 	Citadel__Verdict verdict;
@@ -105,12 +106,12 @@ static bool ask(struct policy *policy, sqlite3 *db, struct problem *problem)
 	if (named.size != label.size || memcmp(named.bytes, label.bytes, label.size) != 0)
 		errx(2, "one set of tags has two ids");
 	subject.label = (ProtobufCBinaryData){ label.size, label.bytes };
-	place.kind = CITADEL__PLACE_KIND__PLACE_KIND_CONNECT;
-	place.address = (ProtobufCBinaryData){ sizeof(address), address };
-	place.port = 443;
+	destination.kind = CITADEL__PLACE_KIND__PLACE_KIND_CONNECT;
+	destination.address = (ProtobufCBinaryData){ sizeof(address), address };
+	destination.port = 443;
 	question.subject = &subject;
 	question.operation = CITADEL__OPERATION__OPERATION_WRITE;
-	question.place = &place;
+	question.place = &destination;
 	count_steps(db);
 	verdict = policy_decide(policy, &question, 1).verdict;
 	printf("%d %d\n", verdict, count_steps(db));

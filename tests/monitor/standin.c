@@ -17,17 +17,17 @@ __typeof__(unlink) __real_unlink, __wrap_unlink;
 
 static const char *redirect(const char *path)
 {
-	static const char *const places[][2] = {
+	static const char *const destinations[][2] = {
 		{ "/dev/attestation/", "STANDIN_ATTESTATION" },
 		{ "/sealed/", "STANDIN_SEALED" },
 	};
 	static __thread char moved[PATH_MAX];
 
 	for (size_t i = 0; i < 2; i++) {
-		const char *folder = getenv(places[i][1]);
-		size_t length = strlen(places[i][0]);
+		const char *folder = getenv(destinations[i][1]);
+		size_t length = strlen(destinations[i][0]);
 
-		if (folder && strncmp(path, places[i][0], length) == 0) {
+		if (folder && strncmp(path, destinations[i][0], length) == 0) {
 			snprintf(moved, sizeof(moved), "%s/%s", folder, path + length);
 			return moved;
 		}

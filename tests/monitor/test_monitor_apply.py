@@ -67,12 +67,12 @@ def test_apply_and_download(kernel):
     assert status.policy_serial == 2**63 + 1
     assert status.policy_hash == hashlib.sha256(pb.Envelope.FromString(bundle[8:]).payload).digest()
     assert kernel.epoch != epoch
-    assert len(kernel.anchors) == 3000
+    assert len(kernel.named_files) == 3000
     assert kernel.download() == bundle
     assert kernel.call(download={"offset": 32005}).piece.data == bundle[32005:64000]
     assert kernel.call(download={"offset": 2**64 - 1}).piece.data == b""
     kernel.apply_bundle(kernel.bundle(release_to(2), serial=2**63 + 2))
-    assert (released_ports(kernel), kernel.anchors) == ([2], {})
+    assert (released_ports(kernel), kernel.named_files) == ([2], {})
 
 
 def packed(kernel, rows=None):
@@ -163,19 +163,21 @@ def test_unresolvable_file(kernel, unchanged):
 )
 def test_bad_report(kernel, unchanged, spoil):
     kernel.upload(kernel.bundle(release_to(2).grant(ALICE, "a", "add", program="/bin/p")))
-    errand = kernel.step()[0].errand
-    report = {"index": errand.index, "resolved": kernel.resolve(errand), **spoil}
+    instruction = kernel.step()[0].errand
+    report = {"index": instruction.index, "resolved": kernel.resolve(instruction), **spoil}
     assert kernel.step(pb.STEP_RESOLVED, **report)[1].code != pb.CODE_OK
     unchanged()
 
 
 def test_abandoned_apply(kernel, unchanged):
     kernel.upload(kernel.bundle(release_to(2).path("/srv", "a")))
-    errand = kernel.step()[0].errand
-    assert (errand.path, errand.anchor) == (b"/srv", pb.ANCHOR_KIND_PATH)
+    instruction = kernel.step()[0].errand
+    assert (instruction.path, instruction.anchor) == (b"/srv", pb.ANCHOR_KIND_PATH)
     unchanged()
     kernel.upload(kernel.bundle(release_to(2)), handle=2)
-    late = kernel.step(pb.STEP_RESOLVED, index=errand.index, resolved=kernel.resolve(errand))[1]
+    late = kernel.step(
+        pb.STEP_RESOLVED, index=instruction.index, resolved=kernel.resolve(instruction)
+    )[1]
     assert "another upload" in late.message
     unchanged()
     assert kernel.step(handle=2)[1].code == pb.CODE_OK
@@ -185,12 +187,14 @@ def test_abandoned_apply(kernel, unchanged):
 def test_labelling(kernel):
     rows = Rows().tags("a", "b", "c", "rival").conflict("rival", "a").path("/y", "c")
     reply, _ = kernel.commit(kernel.bundle(rows.path("/x", "a").path("/x", "b")))
-    errand = reply.errand
-    assert (errand.path, errand.file) == (b"/x", kernel.file_id("/x"))
-    assert kernel.anchor(pb.ANCHOR_KIND_PATH, "/x") != kernel.anchor(pb.ANCHOR_KIND_PATH, "/y")
+    instruction = reply.errand
+    assert (instruction.path, instruction.file) == (b"/x", kernel.file_id("/x"))
+    assert kernel.named_file(pb.ANCHOR_KIND_PATH, "/x") != kernel.named_file(
+        pb.ANCHOR_KIND_PATH, "/y"
+    )
 
     def transition(**fields):
-        reply, _ = kernel.step(pb.STEP_TRANSITION, index=errand.index, **fields)
+        reply, _ = kernel.step(pb.STEP_TRANSITION, index=instruction.index, **fields)
         assert reply.descend
         return kernel.tags(reply.label) if reply.granted else None
 
@@ -199,9 +203,9 @@ def test_labelling(kernel):
     assert transition(object=kernel.label("rival")) is None
     assert transition(object=UNKNOWN_LABEL) is None
     assert transition(damaged=True) is None
-    errand = kernel.step(pb.STEP_LABELLED, index=errand.index)[0].errand
-    assert (errand.path, transition()) == (b"/y", {"c"})
-    reply, result = kernel.step(pb.STEP_LABELLED, index=errand.index)
+    instruction = kernel.step(pb.STEP_LABELLED, index=instruction.index)[0].errand
+    assert (instruction.path, transition()) == (b"/y", {"c"})
+    reply, result = kernel.step(pb.STEP_LABELLED, index=instruction.index)
     assert not reply.HasField("errand")
     assert result.status == kernel.status()
 
@@ -242,14 +246,14 @@ def unfinished(kernel):
 
 def test_unfinished_labelling_is_remembered(kernel):
     rows = release_to(2).grant(ALICE, "a", "add", program="/bin/p").path("/x", "a").path("/y", "a")
-    errand = kernel.commit(kernel.bundle(rows))[0].errand
-    assert not errand.last
-    assert kernel.step(pb.STEP_LABELLED, index=errand.index)[0].errand.last
+    instruction = kernel.commit(kernel.bundle(rows))[0].errand
+    assert not instruction.last
+    assert kernel.step(pb.STEP_LABELLED, index=instruction.index)[0].errand.last
     assert unfinished(kernel.restart()) == {"/x": True, "/y": True}
 
-    errand = kernel.commit(kernel.bundle(rows))[0].errand
-    errand = kernel.step(pb.STEP_LABELLED, index=errand.index, incomplete=True)[0].errand
-    kernel.step(pb.STEP_LABELLED, index=errand.index)
+    instruction = kernel.commit(kernel.bundle(rows))[0].errand
+    instruction = kernel.step(pb.STEP_LABELLED, index=instruction.index, incomplete=True)[0].errand
+    kernel.step(pb.STEP_LABELLED, index=instruction.index)
     assert unfinished(kernel.restart()) == {"/x": False}
 
     kernel.apply(rows)

@@ -53,14 +53,14 @@ def test_the_quote_binds_each_claim(enclave, verify):
 
 
 def test_a_waiting_monitor_is_attested(enclave, verify):
-    new = enclave.start_waiting().mail(attest={"nonce": NONCE}).evidence
+    new = enclave.start_waiting().call_mailbox(attest={"nonce": NONCE}).evidence
     assert (verify(new), verify(new, state="locked")) == ("verified", "report data")
     assert "not kept for SGX" in enclave.hand_over(for_sgx=False).message
     assert enclave.hand_over().code == pb.CODE_OK
     enclave.resume().stop()
 
     (enclave.state / "key.sgx").write_bytes(b"sealed under another key")
-    locked = enclave.start_waiting().mail(attest={"nonce": NONCE}).evidence
+    locked = enclave.start_waiting().call_mailbox(attest={"nonce": NONCE}).evidence
     assert (locked.stage, verify(locked)) == (pb.STAGE_LOCKED, "verified")
     assert locked.key not in (new.key, enclave.key)
 

@@ -111,7 +111,7 @@ def test_recovery_after_the_sealing_key_has_changed(new_kernel, host_under):
     kernel = new_kernel()
     label = fill(host_under(kernel, sealing_key="1"))
     host_under(kernel, sealing_key="2").start_waiting()
-    assert "key.sgx does not unseal" in kernel.mail(status={}).waiting.cause
+    assert "key.sgx does not unseal" in kernel.call_mailbox(status={}).waiting.cause
     assert kernel.hand_over().code == pb.CODE_OK
     assert kernel.resume().tags(label) == {"t0"}
     assert kernel.restart().tags(label) == {"t0"}

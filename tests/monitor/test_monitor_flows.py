@@ -52,7 +52,7 @@ def test_flow_rule(kernel, own, other, allowed):
 
 
 @pytest.mark.parametrize(
-    ("destination", "covered", "not_covered"),
+    ("spelling", "covered", "not_covered"),
     [
         (
             "connect:10.1.2.3:443",
@@ -80,25 +80,25 @@ def test_flow_rule(kernel, own, other, allowed):
         ("anywhere", [None, pb.Place(), accept(1), connect("::1", 1), directory()], []),
     ],
 )
-def test_places(kernel, destination, covered, not_covered):
+def test_destinations(kernel, spelling, covered, not_covered):
     rows = Rows().tags("a").integrity("i")
-    kernel.apply(rows.release(ALICE, "a", destination).endorse(ALICE, "i", destination))
+    kernel.apply(rows.release(ALICE, "a", spelling).endorse(ALICE, "i", spelling))
     for tag, operation in [("a", WRITE), ("i", READ)]:
         label = kernel.label(tag)
-        for place in covered:
-            assert kernel.verdict(subject(label), operation, b"", place) == ALLOW
-            assert kernel.verdict(subject(label, BOB), operation, b"", place) == REFUSE
-        for place in not_covered:
-            assert kernel.verdict(subject(label), operation, b"", place) == REFUSE
+        for destination in covered:
+            assert kernel.verdict(subject(label), operation, b"", destination) == ALLOW
+            assert kernel.verdict(subject(label, BOB), operation, b"", destination) == REFUSE
+        for destination in not_covered:
+            assert kernel.verdict(subject(label), operation, b"", destination) == REFUSE
 
 
 def test_directories_and_sockets(kernel):
     rows = Rows().tags("a", "b").release(ALICE, "b", "directory:/out/inner")
     kernel.apply(rows.release(ALICE, "a", "directory:/out").release(ALICE, "a", "connect:/run/s"))
-    outer, inner = (kernel.anchor(pb.ANCHOR_KIND_DIRECTORY, p) for p in ("/out", "/out/inner"))
-    socket = kernel.anchor(pb.ANCHOR_KIND_SOCKET, "/run/s")
+    outer, inner = (kernel.named_file(pb.ANCHOR_KIND_DIRECTORY, p) for p in ("/out", "/out/inner"))
+    socket = kernel.named_file(pb.ANCHOR_KIND_SOCKET, "/run/s")
     a, both = subject(kernel.label("a")), subject(kernel.label("a", "b"))
-    for asker, place, verdict in [
+    for asker, destination, verdict in [
         (a, directory(outer), ALLOW),
         (a, directory(inner, outer), ALLOW),
         (a, directory(inner), REFUSE),
@@ -109,7 +109,7 @@ def test_directories_and_sockets(kernel):
         (a, unix_socket(outer), REFUSE),
         (a, directory(socket), REFUSE),
     ]:
-        assert kernel.verdict(asker, WRITE, b"", place) == verdict
+        assert kernel.verdict(asker, WRITE, b"", destination) == verdict
 
 
 def test_groups(kernel):
@@ -125,7 +125,7 @@ def test_program_under_two_spellings(kernel):
     rows = Rows().tags("a").release(ALICE, "a", "accept:1", program="/bin/send")
     rows.release(ALICE, "a", "accept:2", program="/usr/bin/send")
     kernel.apply(rows.release(ALICE, "a", "accept:3", program="/usr/bin/other"))
-    label, send = kernel.label("a"), kernel.anchor(PROGRAM, "/bin/send")
+    label, send = kernel.label("a"), kernel.named_file(PROGRAM, "/bin/send")
     verdicts = [
         kernel.verdict(subject(label, program=send), WRITE, b"", accept(n)) for n in (1, 2, 3)
     ]
@@ -133,10 +133,10 @@ def test_program_under_two_spellings(kernel):
     assert kernel.verdict(subject(label), WRITE, b"", accept(1)) == REFUSE
 
 
-def test_a_program_keeps_its_anchor_until_its_content_changes(kernel):
+def test_a_program_keeps_its_id_until_its_content_changes(kernel):
     rows = Rows().tags("a").release(ALICE, "a", "anywhere", program="/bin/send")
     kernel.apply(rows)
-    running = subject(kernel.label("a"), program=kernel.anchor(PROGRAM, "/bin/send"))
+    running = subject(kernel.label("a"), program=kernel.named_file(PROGRAM, "/bin/send"))
     kernel.apply(rows.release(BOB, "a", "anywhere", program="/bin/another"))
     assert kernel.verdict(running, WRITE) == ALLOW
     kernel.contents["/bin/send"] = b"upgraded"
@@ -283,9 +283,11 @@ def test_permissive_mode_asks_for_the_path_that_a_row_would_need(kernel):
     rows = Rows().tags("a", "b").release(ALICE, "b", "anywhere")
     folder = pb.Place(kind=pb.PLACE_KIND_DIRECTORY)
 
-    def reports(tag, place, can_report=True):
+    def reports(tag, destination, can_report=True):
         asker = subject(kernel.label(tag))
-        question = pb.Question(subject=asker, operation=WRITE, place=place, can_report=can_report)
+        question = pb.Question(
+            subject=asker, operation=WRITE, place=destination, can_report=can_report
+        )
         return kernel.exchange("question", question)[0].report
 
     kernel.apply(rows)

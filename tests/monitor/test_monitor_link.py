@@ -229,8 +229,10 @@ def test_malformed_call(kernel, body):
 def test_mutated_records_never_crash_it(kernel):
     kernel.apply(Rows().tags("a", "b").release("anyone", "a", "connect:10.0.0.0/8:1"))
     asker = subject(kernel.label("a"), groups=[1, 2])
-    place = pb.Place(kind=pb.PLACE_KIND_DIRECTORY, address=bytes(16), port=1, anchors=[1])
-    question = pb.Question(subject=asker, operation=WRITE, object=kernel.label("b"), place=place)
+    destination = pb.Place(kind=pb.PLACE_KIND_DIRECTORY, address=bytes(16), port=1, anchors=[1])
+    question = pb.Question(
+        subject=asker, operation=WRITE, object=kernel.label("b"), place=destination
+    )
     refusals = {"refusals": [{"question": question, "object": b"/a/b", "command": b"c"}]}
     relays = [
         {"action": action, "body": pb.Call(**call).SerializeToString()}

@@ -50,7 +50,7 @@ def test_refusals_are_explained_and_repeats_counted(kernel, label):
 
 
 def test_releases_and_endorsements(kernel, label):
-    out = directory(kernel.anchor(pb.ANCHOR_KIND_DIRECTORY, "/out"))
+    out = directory(kernel.named_file(pb.ANCHOR_KIND_DIRECTORY, "/out"))
     for question in [
         (subject(label), WRITE, b"", accept(1)),
         (subject(label), WRITE, b"", out),

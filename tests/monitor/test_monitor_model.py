@@ -30,7 +30,7 @@ NETWORKS = {
     "connect:10.0.0.1:1": "10.0.0.1/32",
     "connect:[::]/0:1": "::/0",
 }
-PLACES = [*NETWORKS, "accept:1", "directory:/d", "output", "anywhere"]
+DESTINATIONS = [*NETWORKS, "accept:1", "directory:/d", "output", "anywhere"]
 PROGRAMS = ["/p", "/q"]
 
 
@@ -38,7 +38,7 @@ def random_rows(chance):
     rows, seen = Rows().tags(*sorted(SECRECY)).integrity(*sorted(INTEGRITY)), set()
     for _ in range(90):
         tag, to = chance.choice("abcij"), chance.choice(WHO)
-        what = chance.choice([*PLACES, "add", "add", "add"])
+        what = chance.choice([*DESTINATIONS, "add", "add", "add"])
         columns = {
             "program": chance.choice(["", "", *PROGRAMS]),
             "until": chance.choice([0, 0, 1, 2**33]),
@@ -56,8 +56,8 @@ def random_rows(chance):
 class Model:
     def __init__(self, kernel, policy):
         self.policy = policy
-        self.programs = {path: kernel.anchor(pb.ANCHOR_KIND_PROGRAM, path) for path in PROGRAMS}
-        self.directory = kernel.anchor(pb.ANCHOR_KIND_DIRECTORY, "/d")
+        self.programs = {path: kernel.named_file(pb.ANCHOR_KIND_PROGRAM, path) for path in PROGRAMS}
+        self.directory = kernel.named_file(pb.ANCHOR_KIND_DIRECTORY, "/d")
 
     def counts(self, row, asker):
         ids = {
@@ -68,21 +68,23 @@ class Model:
         program = not row.program or self.programs[row.program] == asker.program
         return row.who.id in ids[row.who.kind] and program and row.until != 1
 
-    def covers(self, text, place):
-        if text in NETWORKS and place.kind == pb.PLACE_KIND_CONNECT and place.port == 1:
-            address = ipaddress.IPv6Address(place.address)
+    def covers(self, text, destination):
+        if text in NETWORKS and destination.kind == pb.PLACE_KIND_CONNECT and destination.port == 1:
+            address = ipaddress.IPv6Address(destination.address)
             return (address.ipv4_mapped or address) in ipaddress.ip_network(NETWORKS[text])
         return {
-            "accept:1": place.kind == pb.PLACE_KIND_ACCEPT and place.port == 1,
-            "directory:/d": self.directory in place.anchors,
-            "output": place.output,
+            "accept:1": destination.kind == pb.PLACE_KIND_ACCEPT and destination.port == 1,
+            "directory:/d": self.directory in destination.anchors,
+            "output": destination.output,
             "anywhere": True,
         }.get(text, False)
 
-    def answer(self, asker, own, operation, other, place):
+    def answer(self, asker, own, operation, other, destination):
         """The verdict, and the tags of the label that comes with it."""
         rows = [*self.policy.releases, *self.policy.endorsements]
-        excepted = {r.tag for r in rows if self.counts(r, asker) and self.covers(r.place, place)}
+        excepted = {
+            r.tag for r in rows if self.counts(r, asker) and self.covers(r.place, destination)
+        }
         automatic = {r.tag for r in self.policy.grants if r.automatic and self.counts(r, asker)}
         if operation in (WRITE, CREATE):
             if (own - other) & SECRECY - excepted or (other - own) & INTEGRITY:
@@ -106,9 +108,15 @@ def test_answers_match_the_model(kernel, seed):
     labels = {tags: kernel.label(*tags) for tags in sets}
     kernel.apply(rows.conflict("c", "a"))
     model, verdicts = Model(kernel, rows.policy), Counter()
-    places = [connect(address, 1) for address in ("10.0.0.1", "10.0.0.2", "11.0.0.1", "::1")]
-    places += [connect("10.0.0.1", 2), accept(1), accept(2), pb.Place(), pb.Place(output=True)]
-    places += [directory(), directory(7, model.directory)]
+    destinations = [connect(address, 1) for address in ("10.0.0.1", "10.0.0.2", "11.0.0.1", "::1")]
+    destinations += [
+        connect("10.0.0.1", 2),
+        accept(1),
+        accept(2),
+        pb.Place(),
+        pb.Place(output=True),
+    ]
+    destinations += [directory(), directory(7, model.directory)]
     for _ in range(2000):
         own, other = chance.choices(sets, k=2)
         asker = subject(
@@ -118,9 +126,12 @@ def test_answers_match_the_model(kernel, seed):
             groups=chance.sample([1, 2, 3, 256], chance.randrange(3)),
             program=chance.choice([0, 7, *model.programs.values()]),
         )
-        operation, place = chance.choice([READ, WRITE, LOOKUP, CREATE, HOLD]), chance.choice(places)
-        verdict, tags = model.answer(asker, own, operation, other, place)
-        answer = kernel.ask(asker, operation, labels[other], place)
+        operation, destination = (
+            chance.choice([READ, WRITE, LOOKUP, CREATE, HOLD]),
+            chance.choice(destinations),
+        )
+        verdict, tags = model.answer(asker, own, operation, other, destination)
+        answer = kernel.ask(asker, operation, labels[other], destination)
         assert (answer.verdict, answer.label) == (verdict, labels[frozenset(tags)])
         verdicts[verdict] += 1
     assert min(verdicts[verdict] for verdict in (REFUSE, ALLOW, TAINT)) > 20

@@ -16,7 +16,7 @@ def lock(kernel):
     """Returns the evidence of a monitor that has lost its key file."""
     kernel.stop()
     (kernel.state / "key").unlink()
-    return kernel.start_waiting().mail(attest={"nonce": bytes(32)}).evidence
+    return kernel.start_waiting().call_mailbox(attest={"nonce": bytes(32)}).evidence
 
 
 def rotate(kernel, to, /, **fields):
@@ -26,13 +26,13 @@ def rotate(kernel, to, /, **fields):
 
 def test_a_new_monitor_waits_for_its_owner(new_kernel):
     kernel = new_kernel().start_waiting()
-    waiting = kernel.mail(status={}).waiting
+    waiting = kernel.call_mailbox(status={}).waiting
     assert (waiting.stage, "citadel init" in waiting.cause) == (pb.STAGE_NEW, True)
-    evidence = kernel.mail(attest={"nonce": bytes(32)}).evidence
+    evidence = kernel.call_mailbox(attest={"nonce": bytes(32)}).evidence
     assert (evidence.stage, evidence.quote, evidence.wrapped_keys) == (pb.STAGE_NEW, b"", [])
-    assert kernel.mail(download={}).code == REFUSED
-    assert kernel.mail(order={"order": b"CITADELO\xff"}).code == INVALID
-    assert kernel.mail(order={"order": kernel.order(rotation={})}).code == REFUSED
+    assert kernel.call_mailbox(download={}).code == REFUSED
+    assert kernel.call_mailbox(order={"order": b"CITADELO\xff"}).code == INVALID
+    assert kernel.call_mailbox(order={"order": kernel.order(rotation={})}).code == REFUSED
     assert "another monitor" in kernel.hand_over(to=owner_end.link_key(bytes(32))).message
     assert "signature" in kernel.hand_over(signer=SigningKey.generate()).message
     assert "kept for SGX" in kernel.hand_over(for_sgx=True).message
@@ -50,7 +50,7 @@ def test_a_waiting_monitor_stops_and_does_not_share_its_mailbox(new_kernel):
     second = kernel.spawn()
     second.notify(pb.NOTICE_NO_KEY)
     assert "another monitor is waiting" in second.failure()
-    assert kernel.mail(status={}).code == OK
+    assert kernel.call_mailbox(status={}).code == OK
     kernel.stop()
     assert not [*kernel.state.iterdir()]
 
@@ -61,7 +61,7 @@ def test_recovery_on_a_new_machine(kernel, new_kernel):
     kernel.stop()
     other = new_kernel("copy")
     shutil.copytree(kernel.state, other.state, ignore=shutil.ignore_patterns("key"))
-    evidence = other.start_waiting().mail(attest={"nonce": bytes(32)}).evidence
+    evidence = other.start_waiting().call_mailbox(attest={"nonce": bytes(32)}).evidence
     assert evidence.stage == pb.STAGE_LOCKED
     (keys,) = {owner_end.unseal(kernel.owner, wrapped) for wrapped in evidence.wrapped_keys}
     assert keys == b"\1\0" + kernel.data_key + bytes(kernel.owner.verify_key)
@@ -101,9 +101,11 @@ def test_rotation(kernel):
 
 def test_rotation_ends_an_apply_that_the_old_owner_began(kernel):
     kernel.upload(kernel.bundle(Rows().tags("a").path("/srv", "a")))
-    errand = kernel.step()[0].errand
+    instruction = kernel.step()[0].errand
     assert rotate(kernel, bytes(SigningKey.generate().verify_key)).code == OK
-    result = kernel.step(pb.STEP_RESOLVED, index=errand.index, resolved=kernel.resolve(errand))[1]
+    result = kernel.step(
+        pb.STEP_RESOLVED, index=instruction.index, resolved=kernel.resolve(instruction)
+    )[1]
     assert (result.code, kernel.status().policy_serial) == (REFUSED, 0)
 
 

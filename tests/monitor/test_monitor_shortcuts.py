@@ -40,7 +40,9 @@ def test_the_rules_of_a_policy_that_was_rolled_back_are_forgotten(kernel, failur
 def test_a_rollback_is_harmless_after_a_start_with_no_rows(kernel):
     kernel.apply(Rows().tags("a"))
     kernel.apply(Rows())
-    assert kernel.restart().apply_bundle(kernel.bundle(Rows().integrity("a"))).code == pb.CODE_INVALID
+    assert (
+        kernel.restart().apply_bundle(kernel.bundle(Rows().integrity("a"))).code == pb.CODE_INVALID
+    )
     kernel.apply(Rows().tags("a"))
 
 

@@ -45,13 +45,13 @@ def assert_intact(kernel):
 @pytest.mark.parametrize("reboot", [False, True])
 def test_all_survives_a_kill(kernel, rows, reboot):
     kernel.apply(rows().setting("lease_seconds", "7"))
-    nginx = kernel.anchor(pb.ANCHOR_KIND_PROGRAM, "/usr/sbin/nginx")
+    nginx = kernel.named_file(pb.ANCHOR_KIND_PROGRAM, "/usr/sbin/nginx")
     asker = subject(kernel.label("medical"), program=nginx)
     tainted = kernel.ask(asker, READ, kernel.label("finance")).label
 
     def observe():
         version = kernel.status().store_version
-        return kernel.key, kernel.epoch, kernel.anchors, kernel.download(), version
+        return kernel.key, kernel.epoch, kernel.named_files, kernel.download(), version
 
     before = observe()
     kernel.monitor.popen.kill()
@@ -146,7 +146,7 @@ def test_damage_is_refused_and_left_as_found(filled, name, reboot):
 def test_a_damaged_key_waits_for_recovery(filled):
     for damaged in damages(filled.store()["key"]):
         put(filled, {"key": damaged})
-        cause = filled.start_waiting().mail(status={}).waiting.cause
+        cause = filled.start_waiting().call_mailbox(status={}).waiting.cause
         assert f"{filled.state}/key " in cause
         assert "citadel recover" in cause
         assert filled.hand_over().code == pb.CODE_OK

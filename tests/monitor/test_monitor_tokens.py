@@ -41,21 +41,21 @@ def labels(kernel):
 
 
 def test_a_token_counts_for_its_own_tag_while_the_row_stands(kernel, labels):
-    standing = present(kernel, token(kernel) + "\n")
+    token_number = present(kernel, token(kernel) + "\n")
 
-    def powers(standing):
-        bob = {"uid": BOB, "token": standing}
+    def powers(token_number):
+        bob = {"uid": BOB, "token": token_number}
         adds = [kernel.change(subject(**bob), add=[tag])[0].granted for tag in ("c/x", "c/y")]
         return adds, [kernel.verdict(subject(one, **bob), WRITE, b"", accept(1)) for one in labels]
 
     nothing = ([False, False], [REFUSE, REFUSE])
-    assert (powers(standing), powers(0)) == (([True, False], [ALLOW, REFUSE]), nothing)
+    assert (powers(token_number), powers(0)) == (([True, False], [ALLOW, REFUSE]), nothing)
     other = bytes(SigningKey.generate().verify_key)
     kernel.apply(Rows().family("c/*").grant(other, "c/*", "add").release(other, "c/*", "accept:1"))
-    assert powers(standing) == nothing
+    assert powers(token_number) == nothing
     kernel.apply(rows())
     kernel.restart()
-    assert powers(standing)[0] == [True, False]
+    assert powers(token_number)[0] == [True, False]
     assert "for 'c/x'" in kernel.events(pb.LOG_KIND_TOKEN)[0][0].text
 
 

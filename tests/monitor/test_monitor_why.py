@@ -49,7 +49,7 @@ def test_the_whole_explanation(kernel):
     rows = Rows().tags("medical", because="patients' records").tags("b", because="not this")
     rows.release(ALICE, "b", "anywhere", program="/usr/bin/curl", because="b is let out")
     kernel.apply(rows.release(BOB, "medical", "anywhere", because="nor this"))
-    curl = kernel.anchor(pb.ANCHOR_KIND_PROGRAM, "/usr/bin/curl")
+    curl = kernel.named_file(pb.ANCHOR_KIND_PROGRAM, "/usr/bin/curl")
     facts = {"object": b"a socket", "command": b"cu\xffrl", "pid": 7, "time": 9}
     asker = subject(kernel.label("medical", "b"), program=curl)
     assert kernel.explain(refusal(asker, WRITE, b"", connect("127.0.0.1", 80), **facts)) == (
@@ -76,7 +76,7 @@ def test_the_whole_explanation(kernel):
 
 
 @pytest.mark.parametrize(
-    ("operation", "place", "path", "destination"),
+    ("operation", "destination", "path", "spelling"),
     [
         (WRITE, connect("2001:db8::1", 443), b"", "connect:[2001:db8::1]:443"),
         (WRITE, connect("10.0.0.1", 0), b"", ""),
@@ -94,21 +94,21 @@ def test_the_whole_explanation(kernel):
         (READ, directory(), b"/usr/lib/libc.so", "directory:/usr/lib"),
     ],
 )
-def test_the_suggested_row_allows_it(kernel, checkout, operation, place, path, destination):
+def test_the_suggested_row_allows_it(kernel, checkout, operation, destination, path, spelling):
     rows = Rows().tags("it's").integrity("i")
     kernel.apply(rows)
     asker = subject(kernel.label("it's", "i"))
-    explanation = kernel.explain(refusal(asker, operation, b"", place, object=path))
+    explanation = kernel.explain(refusal(asker, operation, b"", destination, object=path))
     (obstacle,) = explanation.obstacles
-    assert explanation.destination == destination
-    assert ("'anywhere'" in obstacle.problem) == (not destination)
-    assert kernel.verdict(asker, operation, b"", place) == REFUSE
+    assert explanation.destination == spelling
+    assert ("'anywhere'" in obstacle.problem) == (not spelling)
+    assert kernel.verdict(asker, operation, b"", destination) == REFUSE
 
     kernel.apply(follow_advice(rows, obstacle.row, checkout))
-    place = pb.Place.FromString(place.SerializeToString())
-    place.anchors.extend(kernel.anchors)
-    assert kernel.verdict(asker, operation, b"", place) != REFUSE
-    again = kernel.explain(refusal(asker, operation, b"", place, object=path))
+    destination = pb.Place.FromString(destination.SerializeToString())
+    destination.anchors.extend(kernel.named_files)
+    assert kernel.verdict(asker, operation, b"", destination) != REFUSE
+    again = kernel.explain(refusal(asker, operation, b"", destination, object=path))
     assert (again.reason, len(again.obstacles)) == ("the policy now in force would allow it", 0)
 
 
@@ -205,7 +205,7 @@ def test_the_largest_explanations_fit(kernel, path):
     own, other = ([f"{letter}{n:02}".ljust(120, "'") for n in range(64)] for letter in "si")
     rows = Rows().tags(*own, because="x" * 1024).integrity(*other)
     kernel.apply(rows.grant(BOB, own[0], "add", program=path.decode()))
-    asker = subject(kernel.label(*own), program=next(iter(kernel.anchors)))
+    asker = subject(kernel.label(*own), program=next(iter(kernel.named_files)))
     refused = refusal(asker, WRITE, kernel.label(*other), directory(), object=path)
     plain = kernel.why(*[refused] * 8).why.plain
     assert "more than this explanation has room for" in plain.explanations[0].reason
