@@ -8,7 +8,9 @@
 
 #include "monitor/core/monitor.h"
 
-/* Must be the first frame. Leaves the format 0 in the first monitor of a boot. Fails on a signal.
+/*
+ * Reads the first frame, or returns false if a signal says to stop. In the first monitor of a boot
+ * it leaves the format 0.
  */
 MUST_CHECK bool monitor_receive_checkpoint(struct monitor *monitor);
 
