@@ -12,8 +12,10 @@
 #include "common/policy/tags.h"
 #include "common/rows/syntax.h"
 
-/* These are part of the store's format: see docs/internals/storage.md. A `standing` is a token
- * number. */
+/*
+ * These are part of the store's format: see docs/internals/storage.md.
+ * A `standing` is a token number.
+ */
 static const char lasting_tables[] =
 	"CREATE TABLE IF NOT EXISTS tags (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);"
 	"CREATE TABLE IF NOT EXISTS labels (id BLOB PRIMARY KEY, tags BLOB NOT NULL UNIQUE,"

@@ -7,8 +7,10 @@
 /* The bundle is kept in pieces that each fit a Result, so a download reads each byte once. */
 #define PIECE_SIZE 32000
 
-/* These are part of the store's format: see docs/internals/storage.md. `anchor` is a named file's
- * id. */
+/*
+ * These are part of the store's format: see docs/internals/storage.md.
+ * The column `anchor` holds a named file's id.
+ */
 static const char tables[] =
 	"CREATE TABLE IF NOT EXISTS owner (id INTEGER PRIMARY KEY, key BLOB NOT NULL,"
 	" serial INTEGER NOT NULL);"
