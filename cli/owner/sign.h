@@ -6,8 +6,7 @@
 #include "cli/compiler/draft.h"
 #include "cli/keys/signer.h"
 
-/* Gives the rows their monitor and serial, and signs them. Returns 0, or complains and returns -1.
- */
+/* Signs the rows, with their monitor and a serial. Returns 0, or complains and returns -1. */
 int sign_draft(struct draft *draft, const struct signer *signer);
 
 #endif

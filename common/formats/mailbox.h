@@ -16,8 +16,7 @@
 /* How often each side looks. */
 #define MAILBOX_POLL_MS 50
 
-/* Replaces the message in @fd with one of @body. @id is random, and not 0. On failure sets errno.
- */
+/* Replaces the message in @fd. @id is random, and not 0. On failure sets errno. */
 MUST_CHECK bool mailbox_write(int fd, uint64_t id, const void *body);
 
 /* The id of the message in @fd, with its body in @arena; or 0 if there is none that is whole. */
