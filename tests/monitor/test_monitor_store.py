@@ -17,6 +17,13 @@ def small_rows():
     return rows.release(ALICE, "medical", "accept:8443", program="/usr/sbin/nginx")
 
 
+def pathless_rows():
+    """Applied in one commit. With a `paths` row, a second notes that its files are labelled."""
+    rows = small_rows()
+    rows.policy.ClearField("paths")
+    return rows
+
+
 def large_rows():
     """Enough to have the journal compacted."""
     return small_rows().tags(*(f"t{n}" for n in range(300)), because="x" * 1000)
@@ -88,7 +95,7 @@ def test_files_are_made_once_and_stay_small(kernel):
 
     first, versions = inodes(), []
     for n in range(8):
-        rows = small_rows().tags(*(f"t{i}" for i in range(300)), because=str(n) * 1000)
+        rows = pathless_rows().tags(*(f"t{i}" for i in range(300)), because=str(n) * 1000)
         versions.append(kernel.apply(rows).store_version)
     kernel.renew()
     assert versions == [*range(2, 10)]
@@ -190,7 +197,7 @@ def test_swapped_files(filled):
 
 def test_swapped_records(filled):
     journal = filled.store()["journal"]
-    _, second = record_starts(journal)
+    _, second, *_ = record_starts(journal)
     put(filled, {"journal": journal[second:] + journal[:second]})
     assert "journal is missing, damaged" in filled.failed_start()
 
@@ -213,7 +220,7 @@ def test_an_older_or_forked_store_is_refused_within_a_boot(filled):
     filled.start().label("medical", "finance")
     filled.stop()
     one_ahead = filled.store()
-    filled.start().apply(small_rows())
+    filled.start().apply(pathless_rows())
     filled.stop()
     two_ahead = filled.store()
     put(filled, older)
@@ -221,7 +228,7 @@ def test_an_older_or_forked_store_is_refused_within_a_boot(filled):
     assert filled.store() == older
 
     assert_intact(filled.reboot().start())
-    status = filled.apply(small_rows())
+    status = filled.apply(pathless_rows())
     filled.stop()
     latest = filled.store()
     for fork in (one_ahead, two_ahead):
