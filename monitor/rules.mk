@@ -1,17 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
+#
+# Each part uses only those below it, and common/:
+#
+#   ./          main.c, waiting for the data key, and the loop that serves the kernel
+#   requests/   a file for each kind of request that clients make
+#   core/       the running monitor's state, its link to the kernel, commits and epochs
+#   audit/      the audit log
+#   store/      the sealed database
+#   crypto/     the keys, the gate that guards them, and the Noise session
+#   host/       the clock, standard error, and what Gramine offers
 
-# The policy module and the formats, which the CLI links too, with -lsqlite3 -lsodium -lprotobuf-c.
-# The archive carries the messages that it uses.
-$(BUILD)/lib/libcitadel-policy.a: $(call objects,$(wildcard monitor/policy/*.c monitor/formats/*.c)) \
-		$(call proto_objects,bundle calls client envelope link log order)
-	@mkdir -p $(@D)
-	$(RM) $@
-	$(AR) rcsD $@ $^
-
-FLAGS_monitor/policy/arena.c := $(if $(SANITIZE),-DARENA_UNSHARED)
-
-MONITOR_PARTS = $(call objects,$(wildcard monitor/*.c monitor/audit/*.c monitor/store/*.c)) \
-	$(BUILD)/lib/libcitadel-policy.a
+MONITOR_PARTS = $(call objects,$(wildcard monitor/*.c monitor/*/*.c)) \
+	$(BUILD)/lib/libcitadel-common.a
 MONITOR_LIBS := -lsqlite3 -lsodium -lprotobuf-c -pthread
 
 all: $(BUILD)/bin/citadel-monitor

@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/text.h"
-#include "monitor/policy/syntax.h"
-#include "monitor/policy/text.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
+#include "common/rows/syntax.h"
+#include "common/util/text.h"
 
 static int compare_tags(const void *a, const void *b)
 {

@@ -8,12 +8,15 @@
 
 #include "cli/analysis/look.h"
 #include "cli/compiler/compiler.h"
-#include "cli/keys.h"
-#include "cli/links.h"
-#include "cli/text.h"
+#include "cli/files/links.h"
+#include "cli/keys/keys.h"
+#include "cli/util/file.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 #include "client-lib/tools.h"
-#include "monitor/policy/check.h"
-#include "monitor/policy/files.h"
+#include "common/rows/check.h"
+#include "common/rows/files.h"
 
 /* The rows that one policy has and the other lacks, in the order of their file. */
 struct difference {

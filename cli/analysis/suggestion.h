@@ -6,14 +6,15 @@
 #include <jansson.h>
 
 #include "cli/analysis/width.h"
+#include "cli/util/list.h"
 
 struct suggestion {
 	/* The text that it was read from, if it could not be understood. The rest is then unset. */
 	char *verbatim;
 	enum effect effect;
 	uint32_t uid;
-	/* Never NULL. `place` is "" in a grant. */
-	char *tag, *place, *program;
+	/* Never NULL. `destination` is "" in a grant. */
+	char *tag, *destination, *program;
 	bool integrity, automatic;
 	/* The policy must declare the tag again first. */
 	bool undeclared;

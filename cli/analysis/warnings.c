@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "cli/analysis/width.h"
-#include "cli/text.h"
-#include "monitor/policy/syntax.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
+#include "common/rows/syntax.h"
 
 #define MAX_PRINTED 100
 #define DIRECTORY "directory:"

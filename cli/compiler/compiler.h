@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* From SQL to a policy's rows, and back. Errors follow monitor/policy/problem.h. */
+/* From SQL to a policy's rows, and back. Errors follow common/util/problem.h. */
 #ifndef CITADEL_CLI_COMPILER_COMPILER_H
 #define CITADEL_CLI_COMPILER_COMPILER_H
 
 #include <jansson.h>
 
 #include "bundle.pb-c.h"
-#include "cli/base.h"
 #include "cli/compiler/schema.h"
-#include "monitor/policy/arena.h"
+#include "cli/util/file.h"
+#include "common/util/arena.h"
+#include "common/util/problem.h"
 
 #define SOURCE_MAX_SIZE ((size_t)64 << 20)
 

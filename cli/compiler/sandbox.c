@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
+#include "cli/compiler/sandbox.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/compiler/sandbox.h"
 #include "cli/compiler/worker.h"
-#include "monitor/policy/limits.h"
+#include "cli/util/memory.h"
+#include "common/rows/limits.h"
 
 #define MAX_STEPS 50000000
 #define MAX_MEMORY_MIB 512

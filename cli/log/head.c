@@ -5,9 +5,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/keys.h"
-#include "cli/text.h"
-#include "monitor/formats/envelope.h"
+#include "cli/keys/keys.h"
+#include "cli/util/clock.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
+#include "common/formats/envelope.h"
 
 #define BUDGET ((size_t)64 << 10)
 #define WRITE_PATIENCE_MS 5000

@@ -5,10 +5,12 @@
 #include <string.h>
 
 #include "cli/analysis/suggestion.h"
-#include "cli/draft.h"
-#include "cli/monitor.h"
-#include "cli/probe.h"
-#include "cli/text.h"
+#include "cli/compiler/draft.h"
+#include "cli/host/monitor.h"
+#include "cli/host/probe.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 #define KIND(name) CITADEL__LOG_KIND__LOG_KIND_##name
 
@@ -121,7 +123,7 @@ static void match_policy(struct needed_rows *rows, const Citadel__Policy *policy
 		needed = find(rows, &(struct suggestion){ .effect = row->effect,
 							  .uid = row->who->id,
 							  .tag = (char *)row->tag,
-							  .place = (char *)row->target,
+							  .destination = (char *)row->target,
 							  .program = (char *)row->program,
 							  .automatic = row->automatic });
 		if (needed)
@@ -134,7 +136,7 @@ static bool list_warnings(const struct needed_rows *rows, const struct needed_ro
 			  struct list *warnings)
 {
 	const struct suggestion *suggestion = &row->suggestion;
-	bool anywhere = strcmp(suggestion->place, "anywhere") == 0;
+	bool anywhere = strcmp(suggestion->destination, "anywhere") == 0;
 
 	suggestion_warnings(suggestion, rows->local ? SCRUTINY_LOCAL : SCRUTINY_FULL, warnings);
 	if (row->kind_unknown && suggestion->effect == EFFECT_ADD)

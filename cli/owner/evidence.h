@@ -5,9 +5,9 @@
 
 #include <citadel/citadel.h>
 
-#include "cli/commands.h"
-#include "cli/output.h"
-#include "monitor/policy/arena.h"
+#include "cli/util/arguments.h"
+#include "cli/util/output.h"
+#include "common/util/arena.h"
 
 /* Enough for an arena that takes one Evidence. */
 #define EVIDENCE_BUDGET ((size_t)8 << 20)

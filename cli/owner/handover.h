@@ -3,9 +3,10 @@
 #ifndef CITADEL_CLI_OWNER_HANDOVER_H
 #define CITADEL_CLI_OWNER_HANDOVER_H
 
-#include "cli/keys.h"
-#include "monitor/formats/keys.h"
-#include "monitor/policy/arena.h"
+#include "cli/keys/keys.h"
+#include "cli/util/arguments.h"
+#include "common/formats/keys.h"
+#include "common/util/arena.h"
 
 struct handover {
 	const struct arguments *arguments;

@@ -4,9 +4,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cli/output.h"
-#include "cli/text.h"
-#include "monitor/formats/envelope.h"
+#include "cli/util/memory.h"
+#include "cli/util/output.h"
+#include "cli/util/text.h"
+#include "common/formats/envelope.h"
 
 #define BUDGET ((size_t)1 << 20)
 

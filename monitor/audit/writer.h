@@ -9,8 +9,8 @@
 #include <pthread.h>
 #include <time.h>
 
-#include "monitor/formats/block.h"
-#include "monitor/mark.h"
+#include "common/formats/block.h"
+#include "monitor/crypto/mark.h"
 
 #define WRITER_QUEUE 2048
 

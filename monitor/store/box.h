@@ -6,8 +6,8 @@
 #include <sodium.h>
 #include <sys/types.h>
 
-#include "monitor/mark.h"
-#include "monitor/policy/problem.h"
+#include "common/util/problem.h"
+#include "monitor/crypto/mark.h"
 
 #define BOX_FORMAT 1
 

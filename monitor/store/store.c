@@ -3,7 +3,7 @@
 #define SQLITE_ENABLE_PREUPDATE_HOOK
 #include "monitor/store/store.h"
 
-#include "monitor/log.h"
+#include "monitor/host/diagnostics.h"
 
 /* Nothing may spill to a file, and a snapshot should not carry free pages. */
 static const char settings[] = "PRAGMA temp_store = MEMORY; PRAGMA auto_vacuum = FULL;";
@@ -108,6 +108,11 @@ void store_close(struct store *store)
 		sqlite3session_delete(store->session);
 	sqlite3_close(store->db);
 	*store = (struct store){ 0 };
+}
+
+void store_note_new_tables(struct store *store)
+{
+	store->changes = -1;
 }
 
 /* After some errors SQLite rolls back by itself, and then no transaction is open. */

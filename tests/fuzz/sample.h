@@ -3,8 +3,8 @@
 #ifndef CITADEL_TESTS_FUZZ_SAMPLE_H
 #define CITADEL_TESTS_FUZZ_SAMPLE_H
 
-#include "monitor/formats/bundle.h"
-#include "monitor/policy/policy.h"
+#include "common/formats/bundle.h"
+#include "common/policy/policy.h"
 #include "tests/fuzz/basics.h"
 
 /* The one user whom the sample lets release the tag "secret". */
@@ -13,7 +13,7 @@
 /* In the scratch arena. */
 Citadel__Policy *sample_policy(bytes_t monitor_key, uint64_t serial);
 
-/* Lists the files of @rows, with anchors numbered from 1. */
+/* Lists the files of @rows, with ids from 1. */
 void number_files(const Citadel__Policy *rows, struct policy_files *files);
 
 /* @payload need not be a message. With no @signer, the signature is zeros. */

@@ -19,7 +19,7 @@ def run(*command, **options):
 
 
 def build_and_sign(checkout, folder, config):
-    for name in ("mk", "proto", "monitor", "gramine-manifests"):
+    for name in ("mk", "proto", "common", "monitor", "gramine-manifests"):
         shutil.copytree(checkout / name, folder / name)
     shutil.copy(checkout / "Makefile", folder)
     return sign(folder, config)
@@ -111,7 +111,7 @@ def test_recovery_after_the_sealing_key_has_changed(new_kernel, host_under):
     kernel = new_kernel()
     label = fill(host_under(kernel, sealing_key="1"))
     host_under(kernel, sealing_key="2").start_waiting()
-    assert "key.sgx does not unseal" in kernel.mail(status={}).waiting.cause
+    assert "key.sgx does not unseal" in kernel.call_mailbox(status={}).waiting.cause
     assert kernel.hand_over().code == pb.CODE_OK
     assert kernel.resume().tags(label) == {"t0"}
     assert kernel.restart().tags(label) == {"t0"}

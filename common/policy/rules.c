@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * Finding the row that allows something. Every look-up is a seek in the index, and their number
+ * depends on the question and on how many prefix lengths are in use, not on the number of rows.
+ */
+#include "common/policy/rules.h"
+
+#include <string.h>
+
+#include "common/policy/internal.h"
+#include "common/policy/signers.h"
+#include "common/policy/tags.h"
+#include "common/rows/syntax.h"
+
+/* What is being looked for, but for the destination. */
+struct search {
+	struct policy *policy;
+	const Citadel__Subject *subject;
+	uint32_t tag;
+	enum power power;
+	uint64_t now;
+	/* The key that the subject counts as, or 0. */
+	uint32_t signer;
+};
+
+static struct holder holder_of(Citadel__WhoKind kind, uint32_t id, uint64_t program)
+{
+	return (struct holder){ (uint64_t)kind << 32 | id, program };
+}
+
+static struct destination_key named_file_key(enum policy_destination_kind kind, uint64_t named_file)
+{
+	struct destination_key key = { .kind = kind };
+
+	memcpy(key.where, &named_file, sizeof(named_file));
+	return key;
+}
+
+static struct destination_key connect_key(const uint8_t address[16], uint8_t prefix, uint16_t port)
+{
+	struct destination_key key = { .kind = POLICY_DESTINATION_CONNECT,
+				       .prefix = prefix,
+				       .port = port };
+
+	memcpy(key.where, address, sizeof(key.where));
+	policy_address_mask(key.where, prefix);
+	return key;
+}
+
+static struct destination_key key_of_destination(const struct rule *rule)
+{
+	const struct policy_destination *destination = rule->destination;
+
+	if (!destination)
+		return (struct destination_key){ .kind = POLICY_DESTINATION_ANYWHERE };
+	if (destination->kind == POLICY_DESTINATION_CONNECT)
+		return connect_key(destination->address, destination->prefix, destination->port);
+	if (destination->kind == POLICY_DESTINATION_ACCEPT)
+		return (struct destination_key){ .kind = destination->kind,
+						 .port = destination->port };
+	return named_file_key(destination->kind, rule->named_file);
+}
+
+void rule_insert(struct policy *policy, const struct rule *rule)
+{
+	uint32_t id = rule->who->key.len ? signer_declare(policy, rule->who->key, rule->tag)
+					 : rule->who->id;
+	struct rule_scope scope = { rule->tag, rule->power, key_of_destination(rule) };
+
+	index_add_rule(&policy->index, scope, holder_of(rule->who->kind, id, rule->program),
+		       rule->until, rule->because);
+	if (rule->until)
+		sql_run(&policy->sql, "INSERT OR IGNORE INTO untils VALUES (?)",
+			SQL_VALUES(SQL_INT(rule->until)));
+}
+
+/* How many of `anyone`, users, groups and keys the subject counts as. */
+static size_t count_whos(const struct search *search)
+{
+	return 3 + search->subject->n_groups + (search->signer != 0);
+}
+
+/* With no program. */
+static struct holder nth_who(const struct search *search, size_t n)
+{
+	const Citadel__Subject *subject = search->subject;
+
+	if (n == 0)
+		return holder_of(CITADEL__WHO_KIND__WHO_KIND_ANYONE, 0, 0);
+	if (n == 1)
+		return holder_of(CITADEL__WHO_KIND__WHO_KIND_USER, subject->uid, 0);
+	if (n == 3 + subject->n_groups)
+		return holder_of(CITADEL__WHO_KIND__WHO_KIND_KEY, search->signer, 0);
+	return holder_of(CITADEL__WHO_KIND__WHO_KIND_GROUP,
+			 n == 2 ? subject->gid : subject->groups[n - 3], 0);
+}
+
+static bool counts_as(const struct search *search, struct holder holder)
+{
+	if (holder.program && holder.program != search->subject->program)
+		return false;
+	for (size_t n = 0; n < count_whos(search); n++)
+		if (nth_who(search, n).who == holder.who)
+			return true;
+	return false;
+}
+
+/* Finds the first holder after @last that the subject counts as, with its program or without. */
+static bool holder_after(const struct search *search, struct holder last, struct holder *next)
+{
+	bool found = false;
+
+	for (size_t n = 0; n < count_whos(search); n++) {
+		struct holder own = nth_who(search, n);
+
+		if (own.who == last.who)
+			own.program = search->subject->program;
+		if (holder_is_before(last, own) && (!found || holder_is_before(own, *next))) {
+			*next = own;
+			found = true;
+		}
+	}
+	return found;
+}
+
+/*
+ * Walks the destination's holders and the subject's in step, each skipping to the other, so that
+ * neither many rows nor many groups make it slow. A holder's first row lasts the longest.
+ */
+static const struct indexed_rule *find_at(const struct search *search,
+					  struct destination_key destination)
+{
+	struct rule_scope scope = { search->tag, search->power, destination };
+	struct holder from = nth_who(search, 0);
+	const struct indexed_rule *rule;
+
+	do {
+		rule = index_seek(&search->policy->index, &scope, from);
+		if (!rule)
+			return NULL;
+		if (search->now < rule->ends && counts_as(search, rule->holder))
+			return rule;
+	} while (holder_after(search, rule->holder, &from));
+	return NULL;
+}
+
+/* Only lengths of the address's own family are tried, so [::]/0 covers no IPv4 address. */
+static const struct indexed_rule *find_connect(const struct search *search,
+					       const Citadel__Place *destination)
+{
+	const uint8_t *address = destination->address.data;
+	const struct prefix_lengths *in_use =
+		&search->policy->index.prefixes[policy_address_is_ipv4(address)];
+	const struct indexed_rule *rule = NULL;
+
+	for (size_t i = 0; !rule && i < in_use->count; i++)
+		rule = find_at(search, connect_key(address, in_use->lengths[i],
+						   (uint16_t)destination->port));
+	return rule;
+}
+
+static const struct indexed_rule *find_at_named_files(const struct search *search,
+						      enum policy_destination_kind kind,
+						      const Citadel__Place *destination)
+{
+	const struct indexed_rule *rule = NULL;
+
+	for (size_t i = 0; !rule && i < destination->n_anchors; i++)
+		rule = find_at(search, named_file_key(kind, destination->anchors[i]));
+	return rule;
+}
+
+static const struct indexed_rule *find_named(const struct search *search,
+					     const Citadel__Place *destination)
+{
+	switch (destination->kind) {
+	case CITADEL__PLACE_KIND__PLACE_KIND_CONNECT:
+		return find_connect(search, destination);
+	case CITADEL__PLACE_KIND__PLACE_KIND_ACCEPT:
+		return find_at(search,
+			       (struct destination_key){ .kind = POLICY_DESTINATION_ACCEPT,
+							 .port = (uint16_t)destination->port });
+	case CITADEL__PLACE_KIND__PLACE_KIND_SOCKET:
+		return find_at_named_files(search, POLICY_DESTINATION_SOCKET, destination);
+	case CITADEL__PLACE_KIND__PLACE_KIND_DIRECTORY:
+		return find_at_named_files(search, POLICY_DESTINATION_DIRECTORY, destination);
+	default:
+		return NULL;
+	}
+}
+
+static const struct indexed_rule *find_covering(const struct search *search,
+						const Citadel__Place *destination)
+{
+	const struct indexed_rule *rule = destination ? find_named(search, destination) : NULL;
+
+	if (!rule && destination && destination->output)
+		rule = find_at(search,
+			       (struct destination_key){ .kind = POLICY_DESTINATION_OUTPUT });
+	return rule ? rule
+		    : find_at(search,
+			      (struct destination_key){ .kind = POLICY_DESTINATION_ANYWHERE });
+}
+
+static const struct indexed_rule *find(struct search search, const Citadel__Place *destination)
+{
+	const struct indexed_rule *rule;
+
+	search.signer = signer_for(search.policy, search.subject, search.tag);
+	rule = find_covering(&search, destination);
+	if (rule)
+		return rule;
+	search.tag = tag_family(search.policy, search.tag);
+	return search.tag ? find_covering(&search, destination) : NULL;
+}
+
+const struct indexed_rule *rule_find_grant(struct policy *policy, const Citadel__Subject *subject,
+					   uint32_t tag, enum power power, uint64_t now)
+{
+	return subject->frozen ? NULL
+			       : find((struct search){ policy, subject, tag, power, now, 0 }, NULL);
+}
+
+const struct indexed_rule *rule_find_exception(struct policy *policy,
+					       const Citadel__Subject *subject, uint32_t tag,
+					       const Citadel__Place *destination, uint64_t now)
+{
+	return find((struct search){ policy, subject, tag, POWER_EXCEPTION, now, 0 }, destination);
+}
