@@ -60,7 +60,7 @@ static struct row row_of_grant(const Citadel__GrantRow *row)
 
 static struct row row_of_exception(const Citadel__ExceptionRow *row, enum effect effect)
 {
-	return (struct row){ ROW(row, row->tag, effect, row->place), HOLDER(row) };
+	return (struct row){ ROW(row, row->tag, effect, row->destination), HOLDER(row) };
 }
 
 static void list_rows(struct catalog *catalog)

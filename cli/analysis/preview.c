@@ -234,14 +234,15 @@ static const char *unfit(const struct policy_file *file)
 {
 	struct sight sight;
 
-	if (file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET)
+	if (file->kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_SOCKET)
 		return NULL;
 	look_at(file->path, &sight, NULL);
 	if (sight.outcome != SIGHT_FOUND)
 		return sight.outcome == SIGHT_MISSING ? "does not exist" : NULL;
-	if (file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY && !S_ISDIR(sight.mode))
+	if (file->kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_DIRECTORY &&
+	    !S_ISDIR(sight.mode))
 		return "is not a directory";
-	if (file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM &&
+	if (file->kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM &&
 	    (!S_ISREG(sight.mode) || !is_elf(sight.path)))
 		return "is not an ELF program (a script counts as its interpreter)";
 	return NULL;

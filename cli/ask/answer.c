@@ -11,8 +11,8 @@
 #include "common/util/macros.h"
 
 #define OPERATION(name) CITADEL__OPERATION__OPERATION_##name
-#define ANCHOR(name) CITADEL__ANCHOR_KIND__ANCHOR_KIND_##name
-#define DESTINATION(name) CITADEL__PLACE_KIND__PLACE_KIND_##name
+#define NAMED_FILE(name) CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_##name
+#define DESTINATION(name) CITADEL__DESTINATION_KIND__DESTINATION_KIND_##name
 
 struct trial {
 	struct engine *engine;
@@ -27,7 +27,7 @@ struct trial {
 struct target {
 	struct names label;
 	const char *path;
-	Citadel__Place destination;
+	Citadel__Destination destination;
 	uint64_t named_files[MAX_NAMED_FILES];
 };
 
@@ -177,7 +177,7 @@ static bool ask(struct trial *trial, Citadel__Operation operation, struct target
 	question.subject = &trial->subject;
 	question.operation = operation;
 	question.object = id_of(&object);
-	question.place = &target->destination;
+	question.destination = &target->destination;
 	refusal.question = &question;
 	refusal.object = (ProtobufCBinaryData){ strlen(target->path), (uint8_t *)target->path };
 	decided = policy_decide(engine->policy, &question, now);
@@ -209,7 +209,7 @@ static void describe_file(struct trial *trial, const char *path, struct target *
 	const struct stamp *label = catalog_label(trial->engine->catalog, path);
 	AUTO_FREE char *tree = format("%s", path);
 
-	*target = (struct target){ .path = path, .destination = CITADEL__PLACE__INIT };
+	*target = (struct target){ .path = path, .destination = CITADEL__DESTINATION__INIT };
 	for (; label; label = label->outer) {
 		const Citadel__PathRow *row = label->row;
 
@@ -221,12 +221,12 @@ static void describe_file(struct trial *trial, const char *path, struct target *
 							 .message = &row->base });
 	}
 	target->destination.kind = DESTINATION(DIRECTORY);
-	target->destination.anchors = target->named_files;
-	while (target->destination.n_anchors < MAX_NAMED_FILES) {
-		uint64_t named_file = engine_named_file(trial->engine, ANCHOR(DIRECTORY), tree);
+	target->destination.named_files = target->named_files;
+	while (target->destination.n_named_files < MAX_NAMED_FILES) {
+		uint64_t named_file = engine_named_file(trial->engine, NAMED_FILE(DIRECTORY), tree);
 
 		if (named_file)
-			target->named_files[target->destination.n_anchors++] = named_file;
+			target->named_files[target->destination.n_named_files++] = named_file;
 		if (!tree[1])
 			break;
 		replace(&tree, parent_of(tree));
@@ -256,7 +256,7 @@ static bool ask_device(struct trial *trial, const char *path, bool reads)
 						"/dev/tty",  "/dev/ptmx", "/dev/citadel",
 						NULL };
 	static const char *const readable[] = { "/dev/random", "/dev/urandom", NULL };
-	struct target device = { .path = path, .destination = CITADEL__PLACE__INIT };
+	struct target device = { .path = path, .destination = CITADEL__DESTINATION__INIT };
 
 	if (contains(harmless, path) || (reads && contains(readable, path))) {
 		list_addf(&trial->answer->notes, "to open %s carries no data to anyone", path);
@@ -288,8 +288,8 @@ static bool ask_file(struct trial *trial)
 	settle_object(trial, &file);
 	if (socket) {
 		file.destination.kind = DESTINATION(SOCKET);
-		file.named_files[0] = engine_named_file(trial->engine, ANCHOR(SOCKET), path);
-		file.destination.n_anchors = file.named_files[0] != 0;
+		file.named_files[0] = engine_named_file(trial->engine, NAMED_FILE(SOCKET), path);
+		file.destination.n_named_files = file.named_files[0] != 0;
 	}
 	/* A stream socket is both read and written. */
 	return ask(trial, OPERATION(LOOKUP), &directory) &&
@@ -301,7 +301,7 @@ static bool ask_file(struct trial *trial)
 static bool ask_destination(struct trial *trial)
 {
 	const struct query *query = trial->query;
-	struct target target = { .path = "", .destination = CITADEL__PLACE__INIT };
+	struct target target = { .path = "", .destination = CITADEL__DESTINATION__INIT };
 
 	if (query->action == ACTION_OUTPUT) {
 		target.destination.output = true;
@@ -409,7 +409,7 @@ bool answer_query(struct engine *engine, const struct query *query, struct answe
 	trial.subject.gid = UINT32_MAX;
 	trial.subject.groups = (uint32_t *)query->groups;
 	trial.subject.n_groups = query->group_count;
-	trial.subject.program = engine_named_file(engine, ANCHOR(PROGRAM), query->program);
+	trial.subject.program = engine_named_file(engine, NAMED_FILE(PROGRAM), query->program);
 	if (*query->token_tag && !present_token(&trial))
 		return false;
 	note_unreachable(&trial, &query->label.secrecy);

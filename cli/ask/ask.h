@@ -81,7 +81,8 @@ void engine_close(struct engine *engine);
 /* The row that the engine has given this as the `because` of; NULL if it is a real `because`. */
 const struct row *engine_row(const struct engine *engine, const char *because);
 /* 0 if no row names the file in that way. */
-uint64_t engine_named_file(const struct engine *engine, Citadel__AnchorKind kind, const char *path);
+uint64_t engine_named_file(const struct engine *engine, Citadel__NamedFileKind kind,
+			   const char *path);
 MUST_CHECK bool engine_label(struct engine *engine, const struct names *names,
 			     struct policy_label_id *label);
 

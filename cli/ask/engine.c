@@ -103,7 +103,8 @@ const struct row *engine_row(const struct engine *engine, const char *because)
 	return *because == MARK ? &engine->catalog->rows[strtoul(because + 1, NULL, 10)] : NULL;
 }
 
-uint64_t engine_named_file(const struct engine *engine, Citadel__AnchorKind kind, const char *path)
+uint64_t engine_named_file(const struct engine *engine, Citadel__NamedFileKind kind,
+			   const char *path)
 {
 	const struct policy_file *file = policy_files_find(&engine->files, kind, path);
 

@@ -58,13 +58,13 @@ static void describe(sqlite3 *db, struct table *table)
 	sqlite3_prepare_v2(db, query, -1, &statement, NULL);
 	for (int i = 0; i < sqlite3_column_count(must(statement)); i++) {
 		const char *name = must((char *)sqlite3_column_name(statement, i));
-		bool destination = strcmp(name, "destination") == 0 || strcmp(name, "source") == 0;
+		bool source = strcmp(name, "source") == 0;
 		struct column *column = &table->columns[i];
 
 		assert(i < SCHEMA_MAX_COLUMNS);
 		snprintf(column->name, sizeof(column->name), "%s", name);
 		column->field = protobuf_c_message_descriptor_get_field_by_name(
-			table->field->descriptor, destination ? "place" : name);
+			table->field->descriptor, source ? "destination" : name);
 		assert(column->field);
 	}
 	sqlite3_finalize(statement);

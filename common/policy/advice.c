@@ -61,8 +61,8 @@ static char *spell_socket(const Citadel__Refusal *refusal, struct arena *arena)
 	return arena_printf(arena, "connect:%s", path);
 }
 
-static char *spell_endpoint(const Citadel__Place *destination, enum policy_destination_kind kind,
-			    struct arena *arena)
+static char *spell_endpoint(const Citadel__Destination *destination,
+			    enum policy_destination_kind kind, struct arena *arena)
 {
 	/* With no initializer, which would clear 4 KiB of text for each release. */
 	struct policy_destination endpoint;
@@ -83,19 +83,19 @@ static char *spell_endpoint(const Citadel__Place *destination, enum policy_desti
 
 char *advice_destination(const Citadel__Refusal *refusal, struct arena *arena)
 {
-	const Citadel__Place *destination = refusal->question->place;
+	const Citadel__Destination *destination = refusal->question->destination;
 
 	if (!destination)
 		return "";
-	if (destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_CONNECT)
+	if (destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_CONNECT)
 		return spell_endpoint(destination, POLICY_DESTINATION_CONNECT, arena);
-	if (destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_ACCEPT)
+	if (destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_ACCEPT)
 		return spell_endpoint(destination, POLICY_DESTINATION_ACCEPT, arena);
 	if (destination->output)
 		return "output";
-	if (destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_SOCKET)
+	if (destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_SOCKET)
 		return spell_socket(refusal, arena);
-	if (destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_DIRECTORY)
+	if (destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_DIRECTORY)
 		return spell_directory(refusal, arena);
 	return "";
 }

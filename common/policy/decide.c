@@ -39,13 +39,14 @@ static uint32_t unconditional(const struct label *subject, const struct label *o
 
 static bool is_well_formed(const Citadel__Question *question)
 {
-	const Citadel__Place *destination = question->place;
+	const Citadel__Destination *destination = question->destination;
 
 	if (!question->subject || question->operation < READ || question->operation > HOLD)
 		return false;
-	return !destination || (destination->port <= UINT16_MAX &&
-				(destination->kind != CITADEL__PLACE_KIND__PLACE_KIND_CONNECT ||
-				 destination->address.len == 16));
+	return !destination ||
+	       (destination->port <= UINT16_MAX &&
+		(destination->kind != CITADEL__DESTINATION_KIND__DESTINATION_KIND_CONNECT ||
+		 destination->address.len == 16));
 }
 
 bool judge_prepare(struct policy *policy, const Citadel__Question *question,
@@ -67,8 +68,8 @@ const struct indexed_rule *judge_find_rule(struct policy *policy, const Citadel_
 		return rule_find_grant(policy, question->subject, finding->tag, POWER_AUTOMATIC,
 				       now);
 	if (finding->need == NEED_RELEASE || finding->need == NEED_ENDORSEMENT)
-		return rule_find_exception(policy, question->subject, finding->tag, question->place,
-					   now);
+		return rule_find_exception(policy, question->subject, finding->tag,
+					   question->destination, now);
 	return NULL;
 }
 
@@ -131,10 +132,11 @@ Citadel__Verdict judge(struct policy *policy, const Citadel__Question *question,
 	return taints ? TAINT : ALLOW;
 }
 
-static bool has_path(const Citadel__Place *destination)
+static bool has_path(const Citadel__Destination *destination)
 {
-	return destination && (destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_DIRECTORY ||
-			       destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_SOCKET);
+	return destination &&
+	       (destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_DIRECTORY ||
+		destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_SOCKET);
 }
 
 static bool decide(struct policy *policy, const Citadel__Question *question, uint64_t now,
@@ -147,7 +149,7 @@ static bool decide(struct policy *policy, const Citadel__Question *question, uin
 	answer->unconditional = unconditional(&judgement.subject, &judgement.object);
 	if (policy->index.settings.permissive) {
 		answer->verdict = ALLOW;
-		answer->report = question->can_report && has_path(question->place) &&
+		answer->report = question->can_report && has_path(question->destination) &&
 				 judge(policy, question, now, &judgement) == REFUSE;
 		judgement.next = judgement.subject;
 	} else {

@@ -217,16 +217,17 @@ static char *spell_named_file(const struct explainer *explainer, const char *pre
 /* A question that comes with no path still has a destination: the nearest that a row names. */
 static char *destination_of(const struct explainer *explainer)
 {
-	const Citadel__Place *destination = explainer->refusal->question->place;
+	const Citadel__Destination *destination = explainer->refusal->question->destination;
 
 	if (explainer->refusal->object.len || !destination || destination->output ||
-	    !destination->n_anchors)
+	    !destination->n_named_files)
 		return advice_destination(explainer->refusal, explainer->arena);
 	return spell_named_file(explainer,
-				destination->kind == CITADEL__PLACE_KIND__PLACE_KIND_SOCKET
+				destination->kind ==
+						CITADEL__DESTINATION_KIND__DESTINATION_KIND_SOCKET
 					? "connect:"
 					: "directory:",
-				destination->anchors[0]);
+				destination->named_files[0]);
 }
 
 static bool state_facts(struct explainer *explainer, struct problem *problem)

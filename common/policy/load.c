@@ -132,7 +132,7 @@ static uint32_t named_tag(struct policy *policy, const char *name, struct proble
 }
 
 /* An empty path has the id 0. Any other must have a real one, or its rule would be wider. */
-static bool find_named_file(const struct policy_files *files, Citadel__AnchorKind kind,
+static bool find_named_file(const struct policy_files *files, Citadel__NamedFileKind kind,
 			    const char *path, uint64_t *named_file, struct problem *problem)
 {
 	const struct policy_file *file = *path ? policy_files_find(files, kind, path) : NULL;
@@ -154,7 +154,7 @@ static bool load_grant(struct policy *policy, const Citadel__GrantRow *row,
 	};
 
 	if (!rule.tag || !power_from_word(row->privilege, &rule.power, problem) ||
-	    !find_named_file(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
+	    !find_named_file(files, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM, row->program,
 			     &rule.program, problem))
 		return false;
 	rule_insert(policy, &rule);
@@ -178,13 +178,13 @@ static bool load_exception(struct policy *policy, const Citadel__ExceptionRow *r
 		.because = row->because,
 	};
 
-	if (!rule.tag || !policy_parse_destination(row->place, &destination, problem) ||
-	    !find_named_file(files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program,
+	if (!rule.tag || !policy_parse_destination(row->destination, &destination, problem) ||
+	    !find_named_file(files, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM, row->program,
 			     &rule.program, problem) ||
 	    !find_named_file(files,
 			     destination.kind == POLICY_DESTINATION_SOCKET
-				     ? CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET
-				     : CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY,
+				     ? CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_SOCKET
+				     : CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_DIRECTORY,
 			     destination.path_offset ? destination.text + destination.path_offset
 						     : "",
 			     &rule.named_file, problem))
@@ -243,7 +243,7 @@ static void load_named_files(struct policy *policy, const struct policy_files *f
 	for (size_t i = 0; i < files->count; i++) {
 		const struct policy_file *file = &files->files[i];
 
-		if (file->kind != CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH)
+		if (file->kind != CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PATH)
 			index_add_file(&policy->index, file->id, file->path);
 	}
 }

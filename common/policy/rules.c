@@ -146,7 +146,7 @@ static const struct indexed_rule *find_at(const struct search *search,
 
 /* Only lengths of the address's own family are tried, so [::]/0 covers no IPv4 address. */
 static const struct indexed_rule *find_connect(const struct search *search,
-					       const Citadel__Place *destination)
+					       const Citadel__Destination *destination)
 {
 	const uint8_t *address = destination->address.data;
 	const struct prefix_lengths *in_use =
@@ -161,28 +161,28 @@ static const struct indexed_rule *find_connect(const struct search *search,
 
 static const struct indexed_rule *find_at_named_files(const struct search *search,
 						      enum policy_destination_kind kind,
-						      const Citadel__Place *destination)
+						      const Citadel__Destination *destination)
 {
 	const struct indexed_rule *rule = NULL;
 
-	for (size_t i = 0; !rule && i < destination->n_anchors; i++)
-		rule = find_at(search, named_file_key(kind, destination->anchors[i]));
+	for (size_t i = 0; !rule && i < destination->n_named_files; i++)
+		rule = find_at(search, named_file_key(kind, destination->named_files[i]));
 	return rule;
 }
 
 static const struct indexed_rule *find_named(const struct search *search,
-					     const Citadel__Place *destination)
+					     const Citadel__Destination *destination)
 {
 	switch (destination->kind) {
-	case CITADEL__PLACE_KIND__PLACE_KIND_CONNECT:
+	case CITADEL__DESTINATION_KIND__DESTINATION_KIND_CONNECT:
 		return find_connect(search, destination);
-	case CITADEL__PLACE_KIND__PLACE_KIND_ACCEPT:
+	case CITADEL__DESTINATION_KIND__DESTINATION_KIND_ACCEPT:
 		return find_at(search,
 			       (struct destination_key){ .kind = POLICY_DESTINATION_ACCEPT,
 							 .port = (uint16_t)destination->port });
-	case CITADEL__PLACE_KIND__PLACE_KIND_SOCKET:
+	case CITADEL__DESTINATION_KIND__DESTINATION_KIND_SOCKET:
 		return find_at_named_files(search, POLICY_DESTINATION_SOCKET, destination);
-	case CITADEL__PLACE_KIND__PLACE_KIND_DIRECTORY:
+	case CITADEL__DESTINATION_KIND__DESTINATION_KIND_DIRECTORY:
 		return find_at_named_files(search, POLICY_DESTINATION_DIRECTORY, destination);
 	default:
 		return NULL;
@@ -190,7 +190,7 @@ static const struct indexed_rule *find_named(const struct search *search,
 }
 
 static const struct indexed_rule *find_covering(const struct search *search,
-						const Citadel__Place *destination)
+						const Citadel__Destination *destination)
 {
 	const struct indexed_rule *rule = destination ? find_named(search, destination) : NULL;
 
@@ -202,7 +202,8 @@ static const struct indexed_rule *find_covering(const struct search *search,
 			      (struct destination_key){ .kind = POLICY_DESTINATION_ANYWHERE });
 }
 
-static const struct indexed_rule *find(struct search search, const Citadel__Place *destination)
+static const struct indexed_rule *find(struct search search,
+				       const Citadel__Destination *destination)
 {
 	const struct indexed_rule *rule;
 
@@ -223,7 +224,8 @@ const struct indexed_rule *rule_find_grant(struct policy *policy, const Citadel_
 
 const struct indexed_rule *rule_find_exception(struct policy *policy,
 					       const Citadel__Subject *subject, uint32_t tag,
-					       const Citadel__Place *destination, uint64_t now)
+					       const Citadel__Destination *destination,
+					       uint64_t now)
 {
 	return find((struct search){ policy, subject, tag, POWER_EXCEPTION, now, 0 }, destination);
 }

@@ -37,6 +37,7 @@ const struct indexed_rule *rule_find_grant(struct policy *policy, const Citadel_
 					   uint32_t tag, enum power power, uint64_t now);
 const struct indexed_rule *rule_find_exception(struct policy *policy,
 					       const Citadel__Subject *subject, uint32_t tag,
-					       const Citadel__Place *destination, uint64_t now);
+					       const Citadel__Destination *destination,
+					       uint64_t now);
 
 #endif

@@ -203,14 +203,14 @@ static bool check_exception(struct checker *checker, const Citadel__ExceptionRow
 	struct problem *problem = checker->problem;
 	struct policy_destination destination;
 
-	*summary = SUMMARY(row, row->tag, row->place);
+	*summary = SUMMARY(row, row->tag, row->destination);
 	if (!kind)
 		return false;
 	if (strcmp(kind, wanted) != 0)
 		return FAIL(problem, INVALID, "%s are for %s tags, and the kind of '%s' is %s",
 			    table, wanted, row->tag, kind);
-	return policy_parse_destination(row->place, &destination, problem) &&
-	       check_spelling(row->place, destination.text, problem) &&
+	return policy_parse_destination(row->destination, &destination, problem) &&
+	       check_spelling(row->destination, destination.text, problem) &&
 	       check_holder(row->who, row->program, row->until, summary, problem);
 }
 
@@ -418,7 +418,7 @@ static bool check_sockets(const struct policy_files *list, struct problem *probl
 	for (size_t i = 0; i < list->count; i++) {
 		const struct policy_file *file = &list->files[i];
 
-		if (file->kind != CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET)
+		if (file->kind != CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_SOCKET)
 			continue;
 		if (++count > POLICY_MAX_SOCKETS)
 			return FAIL(problem, LIMIT, "the policy names more than %d sockets",

@@ -14,7 +14,7 @@ static int compare_files(const void *left, const void *right)
 	return a->kind != b->kind ? (int)a->kind - (int)b->kind : strcmp(a->path, b->path);
 }
 
-static void add(struct policy_files *list, Citadel__AnchorKind kind, const char *path,
+static void add(struct policy_files *list, Citadel__NamedFileKind kind, const char *path,
 		uint32_t line)
 {
 	if (*path)
@@ -29,15 +29,16 @@ static bool add_exceptions(struct policy_files *list, Citadel__ExceptionRow *con
 	for (size_t i = 0; i < count; i++) {
 		const Citadel__ExceptionRow *row = rows[i];
 
-		if (!policy_parse_destination(row->place, &destination, problem))
+		if (!policy_parse_destination(row->destination, &destination, problem))
 			return false;
-		add(list, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, row->program, row->line);
+		add(list, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM, row->program,
+		    row->line);
 		if (destination.kind == POLICY_DESTINATION_DIRECTORY)
-			add(list, CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY,
-			    row->place + destination.path_offset, row->line);
+			add(list, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_DIRECTORY,
+			    row->destination + destination.path_offset, row->line);
 		if (destination.kind == POLICY_DESTINATION_SOCKET)
-			add(list, CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET,
-			    row->place + destination.path_offset, row->line);
+			add(list, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_SOCKET,
+			    row->destination + destination.path_offset, row->line);
 	}
 	return true;
 }
@@ -68,11 +69,11 @@ bool policy_files_list(const Citadel__Policy *rows, struct policy_files *list,
 	if (!list->files)
 		return FAIL(problem, FAILED, "out of memory");
 	for (size_t i = 0; i < rows->n_paths; i++)
-		add(list, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH, rows->paths[i]->path,
+		add(list, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PATH, rows->paths[i]->path,
 		    rows->paths[i]->line);
 	for (size_t i = 0; i < rows->n_grants; i++)
-		add(list, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM, rows->grants[i]->program,
-		    rows->grants[i]->line);
+		add(list, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM,
+		    rows->grants[i]->program, rows->grants[i]->line);
 	if (!add_exceptions(list, rows->releases, rows->n_releases, problem) ||
 	    !add_exceptions(list, rows->endorsements, rows->n_endorsements, problem))
 		return false;
@@ -85,7 +86,7 @@ bool policy_files_list(const Citadel__Policy *rows, struct policy_files *list,
 	return true;
 }
 
-struct policy_file *policy_files_find(const struct policy_files *list, Citadel__AnchorKind kind,
+struct policy_file *policy_files_find(const struct policy_files *list, Citadel__NamedFileKind kind,
 				      const char *path)
 {
 	struct policy_file key = { .kind = kind, .path = path };

@@ -8,7 +8,7 @@
 #include "link.pb-c.h"
 
 struct policy_file {
-	Citadel__AnchorKind kind;
+	Citadel__NamedFileKind kind;
 	/* The first line that names it. */
 	uint32_t line;
 	/* Points into the rows. */
@@ -28,7 +28,7 @@ MUST_CHECK bool policy_files_list(const Citadel__Policy *rows, struct policy_fil
 				  struct problem *problem);
 
 /* NULL if it is not listed. */
-struct policy_file *policy_files_find(const struct policy_files *list, Citadel__AnchorKind kind,
+struct policy_file *policy_files_find(const struct policy_files *list, Citadel__NamedFileKind kind,
 				      const char *path);
 
 void policy_files_free(struct policy_files *list);

@@ -30,9 +30,9 @@ bool monitor_receive_checkpoint(struct monitor *monitor)
 	if (!link_receive(&monitor->link, &arena, &batch))
 		return false;
 	if (batch->n_records != 1 ||
-	    batch->records[0]->record_case != CITADEL__KERNEL_RECORD__RECORD_MEMENTO)
+	    batch->records[0]->record_case != CITADEL__KERNEL_RECORD__RECORD_CHECKPOINT)
 		DIE("the kernel sent a frame that is malformed or out of turn");
-	data = batch->records[0]->memento->data;
+	data = batch->records[0]->checkpoint->data;
 	if (data.len == sizeof(*checkpoint))
 		*checkpoint =
 			convert(*(struct checkpoint *)memcpy(checkpoint, data.data, data.len));
@@ -43,7 +43,7 @@ bool monitor_receive_checkpoint(struct monitor *monitor)
 
 void monitor_send_checkpoint(struct monitor *monitor)
 {
-	Citadel__Memento record = CITADEL__MEMENTO__INIT;
+	Citadel__Checkpoint record = CITADEL__CHECKPOINT__INIT;
 	struct head *head = &monitor->store.journal.head;
 	struct checkpoint checkpoint;
 
@@ -54,5 +54,5 @@ void monitor_send_checkpoint(struct monitor *monitor)
 	monitor->checkpoint = checkpoint;
 	checkpoint = convert(checkpoint);
 	record.data = (ProtobufCBinaryData){ sizeof(checkpoint), (uint8_t *)&checkpoint };
-	LINK_SEND(&monitor->link, MEMENTO, .memento = &record);
+	LINK_SEND(&monitor->link, CHECKPOINT, .checkpoint = &record);
 }

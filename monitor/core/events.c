@@ -50,24 +50,24 @@ void monitor_log_event(struct monitor *monitor, const Citadel__Event *report, ui
 {
 	SCOPED_ARENA arena = { .budget = EVENT_BUDGET };
 	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
-	const Citadel__Question *question = report->facts ? report->facts->question : NULL;
+	const Citadel__Question *question = report->details ? report->details->question : NULL;
 	struct holder holder = holder_of(question ? question->subject : NULL, HOLDER_USER);
 	struct problem problem;
 
 	if (!has_room(monitor, holder, report->count))
 		return;
-	if (report->kind == CITADEL__EVENT_KIND__EVENT_KIND_DROPPED || !report->facts) {
+	if (report->kind == CITADEL__EVENT_KIND__EVENT_KIND_DROPPED || !report->details) {
 		log_kernel_drops(monitor, report->count, now);
 		return;
 	}
 	if (report->kind == CITADEL__EVENT_KIND__EVENT_KIND_REFUSAL) {
 		event.kind = LOG_KIND(REFUSAL);
 		event.detail =
-			policy_explain(monitor->policy, report->facts, now, &arena, &problem);
+			policy_explain(monitor->policy, report->details, now, &arena, &problem);
 	} else if (report->kind == CITADEL__EVENT_KIND__EVENT_KIND_PERMITTED) {
 		event.kind = LOG_KIND(PERMITTED);
 		event.detail =
-			policy_explain(monitor->policy, report->facts, now, &arena, &problem);
+			policy_explain(monitor->policy, report->details, now, &arena, &problem);
 		if (event.detail)
 			event.detail->reason = "";
 	} else {
@@ -75,12 +75,13 @@ void monitor_log_event(struct monitor *monitor, const Citadel__Event *report, ui
 				     ? LOG_KIND(CHANGE)
 				     : LOG_KIND(RELABEL);
 		event.label = policy_describe(monitor->policy, report->label, &arena, &problem);
-		event.detail = policy_state_facts(monitor->policy, report->facts, &arena, &problem);
+		event.detail =
+			policy_state_facts(monitor->policy, report->details, &arena, &problem);
 	}
 	if (report->files)
 		event.text = arena_printf(&arena, "%" PRIu64 " file%s changed", report->files,
 					  report->files == 1 ? "" : "s");
-	add(monitor, holder, &event, report->facts->time, report->count);
+	add(monitor, holder, &event, report->details->time, report->count);
 }
 
 bool monitor_can_log_exception(struct monitor *monitor, const Citadel__Question *question)

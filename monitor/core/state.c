@@ -90,7 +90,7 @@ void state_set_bundle(struct sql *sql, ProtobufCBinaryData file, const struct bu
 	}
 	sql_run(sql, "DELETE FROM unfinished", NULL);
 	sql_run(sql, "INSERT INTO unfinished SELECT -1 FROM files WHERE kind = ? LIMIT 1",
-		SQL_VALUES(SQL_INT(CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH)));
+		SQL_VALUES(SQL_INT(CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PATH)));
 }
 
 void state_end_labelling(struct sql *sql, const uint8_t *incomplete, uint32_t count)
@@ -101,8 +101,8 @@ void state_end_labelling(struct sql *sql, const uint8_t *incomplete, uint32_t co
 			sql_run(sql, "INSERT INTO unfinished VALUES (?)", SQL_VALUES(SQL_INT(i)));
 }
 
-Citadel__Errand *state_unfinished_from(struct sql *sql, uint32_t from, bool *interrupted,
-				       struct arena *arena)
+Citadel__Instruction *state_unfinished_from(struct sql *sql, uint32_t from, bool *interrupted,
+					    struct arena *arena)
 {
 	SCOPED_ROW *row = sql_query(sql,
 				    "SELECT position FROM unfinished"
@@ -183,7 +183,7 @@ void state_send_named_files(struct sql *sql, struct link *link)
 		NULL);
 
 	for (bool more = row; more; more = sql_next(sql, row)) {
-		Citadel__Anchor named_file = CITADEL__ANCHOR__INIT;
+		Citadel__NamedFile named_file = CITADEL__NAMED_FILE__INIT;
 		Citadel__FileId file = CITADEL__FILE_ID__INIT;
 
 		named_file.id = (uint64_t)sqlite3_column_int64(row, 0);
@@ -191,33 +191,34 @@ void state_send_named_files(struct sql *sql, struct link *link)
 		file.inode = (uint64_t)sqlite3_column_int64(row, 3);
 		file.handle = sql_bytes(row, 4);
 		named_file.digest = sql_bytes(row, 5);
-		if (named_file.kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET)
+		if (named_file.kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_SOCKET)
 			named_file.path = sql_bytes(row, 2);
 		else
 			named_file.file = &file;
-		LINK_SEND(link, ANCHOR, .anchor = &named_file);
+		LINK_SEND(link, NAMED_FILE, .named_file = &named_file);
 	}
 }
 
-Citadel__Errand *state_file_from(struct sql *sql, uint32_t from, bool paths_only,
-				 struct arena *arena)
+Citadel__Instruction *state_file_from(struct sql *sql, uint32_t from, bool paths_only,
+				      struct arena *arena)
 {
 	SCOPED_ROW *row = sql_query(
 		sql,
 		"SELECT position, path, inode, handle, kind,"
 		" position = (SELECT max(position) FROM files) FROM files"
 		" WHERE position >= ? AND kind != ? AND (kind = ? OR NOT ?) ORDER BY position",
-		SQL_VALUES(SQL_INT(from), SQL_INT(CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET),
-			   SQL_INT(CITADEL__ANCHOR_KIND__ANCHOR_KIND_PATH), SQL_INT(paths_only)));
-	Citadel__Errand *instruction = arena_message(arena, &citadel__errand__descriptor);
+		SQL_VALUES(SQL_INT(from), SQL_INT(CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_SOCKET),
+			   SQL_INT(CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PATH),
+			   SQL_INT(paths_only)));
+	Citadel__Instruction *instruction = arena_message(arena, &citadel__instruction__descriptor);
 	Citadel__FileId *file = arena_message(arena, &citadel__file_id__descriptor);
 
 	if (!row || !instruction || !file)
 		return NULL;
-	instruction->kind = CITADEL__ERRAND_KIND__ERRAND_KIND_LABEL;
+	instruction->kind = CITADEL__INSTRUCTION_KIND__INSTRUCTION_KIND_LABEL;
 	instruction->index = (uint32_t)sqlite3_column_int64(row, 0);
 	instruction->path = arena_copy(arena, sql_bytes(row, 1));
-	instruction->anchor = sqlite3_column_int(row, 4);
+	instruction->file_kind = sqlite3_column_int(row, 4);
 	/* Files are in order of kind, and the paths come last. */
 	instruction->last = paths_only && sqlite3_column_int(row, 5);
 	instruction->file = file;

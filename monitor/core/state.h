@@ -49,8 +49,8 @@ void state_set_bundle(struct sql *sql, ProtobufCBinaryData file, const struct bu
 void state_end_labelling(struct sql *sql, const uint8_t *incomplete, uint32_t count);
 
 /* As state_file_from(), for an unfinished path. *@interrupted if the labelling has not ended. */
-Citadel__Errand *state_unfinished_from(struct sql *sql, uint32_t from, bool *interrupted,
-				       struct arena *arena);
+Citadel__Instruction *state_unfinished_from(struct sql *sql, uint32_t from, bool *interrupted,
+					    struct arena *arena);
 
 /* Some of the bundle in force, from @offset on: at most 32,000 bytes, and none at its end. */
 ProtobufCBinaryData state_read_piece(struct sql *sql, uint64_t offset, struct arena *arena);
@@ -61,7 +61,7 @@ MUST_CHECK bool state_load_policy(struct sql *sql, struct policy *policy, struct
 void state_send_named_files(struct sql *sql, struct link *link);
 
 /* The instruction for the first file whose index is at least @from, or NULL if there is none. */
-Citadel__Errand *state_file_from(struct sql *sql, uint32_t from, bool paths_only,
-				 struct arena *arena);
+Citadel__Instruction *state_file_from(struct sql *sql, uint32_t from, bool paths_only,
+				      struct arena *arena);
 
 #endif

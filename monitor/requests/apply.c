@@ -56,7 +56,7 @@ static void hash_field(crypto_hash_sha256_state *state, const void *data, size_t
 /* A hash of what the kernel will be told of the file, and so not of how its path was spelt. */
 static uint64_t named_file_id(const struct policy_file *file, const struct identity *identity)
 {
-	bool socket = file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET;
+	bool socket = file->kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_SOCKET;
 	uint64_t numbers[] = { htole64(file->kind), htole64(identity->inode) };
 	uint8_t hash[crypto_hash_sha256_BYTES];
 	crypto_hash_sha256_state state;
@@ -76,9 +76,9 @@ static bool unfit(const struct policy_file *file, ProtobufCBinaryData why, struc
 {
 	const char *what = "path";
 
-	if (file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM)
+	if (file->kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM)
 		what = "program";
-	if (file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY)
+	if (file->kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_DIRECTORY)
 		what = "directory";
 	problem_set(problem, CITADEL__CODE__CODE_INVALID, "the %s '%.400s' %.*s", what, file->path,
 		    (int)(why.len < 256 ? why.len : 256), why.data);
@@ -100,7 +100,7 @@ static bool take_resolved(struct staging *staging, const Citadel__Relay *relay,
 	file = &staging->files.files[staging->resolving];
 	if (resolved->problem.len)
 		return unfit(file, resolved->problem, problem);
-	program = file->kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM;
+	program = file->kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM;
 	if (!resolved->file || resolved->file->handle.len > MAX_HANDLE ||
 	    (program && resolved->digest.len != crypto_hash_sha256_BYTES))
 		return FAIL(problem, INVALID, "the kernel's report on '%.400s' is malformed",
@@ -148,10 +148,10 @@ static bool commit(struct monitor *monitor, struct problem *problem)
 /* Sends the kernel to the next path, if there is one. Either way the result is the status. */
 static bool label_from(struct monitor *monitor, struct exchange *exchange, uint32_t index)
 {
-	Citadel__Errand *instruction =
+	Citadel__Instruction *instruction =
 		state_file_from(&monitor->sql, index, true, &exchange->arena);
 
-	exchange->reply.errand = instruction;
+	exchange->reply.instruction = instruction;
 	monitor->labelling.active = instruction;
 	monitor->labelling.index = instruction ? instruction->index : 0;
 	return handle_status(monitor, exchange);
@@ -180,17 +180,17 @@ static bool take_labelled(struct monitor *monitor, struct exchange *exchange)
 
 static bool ask_to_resolve(const struct staging *staging, struct exchange *exchange)
 {
-	Citadel__Errand *instruction =
-		arena_message(&exchange->arena, &citadel__errand__descriptor);
+	Citadel__Instruction *instruction =
+		arena_message(&exchange->arena, &citadel__instruction__descriptor);
 	const struct policy_file *file = &staging->files.files[staging->resolving];
 
 	if (!arena_succeeded(&exchange->arena, &exchange->problem))
 		return false;
-	instruction->kind = CITADEL__ERRAND_KIND__ERRAND_KIND_RESOLVE;
+	instruction->kind = CITADEL__INSTRUCTION_KIND__INSTRUCTION_KIND_RESOLVE;
 	instruction->index = (uint32_t)staging->resolving;
 	instruction->path = (ProtobufCBinaryData){ strlen(file->path), (uint8_t *)file->path };
-	instruction->anchor = file->kind;
-	exchange->reply.errand = instruction;
+	instruction->file_kind = file->kind;
+	exchange->reply.instruction = instruction;
 	return true;
 }
 
@@ -201,7 +201,7 @@ static bool advance(struct monitor *monitor, struct exchange *exchange)
 
 	for (; staging->resolving < staging->files.count; staging->resolving++)
 		if (staging->files.files[staging->resolving].kind !=
-		    CITADEL__ANCHOR_KIND__ANCHOR_KIND_SOCKET)
+		    CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_SOCKET)
 			return ask_to_resolve(staging, exchange);
 	if (!commit(monitor, &exchange->problem))
 		return false;
@@ -232,7 +232,7 @@ static bool step_before_commit(struct monitor *monitor, struct exchange *exchang
 static bool transition(struct monitor *monitor, struct exchange *exchange)
 {
 	const Citadel__Relay *relay = exchange->relay;
-	const Citadel__Errand *instruction =
+	const Citadel__Instruction *instruction =
 		state_file_from(&monitor->sql, relay->index, true, &exchange->arena);
 
 	exchange->reply.descend = true;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "monitor/requests/survey.h"
 
-static const char *kind_name(Citadel__AnchorKind kind)
+static const char *kind_name(Citadel__NamedFileKind kind)
 {
-	if (kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM)
+	if (kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM)
 		return "program";
-	return kind == CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY ? "directory" : "path";
+	return kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_DIRECTORY ? "directory" : "path";
 }
 
 bool handle_survey(struct monitor *monitor, struct exchange *exchange)
@@ -15,7 +15,7 @@ bool handle_survey(struct monitor *monitor, struct exchange *exchange)
 	Citadel__Surveyed *surveyed = arena_message(arena, &citadel__surveyed__descriptor);
 	const Citadel__SurveyCall *call = exchange->call->survey;
 	bool interrupted = false;
-	Citadel__Errand *instruction =
+	Citadel__Instruction *instruction =
 		call->unfinished
 			? state_unfinished_from(&monitor->sql, call->from, &interrupted, arena)
 			: state_file_from(&monitor->sql, call->from, false, arena);
@@ -25,14 +25,14 @@ bool handle_survey(struct monitor *monitor, struct exchange *exchange)
 	if (!instruction)
 		return true;
 	surveyed->path = (char *)instruction->path.data;
-	surveyed->kind = (char *)kind_name(instruction->anchor);
+	surveyed->kind = (char *)kind_name(instruction->file_kind);
 	surveyed->next = instruction->index + 1;
 	surveyed->interrupted = interrupted;
 	exchange->result.result_case = CITADEL__RESULT__RESULT_SURVEYED;
 	exchange->result.surveyed = surveyed;
 	if (call->unfinished)
 		return true;
-	exchange->reply.errand = instruction;
+	exchange->reply.instruction = instruction;
 	exchange->reply.descend = true;
 	exchange->reply.granted =
 		!relay->damaged && policy_fits_path(monitor->policy, surveyed->path, relay->object);

@@ -74,7 +74,8 @@ void kernel_connect(struct kernel *kernel, const uint8_t monitor_key[KEY_SIZE])
 	CHECK(citadel_noise_finish(&kernel->noise, payload, size, none));
 	payload[0] = CITADEL_NOTICE_ACCEPTED;
 	send_frame(kernel, CITADEL_FRAME_NOTICE, 1);
-	size = add_record(kernel, 0, RECORD(MEMENTO, .memento = MESSAGE(Memento, memento, )));
+	size = add_record(kernel, 0,
+			  RECORD(CHECKPOINT, .checkpoint = MESSAGE(Checkpoint, checkpoint, )));
 	send_records(kernel, size);
 	do
 		receive_record(kernel, &list, &record);

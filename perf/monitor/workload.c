@@ -13,7 +13,7 @@
 #define FIRST_GID 200000
 
 #define OPERATION(name) CITADEL__OPERATION__OPERATION_##name
-#define DESTINATION(name) CITADEL__PLACE_KIND__PLACE_KIND_##name
+#define DESTINATION(name) CITADEL__DESTINATION_KIND__DESTINATION_KIND_##name
 #define VERDICT(name) CITADEL__VERDICT__VERDICT_##name
 #define WHO(name) CITADEL__WHO_KIND__WHO_KIND_##name
 #define FORMAT(...) arena_printf(scratch, __VA_ARGS__)
@@ -77,7 +77,7 @@ static Citadel__ExceptionRow *except(Citadel__ExceptionRow *row, Citadel__Who *h
 {
 	row->who = holder;
 	row->tag = tag;
-	row->place = destination;
+	row->destination = destination;
 	return row;
 }
 
@@ -155,7 +155,7 @@ static Citadel__Policy *make_rows(uint32_t count)
 	return rows;
 }
 
-static uint64_t named_file_of(const struct policy_files *files, Citadel__AnchorKind kind,
+static uint64_t named_file_of(const struct policy_files *files, Citadel__NamedFileKind kind,
 			      const char *path)
 {
 	const struct policy_file *file = policy_files_find(files, kind, path);
@@ -192,10 +192,12 @@ void workload_install(struct monitor *monitor, uint32_t rows)
 	site_apply_rows(monitor, policy);
 	number_files(policy, &files);
 	for (struct team *team = teams; team < teams + team_count; team++) {
-		team->program = named_file_of(&files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_PROGRAM,
-					      team->program_path);
-		team->outbox = named_file_of(&files, CITADEL__ANCHOR_KIND__ANCHOR_KIND_DIRECTORY,
-					     team->outbox_path);
+		team->program =
+			named_file_of(&files, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM,
+				      team->program_path);
+		team->outbox =
+			named_file_of(&files, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_DIRECTORY,
+				      team->outbox_path);
 		make_labels(monitor->policy, team);
 	}
 	policy_files_free(&files);
@@ -263,7 +265,7 @@ static void set_destination(struct trial *trial, enum where where, uint32_t n, u
 	uint8_t ipv4[16] = { [10] = 0xff, 0xff, 10, n >> 8, n & 0xff, where == SERVER ? 1 : host };
 	uint8_t ipv6[16] = { 0x20, 0x01, 0x0d, 0xb8, (n + 1) >> 8, (n + 1) & 0xff, [15] = host };
 
-	trial->question.place = where == NOWHERE ? NULL : &trial->destination;
+	trial->question.destination = where == NOWHERE ? NULL : &trial->destination;
 	trial->destination.output = where == OUTPUT;
 	if (where == NETWORK || where == NETWORK_6) {
 		connect_to(trial, where == NETWORK ? ipv4 : ipv6, 443);
@@ -275,8 +277,8 @@ static void set_destination(struct trial *trial, enum where where, uint32_t n, u
 	} else if (where == OUTBOX) {
 		trial->named_file = teams[n].outbox;
 		trial->destination.kind = DESTINATION(DIRECTORY);
-		trial->destination.n_anchors = 1;
-		trial->destination.anchors = &trial->named_file;
+		trial->destination.n_named_files = 1;
+		trial->destination.named_files = &trial->named_file;
 	}
 }
 
@@ -298,7 +300,7 @@ void workload_draw(uint32_t number, struct trial *trial)
 	*trial = (struct trial){
 		.question = CITADEL__QUESTION__INIT,
 		.subject = CITADEL__SUBJECT__INIT,
-		.destination = CITADEL__PLACE__INIT,
+		.destination = CITADEL__DESTINATION__INIT,
 		.groups = { 27, 100, FIRST_GID + own },
 		.verdict = form->verdict,
 		.label = label_of(n, form->next),

@@ -11,7 +11,7 @@
 struct trial {
 	Citadel__Question question;
 	Citadel__Subject subject;
-	Citadel__Place destination;
+	Citadel__Destination destination;
 	uint64_t named_file;
 	uint8_t address[16];
 	uint32_t groups[3];

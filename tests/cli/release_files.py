@@ -86,7 +86,7 @@ def write_store(kernel, citadel, folder):
         (folder / f"{name}.token").write_text(token)
     token_number = present(kernel, (folder / "spent.token").read_text())
     details = refusal(subject(labels["a"], ALICE), WRITE, b"", accept(2))
-    kernel.report(pb.Event(kind=pb.EVENT_KIND_REFUSAL, facts=details, count=1))
+    kernel.report(pb.Event(kind=pb.EVENT_KIND_REFUSAL, details=details, count=1))
     export_log(kernel, folder / "export")
     citadel("log", *KEY, "--from=export", "--verify")
     return {

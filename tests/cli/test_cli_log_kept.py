@@ -56,7 +56,7 @@ def entries(read, *options):
 
 def refused(asker, path, pid=7):
     facts = refusal(asker, WRITE, b"", accept(2), object=path, pid=pid)
-    return pb.Event(kind=pb.EVENT_KIND_REFUSAL, facts=facts, count=1)
+    return pb.Event(kind=pb.EVENT_KIND_REFUSAL, details=facts, count=1)
 
 
 def flood(kernel, blocks):

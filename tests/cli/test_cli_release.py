@@ -58,12 +58,12 @@ def test_the_store_has_its_policy(old, kernel, tmp_path):
     assert kernel.download() == (tmp_path / "policy.bundle").read_bytes()
     assert sorted(kernel.named_files) == old.named_files
     assert kernel.renew().lease_ms == 77_000
-    send = kernel.named_file(pb.ANCHOR_KIND_PROGRAM, "/usr/bin/send")
+    send = kernel.named_file(pb.NAMED_FILE_KIND_PROGRAM, "/usr/bin/send")
     for uid, verdict in ((ALICE, ALLOW), (BOB, REFUSE)):
         for destination in (
             connect("10.1.2.3", 443),
-            directory(kernel.named_file(pb.ANCHOR_KIND_DIRECTORY, "/srv/out")),
-            unix_socket(kernel.named_file(pb.ANCHOR_KIND_SOCKET, "/run/report.socket")),
+            directory(kernel.named_file(pb.NAMED_FILE_KIND_DIRECTORY, "/srv/out")),
+            unix_socket(kernel.named_file(pb.NAMED_FILE_KIND_SOCKET, "/run/report.socket")),
         ):
             asker = subject(old.labels["a"], uid, program=send)
             assert kernel.verdict(asker, WRITE, b"", destination) == verdict

@@ -71,7 +71,7 @@ def test_a_bundle_holds_the_rows_and_is_signed(citadel, open_bundle, tmp_path):
     assert (policy.monitor_key.hex(), policy.source) == (MONITOR, "p.sql")
     assert [(tag.line, tag.name, tag.kind) for tag in policy.tags] == [(1, "medical", "secrecy")]
     (row,) = policy.releases
-    assert (row.line, row.place, row.until) == (3, "connect:[2001:db8::1]:443", 1896048000)
+    assert (row.line, row.destination, row.until) == (3, "connect:[2001:db8::1]:443", 1896048000)
     assert (row.who.kind, row.who.id, row.who.name) == (2, 0, "root")
 
     citadel("sign", "p.sql")

@@ -12,8 +12,9 @@
 	add_seed(batch_mode, pack(MESSAGE(ToMonitor, to_monitor, \
 					  LIST(records, Citadel__KernelRecord *, __VA_ARGS__))))
 #define SUBJECT(...) MESSAGE(Subject, subject, .uid = TRUSTED_UID, .gid = 100, __VA_ARGS__)
-#define DESTINATION(what, ...) \
-	MESSAGE(Place, place, .kind = CITADEL__PLACE_KIND__PLACE_KIND_##what, __VA_ARGS__)
+#define DESTINATION(what, ...)            \
+	MESSAGE(Destination, destination, \
+		.kind = CITADEL__DESTINATION_KIND__DESTINATION_KIND_##what, __VA_ARGS__)
 #define QUESTION(what, who, ...)                             \
 	MESSAGE(Question, question, .id = 1, .subject = who, \
 		.operation = CITADEL__OPERATION__OPERATION_##what, __VA_ARGS__)
@@ -57,14 +58,17 @@ static void seed_questions(const struct labels *labels)
 	Citadel__Subject *vetted = SUBJECT(.label = labels->vetted, LIST(groups, uint32_t, 4, 100));
 
 	SEED(RECORD(RENEW, .renew = MESSAGE(Renew, renew, .id = 3)));
-	SEED(ASK(WRITE, secret, .place = DESTINATION(CONNECT, .address = BYTES(ipv4), .port = 443)),
-	     ASK(WRITE, secret, .place = DESTINATION(CONNECT, .address = BYTES(ipv6), .port = 53)),
-	     ASK(WRITE, secret, .place = DESTINATION(ACCEPT, .port = 80)));
-	SEED(ASK(WRITE, secret, .place = DESTINATION(SOCKET, LIST(anchors, uint64_t, SOCKET))),
+	SEED(ASK(WRITE, secret,
+		 .destination = DESTINATION(CONNECT, .address = BYTES(ipv4), .port = 443)),
+	     ASK(WRITE, secret,
+		 .destination = DESTINATION(CONNECT, .address = BYTES(ipv6), .port = 53)),
+	     ASK(WRITE, secret, .destination = DESTINATION(ACCEPT, .port = 80)));
+	SEED(ASK(WRITE, secret,
+		 .destination = DESTINATION(SOCKET, LIST(named_files, uint64_t, SOCKET))),
 	     ASK(CREATE, secret,
-		 .place = DESTINATION(DIRECTORY, LIST(anchors, uint64_t, 9, DIRECTORY))),
+		 .destination = DESTINATION(DIRECTORY, LIST(named_files, uint64_t, 9, DIRECTORY))),
 	     ASK(WRITE, SUBJECT(.label = labels->rival),
-		 .place = DESTINATION(NONE, .output = true)));
+		 .destination = DESTINATION(NONE, .output = true)));
 	SEED(ASK(READ, vetted, .object = labels->secret),
 	     ASK(READ, secret, .object = labels->rival),
 	     ASK(LOOKUP, vetted, .object = labels->rival),
@@ -81,9 +85,9 @@ static void seed_refusal(Citadel__Question *question)
 	Citadel__Refusals *list =
 		MESSAGE(Refusals, refusals, LIST(refusals, Citadel__Refusal *, facts));
 
-	SEED(EVENT(REFUSAL, .facts = facts),
-	     EVENT(CHANGE, .facts = facts, .label = question->object),
-	     EVENT(RELABEL, .facts = facts, .files = 2), EVENT(DROPPED));
+	SEED(EVENT(REFUSAL, .details = facts),
+	     EVENT(CHANGE, .details = facts, .label = question->object),
+	     EVENT(RELABEL, .details = facts, .files = 2), EVENT(DROPPED));
 	SEED(RELAY(WHY, question->subject, .body = CALL(WHY, Why, why), .refusals = list));
 	SEED(ADMIN(WHY, .body = CALL(WHY, Why, why), .refusals = list));
 }
@@ -169,8 +173,9 @@ void seed_batches(unsigned int mode, const struct labels *labels, bytes_t monito
 	batch_mode = mode;
 	seed_questions(labels);
 	seed_refusal(QUESTION(READ, secret, .object = labels->rival));
-	seed_refusal(QUESTION(WRITE, secret, .object = labels->vetted,
-			      .place = DESTINATION(CONNECT, .address = labels->rival, .port = 1)));
+	seed_refusal(
+		QUESTION(WRITE, secret, .object = labels->vetted,
+			 .destination = DESTINATION(CONNECT, .address = labels->rival, .port = 1)));
 	seed_calls(labels, monitor_key);
 	seed_apply(labels, monitor_key, "enforcing");
 	seed_apply(labels, monitor_key, "permissive");

@@ -190,7 +190,7 @@ static void check_answer(const struct citadel_pb_answer *answer, const Citadel__
 	if (session.epochs > 1 || !same_bytes(question->subject->label, labels.secret))
 		return;
 	if (question->operation == CITADEL__OPERATION__OPERATION_WRITE && !question->object.len)
-		CHECK(question->subject->uid == TRUSTED_UID && question->place);
+		CHECK(question->subject->uid == TRUSTED_UID && question->destination);
 	if (question->operation == CITADEL__OPERATION__OPERATION_READ)
 		CHECK(!same_bytes(question->object, labels.rival));
 }
@@ -228,7 +228,7 @@ static void check_reply(const struct citadel_pb_relay_reply *reply, const Citade
 		CHECK(relay->admin || !is_for_admins(relay));
 		return;
 	}
-	CHECK(!reply->granted && !reply->label.len && !reply->errand.present);
+	CHECK(!reply->granted && !reply->label.len && !reply->instruction.present);
 	CHECK(!reply->privilege.len && !reply->token && !result->result_case);
 	problem.code = result->code;
 	strncpy(problem.cause, result->message, sizeof(problem.cause) - 1);
@@ -389,7 +389,8 @@ static void shake_hands(void)
 
 static bytes_t checkpoint_of(const void *data, size_t size)
 {
-	return BATCH_OF(MEMENTO, .memento = MESSAGE(Memento, memento, .data = copy_of(data, size)));
+	return BATCH_OF(CHECKPOINT,
+			.checkpoint = MESSAGE(Checkpoint, checkpoint, .data = copy_of(data, size)));
 }
 
 void target_start(void)

@@ -11,9 +11,9 @@
 #define GRANT(holder, what, name, ...)                                                         \
 	MESSAGE(GrantRow, grant_row, .line = 3, .who = holder, .privilege = what, .tag = name, \
 		__VA_ARGS__)
-#define EXCEPTION(holder, name, text, ...)                                                         \
-	MESSAGE(ExceptionRow, exception_row, .line = 4, .who = holder, .tag = name, .place = text, \
-		__VA_ARGS__)
+#define EXCEPTION(holder, name, text, ...)                                          \
+	MESSAGE(ExceptionRow, exception_row, .line = 4, .who = holder, .tag = name, \
+		.destination = text, __VA_ARGS__)
 #define CONFLICT(one, two) \
 	MESSAGE(ConflictRow, conflict_row, .line = 5, .tag = (one), .other = (two))
 #define SETTING(what, text) \

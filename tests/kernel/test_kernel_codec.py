@@ -130,7 +130,7 @@ def test_members_are_named_as_their_fields(checkout):
     tables = {}
     for message, member in re.findall(r"^\t(?:FIELD|NESTED)\((\w+), (\w+),", source, re.MULTILINE):
         name = message.title().replace("_", "")
-        tables.setdefault("KernelStatus" if name == "Status" else name, []).append(member)
+        tables.setdefault(name, []).append(member)
     assert "Relay" in tables
     for name, members in tables.items():
         fields = getattr(pb, name).DESCRIPTOR.fields
@@ -142,6 +142,8 @@ def test_constants_have_the_values_of_the_enums(checkout):
     enums = re.findall(r"enum citadel_(\w+) \{(.*?)\}", source, re.DOTALL)
     assert enums
     for enum, body in enums:
-        names = re.findall(r"CITADEL_[A-Z]+_(\w+)", body)
-        for value, name in enumerate(names, 1 if "= 1" in body else 0):
-            assert getattr(pb, f"{enum.upper()}_{name}") == value
+        prefix = "CITADEL_" + re.sub("_(KIND|TYPE)$", "", enum.upper())
+        values = re.findall(rf"{prefix}_(\w+) = (\d+),", body)
+        assert len(values) == body.count(",")
+        for name, value in values:
+            assert getattr(pb, f"{enum.upper()}_{name}") == int(value)

@@ -205,7 +205,7 @@ class Kernel:
 
     def admit(self, process, noise):
         process.notify(pb.NOTICE_ACCEPTED)
-        batch = pb.ToMonitor(records=[{"memento": {"data": self.checkpoint}}])
+        batch = pb.ToMonitor(records=[{"checkpoint": {"data": self.checkpoint}}])
         process.send(pb.FRAME_TYPE_SEALED, noise.encrypt(batch.SerializeToString()))
 
     def start(self):
@@ -244,12 +244,12 @@ class Kernel:
         self.frames += 1
         for record in pb.ToKernel.FromString(plain).records:
             kind = record.WhichOneof("record")
-            if kind == "anchor":
-                assert record.anchor.id != 0
-                assert record.anchor.id not in self._staged
-                self._staged[record.anchor.id] = record.anchor
-            elif kind == "memento":
-                self.checkpoint = record.memento.data
+            if kind == "named_file":
+                assert record.named_file.id != 0
+                assert record.named_file.id not in self._staged
+                self._staged[record.named_file.id] = record.named_file
+            elif kind == "checkpoint":
+                self.checkpoint = record.checkpoint.data
             elif kind == "epoch":
                 self.named_files, self._staged = self._staged, {}
                 self.epoch = record.epoch.id
@@ -311,7 +311,9 @@ class Kernel:
     # Questions
 
     def ask(self, asker, operation, label=b"", destination=None):
-        question = pb.Question(subject=asker, operation=operation, object=label, place=destination)
+        question = pb.Question(
+            subject=asker, operation=operation, object=label, destination=destination
+        )
         return self.exchange("question", question)[0]
 
     def verdict(self, *question):
@@ -328,7 +330,9 @@ class Kernel:
         assert len(reply.body) <= MAX_BODY
         result = pb.Result.FromString(reply.body)
         assert bool(result.code) == bool(result.message)
-        assert not result.code or not (reply.granted or reply.label or reply.HasField("errand"))
+        assert not result.code or not (
+            reply.granted or reply.label or reply.HasField("instruction")
+        )
         return reply, result
 
     def call(self, admin=True, handle=1, **call):
@@ -423,7 +427,7 @@ class Kernel:
         """Apply as far as the first instruction to label."""
         self.upload(bundle, handle)
         reply, result = self.step(handle=handle)
-        while (instruction := reply.errand).kind == pb.ERRAND_KIND_RESOLVE:
+        while (instruction := reply.instruction).kind == pb.INSTRUCTION_KIND_RESOLVE:
             reply, result = self.step(
                 pb.STEP_RESOLVED,
                 index=instruction.index,
@@ -434,8 +438,8 @@ class Kernel:
 
     def apply_bundle(self, bundle):
         reply, result = self.commit(bundle)
-        while reply.errand.kind == pb.ERRAND_KIND_LABEL:
-            reply, result = self.step(pb.STEP_LABELLED, index=reply.errand.index)
+        while reply.instruction.kind == pb.INSTRUCTION_KIND_LABEL:
+            reply, result = self.step(pb.STEP_LABELLED, index=reply.instruction.index)
         return result
 
     def apply(self, rows):

@@ -44,26 +44,28 @@ def subject(label=b"", uid=ALICE, **fields):
 
 
 def refusal(asker, operation, label=b"", destination=None, **fields):
-    question = pb.Question(subject=asker, operation=operation, object=label, place=destination)
+    question = pb.Question(
+        subject=asker, operation=operation, object=label, destination=destination
+    )
     return pb.Refusal(question=question, **fields)
 
 
 def connect(address, port):
     packed = ipaddress.ip_address(address).packed
     mapped = packed if len(packed) == 16 else bytes(10) + b"\xff\xff" + packed
-    return pb.Place(kind=pb.PLACE_KIND_CONNECT, address=mapped, port=port)
+    return pb.Destination(kind=pb.DESTINATION_KIND_CONNECT, address=mapped, port=port)
 
 
 def accept(port):
-    return pb.Place(kind=pb.PLACE_KIND_ACCEPT, port=port)
+    return pb.Destination(kind=pb.DESTINATION_KIND_ACCEPT, port=port)
 
 
 def directory(*named_files):
-    return pb.Place(kind=pb.PLACE_KIND_DIRECTORY, anchors=named_files)
+    return pb.Destination(kind=pb.DESTINATION_KIND_DIRECTORY, named_files=named_files)
 
 
 def unix_socket(*named_files):
-    return pb.Place(kind=pb.PLACE_KIND_SOCKET, anchors=named_files)
+    return pb.Destination(kind=pb.DESTINATION_KIND_SOCKET, named_files=named_files)
 
 
 def who(text):
@@ -107,10 +109,10 @@ class Rows:
         return self.add("grants", who=who(to), tag=tag, privilege=privilege, **columns)
 
     def release(self, to, tag, destination, **columns):
-        return self.add("releases", who=who(to), tag=tag, place=destination, **columns)
+        return self.add("releases", who=who(to), tag=tag, destination=destination, **columns)
 
     def endorse(self, to, tag, destination, **columns):
-        return self.add("endorsements", who=who(to), tag=tag, place=destination, **columns)
+        return self.add("endorsements", who=who(to), tag=tag, destination=destination, **columns)
 
     def conflict(self, tag, other, **columns):
         return self.add("conflicts", tag=tag, other=other, **columns)

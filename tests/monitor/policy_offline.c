@@ -91,7 +91,7 @@ static bool ask(struct policy *policy, sqlite3 *db, struct problem *problem)
 	Citadel__ChangeCall change = CITADEL__CHANGE_CALL__INIT;
 	Citadel__Question question = CITADEL__QUESTION__INIT;
 	Citadel__Subject subject = CITADEL__SUBJECT__INIT;
-	Citadel__Place destination = CITADEL__PLACE__INIT;
+	Citadel__Destination destination = CITADEL__DESTINATION__INIT;
 	Citadel__Label names = CITADEL__LABEL__INIT;
 	struct policy_label_id label, named;
 	Citadel__Verdict verdict;
@@ -106,12 +106,12 @@ static bool ask(struct policy *policy, sqlite3 *db, struct problem *problem)
 	if (named.size != label.size || memcmp(named.bytes, label.bytes, label.size) != 0)
 		errx(2, "one set of tags has two ids");
 	subject.label = (ProtobufCBinaryData){ label.size, label.bytes };
-	destination.kind = CITADEL__PLACE_KIND__PLACE_KIND_CONNECT;
+	destination.kind = CITADEL__DESTINATION_KIND__DESTINATION_KIND_CONNECT;
 	destination.address = (ProtobufCBinaryData){ sizeof(address), address };
 	destination.port = 443;
 	question.subject = &subject;
 	question.operation = CITADEL__OPERATION__OPERATION_WRITE;
-	question.place = &destination;
+	question.destination = &destination;
 	count_steps(db);
 	verdict = policy_decide(policy, &question, 1).verdict;
 	printf("%d %d\n", verdict, count_steps(db));

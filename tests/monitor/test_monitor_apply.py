@@ -163,7 +163,7 @@ def test_unresolvable_file(kernel, unchanged):
 )
 def test_bad_report(kernel, unchanged, spoil):
     kernel.upload(kernel.bundle(release_to(2).grant(ALICE, "a", "add", program="/bin/p")))
-    instruction = kernel.step()[0].errand
+    instruction = kernel.step()[0].instruction
     report = {"index": instruction.index, "resolved": kernel.resolve(instruction), **spoil}
     assert kernel.step(pb.STEP_RESOLVED, **report)[1].code != pb.CODE_OK
     unchanged()
@@ -171,8 +171,8 @@ def test_bad_report(kernel, unchanged, spoil):
 
 def test_abandoned_apply(kernel, unchanged):
     kernel.upload(kernel.bundle(release_to(2).path("/srv", "a")))
-    instruction = kernel.step()[0].errand
-    assert (instruction.path, instruction.anchor) == (b"/srv", pb.ANCHOR_KIND_PATH)
+    instruction = kernel.step()[0].instruction
+    assert (instruction.path, instruction.file_kind) == (b"/srv", pb.NAMED_FILE_KIND_PATH)
     unchanged()
     kernel.upload(kernel.bundle(release_to(2)), handle=2)
     late = kernel.step(
@@ -187,10 +187,10 @@ def test_abandoned_apply(kernel, unchanged):
 def test_labelling(kernel):
     rows = Rows().tags("a", "b", "c", "rival").conflict("rival", "a").path("/y", "c")
     reply, _ = kernel.commit(kernel.bundle(rows.path("/x", "a").path("/x", "b")))
-    instruction = reply.errand
+    instruction = reply.instruction
     assert (instruction.path, instruction.file) == (b"/x", kernel.file_id("/x"))
-    assert kernel.named_file(pb.ANCHOR_KIND_PATH, "/x") != kernel.named_file(
-        pb.ANCHOR_KIND_PATH, "/y"
+    assert kernel.named_file(pb.NAMED_FILE_KIND_PATH, "/x") != kernel.named_file(
+        pb.NAMED_FILE_KIND_PATH, "/y"
     )
 
     def transition(**fields):
@@ -203,10 +203,10 @@ def test_labelling(kernel):
     assert transition(object=kernel.label("rival")) is None
     assert transition(object=UNKNOWN_LABEL) is None
     assert transition(damaged=True) is None
-    instruction = kernel.step(pb.STEP_LABELLED, index=instruction.index)[0].errand
+    instruction = kernel.step(pb.STEP_LABELLED, index=instruction.index)[0].instruction
     assert (instruction.path, transition()) == (b"/y", {"c"})
     reply, result = kernel.step(pb.STEP_LABELLED, index=instruction.index)
-    assert not reply.HasField("errand")
+    assert not reply.HasField("instruction")
     assert result.status == kernel.status()
 
 
@@ -220,7 +220,7 @@ def test_labelling(kernel):
     ids=["finished", "overtaken", "restarted"],
 )
 def test_transition_is_only_for_the_apply_that_committed(kernel, end):
-    index = kernel.commit(kernel.bundle(Rows().tags("a").path("/x", "a")))[0].errand.index
+    index = kernel.commit(kernel.bundle(Rows().tags("a").path("/x", "a")))[0].instruction.index
 
     def granted(**fields):
         return kernel.step(pb.STEP_TRANSITION, **{"index": index, **fields})[0].granted
@@ -246,13 +246,15 @@ def unfinished(kernel):
 
 def test_unfinished_labelling_is_remembered(kernel):
     rows = release_to(2).grant(ALICE, "a", "add", program="/bin/p").path("/x", "a").path("/y", "a")
-    instruction = kernel.commit(kernel.bundle(rows))[0].errand
+    instruction = kernel.commit(kernel.bundle(rows))[0].instruction
     assert not instruction.last
-    assert kernel.step(pb.STEP_LABELLED, index=instruction.index)[0].errand.last
+    assert kernel.step(pb.STEP_LABELLED, index=instruction.index)[0].instruction.last
     assert unfinished(kernel.restart()) == {"/x": True, "/y": True}
 
-    instruction = kernel.commit(kernel.bundle(rows))[0].errand
-    instruction = kernel.step(pb.STEP_LABELLED, index=instruction.index, incomplete=True)[0].errand
+    instruction = kernel.commit(kernel.bundle(rows))[0].instruction
+    instruction = kernel.step(pb.STEP_LABELLED, index=instruction.index, incomplete=True)[
+        0
+    ].instruction
     kernel.step(pb.STEP_LABELLED, index=instruction.index)
     assert unfinished(kernel.restart()) == {"/x": False}
 

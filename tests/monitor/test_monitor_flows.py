@@ -26,7 +26,7 @@ from link_messages import (
     unix_socket,
 )
 
-PROGRAM = pb.ANCHOR_KIND_PROGRAM
+PROGRAM = pb.NAMED_FILE_KIND_PROGRAM
 OPERATIONS = (READ, WRITE, LOOKUP, CREATE, HOLD)
 
 
@@ -74,10 +74,13 @@ def test_flow_rule(kernel, own, other, allowed):
         ("accept:8443", [accept(8443)], [accept(8080), connect("127.0.0.1", 8443), None]),
         (
             "output",
-            [pb.Place(output=True), pb.Place(kind=pb.PLACE_KIND_DIRECTORY, output=True)],
-            [pb.Place(), directory(0)],
+            [
+                pb.Destination(output=True),
+                pb.Destination(kind=pb.DESTINATION_KIND_DIRECTORY, output=True),
+            ],
+            [pb.Destination(), directory(0)],
         ),
-        ("anywhere", [None, pb.Place(), accept(1), connect("::1", 1), directory()], []),
+        ("anywhere", [None, pb.Destination(), accept(1), connect("::1", 1), directory()], []),
     ],
 )
 def test_destinations(kernel, spelling, covered, not_covered):
@@ -95,8 +98,10 @@ def test_destinations(kernel, spelling, covered, not_covered):
 def test_directories_and_sockets(kernel):
     rows = Rows().tags("a", "b").release(ALICE, "b", "directory:/out/inner")
     kernel.apply(rows.release(ALICE, "a", "directory:/out").release(ALICE, "a", "connect:/run/s"))
-    outer, inner = (kernel.named_file(pb.ANCHOR_KIND_DIRECTORY, p) for p in ("/out", "/out/inner"))
-    socket = kernel.named_file(pb.ANCHOR_KIND_SOCKET, "/run/s")
+    outer, inner = (
+        kernel.named_file(pb.NAMED_FILE_KIND_DIRECTORY, p) for p in ("/out", "/out/inner")
+    )
+    socket = kernel.named_file(pb.NAMED_FILE_KIND_SOCKET, "/run/s")
     a, both = subject(kernel.label("a")), subject(kernel.label("a", "b"))
     for asker, destination, verdict in [
         (a, directory(outer), ALLOW),
@@ -281,12 +286,12 @@ def test_work_does_not_grow_with_the_rows(kernel, run_program, tmp_path, shape):
 
 def test_permissive_mode_asks_for_the_path_that_a_row_would_need(kernel):
     rows = Rows().tags("a", "b").release(ALICE, "b", "anywhere")
-    folder = pb.Place(kind=pb.PLACE_KIND_DIRECTORY)
+    folder = pb.Destination(kind=pb.DESTINATION_KIND_DIRECTORY)
 
     def reports(tag, destination, can_report=True):
         asker = subject(kernel.label(tag))
         question = pb.Question(
-            subject=asker, operation=WRITE, place=destination, can_report=can_report
+            subject=asker, operation=WRITE, destination=destination, can_report=can_report
         )
         return kernel.exchange("question", question)[0].report
 

@@ -158,7 +158,7 @@ def test_empty_and_unknown_records_are_passed_over(kernel):
 
 
 def test_malformed_questions_are_refused(kernel):
-    short_address = pb.Place(kind=pb.PLACE_KIND_CONNECT, address=bytes(4), port=1)
+    short_address = pb.Destination(kind=pb.DESTINATION_KIND_CONNECT, address=bytes(4), port=1)
     assert kernel.verdict(subject(), WRITE) == ALLOW
     for question in [
         (None, WRITE),
@@ -168,7 +168,7 @@ def test_malformed_questions_are_refused(kernel):
         (subject(b"short"), WRITE),
         (subject(), READ, bytes(17)),
         (subject(), WRITE, b"", short_address),
-        (subject(), WRITE, b"", pb.Place(kind=pb.PLACE_KIND_ACCEPT, port=65536 + 80)),
+        (subject(), WRITE, b"", pb.Destination(kind=pb.DESTINATION_KIND_ACCEPT, port=65536 + 80)),
     ]:
         answer = kernel.ask(*question)
         assert (answer.verdict, answer.unconditional) == (REFUSE, 0)
@@ -229,9 +229,11 @@ def test_malformed_call(kernel, body):
 def test_mutated_records_never_crash_it(kernel):
     kernel.apply(Rows().tags("a", "b").release("anyone", "a", "connect:10.0.0.0/8:1"))
     asker = subject(kernel.label("a"), groups=[1, 2])
-    destination = pb.Place(kind=pb.PLACE_KIND_DIRECTORY, address=bytes(16), port=1, anchors=[1])
+    destination = pb.Destination(
+        kind=pb.DESTINATION_KIND_DIRECTORY, address=bytes(16), port=1, named_files=[1]
+    )
     question = pb.Question(
-        subject=asker, operation=WRITE, object=kernel.label("b"), place=destination
+        subject=asker, operation=WRITE, object=kernel.label("b"), destination=destination
     )
     refusals = {"refusals": [{"question": question, "object": b"/a/b", "command": b"c"}]}
     relays = [

@@ -27,7 +27,7 @@ REFUSAL, DROPPED = pb.LOG_KIND_REFUSAL, pb.LOG_KIND_DROPPED
 
 def refused(label, path, count=1, pid=7):
     facts = refusal(subject(label), WRITE, b"", directory(), object=path, command=b"cp", pid=pid)
-    return pb.Event(kind=pb.EVENT_KIND_REFUSAL, facts=facts, count=count)
+    return pb.Event(kind=pb.EVENT_KIND_REFUSAL, details=facts, count=count)
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_refusals_are_explained_and_repeats_counted(kernel, label):
 
 
 def test_releases_and_endorsements(kernel, label):
-    out = directory(kernel.named_file(pb.ANCHOR_KIND_DIRECTORY, "/out"))
+    out = directory(kernel.named_file(pb.NAMED_FILE_KIND_DIRECTORY, "/out"))
     for question in [
         (subject(label), WRITE, b"", accept(1)),
         (subject(label), WRITE, b"", out),
@@ -71,7 +71,9 @@ def test_releases_are_logged_in_their_place_in_a_batch(kernel, label):
 
     def release(uid):
         asker = subject(label, uid, groups=[50])
-        return {"question": pb.Question(id=1, subject=asker, operation=WRITE, place=accept(1))}
+        return {
+            "question": pb.Question(id=1, subject=asker, operation=WRITE, destination=accept(1))
+        }
 
     kernel.apply(Rows().tags("a").release("group:50", "a", "accept:1"))
     records = [*map(release, range(150)), {"event": refused(label, b"/x")}, release(150)]
@@ -85,7 +87,7 @@ def test_releases_are_logged_in_their_place_in_a_batch(kernel, label):
 def test_counts_that_outgrow_a_full_block(kernel):
     def changes(count):
         facts = (refusal(subject(), 0, pid=pid, time=2**63) for pid in range(1, 201))
-        return [pb.Event(kind=pb.EVENT_KIND_CHANGE, facts=each, count=count) for each in facts]
+        return [pb.Event(kind=pb.EVENT_KIND_CHANGE, details=each, count=count) for each in facts]
 
     kernel.flush_log()
     kernel.report(*changes(1), *changes(2**63))

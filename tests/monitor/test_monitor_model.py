@@ -56,8 +56,10 @@ def random_rows(chance):
 class Model:
     def __init__(self, kernel, policy):
         self.policy = policy
-        self.programs = {path: kernel.named_file(pb.ANCHOR_KIND_PROGRAM, path) for path in PROGRAMS}
-        self.directory = kernel.named_file(pb.ANCHOR_KIND_DIRECTORY, "/d")
+        self.programs = {
+            path: kernel.named_file(pb.NAMED_FILE_KIND_PROGRAM, path) for path in PROGRAMS
+        }
+        self.directory = kernel.named_file(pb.NAMED_FILE_KIND_DIRECTORY, "/d")
 
     def counts(self, row, asker):
         ids = {
@@ -69,12 +71,16 @@ class Model:
         return row.who.id in ids[row.who.kind] and program and row.until != 1
 
     def covers(self, text, destination):
-        if text in NETWORKS and destination.kind == pb.PLACE_KIND_CONNECT and destination.port == 1:
+        if (
+            text in NETWORKS
+            and destination.kind == pb.DESTINATION_KIND_CONNECT
+            and destination.port == 1
+        ):
             address = ipaddress.IPv6Address(destination.address)
             return (address.ipv4_mapped or address) in ipaddress.ip_network(NETWORKS[text])
         return {
-            "accept:1": destination.kind == pb.PLACE_KIND_ACCEPT and destination.port == 1,
-            "directory:/d": self.directory in destination.anchors,
+            "accept:1": destination.kind == pb.DESTINATION_KIND_ACCEPT and destination.port == 1,
+            "directory:/d": self.directory in destination.named_files,
             "output": destination.output,
             "anywhere": True,
         }.get(text, False)
@@ -83,7 +89,7 @@ class Model:
         """The verdict, and the tags of the label that comes with it."""
         rows = [*self.policy.releases, *self.policy.endorsements]
         excepted = {
-            r.tag for r in rows if self.counts(r, asker) and self.covers(r.place, destination)
+            r.tag for r in rows if self.counts(r, asker) and self.covers(r.destination, destination)
         }
         automatic = {r.tag for r in self.policy.grants if r.automatic and self.counts(r, asker)}
         if operation in (WRITE, CREATE):
@@ -113,8 +119,8 @@ def test_answers_match_the_model(kernel, seed):
         connect("10.0.0.1", 2),
         accept(1),
         accept(2),
-        pb.Place(),
-        pb.Place(output=True),
+        pb.Destination(),
+        pb.Destination(output=True),
     ]
     destinations += [directory(), directory(7, model.directory)]
     for _ in range(2000):

@@ -101,7 +101,7 @@ def test_rotation(kernel):
 
 def test_rotation_ends_an_apply_that_the_old_owner_began(kernel):
     kernel.upload(kernel.bundle(Rows().tags("a").path("/srv", "a")))
-    instruction = kernel.step()[0].errand
+    instruction = kernel.step()[0].instruction
     assert rotate(kernel, bytes(SigningKey.generate().verify_key)).code == OK
     result = kernel.step(
         pb.STEP_RESOLVED, index=instruction.index, resolved=kernel.resolve(instruction)

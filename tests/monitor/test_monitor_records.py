@@ -163,7 +163,7 @@ def test_a_stuck_disk_is_waited_for_once_and_after_the_answers(stuck):
 
 def refused(asker, number):
     facts = refusal(asker, WRITE, object=b"/%03000d" % number)
-    return pb.Event(kind=pb.EVENT_KIND_REFUSAL, facts=facts, count=1)
+    return pb.Event(kind=pb.EVENT_KIND_REFUSAL, details=facts, count=1)
 
 
 def test_a_flood_fills_only_its_own_share_of_the_queue(stuck):
@@ -187,7 +187,9 @@ def test_a_release_is_refused_only_after_a_long_burst_on_a_stuck_disk(stuck):
     with stuck.disk():
         for start in range(100_000, 120_000, 250):
             askers = (subject(label, uid, account=ALICE) for uid in range(start, start + 250))
-            questions = [pb.Question(subject=s, operation=WRITE, place=accept(1)) for s in askers]
+            questions = [
+                pb.Question(subject=s, operation=WRITE, destination=accept(1)) for s in askers
+            ]
             answers = stuck.exchange("question", *questions)
             allowed += sum(answer.verdict == ALLOW for answer in answers)
         assert (answers[-1].verdict, answers[-1].passing) == (REFUSE, True)

@@ -52,7 +52,7 @@ def assert_intact(kernel):
 @pytest.mark.parametrize("reboot", [False, True])
 def test_all_survives_a_kill(kernel, rows, reboot):
     kernel.apply(rows().setting("lease_seconds", "7"))
-    nginx = kernel.named_file(pb.ANCHOR_KIND_PROGRAM, "/usr/sbin/nginx")
+    nginx = kernel.named_file(pb.NAMED_FILE_KIND_PROGRAM, "/usr/sbin/nginx")
     asker = subject(kernel.label("medical"), program=nginx)
     tainted = kernel.ask(asker, READ, kernel.label("finance")).label
 

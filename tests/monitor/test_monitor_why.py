@@ -49,7 +49,7 @@ def test_the_whole_explanation(kernel):
     rows = Rows().tags("medical", because="patients' records").tags("b", because="not this")
     rows.release(ALICE, "b", "anywhere", program="/usr/bin/curl", because="b is let out")
     kernel.apply(rows.release(BOB, "medical", "anywhere", because="nor this"))
-    curl = kernel.named_file(pb.ANCHOR_KIND_PROGRAM, "/usr/bin/curl")
+    curl = kernel.named_file(pb.NAMED_FILE_KIND_PROGRAM, "/usr/bin/curl")
     facts = {"object": b"a socket", "command": b"cu\xffrl", "pid": 7, "time": 9}
     asker = subject(kernel.label("medical", "b"), program=curl)
     assert kernel.explain(refusal(asker, WRITE, b"", connect("127.0.0.1", 80), **facts)) == (
@@ -81,8 +81,8 @@ def test_the_whole_explanation(kernel):
         (WRITE, connect("2001:db8::1", 443), b"", "connect:[2001:db8::1]:443"),
         (WRITE, connect("10.0.0.1", 0), b"", ""),
         (WRITE, accept(8080), b"", "accept:8080"),
-        (WRITE, pb.Place(output=True), b"/dev/pts/0", "output"),
-        (WRITE, pb.Place(), b"a pipe", ""),
+        (WRITE, pb.Destination(output=True), b"/dev/pts/0", "output"),
+        (WRITE, pb.Destination(), b"a pipe", ""),
         (WRITE, unix_socket(), b"/run/it's", "connect:/run/it's"),
         (WRITE, unix_socket(), b"@abstract", ""),
         (WRITE, directory(), b"/srv/public/copy", "directory:/srv/public"),
@@ -105,8 +105,8 @@ def test_the_suggested_row_allows_it(kernel, checkout, operation, destination, p
     assert kernel.verdict(asker, operation, b"", destination) == REFUSE
 
     kernel.apply(follow_advice(rows, obstacle.row, checkout))
-    destination = pb.Place.FromString(destination.SerializeToString())
-    destination.anchors.extend(kernel.named_files)
+    destination = pb.Destination.FromString(destination.SerializeToString())
+    destination.named_files.extend(kernel.named_files)
     assert kernel.verdict(asker, operation, b"", destination) != REFUSE
     again = kernel.explain(refusal(asker, operation, b"", destination, object=path))
     assert (again.reason, len(again.obstacles)) == ("the policy now in force would allow it", 0)

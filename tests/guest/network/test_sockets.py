@@ -36,14 +36,14 @@ each_version = pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
 each_kind = pytest.mark.parametrize("kind", [SOCK_STREAM, SOCK_DGRAM], ids=["tcp", "udp"])
 
 
-def place(host, port):
+def destination(host, port):
     return f"connect:[{host}]:{port}" if ":" in host else f"connect:{host}:{port}"
 
 
 def two_addresses(site, host="127.0.0.1", row=release):
     """One that a row names, and one that none does."""
     port = new_port(site)
-    site.apply(row(place(host, port)))
+    site.apply(row(destination(host, port)))
     return address(host, port), address(host, port + 1)
 
 

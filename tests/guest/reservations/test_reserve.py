@@ -94,8 +94,8 @@ def make_cases(site):
         *stream_cases(probe, streams),
         *network_cases(probe, port),
     ]
-    places = (f"connect:127.0.0.1:{port}", f"connect:[::1]:{port}", f"accept:{port + 2}")
-    site.apply(*map(release, (f"directory:{released}", *places)))
+    destinations = (f"connect:127.0.0.1:{port}", f"connect:[::1]:{port}", f"accept:{port + 2}")
+    site.apply(*map(release, (f"directory:{released}", *destinations)))
     # Its own way to the hub, and to /dev/citadel.
     reserve(probe)
     return probe, cases

@@ -270,7 +270,7 @@ class Episode:
         delegation = giver.given[-1]
         # Few processes live long enough for chance alone to build a chain and cut it.
         if kind == "delegate" and self.random.random() < 0.6:
-            # A child is sure to need it too, but takes the place of the oldest process.
+            # A child is sure to need it too, but takes the destination of the oldest process.
             if self.model.processes[0] not in (giver, receiver):
                 self.fork(receiver)
             self._offer("pass_on", [receiver], [power])
@@ -327,7 +327,7 @@ class Episode:
             return
         weights = [use_weight(verb, process, handle) for process, handle, _ in uses]
         ((process, handle, fd),) = self.random.choices(uses, weights)
-        detail = f"{fd} {handle.name or handle.target.place or ''}{show(handle.target.label)}"
+        detail = f"{fd} {handle.name or handle.target.destination or ''}{show(handle.target.label)}"
         error = self._judge(process, f"{verb} {handle.kind}", detail, rule, handle)
         self.actors[process].call(verb, fd, b"x", 1, error=error)
 
@@ -358,9 +358,9 @@ class Episode:
     # Sockets
 
     def _connect(self, process, kind, target, *rule):
-        actor, detail = self.actors[process], f"{target.place} {show(target.label)}"
+        actor, detail = self.actors[process], f"{target.destination} {show(target.label)}"
         error = self._judge(process, f"connect_{kind.lower()}", detail, *rule)
-        fd, address = self.stage.new_socket(actor, target.place)
+        fd, address = self.stage.new_socket(actor, target.destination)
         actor.call("connect", fd, *address, error=error)
         if error:
             actor.close(fd)
@@ -373,8 +373,8 @@ class Episode:
         self._connect(process, "UNIX", listener, self.model.connect, listener)
 
     def connect_tcp(self, process):
-        own = Object(process.label, self.random.choice(self.stage.servers).place)
-        self._connect(process, "TCP", own, self.model.write, UNLABELLED, {own.place})
+        own = Object(process.label, self.random.choice(self.stage.servers).destination)
+        self._connect(process, "TCP", own, self.model.write, UNLABELLED, {own.destination})
 
     def listen(self, process):
         actor = self.actors[process]
@@ -387,9 +387,11 @@ class Episode:
 
     def send_datagram(self, process):
         actor, peer = self.actors[process], self.random.choice(self.stage.datagrams)
-        rule = (self.model.write, peer.label, {peer.place})
-        error = self._judge(process, "send_datagram", f"{peer.place} {show(peer.label)}", *rule)
-        fd, address = self.stage.new_socket(actor, peer.place, socket.SOCK_DGRAM)
+        rule = (self.model.write, peer.label, {peer.destination})
+        error = self._judge(
+            process, "send_datagram", f"{peer.destination} {show(peer.label)}", *rule
+        )
+        fd, address = self.stage.new_socket(actor, peer.destination, socket.SOCK_DGRAM)
         actor.call("sendto", fd, b"x", 1, socket.MSG_DONTWAIT, *address, error=error)
         actor.close(fd)
 

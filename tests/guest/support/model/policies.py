@@ -41,7 +41,7 @@ STREAMS = [f"connect:{{stage}}/stream{number}" for number in range(2)]
 DATAGRAMS = [f"connect:{{stage}}/datagram{number}" for number in range(2)]
 SERVERS = [f"connect:127.0.0.1:{{ports[{number}]}}" for number in range(2)]
 PORT = "accept:{ports[2]}"
-PLACES = [*TREES, *STREAMS, *DATAGRAMS, *SERVERS, PORT, "anywhere"]
+DESTINATIONS = [*TREES, *STREAMS, *DATAGRAMS, *SERVERS, PORT, "anywhere"]
 
 GRANTS = [
     Grant(who, tag, privilege, automatic)
@@ -50,7 +50,7 @@ GRANTS = [
     if not automatic or (privilege == "add" and is_secrecy(tag))
 ]
 CREATORS = [Grant(who, family, "create") for who, family in product(WHO, FAMILIES)]
-EXEMPTIONS = [Exemption(*fields) for fields in product(WHO, TAGS + FAMILIES, PLACES)]
+EXEMPTIONS = [Exemption(*fields) for fields in product(WHO, TAGS + FAMILIES, DESTINATIONS)]
 
 policies = st.builds(
     Policy,
@@ -77,8 +77,8 @@ def as_sql(policy, **fields):
         *(row("grants", **grant._asdict()) for grant in (*grants, *policy.grants)),
         *(row("conflicts", tag=tag, other=other) for tag, other in policy.conflicts),
         *(
-            (release if is_secrecy(tag) else endorsement)(place.format(**fields), tag, who)
-            for who, tag, place in (*exemptions, *policy.exemptions)
+            (release if is_secrecy(tag) else endorsement)(destination.format(**fields), tag, who)
+            for who, tag, destination in (*exemptions, *policy.exemptions)
         ),
     ]
     return "\n".join(rows)

@@ -56,7 +56,7 @@ class Exemption(NamedTuple):
 
     who: str
     tag: str
-    place: str
+    destination: str
 
 
 class Policy(NamedTuple):
@@ -83,7 +83,7 @@ class Identity(NamedTuple):
 class Object:
     label: frozenset
     # What a row can call it, if anything.
-    place: str | None = None
+    destination: str | None = None
     # Whether it has no name and leads nowhere, as a pipe or a socket pair.
     anonymous: bool = False
     is_directory: bool = False
@@ -101,8 +101,8 @@ class Name:
     def above(self):
         return [*self.parent.above(), self.parent] if self.parent else []
 
-    def places(self):
-        return {name.file.place for name in (*self.above(), self)}
+    def destinations(self):
+        return {name.file.destination for name in (*self.above(), self)}
 
     def __str__(self):
         return "/".join(name.text for name in (*self.above(), self))
@@ -187,11 +187,11 @@ class Model:
             self.delegated(process, privilege, tag)
         )
 
-    def exempt(self, process, tags, places):
+    def exempt(self, process, tags, destinations):
         named = {
             row.tag
             for row in self.policy.exemptions
-            if process.identity.matches(row.who) and row.place in {"anywhere", *places}
+            if process.identity.matches(row.who) and row.destination in {"anywhere", *destinations}
         }
         return all(covering(tag) & named for tag in tags)
 
@@ -258,30 +258,30 @@ class Model:
             require(self.policy.permits(process.label | missing))
             self._become(process, process.label | missing)
 
-    def read(self, process, label, places=()):
-        require(self.exempt(process, integrity(process.label) - label, places))
+    def read(self, process, label, destinations=()):
+        require(self.exempt(process, integrity(process.label) - label, destinations))
         self.learn(process, label)
 
-    def write(self, process, label, places=()):
-        require(self.exempt(process, secrecy(process.label) - label, places))
+    def write(self, process, label, destinations=()):
+        require(self.exempt(process, secrecy(process.label) - label, destinations))
         require(integrity(label) <= process.label)
 
     def connect(self, process, listener):
-        self.read(process, listener.label, {listener.place})
-        self.write(process, listener.label, {listener.place})
+        self.read(process, listener.label, {listener.destination})
+        self.write(process, listener.label, {listener.destination})
 
     def read_handle(self, process, handle):
-        places = handle.name.places() if handle.name else {handle.target.place}
-        self.read(process, handle.target.label, places)
+        destinations = handle.name.destinations() if handle.name else {handle.target.destination}
+        self.read(process, handle.target.label, destinations)
         if handle.kind == "TCP":
-            self.read(process, UNLABELLED, places)
+            self.read(process, UNLABELLED, destinations)
 
     def write_handle(self, process, handle):
         if handle.name:
             self._write_content(process, handle.name)
         else:
             label = UNLABELLED if handle.kind == "TCP" else handle.target.label
-            self.write(process, label, {handle.target.place})
+            self.write(process, label, {handle.target.destination})
 
     # Files
 
@@ -291,14 +291,14 @@ class Model:
 
     def read_name(self, process, name):
         self.look_up(process, name)
-        self.read(process, name.file.label, name.places())
+        self.read(process, name.file.label, name.destinations())
 
     def _write_name(self, process, name):
-        self.write(process, name.file.label, name.places())
+        self.write(process, name.file.label, name.destinations())
 
     def _write_content(self, process, name):
         """What is written to a file with two names does not stay in the tree of either."""
-        self.write(process, name.file.label, name.places() if name.file.links == 1 else ())
+        self.write(process, name.file.label, name.destinations() if name.file.links == 1 else ())
 
     def open_to_write(self, process, name):
         self.look_up(process, name)

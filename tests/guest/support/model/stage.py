@@ -19,8 +19,12 @@ class Stage:
         self.top = Name(None, f"/srv/stage{number}", Object(UNLABELLED, is_directory=True))
         self.ports = [10000 + 3 * (number % 5000) + i for i in range(3)]
         self.trees = [
-            Name(self.top, place.rpartition("/")[2], Object(UNLABELLED, place, is_directory=True))
-            for place in policies.TREES
+            Name(
+                self.top,
+                destination.rpartition("/")[2],
+                Object(UNLABELLED, destination, is_directory=True),
+            )
+            for destination in policies.TREES
         ]
         self.names = [*self.trees]
         self._numbers = count()
@@ -41,10 +45,13 @@ class Stage:
                 fd = self.keeper.open(str(name), os.O_PATH)
                 self.keeper.relabel(fd, UNLABELLED, name.file.label)
                 self.keeper.close(fd)
-        self.streams = [self._serve(place, random_label()) for place in policies.STREAMS]
-        self.servers = [self._serve(place, UNLABELLED) for place in policies.SERVERS]
+        self.streams = [
+            self._serve(destination, random_label()) for destination in policies.STREAMS
+        ]
+        self.servers = [self._serve(destination, UNLABELLED) for destination in policies.SERVERS]
         self.datagrams = [
-            self._serve(place, random_label(), socket.SOCK_DGRAM) for place in policies.DATAGRAMS
+            self._serve(destination, random_label(), socket.SOCK_DGRAM)
+            for destination in policies.DATAGRAMS
         ]
 
     def new_name(self, parent, file):
@@ -53,9 +60,9 @@ class Stage:
     def new_tag(self, family):
         return family.replace("*", f"s{self.number}n{next(self._numbers)}")
 
-    def new_socket(self, actor, place, kind=socket.SOCK_STREAM):
-        """A new socket of the right family, and the place's sockaddr with its length."""
-        last = place.format(stage=self.top, ports=self.ports).rpartition(":")[2]
+    def new_socket(self, actor, destination, kind=socket.SOCK_STREAM):
+        """A new socket of the right family, and the destination's sockaddr with its length."""
+        last = destination.format(stage=self.top, ports=self.ports).rpartition(":")[2]
         if last.isdecimal():
             family = socket.AF_INET
             rest = struct.pack("!H4s8x", int(last), socket.inet_aton("127.0.0.1"))
@@ -64,11 +71,11 @@ class Stage:
         address = struct.pack("H", family) + rest
         return actor.socket(family, kind), (address, len(address))
 
-    def _serve(self, place, label, kind=socket.SOCK_STREAM):
+    def _serve(self, destination, label, kind=socket.SOCK_STREAM):
         self.keeper.change(UNLABELLED, label)
-        fd, address = self.new_socket(self.keeper, place, kind)
+        fd, address = self.new_socket(self.keeper, destination, kind)
         self.keeper.call("bind", fd, *address)
         if kind == socket.SOCK_STREAM:
             self.keeper.call("listen", fd, 1024)
         self.keeper.change(label, UNLABELLED)
-        return Object(label, place)
+        return Object(label, destination)
