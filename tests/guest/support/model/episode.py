@@ -270,7 +270,7 @@ class Episode:
         delegation = giver.given[-1]
         # Few processes live long enough for chance alone to build a chain and cut it.
         if kind == "delegate" and self.random.random() < 0.6:
-            # A child is sure to need it too, but takes the destination of the oldest process.
+            # A child is sure to need it too, but takes the place of the oldest process.
             if self.model.processes[0] not in (giver, receiver):
                 self.fork(receiver)
             self._offer("pass_on", [receiver], [power])
