@@ -139,8 +139,9 @@ def test_futexes_in_memory_that_it_may_only_read(site, tags, sharing):
     waiter.start("futex", words[0], FUTEX_WAIT, 0, None)
     wait_until_blocked(site.root, waiter, "futex")
     assert job.error("futex", words[1], FUTEX_WAKE, 1) == ("EACCES" if tags else None)
-    own = map_page(site.root, site.root.open(path), mmap.PROT_READ)
-    assert site.root.call("futex", own, FUTEX_WAKE, 1) == (1 if tags else 0)
+    waker = site.process()
+    own = map_page(waker, waker.open(path), mmap.PROT_READ)
+    assert waker.call("futex", own, FUTEX_WAKE, 1) == (1 if tags else 0)
     assert waiter.finish() == 0
     waiting = job.error("futex", words[1], FUTEX_WAIT, 0, bytes(16))
     assert waiting == ("EACCES" if tags else "ETIMEDOUT")

@@ -14,6 +14,7 @@ from sites import SECRET, TRUSTED, release
 from sockets import set_option
 from tasks import count_time, error_of
 
+AF_XDP = 44
 SO_MARK, IP_FREEBIND, IPV6_FLOWINFO_SEND, TCP_REPAIR = 36, 15, 33, 19
 SIOCSIFTXQLEN, FS_IOC_GETFSLABEL, RNDADDTOENTCNT = 0x8943, 0x81009431, 0x40045201
 
@@ -107,8 +108,9 @@ def test_closed_to_a_secret(site, name):
 def test_every_other_socket_family_is_refused_before_it_is_looked_for(site, tag):
     plain, labelled = site.process(), site.process(tag)
     for family in set(range(1, 46)) - {socket.AF_UNIX, AF_INET, AF_INET6}:
-        assert plain.error("socket", family, SOCK_DGRAM, 0) in (None, "EAFNOSUPPORT")
-        assert labelled.error("socket", family, SOCK_DGRAM, 0) == "EACCES"
+        kind = SOCK_RAW if family == AF_XDP else SOCK_DGRAM
+        assert plain.error("socket", family, kind, 0) in (None, "EAFNOSUPPORT")
+        assert labelled.error("socket", family, kind, 0) == "EACCES"
 
 
 @pytest.mark.parametrize("tag", [SECRET, TRUSTED])
