@@ -44,6 +44,12 @@ def test_the_copy_is_unlabelled_exact_and_logged(site):
         assert site.run(["sha256sum", copy], user="bob").stdout.split()[0] == digest(text)
 
 
+def test_the_log_names_a_file_in_a_secret_folder(site):
+    site.run("citadel publish inner/note out")
+    entry = json.loads(site.run("citadel log --json --kind publish -n 1", user="root").stdout)
+    assert entry["object"] == f"{site.path}/inner/note"
+
+
 def test_a_refusal_leaves_and_replaces_nothing(site):
     site.run("echo old >out/taken && ln -s absent out/link")
     for user, arguments, reason in (

@@ -94,7 +94,9 @@ static int prepare(struct citadel_exchange *exchange, struct publication *public
 		return citadel_fail(exchange, -EINVAL,
 				    "the file has no label of its own to remove");
 	exchange->relay.object = citadel_label_id(label);
-	citadel_name_path(publication->name, path->mnt, path->dentry);
+	/* Only the log is told, so the path need not be one that the caller may see. */
+	scoped_guard(citadel_internal)
+		citadel_name_path(publication->name, path->mnt, path->dentry);
 	exchange->relay.name = citadel_text(publication->name);
 	return check_target(exchange, publication->target);
 }
