@@ -2,7 +2,6 @@
 /* The command's label: taking it on, giving it to files, and trying it out first. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "cli/analysis/suggestion.h"
@@ -13,15 +12,22 @@
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
 
-/* The bits of the trial's exit status. */
+/* The bits of the trial's exit status, which is all that a labelled child can tell its parent. */
 enum {
 	NO_LABEL = 1,
 	NO_STDOUT = 2,
-	NO_STDERR = 4
+	NO_STDERR = 4,
+	/* This and the bits above it stand for secrecy tags that lack a release. */
+	FIRST_TAG = 8
 };
 
-/* A note has a bit for each of this many tags. */
-#define NOTED_TAGS 31
+#define TAGS_PER_TRIAL 4
+
+struct trial {
+	const struct run *run;
+	/* Which of the secrecy tags FIRST_TAG stands for. */
+	size_t first;
+};
 
 static struct citadel_change change_of(const struct run *run)
 {
@@ -72,75 +78,66 @@ int give_label(const struct run *run, int fd, const char *name)
 	return 0;
 }
 
-int note_open(struct run *run)
+/* The bits of the tags that stood in the way of this process's refusal; 0 if not known. */
+static int unreleased_tags(const struct trial *trial)
 {
-	run->note = memfd_create("citadel-run", MFD_CLOEXEC);
-	return run->note < 0 ? complain("cannot make a file in memory: %m") : 0;
-}
-
-void note_leave(const struct run *run, uint32_t number)
-{
-	lseek(run->note, number, SEEK_SET);
-}
-
-uint32_t note_take(const struct run *run)
-{
-	off_t number = lseek(run->note, 0, SEEK_CUR);
-
-	note_leave(run, 0);
-	return number < 0 ? 0 : (uint32_t)number;
-}
-
-/* A bit for each secrecy tag that stood in the way of this process's refusal; 0 if not known. */
-static uint32_t unreleased_tags(const struct run *run)
-{
+	const struct list *secrecy = &trial->run->secrecy;
 	AUTO_RESULT struct citadel_why *why = NULL;
-	uint32_t tags = 0;
+	int tags = 0;
 
-	if (run->secrecy.count == 1 || run->secrecy.count > NOTED_TAGS ||
-	    citadel_why(CITADEL_OWN_LABEL, &why) < 0 || !why->refusals[0] ||
+	if (secrecy->count == 1 || citadel_why(CITADEL_OWN_LABEL, &why) < 0 || !why->refusals[0] ||
 	    why->refusals[0]->pid != getpid())
 		return 0;
 	for (const struct citadel_obstacle *const *next = why->refusals[0]->obstacles; *next;
 	     next++)
-		for (size_t i = 0; i < run->secrecy.count; i++)
-			if (strcmp((*next)->tag, run->secrecy.items[i]) == 0)
-				tags |= 1U << i;
+		for (size_t i = 0; i < TAGS_PER_TRIAL && trial->first + i < secrecy->count; i++)
+			if (strcmp((*next)->tag, secrecy->items[trial->first + i]) == 0)
+				tags |= FIRST_TAG << i;
 	return tags;
 }
 
-static int trial(const void *argument)
+static int run_trial(const void *argument)
 {
-	const struct run *run = argument;
-	bool probe_stdout = !run->arguments->output && can_probe(STDOUT_FILENO);
-	bool probe_stderr = !run->arguments->output && can_probe(STDERR_FILENO);
+	const struct trial *trial = argument;
+	bool probe_stdout = !trial->run->arguments->output && can_probe(STDOUT_FILENO);
+	bool probe_stderr = !trial->run->arguments->output && can_probe(STDERR_FILENO);
 	int outcome = 0;
 
-	if (take_label(run) < 0)
+	if (take_label(trial->run) < 0)
 		return NO_LABEL;
 	if (probe_stderr && write_is_refused(STDERR_FILENO))
 		outcome |= NO_STDERR;
 	if (probe_stdout && write_is_refused(STDOUT_FILENO))
 		outcome |= NO_STDOUT;
-	if (outcome)
-		note_leave(run, unreleased_tags(run));
-	return outcome;
+	return outcome ? outcome | unreleased_tags(trial) : 0;
+}
+
+/* `outcome` is the first trial's. It takes another for each further group of tags. */
+static void list_unreleased(const struct run *run, int outcome, struct list *tags)
+{
+	for (size_t i = 0; i < run->secrecy.count; i++) {
+		if (i && i % TAGS_PER_TRIAL == 0)
+			outcome = in_child(run_trial, &(struct trial){ run, i });
+		if (outcome > 0 && outcome < KILLED_BY && outcome & FIRST_TAG << i % TAGS_PER_TRIAL)
+			list_add(tags, run->secrecy.items[i]);
+	}
+	if (!tags->count)
+		list_add_all(tags, run->secrecy.items);
 }
 
 static void warn_of_output(const struct run *run, int outcome)
 {
-	const char *streams = outcome == NO_STDERR ? "error" : "output";
-	uint32_t tags = note_take(run);
+	AUTO_LIST struct list tags = { 0 };
 
+	list_unreleased(run, outcome, &tags);
 	complain("warning: %s will not be able to write to its standard %s%s",
-		 run->arguments->operands[0], streams,
-		 outcome == (NO_STDOUT | NO_STDERR) ? " or error" : "");
+		 run->arguments->operands[0], outcome & NO_STDOUT ? "output" : "error",
+		 outcome & NO_STDOUT && outcome & NO_STDERR ? " or error" : "");
 	say_to(stderr, "Give --output FILE, or have the owner add to the policy:");
-	for (size_t i = 0; i < run->secrecy.count; i++) {
-		AUTO_FREE char *row = output_release_row(run->secrecy.items[i]);
+	for (size_t i = 0; i < tags.count; i++) {
+		AUTO_FREE char *row = output_release_row(tags.items[i]);
 
-		if (!tags || (tags >> i & 1))
-			say_to(stderr, "  %s", row);
+		say_to(stderr, "  %s", row);
 	}
 }
 
@@ -150,7 +147,7 @@ int try_label(const struct run *run)
 
 	if (!run->arguments->secrecy.count && !run->arguments->integrity.count)
 		return 0;
-	outcome = in_child(trial, run);
+	outcome = in_child(run_trial, &(struct trial){ run, 0 });
 	if (outcome > KILLED_BY)
 		return complain("cannot try the label: %s", strsignal(outcome - KILLED_BY));
 	if (outcome < 0 || outcome == NO_LABEL)

@@ -16,8 +16,6 @@ struct run {
 	struct list secrecy, integrity;
 	/* The directory made for TMPDIR, or NULL. */
 	char *tmpdir;
-	/* See note_leave(). */
-	int note;
 	/* The signal state that the command inherits. */
 	sigset_t mask;
 	struct sigaction on_child;
@@ -33,15 +31,24 @@ int give_label(const struct run *run, int fd, const char *name);
 /* Fails if the label cannot be had, and warns if the command will not be able to print. */
 int try_label(const struct run *run);
 
-/*
- * A labelled child can write nothing that its parent may read. So to say why it could not start the
- * command, it leaves a number as the offset of an empty file that the two share. The descriptor is
- * closed on exec: only this program ever holds it.
+/* failure.c */
+
+/* What can fail in the child. */
+enum step {
+	/* It was not yet labelled, and has said why itself. */
+	STEP_SAID,
+	STEP_NET,
+	STEP_CAPABILITIES,
+	STEP_OUTPUT,
+	STEP_EXEC,
+	STEP_COUNT
+};
+
+/* The status for the child to exit with, which holds the step and errno. */
+int failure_at(enum step step);
+/* Reaps a child that has ended, and says why if it did not start the command. Gives a wait status.
  */
-int note_open(struct run *run);
-void note_leave(const struct run *run, uint32_t number);
-/* The number left since the last call, or 0. */
-uint32_t note_take(const struct run *run);
+int reap(const struct run *run, pid_t child);
 
 /* files.c */
 
@@ -76,8 +83,8 @@ int drop_capabilities(const struct namespaces *namespaces);
 /* Blocks the signals to be forwarded, noting in `run` how things were. */
 void signals_hold(struct run *run);
 void signals_restore(const struct run *run);
-/* Forwards signals until the child ends. Returns its wait status. */
-int supervise(pid_t child);
+/* Forwards signals until the child ends, and leaves it to be reaped. */
+void supervise(pid_t child);
 /* Returns the child's exit status, or dies of the same signal. */
 int end_like(int wait_status);
 

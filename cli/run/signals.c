@@ -80,11 +80,15 @@ static bool child_missed(const siginfo_t *signal, pid_t child)
 	return group >= 0 && group != getpgrp();
 }
 
-int supervise(pid_t child)
+static bool has_event(pid_t child, int options, siginfo_t *event)
+{
+	return waitid(P_PID, (id_t)child, event, options | WNOHANG) == 0 && event->si_pid == child;
+}
+
+void supervise(pid_t child)
 {
 	sigset_t all = every_signal(), early;
-	siginfo_t signal;
-	int status;
+	siginfo_t signal, event;
 
 	/* These came before there was a child for the terminal to reach. */
 	sigpending(&early);
@@ -97,10 +101,10 @@ int supervise(pid_t child)
 			    kill(child, signal.si_signo) < 0)
 				complain("cannot pass on signal %d: %m", signal.si_signo);
 			sigdelset(&early, signal.si_signo);
-		} else if (waitpid(child, &status, WNOHANG | WUNTRACED) == child) {
-			if (!WIFSTOPPED(status))
-				return status;
-			stop_with(child, WSTOPSIG(status));
+		} else if (has_event(child, WEXITED | WNOWAIT, &event)) {
+			return;
+		} else if (has_event(child, WSTOPPED, &event)) {
+			stop_with(child, event.si_status);
 		}
 	}
 }

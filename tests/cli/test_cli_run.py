@@ -41,6 +41,7 @@ def test_a_label_that_cannot_be_had_starts_and_makes_nothing(site, options, user
     [
         ("sh -c 'exit 7'", 7, ""),
         ("sh -c 'exit 127'", 127, ""),
+        ("setsid sh -c 'exit 168'", 168, ""),
         ("no-such", 127, "citadel: cannot run no-such: No such file or directory\n"),
         ("./records/a", 126, "citadel: cannot run ./records/a: Permission denied\n"),
     ],
@@ -72,6 +73,23 @@ def test_the_warning_gives_the_row_that_is_missing(site):
     site.apply(PAYROLL_ROW)
     result = site.run(command)
     assert (result.stdout, result.stderr) == ("hello\n", "")
+
+
+def test_the_warning_picks_the_missing_rows_from_many_tags(site):
+    tags = [f"tag{number}" for number in range(9)]
+    missing = {"tag1", "tag4", "tag8"}
+    rows = [f"INSERT INTO tags (name) VALUES ('{tag}');" for tag in tags]
+    rows += [
+        f"INSERT INTO grants (who, tag, privilege) VALUES ('user:alice', '{tag}', 'add');"
+        for tag in tags
+    ]
+    rows += [PAYROLL_ROW.replace("payroll", tag) for tag in tags if tag not in missing]
+    site.apply("\n".join(rows))
+    options = " ".join(f"--secrecy {tag}" for tag in tags)
+    warning = site.run(f"citadel run {options} -- true").stderr
+    assert set(re.findall("INSERT.*", warning)) == {
+        PAYROLL_ROW.replace("payroll", tag) for tag in missing
+    }
 
 
 def test_only_a_stream_that_would_fail_is_warned_of(site):

@@ -2,10 +2,10 @@
 /*
  * flood KIND THREADS ATTEMPTS
  *
- * Loads Citadel in a guest, for guest/resilience/test_floods.py. It prints "ready" and starts when it has read
- * a line. The threads share the attempts, and stop early when standard input ends. Each then prints
- * how many of its attempts succeeded, how many failed, and why the last of those did. For
- * "changes" they are processes, with one attempt each.
+ * Loads Citadel in a guest, for guest/resilience/test_floods.py. It prints "ready" and starts when
+ * it has read a line. The threads share the attempts, and stop early when standard input ends. Each
+ * then prints how many of its attempts succeeded, how many failed, and why the last of those did.
+ * For "changes" they are processes, with one attempt each.
  */
 #include <citadel/citadel.h>
 #include <err.h>
