@@ -38,14 +38,14 @@ def test_a_tag_that_was_made_at_run_time_keeps_its_name(upgraded):
 
 def test_a_file_keeps_its_integrity(upgraded):
     assert is_refused(upgraded, "echo forged >/srv/vetted/file", "root")
-    assert upgraded.read("/srv/vetted/file") == "honest\n"
+    assert upgraded.read("/srv/vetted/file") == b"honest\n"
 
 
 def test_the_kernel_knows_the_named_files_again(upgraded):
     copy = f"{MEDICAL} cp /srv/records/made /srv"
     assert is_refused(upgraded, f"{copy}/customers", "alice")
     upgraded.run(f"{copy}/outbox", user="alice")
-    assert upgraded.read("/srv/outbox/made", user="bob") == "made\n"
+    assert upgraded.read("/srv/outbox/made", user="bob") == b"made\n"
     upgraded.run("citadel status --check")
 
 
