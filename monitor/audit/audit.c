@@ -25,6 +25,8 @@
 #define USER_PATIENCE_SECONDS 3
 #define OWNER_PATIENCE_SECONDS 30
 
+_Static_assert((WRITER_BATCH + 2) * STRIDE <= WRITER_QUEUE, "a start can write over every stray");
+
 static bool has_stride(struct audit *audit, size_t left)
 {
 	return writer_backlog(&audit->writer) + STRIDE + left <= WRITER_QUEUE;
@@ -310,9 +312,13 @@ void audit_open(struct audit *audit, const struct audit_start *start, uint64_t n
 {
 	struct mark head = start->known;
 	const char *loss;
+	uint64_t stray;
 
 	keep_open(&audit->keep);
 	loss = resume_log(start->folder, &head, &audit->keep);
+	stray = resume_last_stray(start->folder, head.version);
+	if (!loss && stray)
+		loss = "the log's oldest blocks were damaged when the monitor started";
 	if (!loss && start->unlogged)
 		loss = "the last monitor could not write the log, so its events are missing";
 	audit->last = head.version;
@@ -323,6 +329,9 @@ void audit_open(struct audit *audit, const struct audit_start *start, uint64_t n
 		audit_retract(audit, "the monitor stopped first", now);
 	if (loss)
 		add_words(audit, LOG_KIND(DROPPED), loss, false, now);
+	/* Left where they are, strays would look like tampering. */
+	while (audit->last < stray)
+		seal(audit, 0, 0, now);
 }
 
 struct mark audit_close(struct audit *audit, uint64_t now)

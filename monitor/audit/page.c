@@ -138,6 +138,8 @@ void page_add_drops(struct page *page, uint64_t time, uint64_t count)
 	append(page, (ProtobufCBinaryData){ citadel__log_event__pack(&event, packed), packed },
 	       time, count);
 	page->loss = true;
+	/* Lest a flood push it out. Where there is no room, the many other holders keep it. */
+	holders_add(&page->holders, (struct holder){ .kind = HOLDER_KERNEL }, 0);
 }
 
 void page_fill_block(struct page *page, const struct block_reader *reader, struct block *block)

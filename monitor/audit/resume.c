@@ -4,6 +4,7 @@
 #include <endian.h>
 #include <string.h>
 
+#include "monitor/audit/writer.h"
 #include "monitor/crypto/vault.h"
 #include "monitor/store/paths.h"
 
@@ -60,6 +61,16 @@ bool resume_read_block(const char *folder, uint64_t number, struct block *block)
 	struct public_keys keys = vault_public_keys();
 
 	return read_slot(fd, number, keys.signer, block) == number;
+}
+
+uint64_t resume_last_stray(const char *folder, uint64_t head)
+{
+	struct block block;
+
+	for (uint64_t number = head + WRITER_BATCH; number > head && number > LOG_BLOCKS; number--)
+		if (!resume_read_block(folder, number - LOG_BLOCKS, &block))
+			return number;
+	return 0;
 }
 
 /* Signatures are slow, and the claims' own seal vouches for all that is taken here. */

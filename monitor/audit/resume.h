@@ -12,6 +12,12 @@
  */
 const char *resume_log(const char *folder, struct mark *head, struct keep *keep);
 
+/*
+ * A power cut can leave some blocks of a batch beyond @head, whole or torn, where the oldest should
+ * be. Returns the number of the last, or 0.
+ */
+uint64_t resume_last_stray(const char *folder, uint64_t head);
+
 /* Fails unless the file has block @number as the monitor signed it. */
 MUST_CHECK bool resume_read_block(const char *folder, uint64_t number, struct block *block);
 

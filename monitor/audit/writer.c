@@ -12,8 +12,6 @@
 #include "monitor/store/space.h"
 
 #define RETRY_MS 200
-/* Blocks that share a sync. A carried block's original is overwritten far later than this. */
-#define MAX_BATCH 64
 
 /* Opened each time, so that blocks never go to a file that has lost its name. */
 static int open_log(const struct writer *writer)
@@ -71,7 +69,7 @@ static size_t next_batch(struct writer *writer)
 		pthread_cond_wait(&writer->changed, &writer->lock);
 	count = writer->stopping && writer->error ? 0 : writer->count;
 	pthread_mutex_unlock(&writer->lock);
-	return count < MAX_BATCH ? count : MAX_BATCH;
+	return count < WRITER_BATCH ? count : WRITER_BATCH;
 }
 
 static void finish_batch(struct writer *writer, size_t count, int error)

@@ -13,6 +13,8 @@
 #include "monitor/crypto/mark.h"
 
 #define WRITER_QUEUE 2048
+/* Blocks that share a sync. A carried block's original is overwritten far later than this. */
+#define WRITER_BATCH 64
 
 struct writer {
 	const char *folder;

@@ -14,7 +14,7 @@ import pytest
 from kernel_end import Kernel
 from link_messages import ALICE, BOB, WRITE, Rows, accept, pb, refusal, subject
 from nacl.signing import SigningKey
-from owner_end import LOG_BLOCKS, link_key
+from owner_end import BLOCK_SIZE, LOG_BLOCKS, link_key
 
 pytestmark = pytest.mark.usefixtures("without_citadel")
 
@@ -138,6 +138,48 @@ def test_verify_says_that_events_were_lost(kernel, read):
     export(kernel.start())
     assert "But events were lost" in read("--from=export", "--verify").stdout
     assert json.loads(read("--from=export", "--verify", "--json").stdout)["losses"] == 1
+
+
+def test_a_flood_does_not_push_out_the_word_that_events_were_lost(kernel, read):
+    kernel.start().flush_log()
+    log, aside = kernel.state / "log", kernel.state / "aside"
+    log.rename(aside)
+    log.mkdir()
+    for pid in range(200):
+        kernel.report(refused(subject(uid=BOB), b"/" * 4090, pid))
+    kernel.status()
+    log.rmdir()
+    aside.rename(log)
+    lost_by = kernel.flush_log().number
+    flood(kernel, LOG_BLOCKS)
+    export(kernel)
+    report = json.loads(read("--from=export", "--verify", "--json").stdout)
+    assert (report["first"] > lost_by, report["losses"] > 0) == (True, True)
+
+
+def test_a_power_cut_in_a_batch_of_blocks_does_not_look_like_tampering(kernel, read):
+    def slot(number):
+        start = (number - 1) % LOG_BLOCKS * BLOCK_SIZE
+        return slice(start, start + BLOCK_SIZE)
+
+    flood(kernel.start(), LOG_BLOCKS)
+    kernel.stop()
+    shutil.copytree(kernel.state, before := kernel.state.with_name("before"))
+    disk = bytearray((before / "log").read_bytes())
+    flood(kernel.start(), 20)
+    last = kernel.flush_log().number
+    kernel.stop()
+    # Of the last blocks, the disk got one whole and half of another.
+    written = (kernel.state / "log").read_bytes()
+    disk[slot(last - 5)] = written[slot(last - 5)]
+    half = slice(slot(last).start + BLOCK_SIZE // 2, slot(last).stop)
+    disk[half] = written[half]
+    shutil.rmtree(kernel.state)
+    before.rename(kernel.state)
+    (kernel.state / "log").write_bytes(disk)
+
+    export(kernel.reboot().start())
+    assert "But events were lost" in read("--from=export", "--verify").stdout
 
 
 def test_the_first_releases_log_and_export(kernel, read, checkout, tmp_path):
