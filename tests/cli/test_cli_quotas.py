@@ -84,3 +84,19 @@ def test_a_setuid_file_of_a_subordinate_id_counts_as_its_caller(site, inside, bu
     assert f"user {BOB} has reached the limit of 2" in result.stderr
     made = site.json("citadel tag list --json", user="root")
     assert sorted(tag["uid"] for tag in made if tag["uid"] >= 200000) == [200000, 200001]
+
+
+def test_a_setuid_root_program_that_returns_to_its_caller_makes_no_new_user(site):
+    """As newgrp does. Its caller has first made a subordinate id its real one."""
+
+    def create(caller, then, status):
+        command = [f"./become-{caller}", f"--reuid={caller}", "./become-0", f"--reuid={then}"]
+        return site.run([*command, "citadel", "tag", "create", "job/*"], user=2010, status=status)
+
+    for uid in 0, 300001, 300002, 300003:
+        site.run(f"install -o {uid} -m 4755 /usr/bin/setpriv become-{uid}", user="root")
+    create(300001, 300001, status=0)
+    create(300002, 300002, status=0)
+    assert "user 2010 has reached the limit" in create(300003, 300003, status=1).stderr
+    # As su does.
+    create(300003, 2011, status=0)

@@ -34,12 +34,18 @@ kuid_t citadel_current_account(void)
 	return uid_eq(account, GLOBAL_ROOT_UID) ? cred->euid : account;
 }
 
-/* The task is changing its user ids by a system call. */
+/*
+ * The task is changing its user ids by a system call. A setuid program that only
+ * goes back to its caller's real id keeps the caller's account.
+ */
 void citadel_update_account(struct cred *new, const struct cred *old)
 {
+	bool privileged = old->user_ns == &init_user_ns &&
+			  cap_raised(old->cap_effective, CAP_SETUID);
+
 	if (uid_eq(citadel_cred(old)->account, GLOBAL_ROOT_UID) ||
-	    uid_eq(new->euid, GLOBAL_ROOT_UID) ||
-	    (old->user_ns == &init_user_ns && cap_raised(old->cap_effective, CAP_SETUID)))
+	    (uid_eq(new->uid, GLOBAL_ROOT_UID) && uid_eq(new->euid, GLOBAL_ROOT_UID)) ||
+	    (privileged && !uid_eq(new->uid, old->uid)))
 		citadel_cred(new)->account = new->euid;
 }
 
