@@ -39,12 +39,12 @@ demo: deps ## watch Citadel confine real programs in a guest
 bench: deps apparmor-parser ## count what Citadel and its peers cost, and fail if it is too much
 	@perf/run $(BENCH_FLAGS)
 
-test: deps venv apparmor-parser ## run the linters, then every test; PYTEST_FLAGS go to pytest
+test: deps venv apparmor-parser ## run the linters, then all but the slow tests; PYTEST_FLAGS go to pytest
 	@$(MAKE) --silent $(JOBS) guest test-programs
 	@$(MAKE) --silent $(JOBS) SANITIZE=1 all test-programs
 	@vm/build-kernel $(KERNEL) >/dev/null
 	@$(MAKE) $(JOBS) lint
-	$(VENV)/bin/pytest $(WORKERS) --kernel=$(KERNEL) $(PYTEST_FLAGS)
+	$(VENV)/bin/pytest $(WORKERS) --kernel=$(KERNEL) -m 'not slow' $(PYTEST_FLAGS)
 
 clean: ## remove build/, but not the cache of kernels and Python tools
 	$(RM) -r build .hypothesis .mypy_cache .pytest_cache .ruff_cache

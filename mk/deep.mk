@@ -11,8 +11,8 @@ CUTS ?= 250
 FUZZ_SECONDS ?= 600
 DEEP_KERNEL ?= debug
 
-DEEP_STAGES := test-deep-guest test-deep-model test-deep-crowd test-deep-stress test-deep-kills \
-	test-deep-cuts test-deep-fuzz test-deep-image
+DEEP_STAGES := test-deep-slow test-deep-guest test-deep-model test-deep-crowd test-deep-stress \
+	test-deep-kills test-deep-cuts test-deep-fuzz test-deep-image
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
 ifneq ($(filter deps test-deep test-deep-image,$(MAKECMDGOALS)),)
@@ -22,7 +22,10 @@ endif
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -image
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -image
+
+test-deep-slow: deps venv apparmor-parser
+	$(DEEP_PYTEST) $(WORKERS) -m slow
 
 test-deep-guest: deps venv
 	$(DEEP_PYTEST) $(WORKERS) --kernel=$(DEEP_KERNEL) tests/guest

@@ -24,6 +24,7 @@ def test_provenance(own_guest):
     assert "2 pear" in transcript
 
 
+@pytest.mark.slow
 def test_agent(own_guest):
     _, refusals = play(own_guest, "agent")
     assert refusals == 8
@@ -36,6 +37,7 @@ def test_wall(own_guest):
     assert transcript.count("the plans of north") == transcript.count("the plans of south") == 2
 
 
+@pytest.mark.slow
 def test_export_across_apply_and_reboot(own_guest):
     transcript, refusals = play(own_guest, "export")
     assert "After an apply" in transcript

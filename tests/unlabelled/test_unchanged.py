@@ -7,6 +7,8 @@ import pytest
 import selftests
 import stressors
 
+pytestmark = pytest.mark.slow
+
 TIMEOUT = 600
 # Some selftests time themselves, and so fail now and then on a busy host.
 ATTEMPTS = 3

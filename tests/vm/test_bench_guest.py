@@ -56,6 +56,7 @@ def test_host_calls_are_counted(labelled):
 
 
 @pytest.mark.parametrize("channel", covert.CHANNELS, ids=lambda channel: channel.name)
+@pytest.mark.slow
 def test_secret_gets_through_a_channel_that_is_left_open(labelled, channel):
     """If this fails because the channel has been closed, take it out of the threat model too."""
     assert covert.measure(labelled, channel).wrong_percent < 25

@@ -221,6 +221,7 @@ def test_another_user_is_answered_during_a_flood(site, kind):
     usage.check_memory(min(outcome.failed, CACHE_SIZE) * RESERVATION_SIZE)
 
 
+@pytest.mark.slow
 def test_misses_fill_the_cache_and_no_more(site):
     bob, usage, misses = Bystander(site), Usage(site), CACHE_SIZE + CACHE_SIZE // 16
     with Flood(site, "misses", 64, misses) as flood:
@@ -251,6 +252,7 @@ def test_refusals_are_cached_and_push_out_nobody_elses(site):
     )
 
 
+@pytest.mark.slow
 def test_a_user_makes_only_so_many_labels(site):
     bob, usage, excess = Bystander(site), Usage(site), 200
     # A user who has made none in other tests.
