@@ -55,7 +55,6 @@ def _measure(bed: Testbed, workloads: Sequence[Workload]) -> Iterator[Samples]:
 _BOUNDS = bounds(labelled=8, unlabelled=3)
 _FILE = "reads a less secret file"
 _UPWARDS = "a less secret writer, through a channel between the two"
-_SEGMENT = "reads a less secret segment"
 _NEW = "none: what it makes has its own label"
 _UNCHECKED = "none: no data moves"
 _OPERATIONS: Sequence[tuple[str, str, str, Mapping[str, float]]] = (
@@ -73,8 +72,8 @@ _OPERATIONS: Sequence[tuple[str, str, str, Mapping[str, float]]] = (
     ("listen", "listen", "an `accept:` release", {}),
     ("connect", "connect", "a `connect:` release", {}),
     ("shmget", "shmget", _NEW, {}),
-    ("shmat", "shmat", _SEGMENT, {}),
-    ("shmctl", "shmctl", _SEGMENT, {}),
+    ("shmat", "shmat", "none: the segment has its own label", {}),
+    ("shmctl", "shmctl", "reads a less secret segment", {}),
     ("shmdt", "shmdt", _UNCHECKED, {}),
     ("pipe", "pipe", _NEW, {}),
     ("mkfifo", "mkfifo", "a `directory:` release", {}),

@@ -57,6 +57,7 @@ void use_labels(void);
 void take_level(enum level level);
 /* More secret than LOW, and different for each number. */
 void take_numbered_label(unsigned int which);
+void join_group(gid_t group);
 /* Gives a file that nobody has open the label LOW. */
 void label_file(const char *path);
 

@@ -3,7 +3,7 @@
  * usage: callers CALLERS MISSES FIRST
  *
  * Prints "ready" and waits for a byte of input. Then so many labelled processes each miss so many
- * times, all at once, by writing under a release as a new group, numbered from FIRST. Then it
+ * times, all at once, by writing under a release in a new group, numbered from FIRST. Then it
  * prints "done", and waits for the end of its input.
  */
 #include <fcntl.h>
@@ -24,7 +24,7 @@ static void announce(const char *state)
 static void miss(int fd, gid_t first, long count)
 {
 	for (long i = 0; i < count; i++) {
-		MUST(setegid(first + i));
+		join_group(first + i);
 		MUST(pwrite(fd, "x", 1, 0));
 	}
 }

@@ -2,6 +2,7 @@
 /* Moves the process between the labels that citadel_perf/policy.py provides. */
 #include <citadel/citadel.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,6 +87,12 @@ void take_numbered_label(unsigned int which)
 	snprintf(tags.names[1], sizeof(tags.names[1]), "bench/%u", which % half);
 	snprintf(tags.names[2], sizeof(tags.names[2]), "bench/%u", half + which / half);
 	take(&tags);
+}
+
+/* A supplementary group, since a labelled process has to wait its turn to change its ids. */
+void join_group(gid_t group)
+{
+	MUST(setgroups(1, &group));
 }
 
 void label_file(const char *path)

@@ -272,6 +272,13 @@ static void make_low_segment(void)
 	sample_shmget();
 }
 
+/* Attaching a less secret segment is metered, so it would time the wait for a turn. */
+static void make_own_segment(void)
+{
+	take_level(HIGH);
+	sample_shmget();
+}
+
 static void remove_low_segment(void)
 {
 	take_level(LOW);
@@ -378,12 +385,12 @@ static const struct operation operations[] = {
 	{ "connect", NEW_GROUP, .set_up = start_listening, .before = make_socket,
 	  .sample = sample_connect, .after = hang_up, .tear_down = stop_listening },
 	{ "shmget", .sample = sample_shmget, .after = remove_segment },
-	{ "shmat", NEW_LABEL, .set_up = make_low_segment, .sample = sample_shmat, .after = detach,
-	  .tear_down = remove_low_segment },
+	{ "shmat", .set_up = make_own_segment, .sample = sample_shmat, .after = detach,
+	  .tear_down = remove_segment },
 	{ "shmctl", NEW_LABEL, .set_up = make_low_segment, .sample = sample_shmctl,
 	  .tear_down = remove_low_segment },
-	{ "shmdt", .set_up = make_low_segment, .before = attach, .sample = sample_shmdt,
-	  .tear_down = remove_low_segment },
+	{ "shmdt", .set_up = make_own_segment, .before = attach, .sample = sample_shmdt,
+	  .tear_down = remove_segment },
 	{ "pipe", .sample = sample_pipe, .after = close_both },
 	{ "mkfifo", NEW_GROUP, .sample = sample_mkfifo, .after = remove_fifo },
 	{ "fork", .sample = sample_fork },

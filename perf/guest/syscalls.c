@@ -104,7 +104,7 @@ static void become_new(enum novelty novelty)
 	if (novelty == NEW_LABEL)
 		take_numbered_label(next_novelty++);
 	else
-		MUST(setegid(FIRST_GROUP + next_novelty++));
+		join_group(FIRST_GROUP + next_novelty++);
 	MUST(stat(DATA, &status));
 	questions();
 	usleep(SETTLE_MICROSECONDS);
@@ -122,7 +122,6 @@ static void print_misses(const struct operation *operation, size_t count)
 		asked[i] = questions() - asked[i];
 		call(operation->after);
 	}
-	MUST(setegid(getgid()));
 	printf(", ");
 	print_list("misses", samples, count);
 	printf(", ");
