@@ -158,6 +158,7 @@ class Episode:
             oldest = self.actors.pop(self.model.processes.pop(0))
             oldest.call("exit_group", 0)
             self.stage.keeper.call("wait4", oldest)
+            self._close_buffered_pipes()
 
     def spawn(self, _process):
         process = Process(self.random.choice(policies.IDENTITIES), self._random_label())
@@ -308,13 +309,28 @@ class Episode:
         if len(process.handles) > MAX_HANDLES:
             self.close(process)
 
+    def _close(self, process, handle):
+        process.handles.remove(handle)
+        fds = sorted({handle.read_fd, handle.write_fd} - {None})
+        self._note(process, "close", fds)
+        for fd in fds:
+            self.actors[process].close(fd)
+
+    def _close_buffered_pipes(self):
+        """A pipe behind a private buffer does not follow its last holder's label.
+
+        Whether one has a buffer can depend on the kernel's cache, which the model lacks.
+        """
+        for process in self.model.processes:
+            for handle in [*process.handles]:
+                alone = self.model.holders(handle.target) == [process]
+                if alone and handle.kind == "pipe" and handle.target in process.outgrown:
+                    self._close(process, handle)
+
     def close(self, process):
         if process.handles:
-            handle = process.handles.pop(self.random.randrange(len(process.handles)))
-            fds = sorted({handle.read_fd, handle.write_fd} - {None})
-            self._note(process, "close", fds)
-            for fd in fds:
-                self.actors[process].close(fd)
+            self._close(process, self.random.choice(process.handles))
+            self._close_buffered_pipes()
 
     def _use(self, verb, rule):
         uses = [

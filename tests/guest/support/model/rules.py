@@ -147,6 +147,8 @@ class Process:
     # The earliest first.
     held: list[Delegation] = field(default_factory=list)
     given: list[Delegation] = field(default_factory=list)
+    # What it, or the parent before it, has held while their labels differed.
+    outgrown: set[Object] = field(default_factory=set)
 
     def received(self, privilege, tag):
         return [d for d in self.held if (d.privilege, d.tag) == (privilege, tag)]
@@ -231,6 +233,8 @@ class Model:
             alone = target.anonymous and self.holders(target) == [process]
             if alone and target.label == process.label:
                 target.label = label
+            if target.label != label:
+                process.outgrown.add(target)
         process.label = label
 
     def _check_change(self, process, old, new):
@@ -245,6 +249,7 @@ class Model:
 
     def fork(self, parent):
         child = Process(parent.identity, parent.label, parent.stripped, [*parent.handles])
+        child.outgrown |= parent.outgrown
         self.processes.append(child)
         return child
 
