@@ -29,6 +29,7 @@ WARM_UP_MIB = 8
 WRK = ("wrk", "--threads=1", "--connections=1", "--duration=60", f"--script={SOURCES}/wrk.lua")
 # Or else small differences would change how often each end of a transfer preempts the other.
 BATCH = ("chrt", "--batch", "0")
+TCP_BUFFER = 256 << 10
 RUN_TIMEOUT = 600
 
 
@@ -109,11 +110,25 @@ def _check_lease(bed: Testbed) -> None:
         raise Error(f"the lease is longer than was asked for: {left} ms are left")
 
 
+@contextmanager
+def _fixed_tcp_buffers(guest: Guest) -> Iterator[None]:
+    """Buffers that the kernel tunes make one transfer cost up to 1% more than the next."""
+    paths = ("/proc/sys/net/ipv4/tcp_rmem", "/proc/sys/net/ipv4/tcp_wmem")
+    before = {path: guest.run(["cat", path]).stdout for path in paths}
+    for path in paths:
+        guest.write(path, f"{TCP_BUFFER} " * 3)
+    try:
+        yield
+    finally:
+        for path, sizes in before.items():
+            guest.write(path, sizes)
+
+
 def _large_transfer(bed: Testbed, _workloads: Sequence[Workload]) -> Iterator[Samples]:
     guest, effort = bed.guest, bed.effort
     # A hole in tmpfs is as much work to read as a cached page, and takes no memory.
     guest.run(f"mkdir {LARGE.parent} && mount -t tmpfs -o mode=1777 tmpfs {LARGE.parent}")
-    with _serving(bed, policy.lease(LEASE_SECONDS), starter=BATCH):
+    with _fixed_tcp_buffers(guest), _serving(bed, policy.lease(LEASE_SECONDS), starter=BATCH):
         seconds = _download(bed, WARM_UP_MIB)
         mib = effort.pick(LARGE_MIB, QUICK_MIB)
         if effort.wall_clock:
