@@ -7,7 +7,10 @@ All else is tried with the watchdog off, so that a step that depended on it woul
 
 from pathlib import Path
 
+import pytest
 from portal import PASSWORD, use_systemctl
+
+from citadel_vm.agent import CommandFailed
 
 SOCKETS = [f"/run/systemd/journal/{name}" for name in ("stdout", "socket", "dev-log")]
 STOP = "systemctl kill --signal=STOP systemd-journald"
@@ -30,11 +33,16 @@ def decide_afresh(portal):
     assert portal.serves()
 
 
-def test_decisions_systemctl_and_shutdown(portal):
-    # While the heads of its store are immutable, the monitor complains as it takes a policy.
+def make_the_monitor_complain(portal):
+    """With immutable heads the store takes one commit, the policy's, and refuses the next."""
     portal.run(f"chattr +i {HEADS}")
-    portal.apply()
+    with pytest.raises(CommandFailed, match="the policy is in force, but the store could not"):
+        portal.apply()
     portal.run(f"chattr -i {HEADS}")
+
+
+def test_decisions_systemctl_and_shutdown(portal):
+    make_the_monitor_complain(portal)
     portal.await_journal("cannot write /var/lib/citadel/head")
 
     portal.run(f"{NO_WATCHDOG} && {STOP}")
@@ -51,9 +59,7 @@ def test_decisions_systemctl_and_shutdown(portal):
     new = portal.pid("citadel-monitor")
     assert new != old
     fill(portal, f"/proc/{new}/fd/2")
-    portal.run(f"chattr +i {HEADS}")
-    portal.apply()
-    portal.run(f"chattr -i {HEADS}")
+    make_the_monitor_complain(portal)
     decide_afresh(portal)
     assert portal.pid("citadel-monitor") == new
 
