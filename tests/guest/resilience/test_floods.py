@@ -48,7 +48,11 @@ def loopback_release(who):
 @pytest.fixture(scope="module")
 def own_site(new_module_guest):
     """Labels are never freed, so these tests keep theirs out of the shared guest."""
-    return Site(new_module_guest(memory=1024 + CROWD // 4))
+    guest = new_module_guest(memory=1024 + CROWD // 4)
+    # Each thread of a crowd may hold a descriptor. Commands inherit the limit of the guest's agent.
+    guest.run(f"prlimit --pid $PPID --nofile={1024 + CROWD}")
+    assert int(guest.run("ulimit -n", user=ALICE).stdout) > CROWD
+    return Site(guest)
 
 
 @pytest.fixture
