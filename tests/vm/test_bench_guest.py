@@ -31,8 +31,16 @@ def test_clock_counts_instructions(labelled):
     assert 200_000_000 <= nanoseconds < 220_000_000
 
 
+def test_misses_are_taken_only_where_labels_differ(labelled):
+    assert [MISS in syscalls.sample(labelled, name) for name in ("read", "write", "close")] == [
+        True,
+        True,
+        False,
+    ]
+
+
 @pytest.mark.parametrize("workload", syscalls.WORKLOADS, ids=lambda workload: workload.name)
-def test_misses_are_taken_only_where_labels_differ(labelled, workload):
+def test_each_call_misses_as_its_row_says(labelled, workload):
     """sample() also fails if the kernel's count of questions is not what the call should cause."""
     samples = syscalls.sample(labelled, *workload.arguments)
     assert (MISS in samples) != workload.flow.startswith("none")
