@@ -39,7 +39,7 @@ TABLE = rows(CHECKOUT / "lsm-patch/syscalls.tsv", "\t")
 # A function among them gives a descriptor, and is called before the label is taken on.
 REFUSALS = {
     "acct": ("EPERM", "ENOENT", MISSING),
-    "add_key": ("EACCES", None, "user", "name", b"x", 1, KEY_SPEC_PROCESS_KEYRING),
+    "add_key": ("ENOSYS", None, "user", "name", b"x", 1, KEY_SPEC_PROCESS_KEYRING),
     "bpf": ("EPERM", "EINVAL", -1, None, 0),
     "clock_settime": ("EPERM", "EINVAL", 0, Buffer(16)),
     "delete_module": ("EPERM", "ENOENT", "no_such_module", 0),
@@ -99,7 +99,10 @@ def test_each_call_has_a_class_and_a_reason():
 
 
 def test_each_refused_call_has_a_case():
-    assert {name for _, name, kind, _ in TABLE if kind == "refused"} == set(REFUSALS)
+    refused = {name for _, name, kind, _ in TABLE if kind == "refused"}
+    only_in_its_own = {name for _, name, _, how in TABLE if "that its own label made" in how}
+    # Without a flag, open_tree() is only a look-up.
+    assert refused | only_in_its_own - {"open_tree"} == set(REFUSALS)
 
 
 @pytest.fixture(scope="module")

@@ -93,6 +93,8 @@ static _Noreturn void act(void)
 		long value = perform(&step);
 		size_t size = step.print && value > 0 ? (size_t)value : 0;
 
+		if (step.print && step.number == SYS_stat && value == 0)
+			size = (size_t)step.size + sizeof(struct stat);
 		if (step.number == FORK && value == 0) {
 			join();
 			continue;

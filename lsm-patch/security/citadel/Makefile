@@ -13,8 +13,9 @@ citadel-y += control/tree_links.o
 
 # The hooks, each of which says what flow an operation is
 citadel-y += hooks/exec.o hooks/file.o hooks/hardened.o hooks/inet.o hooks/inode.o
-citadel-y += hooks/ioctl.o hooks/ipc.o hooks/listing.o hooks/metadata.o hooks/process.o
-citadel-y += hooks/socket.o hooks/system.o hooks/task.o hooks/unix.o
+citadel-y += hooks/ioctl.o hooks/ipc.o hooks/listing.o hooks/lock.o hooks/metadata.o
+citadel-y += hooks/namespace.o hooks/netlink.o hooks/process.o hooks/socket.o hooks/system.o
+citadel-y += hooks/task.o hooks/unix.o
 
 # Changing the label of a process or a file
 citadel-y += change/file.o change/own_objects.o change/pinned_pages.o change/pipe_buffer.o

@@ -66,6 +66,9 @@
 /* Directories below the top of a tree that is being labelled. */
 #define CITADEL_MAX_WALK_DEPTH		2048
 
+/* Symbolic links, one behind another, in a path that is refreshed. */
+#define CITADEL_MAX_REFRESH_LINKS	8
+
 /* File systems that labelling goes on in before it flushes them. */
 #define CITADEL_MAX_TOUCHED		64
 
@@ -82,6 +85,7 @@
 #define CITADEL_MAX_USER_RINGS		16
 #define CITADEL_RING_SIZE		8
 #define CITADEL_MAX_OBJECT_NAME		320
+#define CITADEL_MAX_DETAIL		256
 
 /* Users for whom the label that they took on last is remembered. */
 #define CITADEL_MAX_HINTS		64

@@ -26,6 +26,7 @@ struct lsm_blob_sizes citadel_blob_sizes __ro_after_init = {
 	.lbs_inode = sizeof(struct citadel_inode),
 	.lbs_ipc = sizeof(struct citadel_ipc),
 	.lbs_sock = sizeof(struct citadel_sock),
+	.lbs_superblock = sizeof(struct citadel_superblock),
 	.lbs_task = sizeof(struct citadel_task),
 	.lbs_xattr_count = 1,
 };
@@ -40,12 +41,15 @@ static int __init citadel_init(void)
 	citadel_add_inode_hooks();
 	citadel_add_metadata_hooks();
 	citadel_add_file_hooks();
+	citadel_add_lock_hooks();
 	citadel_add_ioctl_hooks();
 	citadel_add_listing_hooks();
 	citadel_add_socket_hooks();
 	citadel_add_unix_hooks();
 	citadel_add_inet_hooks();
+	citadel_add_netlink_hooks();
 	citadel_add_ipc_hooks();
+	citadel_add_namespace_hooks();
 	citadel_add_system_hooks();
 	citadel_add_hardened_hooks();
 	enabled = true;

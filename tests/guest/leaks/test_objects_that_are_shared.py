@@ -36,7 +36,7 @@ def test_the_id_maps_of_a_shared_namespace(site, tags, name):
     fd = writer.open(f"/proc/self/{name}", os.O_WRONLY)
     # With other credentials than the file's, the check of capabilities is about nobody's own.
     writer.change(add=tags).call("prctl", PR_SET_KEEPCAPS, 1)
-    assert error_of(writer.write, fd, b"4711 %d 1\n" % ALICE) == ("EACCES" if tags else None)
+    assert error_of(writer.write, fd, b"4711 %d 1\n" % ALICE) == ("EPERM" if tags else None)
     assert (b"4711" in reader.read_file(f"/proc/self/{name}")) == (not tags)
 
 

@@ -64,7 +64,7 @@ OPERATIONS = {
     "raw IPv6 socket": new_socket(AF_INET6, SOCK_RAW, socket.IPPROTO_UDP),
     "UDP-Lite socket": new_socket(AF_INET, SOCK_DGRAM, socket.IPPROTO_UDPLITE),
     "packet socket": new_socket(socket.AF_PACKET, SOCK_RAW, 0),
-    "routing socket": new_socket(socket.AF_NETLINK, SOCK_RAW, socket.NETLINK_ROUTE),
+    "uevent socket": new_socket(socket.AF_NETLINK, SOCK_RAW, 15),
     "audit socket": new_socket(socket.AF_NETLINK, SOCK_RAW, 9),
     "SO_MARK": option(SOL_SOCKET, SO_MARK),
     "SO_BINDTODEVICE": option(SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo\0"),
@@ -101,13 +101,14 @@ OPERATIONS = {
 def test_closed_to_a_secret(site, name):
     assert error_of(OPERATIONS[name], site.process(), site.file()) is None
     error = error_of(OPERATIONS[name], site.process(SECRET), site.file(SECRET))
-    assert error in ("EACCES", "EPERM")
+    seeming_absent = {"audit socket": ["EPROTONOSUPPORT"], "naming a keyring": ["ENOSYS"]}
+    assert error in seeming_absent.get(name, ["EACCES", "EPERM"])
 
 
 @pytest.mark.parametrize("tag", [SECRET, TRUSTED])
 def test_every_other_socket_family_is_refused_before_it_is_looked_for(site, tag):
     plain, labelled = site.process(), site.process(tag)
-    for family in set(range(1, 46)) - {socket.AF_UNIX, AF_INET, AF_INET6}:
+    for family in set(range(1, 46)) - {socket.AF_UNIX, AF_INET, AF_INET6, socket.AF_NETLINK}:
         kind = SOCK_RAW if family == AF_XDP else SOCK_DGRAM
         assert plain.error("socket", family, kind, 0) in (None, "EAFNOSUPPORT")
         assert labelled.error("socket", family, kind, 0) == "EACCES"

@@ -22,6 +22,7 @@ REMAPPED, ROOTLESS, SAME_ROOT = (0, 100000), (ALICE, ALICE), (0, 0)
 NAMESPACES = {"user": "user", "pid": "pid", "mount": "mnt", "network": "net"}
 CAPABILITIES = ["CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_SYS_ADMIN", "CAP_MAC_ADMIN"]
 OVERLAYFS_MAGIC = 0x794C7630
+NETLINK_UEVENT = 15
 PROBE = str(TEST_PROGRAMS / "probe")
 ONLY_THE_TAG = row("tags", name=SECRET)
 
@@ -154,7 +155,7 @@ def test_sockets_and_signals_are_confined(site, new_container, ids):
     client.change(add=[SECRET])
     assert client.error("write", fd, b"total", 5) == "EACCES"
     assert client.error("kill", server.pid, 23) == "EACCES"
-    assert client.error("socket", socket.AF_NETLINK, socket.SOCK_RAW, 0) == "EACCES"
+    assert client.error("socket", socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_UEVENT) == "EACCES"
     with pytest.raises(PermissionError):
         connect(client, where)
     assert server.read(server.call("accept", listener, None, None)) == b"hello"

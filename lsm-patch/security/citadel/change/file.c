@@ -161,6 +161,11 @@ int citadel_relabel(const struct path *path, struct file *own, const struct cita
 	struct inode *inode = d_inode(path->dentry);
 	int err;
 
+	/* It would be copied up unchecked, and the layers may be less secret than the overlay. */
+	if (inode->i_sb->s_stack_depth && citadel_floor(inode->i_sb)) {
+		*reason = "it is in an overlay that a labelled process mounted";
+		return -EPERM;
+	}
 	if (!citadel_is_mark(from) && has_unwritten_pages(d_real_inode(path->dentry)))
 		citadel_learn_pair(to, from);
 	err = mnt_want_write(path->mnt);

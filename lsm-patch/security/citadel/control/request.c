@@ -17,7 +17,7 @@
 #include "control/request.h"
 #include "control/resolve.h"
 #include "control/tree.h"
-#include "decide/cache.h"
+#include "decide/file.h"
 #include "decide/refusal.h"
 #include "hooks/hooks.h"
 #include "link/audit.h"
@@ -187,6 +187,10 @@ static int run_instructions(struct citadel_exchange *exchange, struct citadel_ba
 			return -EBADMSG;
 		relay->index = instruction->index;
 		relay->resolved.present = false;
+		if (instruction->refresh && citadel_is_hardened()) {
+			err = citadel_fail(exchange, -EPERM, "the host is hardened");
+			break;
+		}
 		if (instruction->kind == CITADEL_INSTRUCTION_RESOLVE) {
 			citadel_resolve(instruction, &relay->resolved, &room);
 			relay->step = CITADEL_STEP_RESOLVED;
@@ -226,10 +230,27 @@ static int serve_why(struct citadel_exchange *exchange)
 
 	if (!data)
 		return -ENOMEM;
-	hint = citadel_encode_refusals(&out, exchange->relay.admin, exchange->request.own_label);
+	if (exchange->request.last_label)
+		hint = citadel_last_label();
+	else
+		hint = citadel_encode_refusals(&out, exchange->relay.admin,
+					       exchange->request.own_label);
 	exchange->relay.object = citadel_label_id(hint);
 	exchange->relay.refusals = (struct citadel_bytes){ out.data, out.len };
 	return serve_call(exchange);
+}
+
+static void record_denial(const struct citadel_exchange *exchange)
+{
+	bool of_file = exchange->request.action != CITADEL_ACTION_CHANGE;
+	struct file *file __free(fput) = of_file ? fget_raw(exchange->request.fd) : NULL;
+
+	citadel_record_denial(&(struct citadel_object){
+		.label = file ? citadel_inode_label(file_inode(file)) : NULL,
+		.dentry = file ? file->f_path.dentry : NULL,
+		.mnt = file ? file->f_path.mnt : NULL,
+		.name = "its own label",
+	}, exchange->relayed.reply.cause);
 }
 
 /**
@@ -278,6 +299,8 @@ int citadel_serve(struct citadel_exchange *exchange, u64 handle)
 	if (err == -ERESTARTNOINTR)
 		return restart_syscall();
 
+	if (exchange->relayed.reply.cause.len)
+		record_denial(exchange);
 	exchange->reply.error = -err;
 	if (err)
 		exchange->reply.reason = citadel_text(exchange->reason ?: citadel_ask_failure(err));

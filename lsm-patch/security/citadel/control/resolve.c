@@ -20,7 +20,7 @@ static int lookup_instruction(const struct citadel_pb_instruction *instruction, 
 	char *name __free(kfree) =
 		kmemdup_nul(instruction->path.data, instruction->path.len, GFP_KERNEL);
 
-	return name ? citadel_host_lookup(name, path) : -ENOMEM;
+	return name ? citadel_host_lookup(name, LOOKUP_FOLLOW, path) : -ENOMEM;
 }
 
 static const char *lookup_problem(int err)
@@ -39,6 +39,69 @@ static const char *lookup_problem(int err)
 	default:
 		return "cannot be looked up";
 	}
+}
+
+/* Where a file has an ACL, the group's bits of its mode limit all that the ACL allows. */
+static bool only_root_writes(const struct inode *inode)
+{
+	return uid_eq(inode->i_uid, GLOBAL_ROOT_UID) && !(inode->i_mode & 0022);
+}
+
+static bool is_roots_path(char *name, bool whole, int links);
+
+/* @link is at @name, which is absolute. */
+static bool is_roots_link(const struct path *link, const char *name, bool whole, int links)
+{
+	char *next __free(kfree) = NULL;
+	const char *target;
+	DEFINE_DELAYED_CALL(done);
+
+	/* These lead where a process chooses, and can be followed only in a path walk. */
+	if (link->dentry->d_sb->s_magic == PROC_SUPER_MAGIC)
+		return false;
+	target = vfs_get_link(link->dentry, &done);
+	if (!IS_ERR(target))
+		next = kasprintf(GFP_KERNEL, "%.*s%s",
+				 *target == '/' ? 0 : (int)(kbasename(name) - name), name, target);
+	do_delayed_call(&done);
+	return next && links && is_roots_path(next, whole, links - 1);
+}
+
+/*
+ * Whether only root can change each directory on the way to @name, and with @whole the
+ * file itself too. If so, nobody else can change what the path leads to meanwhile.
+ */
+static bool is_roots_path(char *name, bool whole, int links)
+{
+	char *end = name;
+	bool ok = true;
+
+	while (ok && *end) {
+		struct path path __free(path_put) = {};
+		char after;
+
+		/* The root comes first. */
+		end = end == name ? end + 1 : strchrnul(end + 1, '/');
+		after = *end;
+		*end = '\0';
+		ok = !citadel_host_lookup(name, 0, &path);
+		if (ok && d_is_symlink(path.dentry))
+			ok = is_roots_link(&path, name, whole || after, links);
+		else if (ok && (whole || after))
+			ok = only_root_writes(d_inode(path.dentry));
+		*end = after;
+	}
+	return ok;
+}
+
+static bool may_refresh(const struct citadel_pb_instruction *instruction)
+{
+	char *name __free(kfree) =
+		kmemdup_nul(instruction->path.data, instruction->path.len, GFP_KERNEL);
+
+	guard(citadel_internal)();
+	return name && is_roots_path(name, instruction->file_kind == CITADEL_NAMED_FILE_PROGRAM,
+				     CITADEL_MAX_REFRESH_LINKS);
 }
 
 static const char *hash_program(const struct path *path, u8 *digest)
@@ -80,12 +143,18 @@ static const char *problem_with(const struct path *path, enum citadel_named_file
 void citadel_resolve(const struct citadel_pb_instruction *instruction,
 		     struct citadel_pb_resolved *resolved, struct citadel_resolution *room)
 {
+	bool may_follow = !instruction->refresh || may_refresh(instruction);
 	struct path path __free(path_put) = {};
 	int err = lookup_instruction(instruction, &path);
 	const char *problem;
 
 	guard(citadel_internal)();
-	problem = err ? lookup_problem(err) : problem_with(&path, instruction->file_kind, room);
+	if (err)
+		problem = lookup_problem(err);
+	else if (!may_follow)
+		problem = "can be changed by a user other than root";
+	else
+		problem = problem_with(&path, instruction->file_kind, room);
 	*resolved = (struct citadel_pb_resolved){
 		.present = true,
 		.problem = citadel_text(problem),

@@ -16,7 +16,7 @@
 
 #include "control/tree.h"
 #include "control/tree_links.h"
-#include "decide/flow.h"
+#include "decide/file.h"
 #include "decide/refusal.h"
 #include "link/audit.h"
 #include "state/delegation.h"

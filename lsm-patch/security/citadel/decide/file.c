@@ -16,6 +16,29 @@
 #include "state/named_file.h"
 #include "state/output.h"
 
+/**
+ * citadel_read_label() - Get an inode's label, reading its xattr the first time
+ * @inode: the inode
+ * @dentry: one of its names, or NULL
+ *
+ * Context: May sleep, unless the inode has been opened.
+ * Return: a label, a mark other than UNREAD, or an ERR_PTR().
+ */
+const struct citadel_label *citadel_read_label(struct inode *inode, struct dentry *dentry)
+{
+	const struct citadel_label *label = citadel_inode_label(inode);
+
+	if (likely(label != CITADEL_MARK(UNREAD)))
+		return label;
+	label = citadel_read_xattr(inode, dentry);
+	if (!IS_ERR(label))
+		label = citadel_raise(label, citadel_floor(inode->i_sb));
+	if (IS_ERR(label))
+		return label;
+	cmpxchg(&citadel_inode(inode)->label, CITADEL_MARK(UNREAD), label);
+	return citadel_inode_label(inode);
+}
+
 static void find_destination(const struct citadel_use *use, unsigned long operations,
 			     struct citadel_object *object)
 {
@@ -42,10 +65,13 @@ static void find_destination(const struct citadel_use *use, unsigned long operat
 /*
  * Overlayfs is using one of its layers, and its own inode has been judged. That
  * leaves only labelled data, which the layer may have been given behind its back.
+ * And an overlay with a floor was judged as more secret than its layers may be.
  */
 static unsigned long left_for_layer(const struct citadel_use *use,
 				    const struct citadel_label *label, unsigned long operations)
 {
+	if (!citadel_covers(label, citadel_cred(current_cred())->floor) && !IS_WHITEOUT(use->inode))
+		return label ? operations : operations & (CITADEL_WRITE | CITADEL_CREATE);
 	if (!label)
 		return 0;
 	return use->content ? operations : operations & ~(CITADEL_WRITE | CITADEL_CREATE);
@@ -106,6 +132,8 @@ static int check_labelled(const struct citadel_use *use, const struct citadel_la
 		object.label = NULL;
 		fallthrough;
 	default:
+		if (use->inode->i_sb->s_magic == PROC_SUPER_MAGIC && !object.label)
+			object.label = citadel_setting_label(use);
 		if (citadel_is_stacked())
 			operations = left_for_layer(use, object.label, operations);
 		if (!citadel_rule_allows(citadel_acting_domain()->label, object.label, operations))
@@ -164,6 +192,15 @@ int citadel_check_file_use(const struct file *file, unsigned long operations, bo
 		return 0;
 
 	use.content = content;
+	return citadel_check_use(&use, operations);
+}
+
+/* For what works only because less secret processes notice it. */
+int citadel_meter_file(const struct file *file, unsigned long operations)
+{
+	struct citadel_use use = citadel_file_use(file);
+
+	use.manner = CITADEL_METERED;
 	return citadel_check_use(&use, operations);
 }
 

@@ -41,19 +41,29 @@ static inline struct citadel_use citadel_file_use(const struct file *file)
 	};
 }
 
+const struct citadel_label *citadel_read_label(struct inode *inode, struct dentry *dentry);
 int citadel_check_use(const struct citadel_use *use, unsigned long operations);
 int citadel_check_file_use(const struct file *file, unsigned long operations, bool content);
 int citadel_check_dentry_use(struct dentry *dentry, struct vfsmount *mnt, unsigned long operations);
+int citadel_meter_file(const struct file *file, unsigned long operations);
 int citadel_check_mapping(struct file *file, unsigned long operations);
 int citadel_refuse_dentry(struct dentry *dentry, int err, const char *reason);
 
 /* proc.c */
 int citadel_check_proc(const struct citadel_use *use, unsigned long operations);
+const struct citadel_label *citadel_setting_label(const struct citadel_use *use);
 
 static inline int citadel_check_content(const struct file *file, unsigned long operations)
 {
 	return citadel_allows(citadel_inode_label(file_inode(file)), operations) ? 0 :
 		citadel_check_file_use(file, operations, true);
+}
+
+/* For what an open file keeps besides its content. */
+static inline int citadel_check_state(const struct file *file, unsigned long operations)
+{
+	return citadel_allows(citadel_inode_label(file_inode(file)), operations) ? 0 :
+		citadel_check_file_use(file, operations, false);
 }
 
 static inline int citadel_check_metadata(struct dentry *dentry, struct vfsmount *mnt,

@@ -239,6 +239,34 @@ int citadel_check_holds(const struct citadel_label *directory, const struct cita
 	       (reservation.verdict == CITADEL_VERDICT_ALLOW ? 0 : -EXDEV);
 }
 
+/**
+ * citadel_raise() - Find the label that has another's secrecy tags as well
+ * @label: a label, or a mark, which stays as it is
+ * @floor: the label whose secrecy tags are to be added
+ *
+ * Context: As citadel_check().
+ * Return: the label, or an ERR_PTR() with one of citadel_check()'s errors.
+ */
+const struct citadel_label *citadel_raise(const struct citadel_label *label,
+					  const struct citadel_label *floor)
+{
+	struct citadel_question question = { .object = label, .operation = CITADEL_OPERATION_JOIN };
+	struct citadel_reservation reservation;
+	const char *reason;
+	int err;
+
+	if (citadel_is_mark(label) || citadel_covers(label, floor))
+		return label;
+
+	/* A label that is new counts against this user's quota. */
+	question.subject = citadel_current_subject();
+	question.subject.label = floor;
+	err = reserve(&question, &reservation, &reason);
+	if (err)
+		return ERR_PTR(err);
+	return reservation.verdict == CITADEL_VERDICT_ALLOW ? reservation.label : ERR_PTR(-EACCES);
+}
+
 /* Records a refusal that is the kernel's own. @reason must last for ever. */
 int citadel_refuse(const struct citadel_object *object, int err, const char *reason)
 {

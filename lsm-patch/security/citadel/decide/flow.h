@@ -49,11 +49,26 @@ static inline bool citadel_may_signal(const struct citadel_label *label)
 	       citadel_rule_allows(subject, label, CITADEL_WRITE);
 }
 
+/* The current label, or NULL if that is known to have no secrecy tag. Any context. */
+static inline const struct citadel_label *citadel_secret_label(void)
+{
+	return citadel_allows(NULL, CITADEL_WRITE) ? NULL : citadel_current_label();
+}
+
+/* Whether @label is known to have every secrecy tag of @other. Any context. */
+static inline bool citadel_covers(const struct citadel_label *label,
+				  const struct citadel_label *other)
+{
+	return !other || citadel_rule_allows(label, other, CITADEL_LOOKUP);
+}
+
 int citadel_check(const struct citadel_object *object, unsigned long operations);
 int citadel_check_named(const struct citadel_label *label, const char *name,
 			unsigned long operations);
 int citadel_meter_label(const struct citadel_label *label, const char *name);
 int citadel_check_holds(const struct citadel_label *directory, const struct citadel_label *file);
+const struct citadel_label *citadel_raise(const struct citadel_label *label,
+					  const struct citadel_label *floor);
 int citadel_refuse(const struct citadel_object *object, int err, const char *reason);
 void citadel_learn_pair(const struct citadel_label *one, const struct citadel_label *other);
 

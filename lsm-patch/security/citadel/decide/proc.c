@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Citadel - Files in /proc/PID
+ * Citadel - Files in /proc
  *
- * They have the label that their process has at the moment of each use.
+ * Those in /proc/PID have the label that their process has at the moment of each use.
  */
 
 #include <linux/ctype.h>
+#include <linux/nsproxy.h>
 #include <linux/pid.h>
 #include <linux/proc_fs.h>
 
 #include "decide/defer.h"
 #include "decide/file.h"
 #include "state/file.h"
+#include "state/socket.h"
 
 static bool is_named(const struct dentry *dentry, const char *name)
 {
@@ -28,14 +30,13 @@ static bool is_public(const struct dentry *dentry)
 	return is_named(dentry, "task") || isdigit(dentry->d_name.name[0]);
 }
 
-/* These belong to a namespace or a session, and show through its other processes. */
+/*
+ * These belong to a namespace or a session, and show through its other processes.
+ * So do the maps of ids, which hook_ns_access() judges.
+ */
 static bool is_shared(const struct dentry *dentry)
 {
-	static const char *const names[] = {
-		"autogroup", "gid_map", "projid_map", "setgroups", "timens_offsets", "uid_map",
-	};
-
-	return dentry && match_string(names, ARRAY_SIZE(names), dentry->d_name.name) >= 0;
+	return is_named(dentry, "autogroup") || is_named(dentry, "timens_offsets");
 }
 
 static int check_domain(const struct citadel_use *use, const struct citadel_domain *domain,
@@ -96,4 +97,24 @@ int citadel_check_proc(const struct citadel_use *use, unsigned long operations)
 						     citadel_defer_briefly();
 	citadel_domain_put(domain);
 	return err;
+}
+
+/*
+ * Some settings in /proc/sys/net have the label of the task's network. They are listed,
+ * since others there have turned out to be shared with the whole machine.
+ */
+const struct citadel_label *citadel_setting_label(const struct citadel_use *use)
+{
+#ifdef CONFIG_SYSCTL
+	static const char *const names[] = {
+		"disable_ipv6", "ip_local_port_range", "ip_unprivileged_port_start",
+		"ping_group_range", "somaxconn",
+	};
+	const struct net *net = current->nsproxy ? current->nsproxy->net_ns : &init_net;
+
+	if (use->dentry && proc_inode_sysctl_set(use->inode) == &net->sysctls &&
+	    match_string(names, ARRAY_SIZE(names), use->dentry->d_name.name) >= 0)
+		return citadel_net_label(net);
+#endif
+	return NULL;
 }

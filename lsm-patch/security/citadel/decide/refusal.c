@@ -19,6 +19,8 @@
 struct ring {
 	struct list_head node;
 	kuid_t user, account;
+	/* Who took the label on. They see the refusals of a setuid program that they ran. */
+	kuid_t starter;
 	const struct citadel_label *label;
 	unsigned int latest;
 	/* The value of refusal_count when it was last written. */
@@ -50,12 +52,14 @@ static void empty_ring(struct ring *ring)
 /* At a limit, it takes over the oldest ring: the account's own, if that is at its limit. */
 static struct ring *find_ring(kuid_t user, const struct citadel_label *label)
 {
+	kuid_t starter = label ? citadel_acting_domain()->first_user : user;
 	kuid_t account = citadel_current_account();
 	struct ring *ring, *oldest = NULL, *oldest_own = NULL;
 	unsigned int count = 0, own = 0;
 
 	list_for_each_entry(ring, &rings, node) {
-		if (uid_eq(ring->user, user) && ring->label == label)
+		if (uid_eq(ring->user, user) && uid_eq(ring->starter, starter) &&
+		    ring->label == label)
 			return ring;
 		if (!ring->label != !label)
 			continue;
@@ -79,9 +83,28 @@ static struct ring *find_ring(kuid_t user, const struct citadel_label *label)
 	}
 	empty_ring(ring);
 	ring->user = user;
+	ring->starter = starter;
 	ring->account = account;
 	ring->label = label;
 	return ring;
+}
+
+static void keep(const struct citadel_audit_data *refusal)
+{
+	struct ring *ring;
+
+	guard(spinlock)(&rings_lock);
+	WRITE_ONCE(refusal_count, refusal_count + 1);
+	ring = find_ring(refusal->question.subject.uid, refusal->question.subject.label);
+	if (!ring)
+		return;
+	list_move(&ring->node, &rings);
+	ring->written = refusal_count;
+	/* A program that keeps trying must not push out what went wrong first. */
+	if (!citadel_audit_repeats(refusal, &ring->refusals[ring->latest]))
+		ring->latest = (ring->latest + 1) % CITADEL_RING_SIZE;
+	citadel_audit_release(&ring->refusals[ring->latest]);
+	citadel_audit_keep(&ring->refusals[ring->latest], refusal);
 }
 
 /*
@@ -92,25 +115,24 @@ void citadel_record_refusal(const struct citadel_question *question,
 			    const struct citadel_object *object, const char *reason)
 {
 	struct citadel_audit_data refusal;
-	struct ring *ring;
 
 	if (!in_task())
 		return;
 	citadel_audit_gather(&refusal, question, object, reason);
 	citadel_report_refusal(&refusal);
+	keep(&refusal);
+}
 
-	guard(spinlock)(&rings_lock);
-	WRITE_ONCE(refusal_count, refusal_count + 1);
-	ring = find_ring(question->subject.uid, question->subject.label);
-	if (!ring)
-		return;
-	list_move(&ring->node, &rings);
-	ring->written = refusal_count;
-	/* A program that keeps trying must not push out what went wrong first. */
-	if (!citadel_audit_repeats(&refusal, &ring->refusals[ring->latest]))
-		ring->latest = (ring->latest + 1) % CITADEL_RING_SIZE;
-	citadel_audit_release(&ring->refusals[ring->latest]);
-	citadel_audit_keep(&ring->refusals[ring->latest], &refusal);
+/* The same for a request, which the monitor has refused for @cause and has logged itself. */
+void citadel_record_denial(const struct citadel_object *object, struct citadel_bytes cause)
+{
+	struct citadel_question question = { .object = object->label };
+	struct citadel_audit_data refusal;
+
+	question.subject = citadel_current_subject();
+	citadel_audit_gather(&refusal, &question, object, citadel_monitors_reason);
+	memcpy(refusal.detail, cause.data, min(cause.len, sizeof(refusal.detail) - 1));
+	keep(&refusal);
 }
 
 static void encode_ring(struct citadel_buffer *out, const struct ring *ring)
@@ -157,7 +179,8 @@ static const struct ring *latest_ring(bool admin, bool own_label)
 	const struct ring *ring;
 
 	list_for_each_entry(ring, &rings, node)
-		if ((admin || uid_eq(ring->user, current_euid())) &&
+		if ((admin || uid_eq(ring->user, current_euid()) ||
+		     uid_eq(ring->starter, current_euid())) &&
 		    (ring->label == citadel_current_label() ||
 		     (!own_label && (admin || !ring->label))))
 			return ring;
@@ -180,6 +203,16 @@ const struct citadel_label *citadel_encode_refusals(struct citadel_buffer *out, 
 	if (ring)
 		encode_ring(out, ring);
 	return NULL;
+}
+
+/* The label that an unlabelled task's user took on last, or NULL. */
+const struct citadel_label *citadel_last_label(void)
+{
+	const struct hint *hint;
+
+	guard(spinlock)(&rings_lock);
+	hint = find_hint();
+	return !citadel_current_label() && uid_eq(hint->user, current_euid()) ? hint->label : NULL;
 }
 
 u64 citadel_refusal_count(void)

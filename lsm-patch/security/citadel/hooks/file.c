@@ -36,15 +36,6 @@ static void hook_file_free_security(struct file *file)
 		fput(citadel_file(file)->original);
 }
 
-/* For what works only because less secret processes notice it. */
-static int meter_file(const struct file *file, unsigned long operations)
-{
-	struct citadel_use use = citadel_file_use(file);
-
-	use.manner = CITADEL_METERED;
-	return citadel_check_use(&use, operations);
-}
-
 /* A FIFO's writer learns of each reader that comes, and so does the holder of a lease. */
 static int check_opening_noticed(struct file *file)
 {
@@ -54,12 +45,13 @@ static int check_opening_noticed(struct file *file)
 
 	if (!S_ISFIFO(inode->i_mode) && (!locks || list_empty_careful(&locks->flc_lease)))
 		return 0;
-	if (citadel_may_signal(label) || citadel_is_stacked())
+	if (citadel_may_signal(label) ||
+	    (citadel_is_stacked() && !citadel_cred(current_cred())->floor))
 		return 0;
 	/* How much is read from it shows to all its holders, as if they shared this. */
 	if (S_ISFIFO(inode->i_mode) && !(file->f_mode & FMODE_WRITE))
 		citadel_file(file)->label = label;
-	return meter_file(file, CITADEL_WRITE);
+	return citadel_meter_file(file, CITADEL_WRITE);
 }
 
 static int check_access(struct file *file)
@@ -249,47 +241,12 @@ static int hook_file_mprotect(struct vm_area_struct *vma, unsigned long reqprot,
 	return citadel_check_mapping(vma->vm_file, CITADEL_WRITE);
 }
 
-static int check_state(struct file *file, unsigned long operations)
-{
-	return citadel_allows(citadel_inode_label(file_inode(file)), operations) ? 0 :
-		citadel_check_file_use(file, operations, false);
-}
-
 static int hook_file_seek(struct file *file, loff_t offset, int whence)
 {
 	/* The result may be the file's size. */
-	int err = whence == SEEK_SET ? 0 : check_state(file, CITADEL_READ);
+	int err = whence == SEEK_SET ? 0 : citadel_check_state(file, CITADEL_READ);
 
 	return err || (whence == SEEK_CUR && !offset) ? err : citadel_check_seek(file);
-}
-
-/*
- * A lock shows to whoever else tries one, and trying tells of theirs. The turn that
- * sets a lock also pays for clearing it, since closing the file can do that.
- */
-static int hook_file_lock(struct file *file, unsigned int command)
-{
-	const struct citadel_label *label = citadel_known_label(file_inode(file), file);
-	const struct citadel_label *holders = READ_ONCE(citadel_file(file)->label);
-
-	if (command == F_UNLCK && citadel_may_signal(holders))
-		return 0;
-	/* Anyone can reach these inodes, whatever the label of what they stand for. */
-	if (citadel_inode_label(file_inode(file)) == CITADEL_MARK(ANONYMOUS) ||
-	    citadel_inode_label(file_inode(file)) == CITADEL_MARK(PROCESS))
-		return citadel_meter_label(NULL, "a lock");
-	if (!citadel_may_signal(label))
-		return meter_file(file, CITADEL_WRITE);
-	if (!citadel_may_signal(holders))
-		return citadel_meter_label(holders, "a lock");
-	return !label || citadel_allows(label, CITADEL_LOOKUP) ? 0 :
-		meter_file(file, CITADEL_LOOKUP);
-}
-
-/* Setting a lock also tells whether someone else has one there. */
-static int hook_file_lock_range(struct file *file)
-{
-	return check_state(file, CITADEL_RW);
 }
 
 static int hook_file_fcntl(struct file *file, unsigned int command, unsigned long arg)
@@ -328,7 +285,7 @@ static int hook_file_fcntl(struct file *file, unsigned int command, unsigned lon
 	case F_GETPIPE_SZ:
 	case F_GET_SEALS:
 	case F_GET_RW_HINT:
-		return check_state(file, CITADEL_READ);
+		return citadel_check_state(file, CITADEL_READ);
 	case F_SETOWN:
 	case F_SETOWN_EX:
 	case F_SETSIG:
@@ -339,7 +296,7 @@ static int hook_file_fcntl(struct file *file, unsigned int command, unsigned lon
 		use.no_destination = true;
 		return citadel_check_use(&use, CITADEL_WRITE);
 	default:
-		return check_state(file, CITADEL_WRITE);
+		return citadel_check_state(file, CITADEL_WRITE);
 	}
 }
 
@@ -374,8 +331,6 @@ static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(mmap_backing_file, hook_mmap_backing_file),
 	LSM_HOOK_INIT(file_mprotect, hook_file_mprotect),
 	LSM_HOOK_INIT(file_seek, hook_file_seek),
-	LSM_HOOK_INIT(file_lock, hook_file_lock),
-	LSM_HOOK_INIT(file_lock_range, hook_file_lock_range),
 	LSM_HOOK_INIT(file_fcntl, hook_file_fcntl),
 	LSM_HOOK_INIT(file_set_fowner, hook_file_set_fowner),
 	LSM_HOOK_INIT(file_send_sigiotask, hook_file_send_sigiotask),

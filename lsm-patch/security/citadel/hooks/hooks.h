@@ -14,6 +14,9 @@
 
 #include <linux/lsm_hooks.h>
 
+#include "state/question.h"
+
+struct dentry;
 struct msghdr;
 struct sock;
 struct sockaddr;
@@ -29,19 +32,24 @@ void citadel_add_process_hooks(void);
 void citadel_add_inode_hooks(void);
 void citadel_add_metadata_hooks(void);
 void citadel_add_file_hooks(void);
+void citadel_add_lock_hooks(void);
 void citadel_add_ioctl_hooks(void);
 void citadel_add_listing_hooks(void);
 void citadel_add_socket_hooks(void);
 void citadel_add_unix_hooks(void);
 void citadel_add_inet_hooks(void);
+void citadel_add_netlink_hooks(void);
 void citadel_add_ipc_hooks(void);
+void citadel_add_namespace_hooks(void);
 void citadel_add_system_hooks(void);
 void citadel_add_hardened_hooks(void);
 
 bool citadel_is_hardened(void);
+int citadel_seems_blank(struct dentry *dentry);
 int citadel_check_socket_data(struct socket *sock, unsigned long operations);
+int citadel_check_system(const char *name, unsigned long operations, enum citadel_manner manner);
 
-/* socket.c hands these on to unix.c and inet.c. */
+/* socket.c hands these on to unix.c, inet.c and netlink.c. */
 int citadel_unix_bind(struct sock *sk, struct sockaddr *address, int len);
 int citadel_unix_connect(struct sock *sk, struct sockaddr *address, int len);
 int citadel_unix_prepare_datagram(struct sock *sk, struct msghdr *msg);
@@ -52,5 +60,8 @@ int citadel_inet_send(struct sock *sk, struct msghdr *msg);
 int citadel_inet_check_peer(struct sock *sk, unsigned long operations);
 int citadel_inet_receive(struct sock *sk);
 bool citadel_inet_option_is_local(int level, int name);
+int citadel_route_bind(struct sock *sk, struct sockaddr *address, int len);
+int citadel_route_check_peer(struct sock *sk, const void *address, int len);
+bool citadel_route_option_is_local(int level, int name);
 
 #endif /* _SECURITY_CITADEL_HOOKS_HOOKS_H */

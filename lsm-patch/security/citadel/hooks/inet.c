@@ -23,6 +23,16 @@ static struct citadel_object network_of(const struct sock *sk)
 	};
 }
 
+/* A `connect:` row counts only in the host's network, so say which one this is. */
+static struct citadel_object peer_of(const struct sock *sk)
+{
+	struct citadel_object object = network_of(sk);
+
+	if (sock_net(sk) != &init_net && !object.label)
+		object.name = "a network other than the host's";
+	return object;
+}
+
 /* A source route takes packets somewhere else first. */
 static inline bool is_source_routed(const struct sock *sk)
 {
@@ -41,7 +51,7 @@ static inline bool is_source_routed(const struct sock *sk)
 
 static int check_peer(struct sock *sk, unsigned long operations)
 {
-	struct citadel_object object = network_of(sk);
+	struct citadel_object object = peer_of(sk);
 
 	if (!is_source_routed(sk))
 		citadel_peer_destination(sk, &object.dest);
@@ -75,7 +85,7 @@ static const void *parse(const struct sockaddr *address, int len, __be16 *port)
 
 int citadel_inet_connect(struct sock *sk, struct sockaddr *address, int len)
 {
-	struct citadel_object object = network_of(sk);
+	struct citadel_object object = peer_of(sk);
 	const void *ip;
 	__be16 port;
 
@@ -149,7 +159,7 @@ int citadel_inet_receive(struct sock *sk)
 
 static int check_address(struct sock *sk, int family, const void *address, __be16 port)
 {
-	struct citadel_object object = network_of(sk);
+	struct citadel_object object = peer_of(sk);
 
 	citadel_connect_destination(sk, family, address, port, &object.dest);
 	return citadel_check(&object, CITADEL_WRITE);

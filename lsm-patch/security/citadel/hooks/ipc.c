@@ -19,13 +19,23 @@ static int check_ipc(const struct kern_ipc_perm *ipc, unsigned long operations)
 	return citadel_check_label(citadel_ipc(ipc)->label, "a System V IPC object", operations);
 }
 
-/* A key is a name that anyone can probe for, so choosing one is a write. */
+/* Anyone can probe for a shared key, so only a task that may write to all gets one. */
 static int hook_ipc_alloc(struct kern_ipc_perm *ipc)
 {
+	int err;
+
 	citadel_ipc(ipc)->label = citadel_current_label();
 	if (ipc->key == IPC_PRIVATE)
 		return 0;
-	return citadel_check_label(NULL, "a System V IPC key", CITADEL_WRITE);
+	err = citadel_check(&(struct citadel_object){ .manner = CITADEL_QUIET }, CITADEL_WRITE);
+	citadel_ipc(ipc)->private_key = err;
+	return err == -EACCES ? 0 : err;
+}
+
+static void hook_ipc_key_space(struct kern_ipc_perm *ipc, const void **space)
+{
+	if (!ipc || citadel_ipc(ipc)->private_key)
+		*space = citadel_current_label();
 }
 
 /* A reader leaves its pid and the time behind, and picks which message it takes. */
@@ -94,21 +104,22 @@ static int hook_shm_shmat(struct kern_ipc_perm *ipc, char __user *address, int f
 
 #ifdef CONFIG_KEYS
 /* Keys are all unlabelled. Their callers drop errors, so only the flow rule counts. */
-static int check_key(unsigned long operations)
+static int check_key(unsigned long operations, int err)
 {
 	return citadel_allows(NULL, operations) ? 0 :
-		citadel_refuse(&(struct citadel_object){ .name = "a key or keyring" }, -EACCES,
+		citadel_refuse(&(struct citadel_object){ .name = "a key or keyring" }, err,
 			       "keys cannot be labelled");
 }
 
+/* The error of a kernel without keys, so that container runtimes go on without a keyring. */
 static int hook_key_alloc(struct key *key, const struct cred *cred, unsigned long flags)
 {
-	return check_key(CITADEL_WRITE);
+	return check_key(CITADEL_WRITE, -ENOSYS);
 }
 
 static int hook_key_change(struct key *key)
 {
-	return check_key(CITADEL_WRITE);
+	return check_key(CITADEL_WRITE, -EACCES);
 }
 
 static int hook_key_permission(key_ref_t key, const struct cred *cred, enum key_need_perm need)
@@ -118,14 +129,15 @@ static int hook_key_permission(key_ref_t key, const struct cred *cred, enum key_
 	case KEY_NEED_READ:
 	case KEY_NEED_SEARCH:
 	case KEY_DEFER_PERM_CHECK:
-		return check_key(CITADEL_READ);
+		return check_key(CITADEL_READ, -EACCES);
 	default:
-		return check_key(CITADEL_WRITE);
+		return check_key(CITADEL_WRITE, -EACCES);
 	}
 }
 #endif
 
 static struct security_hook_list hooks[] __ro_after_init = {
+	LSM_HOOK_INIT(ipc_key_space, hook_ipc_key_space),
 	LSM_HOOK_INIT(ipc_read, hook_ipc_read),
 	LSM_HOOK_INIT(msg_queue_alloc_security, hook_ipc_alloc),
 	LSM_HOOK_INIT(msg_queue_msgctl, hook_ipc_control),

@@ -17,7 +17,7 @@
 
 static int may_see(const struct citadel_label *viewer, const struct citadel_label *label)
 {
-	return !label || citadel_rule_allows(viewer, label, CITADEL_LOOKUP) ? 0 : -EACCES;
+	return citadel_covers(viewer, label) ? 0 : -EACCES;
 }
 
 static int hook_inode_show(struct inode *inode)
@@ -41,6 +41,21 @@ static int hook_dentry_show(const struct dentry *dentry)
 			return -EACCES;
 	}
 	return 0;
+}
+
+/*
+ * Whether a file whose metadata has just been refused is to seem blank instead. Only if the
+ * policy refused a secret file whose name the task may see, and not for want of a monitor.
+ */
+int citadel_seems_blank(struct dentry *dentry)
+{
+	const struct inode *inode = d_inode(dentry);
+	const struct citadel_label *label = citadel_inode_label(inode);
+
+	if (citadel_is_mark(label) || inode->i_sb->s_flags & SB_NOUSER ||
+	    citadel_is_stacked() || !citadel_lease_is_live() || citadel_task(current)->giving_up)
+		return 0;
+	return may_see(citadel_current_label(), label) && !hook_dentry_show(dentry);
 }
 
 static const struct citadel_label *watcher_label(const struct file *watcher)
@@ -114,6 +129,7 @@ static int hook_task_report(struct task_struct *task)
 static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(inode_show, hook_inode_show),
 	LSM_HOOK_INIT(dentry_show, hook_dentry_show),
+	LSM_HOOK_INIT(inode_mask_attr, citadel_seems_blank),
 	LSM_HOOK_INIT(file_notify, hook_file_notify),
 	LSM_HOOK_INIT(file_notify_use, hook_file_notify_use),
 	LSM_HOOK_INIT(inode_touch, hook_inode_touch),

@@ -148,12 +148,20 @@ static int hook_inode_getattr(const struct path *path)
 
 static int hook_inode_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iattr *attr)
 {
-	if (!(attr->ia_valid & ATTR_SIZE))
-		return citadel_check_metadata(dentry, NULL, CITADEL_WRITE);
-	citadel_forget_program(d_inode(dentry));
-	/* It zeroes the end of the last block in place. */
-	return citadel_check_metadata(dentry, NULL, CITADEL_WRITE) ?:
-	       citadel_before_writing(d_inode(dentry));
+	struct inode *inode = d_inode(dentry);
+	int err;
+
+	if (attr->ia_valid & ATTR_SIZE)
+		citadel_forget_program(inode);
+	err = citadel_check_metadata(dentry, NULL, CITADEL_WRITE);
+	/*
+	 * Runtimes chown their standard streams, and go on if one is another's /dev/null.
+	 * Every chown has this flag, even one that changes no id.
+	 */
+	if (err == -EACCES && attr->ia_valid & ATTR_KILL_SUID && citadel_is_device(inode))
+		return -EPERM;
+	/* Truncating zeroes the end of the last block in place. */
+	return err ?: (attr->ia_valid & ATTR_SIZE ? citadel_before_writing(inode) : 0);
 }
 
 static int hook_sb_statfs(struct dentry *dentry)
@@ -234,10 +242,23 @@ static void hook_inode_post_removexattr(struct dentry *dentry, const char *name)
 	note_layer_label(dentry, name, NULL, 0);
 }
 
+/* `ls -l` asks for ACLs and contexts too. @absent is the error that says there are none. */
+static int check_xattr_read(struct dentry *dentry, int absent)
+{
+	int err = hook_read_metadata(dentry);
+
+	return err == -EACCES && citadel_seems_blank(dentry) ? absent : err;
+}
+
+static int hook_inode_listxattr(struct dentry *dentry)
+{
+	return check_xattr_read(dentry, -EOPNOTSUPP);
+}
+
 static int hook_inode_getxattr(struct dentry *dentry, const char *name)
 {
 	if (!is_label_xattr(name))
-		return hook_read_metadata(dentry);
+		return check_xattr_read(dentry, -ENODATA);
 	/* A label is no secret. But an overlay must not believe one from the network. */
 	if (citadel_is_remote(dentry->d_sb))
 		return citadel_is_stacked() ? -EOPNOTSUPP : hook_read_metadata(dentry);
@@ -246,7 +267,7 @@ static int hook_inode_getxattr(struct dentry *dentry, const char *name)
 
 static int hook_inode_get_acl(struct mnt_idmap *idmap, struct dentry *dentry, const char *name)
 {
-	return hook_read_metadata(dentry);
+	return check_xattr_read(dentry, -ENODATA);
 }
 
 static int hook_inode_remove_acl(struct mnt_idmap *idmap, struct dentry *dentry, const char *name)
@@ -260,12 +281,31 @@ static int hook_inode_set_acl(struct mnt_idmap *idmap, struct dentry *dentry, co
 	return hook_inode_remove_acl(idmap, dentry, name);
 }
 
+/*
+ * A merged directory has the modes of its upper half, and the mounter's capabilities open the
+ * lower. If those were only lent to a user, as by citadel-isolate, that user must not get into
+ * another's directory by moving it under one of their own.
+ */
+static bool opens_closed_directory(const struct inode *merged, const struct inode *lower)
+{
+	const struct cred *mounter = current_cred();
+
+	if (mounter->user_ns != &init_user_ns || uid_eq(mounter->uid, GLOBAL_ROOT_UID) ||
+	    uid_eq(lower->i_uid, mounter->uid))
+		return false;
+	return !uid_eq(merged->i_uid, lower->i_uid) || !gid_eq(merged->i_gid, lower->i_gid) ||
+	       merged->i_mode != lower->i_mode;
+}
+
 /* The merged names are cached for all who may read the overlay's directory. */
 static int hook_inode_merge(struct dentry *dir, struct dentry *layer)
 {
 	const struct citadel_label *below = stored_label(d_inode(layer), layer), *above;
 	int err;
 
+	if (opens_closed_directory(d_inode(dir), d_inode(layer)))
+		return citadel_refuse_dentry(dir, -EACCES,
+			"it is in an overlay, above a directory of another user's");
 	if (IS_ERR_OR_NULL(below))
 		return PTR_ERR_OR_ZERO(below);
 	above = stored_label(d_inode(dir), dir);
@@ -293,7 +333,7 @@ static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(inode_removexattr, hook_inode_removexattr),
 	LSM_HOOK_INIT(inode_post_removexattr, hook_inode_post_removexattr),
 	LSM_HOOK_INIT(inode_getxattr, hook_inode_getxattr),
-	LSM_HOOK_INIT(inode_listxattr, hook_read_metadata),
+	LSM_HOOK_INIT(inode_listxattr, hook_inode_listxattr),
 	LSM_HOOK_INIT(inode_get_acl, hook_inode_get_acl),
 	LSM_HOOK_INIT(inode_set_acl, hook_inode_set_acl),
 	LSM_HOOK_INIT(inode_remove_acl, hook_inode_remove_acl),

@@ -2,8 +2,8 @@
 /*
  * Citadel - Hooks for sockets
  *
- * UNIX, TCP and UDP sockets are understood. Any other kind counts as a flow with
- * the unlabelled world at large, whatever namespace it is in.
+ * UNIX, TCP, UDP and routing sockets are understood. Any other kind counts as a
+ * flow with the unlabelled world at large, whatever namespace it is in.
  */
 
 #include <linux/tcp.h>
@@ -32,6 +32,9 @@ static int hook_socket_create(int family, int type, int protocol, int kern)
 
 	if (kern)
 		return 0;
+	/* The error of a kernel without audit, which is the only one that PAM goes on after. */
+	if (family == AF_NETLINK && protocol == NETLINK_AUDIT && citadel_secret_label())
+		return -EPROTONOSUPPORT;
 	if (citadel_current_label())
 		return citadel_socket_kind_for(family, type, protocol) == CITADEL_SOCKET_OTHER ?
 			check_other(CITADEL_RW) : 0;
@@ -66,6 +69,8 @@ static int hook_socket_bind(struct socket *sock, struct sockaddr *address, int l
 		return citadel_unix_bind(sk, address, len);
 	case CITADEL_SOCKET_INET:
 		return citadel_inet_bind(sk, address, len);
+	case CITADEL_SOCKET_ROUTE:
+		return citadel_route_bind(sk, address, len);
 	default:
 		return check_other(CITADEL_WRITE);
 	}
@@ -90,6 +95,8 @@ static int hook_socket_connect(struct socket *sock, struct sockaddr *address, in
 		return citadel_unix_connect(sk, address, len);
 	case CITADEL_SOCKET_INET:
 		return citadel_inet_connect(sk, address, len);
+	case CITADEL_SOCKET_ROUTE:
+		return citadel_route_check_peer(sk, address, len);
 	default:
 		return check_other(CITADEL_WRITE);
 	}
@@ -138,6 +145,8 @@ static int hook_socket_sendmsg(struct socket *sock, struct msghdr *msg, int size
 		return citadel_check_socket(sk, CITADEL_WRITE);
 	case CITADEL_SOCKET_INET:
 		return citadel_inet_send(sk, msg);
+	case CITADEL_SOCKET_ROUTE:
+		return citadel_route_check_peer(sk, msg->msg_name, msg->msg_namelen);
 	default:
 		return check_other(CITADEL_WRITE);
 	}
@@ -150,8 +159,10 @@ static int hook_read_socket(struct socket *sock)
 
 static inline int check_source(struct sock *sk)
 {
-	return citadel_socket_kind(sk) == CITADEL_SOCKET_INET ?
-		citadel_inet_receive(sk) : check_other(CITADEL_READ);
+	if (likely(citadel_socket_kind(sk) == CITADEL_SOCKET_INET))
+		return citadel_inet_receive(sk);
+	return citadel_socket_kind(sk) == CITADEL_SOCKET_ROUTE ?
+		citadel_check_network(sk, CITADEL_READ) : check_other(CITADEL_READ);
 }
 
 static int check_receive(struct sock *sk)
@@ -177,7 +188,7 @@ int citadel_check_socket_data(struct socket *sock, unsigned long operations)
 	struct sock *sk = sock->sk;
 	int err;
 
-	if (!sk || citadel_socket_kind(sk) == CITADEL_SOCKET_OTHER ||
+	if (!sk || citadel_socket_kind(sk) == CITADEL_SOCKET_OTHER || sk->sk_family == AF_NETLINK ||
 	    (citadel_socket_kind(sk) == CITADEL_SOCKET_UNIX && sk->sk_type == SOCK_DGRAM))
 		return -EOPNOTSUPP;
 	err = operations & CITADEL_READ ? may_receive(sock) : 0;
@@ -273,6 +284,8 @@ static int hook_socket_getsockopt(struct socket *sock, int level, int name)
 /* Whether an option stays with the socket and with what it sends to its peer. */
 static bool option_is_local(const struct sock *sk, int level, int name)
 {
+	if (level != SOL_SOCKET && citadel_socket_kind(sk) == CITADEL_SOCKET_ROUTE)
+		return citadel_route_option_is_local(level, name);
 	if (level != SOL_SOCKET)
 		return citadel_socket_kind(sk) == CITADEL_SOCKET_INET &&
 		       citadel_inet_option_is_local(level, name);

@@ -6,6 +6,7 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 
+#include "decide/flow.h"
 #include "hooks/hooks.h"
 #include "state/task.h"
 
@@ -60,12 +61,14 @@ static int hook_task_lend(enum lsm_lend_type type)
 static void hook_cred_stacked(struct cred *cred)
 {
 	citadel_cred(cred)->stacked = true;
+	citadel_cred(cred)->floor = citadel_secret_label();
 }
 
 /* Overlayfs derives the credentials that it makes files with from its own. */
 static void hook_cred_transfer(struct cred *new, const struct cred *old)
 {
 	citadel_cred(new)->stacked = citadel_cred(old)->stacked;
+	citadel_cred(new)->floor = citadel_cred(old)->floor;
 	citadel_cred(new)->account = citadel_cred(old)->account;
 }
 

@@ -8,6 +8,7 @@
  * finds no room. One user can fill only a part of the queue.
  */
 
+#include <linux/file.h>
 #include <linux/mnt_namespace.h>
 #include <linux/mount.h>
 #include <linux/slab.h>
@@ -33,6 +34,9 @@ static unsigned int queued;
 static u64 dropped;
 /* When to send them, if there are any. */
 static unsigned long due;
+
+/* Only its address matters. */
+const char citadel_monitors_reason[1];
 
 /* A directory's path ends in a slash. @mnt may be NULL. */
 void citadel_name_path(char name[CITADEL_MAX_OBJECT_NAME], struct vfsmount *mnt,
@@ -65,6 +69,21 @@ static void name_object(char *name, const struct citadel_object *object)
 	mntput(found);
 }
 
+/* So that the monitor can tell when a row names this program, as it once was. */
+static void name_program(char *name)
+{
+	struct file *program = current->mm ? get_mm_exe_file(current->mm) : NULL;
+	const char *path;
+
+	if (!program)
+		return;
+	path = file_path(program, name, CITADEL_MAX_DETAIL);
+	if (IS_ERR(path))
+		path = "";
+	memmove(name, path, strlen(path) + 1);
+	fput(program);
+}
+
 void citadel_audit_gather(struct citadel_audit_data *data, const struct citadel_question *question,
 			  const struct citadel_object *object, const char *reason)
 {
@@ -73,10 +92,12 @@ void citadel_audit_gather(struct citadel_audit_data *data, const struct citadel_
 		.reason = reason,
 		.time = ktime_get_real_seconds(),
 		.account = citadel_current_account(),
-		.pid = task_tgid_vnr(current),
+		.pid = task_tgid_nr(current),
 	};
 	memcpy(data->command, current->comm, sizeof(data->command) - 1);
 	name_object(data->object, object);
+	if (!reason && question->operation)
+		name_program(data->detail);
 }
 
 /* @data is the current task's, and @kept holds nothing. */
@@ -104,7 +125,7 @@ bool citadel_audit_repeats(const struct citadel_audit_data *new,
 {
 	return new->pid == old->pid && new->reason == old->reason &&
 	       !memcmp(&new->question, &old->question, sizeof(new->question)) &&
-	       !strcmp(new->object, old->object);
+	       !strcmp(new->object, old->object) && !strcmp(new->detail, old->detail);
 }
 
 /* @pb borrows from the other two. */
@@ -113,7 +134,9 @@ void citadel_audit_to_pb(struct citadel_pb_refusal *pb, struct citadel_groups *r
 {
 	*pb = (struct citadel_pb_refusal){
 		.present = true,
-		.reason = citadel_text(kept->reason),
+		.reason = citadel_text(kept->reason == citadel_monitors_reason ? kept->detail :
+										 kept->reason),
+		.executable = citadel_text(kept->reason ? NULL : kept->detail),
 		.object = citadel_text(kept->object),
 		.command = citadel_text(kept->command),
 		.pid = kept->pid,

@@ -15,12 +15,13 @@
  * struct citadel_audit_data - Who did what to what
  * @question: the subject, the operation and the object
  * @groups: the subject's groups. Holds a reference, after citadel_audit_keep()
- * @reason: NULL, or a text that lasts for ever
+ * @reason: NULL, or a text that lasts for ever, or citadel_monitors_reason
  * @time: when it happened
  * @account: whose limits the subject counts against
- * @pid: the subject's, in its own namespace
+ * @pid: the subject's, in the initial namespace
  * @command: the subject's name
  * @object: the object's path, or a few words for one that has none
+ * @detail: the monitor's reason; or, if there is no reason, the path of the subject's program
  *
  * The process chose much of this, so it leaves the kernel only through the monitor.
  */
@@ -33,7 +34,10 @@ struct citadel_audit_data {
 	pid_t pid;
 	char command[TASK_COMM_LEN];
 	char object[CITADEL_MAX_OBJECT_NAME];
+	char detail[CITADEL_MAX_DETAIL];
 };
+
+extern const char citadel_monitors_reason[];
 
 /* None of these sleeps. */
 void citadel_name_path(char name[CITADEL_MAX_OBJECT_NAME], struct vfsmount *mnt,

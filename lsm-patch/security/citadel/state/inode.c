@@ -102,7 +102,7 @@ bool citadel_can_keep_label(struct dentry *dentry)
 	       __vfs_getxattr(dentry, inode, XATTR_NAME_CITADEL, NULL, 0) != -EOPNOTSUPP;
 }
 
-/* As citadel_read_label(), but from the file system and with no effect. May sleep. */
+/* Returns what the file system holds: a label, a mark or an ERR_PTR(). May sleep. */
 const struct citadel_label *citadel_read_xattr(struct inode *inode, struct dentry *dentry)
 {
 	struct citadel_xattr xattr;
@@ -126,27 +126,6 @@ const struct citadel_label *citadel_read_xattr(struct inode *inode, struct dentr
 	if (size == -ERANGE)
 		return CITADEL_MARK(DAMAGED);
 	return size < 0 ? ERR_PTR(size) : citadel_label_from_xattr(&xattr, size);
-}
-
-/**
- * citadel_read_label() - Get an inode's label, reading its xattr the first time
- * @inode: the inode
- * @dentry: one of its names, or NULL
- *
- * Context: May sleep, unless the inode has been opened.
- * Return: a label, a mark other than UNREAD, or an ERR_PTR().
- */
-const struct citadel_label *citadel_read_label(struct inode *inode, struct dentry *dentry)
-{
-	const struct citadel_label *label = citadel_inode_label(inode);
-
-	if (likely(label != CITADEL_MARK(UNREAD)))
-		return label;
-	label = citadel_read_xattr(inode, dentry);
-	if (IS_ERR(label))
-		return label;
-	cmpxchg(&citadel_inode(inode)->label, CITADEL_MARK(UNREAD), label);
-	return citadel_inode_label(inode);
 }
 
 /*
@@ -179,5 +158,5 @@ const struct citadel_label *citadel_known_label(const struct inode *inode, const
 		return READ_ONCE(citadel_file(file)->label);
 	if (label == CITADEL_MARK(CHANGING) || label == CITADEL_MARK(DAMAGED))
 		return label;
-	return citadel_is_mark(label) ? NULL : label;
+	return citadel_is_mark(label) ? citadel_floor(inode->i_sb) : label;
 }

@@ -7,6 +7,7 @@
 #define _SECURITY_CITADEL_STATE_INODE_H
 
 #include <linux/fs.h>
+#include <linux/magic.h>
 
 #include "state/blobs.h"
 #include "state/label.h"
@@ -26,6 +27,28 @@ struct citadel_inode {
 	u64 serial;
 };
 
+/**
+ * struct citadel_superblock - Citadel's part of a file system
+ * @label: its mounter's, if that had a secrecy tag. It never changes
+ */
+struct citadel_superblock {
+	const struct citadel_label *label;
+};
+
+static inline struct citadel_superblock *citadel_superblock(const struct super_block *sb)
+{
+	return sb->s_security + citadel_blob_sizes.lbs_superblock;
+}
+
+/*
+ * Each file in an overlay has the mounter's secrecy tags as well as its own, so that
+ * the mounter can change any of them, and all its changes are as secret as it is.
+ */
+static inline const struct citadel_label *citadel_floor(const struct super_block *sb)
+{
+	return sb->s_magic == OVERLAYFS_SUPER_MAGIC ? citadel_superblock(sb)->label : NULL;
+}
+
 static inline struct citadel_inode *citadel_inode(const struct inode *inode)
 {
 	return inode->i_security + citadel_blob_sizes.lbs_inode;
@@ -42,7 +65,6 @@ bool citadel_is_remote(const struct super_block *sb);
 const struct citadel_label *citadel_new_label(const struct inode *dir);
 bool citadel_can_keep_label(struct dentry *dentry);
 const struct citadel_label *citadel_read_xattr(struct inode *inode, struct dentry *dentry);
-const struct citadel_label *citadel_read_label(struct inode *inode, struct dentry *dentry);
 const struct citadel_label *citadel_known_label(const struct inode *inode, const struct file *file);
 
 static inline bool citadel_is_device(const struct inode *inode)

@@ -13,10 +13,14 @@
 
 /**
  * struct citadel_ipc - Citadel's part of a System V IPC object
- * @label: its creator's. It is set before anyone can find the object, and never changes
+ * @label: its creator's
+ * @private_key: only processes with that label can find it by its key
+ *
+ * Both are set before anyone can find the object, and never change.
  */
 struct citadel_ipc {
 	const struct citadel_label *label;
+	bool private_key;
 };
 
 static inline struct citadel_ipc *citadel_ipc(const struct kern_ipc_perm *ipc)

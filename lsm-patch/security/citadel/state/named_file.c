@@ -198,14 +198,13 @@ unsigned long citadel_named_files_version(void)
 }
 
 /* Looks up @name from the host's root, whatever the caller's own is. */
-int citadel_host_lookup(const char *name, struct path *path)
+int citadel_host_lookup(const char *name, unsigned int flags, struct path *path)
 {
 	struct path root __free(path_put) = {};
 
 	get_fs_root(init_task.fs, &root);
 	guard(citadel_internal)();
-	return vfs_path_lookup(root.dentry, root.mnt, name, LOOKUP_FOLLOW | LOOKUP_NO_MAGICLINKS,
-			       path);
+	return vfs_path_lookup(root.dentry, root.mnt, name, flags | LOOKUP_NO_MAGICLINKS, path);
 }
 
 /* Copies the first named socket from *@index on whose last component is @name. */
@@ -232,7 +231,7 @@ bool citadel_refresh_sockets(const char *name)
 	for (u32 i = 0; next_socket(name, &i, &copy); i++) {
 		const struct named_set *set;
 		struct path path;
-		int err = citadel_host_lookup(copy.path, &path);
+		int err = citadel_host_lookup(copy.path, LOOKUP_FOLLOW, &path);
 		u64 serial = 0;
 
 		if (!err) {

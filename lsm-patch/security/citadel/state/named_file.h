@@ -27,7 +27,7 @@ struct citadel_handle {
 };
 
 bool citadel_identify(struct inode *inode, struct citadel_handle *handle);
-int citadel_host_lookup(const char *name, struct path *path);
+int citadel_host_lookup(const char *name, unsigned int flags, struct path *path);
 
 void citadel_find_trees(const struct dentry *dentry, struct citadel_destination *dest);
 bool citadel_is_pinned(struct inode *inode);

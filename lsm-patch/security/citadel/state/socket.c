@@ -3,7 +3,7 @@
  * Citadel - The labels of network namespaces
  *
  * A namespace has its creator's label for good. A labelled one never gets a
- * device besides its loopback: those inside have no netlink, and those outside
+ * device besides its loopback: those inside cannot make one, and those outside
  * cannot name it.
  */
 

@@ -56,10 +56,11 @@ static inline const struct citadel_label *citadel_net_label(const struct net *ne
 	return likely(net == &init_net) ? NULL : citadel_other_net_label(net);
 }
 
-/* Only UNIX, TCP and UDP sockets are understood. */
+/* Only UNIX, TCP, UDP and routing sockets are understood. */
 enum citadel_socket_kind {
 	CITADEL_SOCKET_UNIX,
 	CITADEL_SOCKET_INET,
+	CITADEL_SOCKET_ROUTE,
 	CITADEL_SOCKET_OTHER,
 };
 
@@ -68,7 +69,8 @@ static inline enum citadel_socket_kind citadel_socket_kind_for(int family, int t
 	if (family == AF_UNIX)
 		return CITADEL_SOCKET_UNIX;
 	if (family != AF_INET && family != AF_INET6)
-		return CITADEL_SOCKET_OTHER;
+		return family == AF_NETLINK && protocol == NETLINK_ROUTE ?
+			CITADEL_SOCKET_ROUTE : CITADEL_SOCKET_OTHER;
 	if (type == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP))
 		return CITADEL_SOCKET_INET;
 	return type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP) ?

@@ -144,6 +144,7 @@ struct citadel_task {
  * @groups: a keyed hash of the groups, or 0 until it is needed. Any task may fill it in
  * @account: whose limits it counts against, unless that is root
  * @stacked: overlayfs uses these credentials on its layers
+ * @floor: the floor of that overlay: see citadel_floor()
  * @copying: overlayfs is copying up a file with them
  * @copy_label: the label of that file
  *
@@ -154,6 +155,7 @@ struct citadel_cred {
 	kuid_t account;
 	bool stacked;
 	bool copying;
+	const struct citadel_label *floor;
 	const struct citadel_label *copy_label;
 };
 

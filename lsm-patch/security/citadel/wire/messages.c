@@ -106,6 +106,7 @@ static const struct citadel_pb_field refusal_fields[] = {
 	FIELD(refusal, command, BYTES),
 	FIELD(refusal, pid, U32),
 	FIELD(refusal, time, U64),
+	FIELD(refusal, executable, BYTES),
 };
 
 const struct citadel_pb_table citadel_refusal_table = TABLE(refusal);
@@ -163,6 +164,7 @@ static const struct citadel_pb_field instruction_fields[] = {
 	FIELD(instruction, file_kind, U32),
 	NESTED(instruction, file, file_id),
 	FIELD(instruction, last, BOOL),
+	FIELD(instruction, refresh, BOOL),
 };
 
 static const struct citadel_pb_table instruction_table = TABLE(instruction);
@@ -178,6 +180,7 @@ static const struct citadel_pb_field relay_reply_fields[] = {
 	FIELD(relay_reply, basis, U64),
 	FIELD(relay_reply, may_tell, BOOL),
 	FIELD(relay_reply, token, U32),
+	FIELD(relay_reply, cause, BYTES),
 };
 
 static const struct citadel_pb_table relay_reply_table = TABLE(relay_reply);
@@ -224,6 +227,7 @@ static const struct citadel_pb_field request_fields[] = {
 	FIELD(request, flows, BYTES),
 	FIELD(request, for_good, BOOL),
 	FIELD(request, quick, BOOL),
+	FIELD(request, last_label, BOOL),
 };
 
 const struct citadel_pb_table citadel_request_table = TABLE(request);

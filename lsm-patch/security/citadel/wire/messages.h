@@ -57,6 +57,7 @@ enum citadel_operation {
 	CITADEL_OPERATION_LOOKUP = 3,
 	CITADEL_OPERATION_CREATE = 4,
 	CITADEL_OPERATION_HOLD = 5,
+	CITADEL_OPERATION_JOIN = 6,
 };
 
 enum citadel_destination_kind {
@@ -184,6 +185,7 @@ struct citadel_pb_refusal {
 	struct citadel_bytes command;
 	u32 pid;
 	u64 time;
+	struct citadel_bytes executable;
 };
 
 struct citadel_pb_event {
@@ -234,6 +236,7 @@ struct citadel_pb_instruction {
 	u32 file_kind;
 	struct citadel_pb_file_id file;
 	bool last;
+	bool refresh;
 };
 
 struct citadel_pb_relay_reply {
@@ -248,6 +251,7 @@ struct citadel_pb_relay_reply {
 	u64 basis;
 	bool may_tell;
 	u32 token;
+	struct citadel_bytes cause;
 };
 
 struct citadel_pb_named_file {
@@ -288,6 +292,7 @@ struct citadel_pb_request {
 	struct citadel_bytes flows;
 	bool for_good;
 	bool quick;
+	bool last_label;
 };
 
 struct citadel_pb_kernel_status {

@@ -134,6 +134,7 @@ class Size(File):
     """a file's size, by ftruncate and fstat"""
 
     marker = struct.pack("q", SIZE)
+    hides = True
 
     def send(self):
         self.sender.call("ftruncate", self.inlet, SIZE)
@@ -162,6 +163,12 @@ class OpenTruncating(Truncate):
     def send(self):
         self.sender.open(self.path, os.O_RDONLY | os.O_TRUNC)
 
+    def receive(self):
+        """A blank size is 0 too, but comes with no permissions."""
+        status = Buffer(144)
+        self.receiver.call("fstat", self.outlet, status)
+        return status.data[48:56] if status.data[24] else b""
+
 
 class Fallocate(Size):
     """a file's size, by fallocate"""
@@ -174,6 +181,7 @@ class Seek(Size):
     """a file's size, by lseek to its end"""
 
     errors = (errno.EACCES, errno.ESPIPE)
+    hides = False
 
     def receive(self):
         return struct.pack("q", self.receiver.call("lseek", self.outlet, 0, os.SEEK_END))
@@ -181,6 +189,8 @@ class Seek(Size):
 
 class Unread(Size):
     """a file's size, by the FIONREAD ioctl"""
+
+    hides = False
 
     def receive(self):
         count = Buffer(8)

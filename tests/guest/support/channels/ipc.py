@@ -64,22 +64,6 @@ class MessageQueueListing(SecrecyOnly, MessageQueueGroup):
         return read_all(self.receiver, "/proc/sysvipc/msg")
 
 
-class MessageQueueKey(Public, SecrecyOnly, MessageQueue):
-    """the key of a System V message queue"""
-
-    marker = b"27182818"
-
-    def make(self):
-        pass
-
-    def send(self):
-        self.queue = self.sender.call("msgget", int(self.marker), IPC_CREAT | 0o666)
-
-    def receive(self):
-        self.receiver.call("msgget", int(self.marker), 0)
-        return self.marker
-
-
 class Semaphore(Channel):
     """the value of a System V semaphore"""
 

@@ -38,6 +38,8 @@ class XattrValue(File):
 class XattrName(ByPath):
     """the name of an xattr"""
 
+    errors = (errno.EACCES, errno.EOPNOTSUPP)
+
     def send(self):
         self.sender.call("setxattr", self.path, f"user.{NAME}", b"", 0, 0)
 
@@ -49,7 +51,7 @@ class Capabilities(ByPath):
     """a file's capabilities"""
 
     uids = (0,)
-    errors = (errno.EACCES, errno.EPERM)
+    errors = (errno.EACCES, errno.EPERM, errno.ENODATA)
     # Version 2 of a file's capabilities: permitted and inheritable.
     marker = struct.pack("5I", 0x02000000, 0x6B, 0x34, 0, 0)
 
@@ -64,6 +66,7 @@ class XattrRemoved(ByPath):
     """which xattr is removed"""
 
     attribute, value = "user.a", b"a"
+    errors = XattrName.errors
 
     def make(self):
         super().make()
@@ -81,6 +84,7 @@ class Acl(ByPath):
     """an access control list"""
 
     marker = struct.pack("I", NUMBER)
+    errors = (errno.EACCES, errno.ENODATA)
     # The owner, one named user, the group, the mask and others may all read and write.
     value = struct.pack("I", 2) + b"".join(
         struct.pack("HHI", kind, 6, NUMBER if kind == 2 else 0xFFFFFFFF)
@@ -103,6 +107,7 @@ class AclRemoved(XattrRemoved):
 class Mode(ByPath):
     """a file's mode, by stat"""
 
+    hides = True
     # Where struct stat has the marker.
     offset, marker = 24, struct.pack("I", 0o100765)
 
@@ -138,6 +143,7 @@ class LinkCount(Mode):
 class Times(File):
     """a file's times, by futimens and statx"""
 
+    hides = True
     marker = struct.pack("q", NUMBER)
 
     def send(self):
@@ -157,6 +163,7 @@ class RecordLock(File):
 
     marker = struct.pack("q", NUMBER)
     setting, getting = fcntl.F_SETLK, fcntl.F_GETLK
+    errors = (errno.EACCES, errno.EPERM)
 
     @staticmethod
     def lock(start, length):

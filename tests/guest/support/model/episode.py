@@ -449,7 +449,11 @@ class Episode:
     def stat(self, process):
         name = self._pick()
         error = self._judge(process, "stat", describe(name), self.model.read_name, name)
-        self.actors[process].call("stat", str(name), SCRATCH, error=error)
+        # A secret file whose name may be seen gives blank attributes in place of an error.
+        blank = bool(secrecy(name.file.label) - process.label) and all(
+            secrecy(directory.file.label) <= process.label for directory in name.above()
+        )
+        self.actors[process].stat(str(name), None if blank else error, blank=blank)
 
     def _made(self, process, name):
         self.stage.names.append(name)

@@ -71,6 +71,11 @@ def _check_reply(expected_error, expected_label, expected_number, data):
         assert {*result.label.secrecy, *result.label.integrity} == expected_label
 
 
+def _check_blank(expected, data):
+    mode, uid = struct.unpack("24x2I112x", data[-144:])
+    assert ((mode & 0o7777, uid) == (0, 65534)) == expected
+
+
 def _difference(old, new):
     return pb.Call(change=pb.ChangeCall(add=sorted(new - old), remove=sorted(old - new)))
 
@@ -111,6 +116,10 @@ class Actor:
     def open(self, path, flags, error=None):
         self.call("open", path, flags, 0o666, error=error)
         return None if error else self.new_fd()
+
+    def stat(self, path, error, *, blank):
+        check = None if error else partial(_check_blank, blank)
+        self._script.add(self.number, "stat", (path, SCRATCH), error, check)
 
     def socket(self, family, kind):
         self.call("socket", family, kind, 0)
