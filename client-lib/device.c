@@ -12,6 +12,23 @@
 #define PROTOCOL_VERSION 1
 #define MAX_MESSAGE 33792
 #define MAX_BODY 32768
+/* The system call and the module's id, which the headers of older kernels lack. */
+#define LSM_LIST_MODULES 461
+#define LSM_ID_CITADEL 114
+#define MAX_MODULES 32
+
+/* A sandbox may have no /sys or /proc either, so this asks the kernel itself. */
+static bool kernel_has_citadel(void)
+{
+	uint64_t modules[MAX_MODULES];
+	uint32_t size = sizeof(modules);
+	long count = syscall(LSM_LIST_MODULES, modules, &size, 0);
+
+	while (count-- > 0)
+		if (modules[count] == LSM_ID_CITADEL)
+			return true;
+	return false;
+}
 
 int device_open(struct device *device)
 {
@@ -28,8 +45,13 @@ int device_open(struct device *device)
 	if (device->fd >= 0)
 		return 0;
 	if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
-		return fail(ENOSYS,
-			    "this kernel is not running Citadel (there is no " DEVICE_PATH ")");
+		return fail(
+			ENOSYS, "%s",
+			kernel_has_citadel()
+				? "this kernel runs Citadel, but " DEVICE_PATH
+				  " is hidden here; have the sandbox or container pass that device in"
+				: "this kernel is not running Citadel (there is no " DEVICE_PATH
+				  ")");
 	return fail(errno, "cannot open " DEVICE_PATH ": %m");
 }
 

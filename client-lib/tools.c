@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "client-lib/tools.h"
 
+#include <errno.h>
+
 #include "client-lib/internal.h"
 
 static int survey_next(uint32_t from, bool quick, bool unfinished, struct citadel_survey **survey)
@@ -35,6 +37,7 @@ static int survey_next(uint32_t from, bool quick, bool unfinished, struct citade
 		.links_out = counts.links_out,
 		.named_outside = counts.named_outside,
 		.interrupted = exchange.answer->surveyed->interrupted,
+		.problem = "",
 	};
 	*survey = TAKE(result);
 	return 0;
@@ -48,6 +51,125 @@ int citadel_survey(uint32_t from, bool quick, struct citadel_survey **survey)
 int citadel_unfinished(uint32_t from, struct citadel_survey **survey)
 {
 	return survey_next(from, false, true, survey);
+}
+
+int citadel_refresh(uint64_t serial, uint32_t from, struct citadel_survey **survey)
+{
+	AUTO_RESULT struct citadel_survey *result = result_new(sizeof(*result));
+	Citadel__RefreshCall wanted = CITADEL__REFRESH_CALL__INIT;
+	Citadel__Call call = CITADEL__CALL__INIT;
+	struct exchange exchange = exchange_of(CITADEL__ACTION__ACTION_APPLY, &call);
+	struct citadel_labelling counts = { 0 };
+	const Citadel__Surveyed *file;
+
+	*survey = NULL;
+	wanted.serial = serial;
+	wanted.from = from;
+	call.call_case = CITADEL__CALL__CALL_REFRESH;
+	call.refresh = &wanted;
+	if (!result || exchange_once(&exchange, result) < 0)
+		return -1;
+	if (exchange.answer->result_case != CITADEL__RESULT__RESULT_SURVEYED)
+		return 0;
+	file = exchange.answer->surveyed;
+	if (file->next <= from)
+		return fail_reply();
+	copy_labelling(&counts, exchange.reply);
+	*result = (struct citadel_survey){
+		.path = file->path,
+		.kind = file->kind,
+		.next = file->next,
+		.replaced = file->refreshed,
+		.problem = file->problem,
+		.labelled = counts.changed,
+		.unlabelled = counts.busy + counts.failed,
+	};
+	*survey = TAKE(result);
+	return 0;
+}
+
+int citadel_last_label(struct citadel_label **label)
+{
+	AUTO_RESULT struct citadel_label *result = result_new(sizeof(*result));
+	Citadel__WhyCall empty = CITADEL__WHY_CALL__INIT;
+	Citadel__Call call = CITADEL__CALL__INIT;
+	struct exchange exchange = exchange_of(CITADEL__ACTION__ACTION_WHY, &call);
+	const Citadel__Label *wire = NULL;
+
+	*label = NULL;
+	call.call_case = CITADEL__CALL__CALL_WHY;
+	call.why = &empty;
+	exchange.request.last_label = true;
+	if (!result)
+		return -1;
+	if (exchange_once(&exchange, result) < 0) {
+		if (errno != ENOENT)
+			return -1;
+	} else if (exchange.answer->result_case == CITADEL__RESULT__RESULT_WHY) {
+		wire = exchange.answer->why->label;
+	}
+	if (result_label(result, result, wire) < 0)
+		return -1;
+	*label = TAKE(result);
+	return 0;
+}
+
+static int call_for_result(const Citadel__Call *call, struct citadel_bytes **packed)
+{
+	AUTO_RESULT struct citadel_bytes *result = result_new(sizeof(*result));
+	struct exchange exchange = exchange_of(CITADEL__ACTION__ACTION_CALL, call);
+
+	*packed = NULL;
+	if (!result || exchange_once(&exchange, result) < 0)
+		return -1;
+	*result = (struct citadel_bytes){ exchange.reply->body.data, exchange.reply->body.len };
+	*packed = TAKE(result);
+	return 0;
+}
+
+int citadel_own_rules(uint32_t from, struct citadel_bytes **result)
+{
+	Citadel__RulesCall wanted = CITADEL__RULES_CALL__INIT;
+	Citadel__Call call = CITADEL__CALL__INIT;
+
+	wanted.from = from;
+	call.call_case = CITADEL__CALL__CALL_RULES;
+	call.rules = &wanted;
+	return call_for_result(&call, result);
+}
+
+int citadel_own_wants(uint32_t index, struct citadel_bytes **result)
+{
+	Citadel__WantsCall wanted = CITADEL__WANTS_CALL__INIT;
+	Citadel__Call call = CITADEL__CALL__INIT;
+
+	wanted.index = index;
+	call.call_case = CITADEL__CALL__CALL_WANTS;
+	call.wants = &wanted;
+	return call_for_result(&call, result);
+}
+
+int citadel_named_below(const char *folder, struct citadel_named **named)
+{
+	AUTO_RESULT struct citadel_named *result = result_new(sizeof(*result));
+	Citadel__NamedCall wanted = CITADEL__NAMED_CALL__INIT;
+	Citadel__Call call = CITADEL__CALL__INIT;
+	struct exchange exchange = exchange_of(CITADEL__ACTION__ACTION_CALL, &call);
+
+	*named = NULL;
+	wanted.below = (char *)folder;
+	call.call_case = CITADEL__CALL__CALL_NAMED;
+	call.named = &wanted;
+	if (!result || exchange_once(&exchange, result) < 0)
+		return -1;
+	if (exchange.answer->result_case != CITADEL__RESULT__RESULT_NAMED)
+		return fail_reply();
+	result->paths = result_strings(result, exchange.answer->named->paths,
+				       exchange.answer->named->n_paths);
+	if (!result->paths)
+		return -1;
+	*named = TAKE(result);
+	return 0;
 }
 
 int citadel_files_walked(uint64_t *count)

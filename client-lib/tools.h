@@ -22,6 +22,8 @@ struct citadel_survey {
 	uint64_t links_out, named_outside;
 	/* From citadel_unfinished(): `apply` did not come to its end. Else it left some files. */
 	bool interrupted;
+	/* From citadel_refresh(): why the file was left alone, or "". */
+	const char *problem;
 };
 
 /* Start from 0. After the last file *survey is NULL. `quick` is as in a Request. */
@@ -29,6 +31,27 @@ int citadel_survey(uint32_t from, bool quick, struct citadel_survey **survey);
 
 /* The same, but it only names the `paths` rows whose labelling was not finished. */
 int citadel_unfinished(uint32_t from, struct citadel_survey **survey);
+
+/*
+ * The same, but it finds the file again. It is `replaced` if the path now stands for another, and
+ * then the counts are of the files that were labelled, and that could not be. Fails with ENOENT if
+ * the policy does not allow it.
+ */
+int citadel_refresh(uint64_t serial, uint32_t from, struct citadel_survey **survey);
+
+/* The label that the user's unlabelled processes took on last. Empty for a labelled caller. */
+int citadel_last_label(struct citadel_label **label);
+
+/* Each gives a packed Result, for the call of that name in proto/calls.proto. */
+int citadel_own_rules(uint32_t from, struct citadel_bytes **result);
+int citadel_own_wants(uint32_t index, struct citadel_bytes **result);
+
+/* As for NamedCall in proto/calls.proto. */
+struct citadel_named {
+	const char *const *paths;
+};
+
+int citadel_named_below(const char *folder, struct citadel_named **named);
 
 /* How many files this process has come to in labelling trees, in all its threads. */
 int citadel_files_walked(uint64_t *count);

@@ -27,6 +27,7 @@ static const struct citadel_obstacle *const *new_obstacles(void *result,
 		obstacles[i].tag = wire->obstacles[i]->tag;
 		obstacles[i].problem = wire->obstacles[i]->problem;
 		obstacles[i].row = wire->obstacles[i]->row;
+		obstacles[i].program = wire->obstacles[i]->program;
 		list[i] = &obstacles[i];
 	}
 	return list;
@@ -52,9 +53,12 @@ static const struct citadel_refusal *new_refusal(void *result, const Citadel__Ex
 		.reason = wire->reason,
 		.obstacles = new_obstacles(result, wire),
 		.because = result_strings(result, wire->because, wire->n_because),
+		.executable = result_bytes(result, wire->executable),
+		.object_unknown = !wire->object_label,
 	};
-	if (!refusal->command || !refusal->object || !refusal->subject_label ||
-	    !refusal->object_label || !refusal->obstacles || !refusal->because)
+	if (!refusal->command || !refusal->executable || !refusal->object ||
+	    !refusal->subject_label || !refusal->object_label || !refusal->obstacles ||
+	    !refusal->because)
 		return NULL;
 	return refusal;
 }

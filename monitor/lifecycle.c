@@ -72,6 +72,7 @@ void monitor_run(struct monitor *monitor, bool recovered)
 	journal_note_log(&monitor->store.journal, audit_close(&monitor->audit, clock_ms() / 1000));
 	journal_save_heads(&monitor->store.journal);
 	staging_discard(&monitor->staging);
+	wants_clear(&monitor->wants);
 	policy_close(monitor->policy);
 	sql_finalize(&monitor->sql);
 	store_close(&monitor->store);

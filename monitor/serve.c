@@ -33,6 +33,7 @@ static void log_exceptions(struct monitor *monitor, struct round *round)
 static bool is_exception(const Citadel__Question *question, const struct policy_answer *decided)
 {
 	return decided->verdict == CITADEL__VERDICT__VERDICT_ALLOW && !decided->report &&
+	       question->operation != CITADEL__OPERATION__OPERATION_JOIN &&
 	       !(decided->unconditional & 1U << question->operation);
 }
 

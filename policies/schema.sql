@@ -69,3 +69,11 @@ CREATE TABLE quotas (
     value       TEXT NOT NULL,
     because     TEXT
 );
+
+-- For a while, these users are refused nothing on account of this tag. The log says what they need.
+CREATE TABLE trials (
+    who         TEXT NOT NULL,
+    tag         TEXT NOT NULL,
+    until       TEXT NOT NULL,
+    because     TEXT
+);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "common/policy/advice.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "common/policy/privileges.h"
@@ -149,10 +150,12 @@ static void advise_exception(const struct advice *advice)
 		obstacle->tag,
 		*destination ? destination : "this object, which only the wide 'anywhere' covers",
 		advice->ended);
-	obstacle->row = insert(advice, release ? "releases" : "endorsements",
+	/* Nobody should be led to give up a tag for the sake of one object. */
+	if (*destination)
+		obstacle->row =
+			insert(advice, release ? "releases" : "endorsements",
 			       release ? "destination" : "source",
-			       quote(advice->arena, *destination ? destination : "anywhere"),
-			       advice->explanation->program);
+			       quote(advice->arena, destination), advice->explanation->program);
 }
 
 /* Could the user, starting afresh, have `citadel run` add the tag? */

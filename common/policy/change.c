@@ -222,25 +222,29 @@ bool policy_may_descend(struct policy *policy, const Citadel__Subject *caller,
 	return sql_succeeded(&policy->sql, &problem) && may;
 }
 
-static bool add_tags_of_path(struct policy *policy, const char *path, struct label *label,
-			     struct problem *problem)
+static bool add_tags_of_path(struct policy *policy, const char *path, bool only_secrecy,
+			     struct label *label, struct problem *problem)
 {
 	SCOPED_ROW *row = sql_query(&policy->sql, "SELECT tag FROM paths WHERE path = ?",
 				    SQL_VALUES(SQL_TEXT(path)));
 	size_t count = label->count;
 
-	for (bool more = row; more; more = sql_next(&policy->sql, row))
-		if (!label_add(label, (uint32_t)sqlite3_column_int64(row, 0)))
+	for (bool more = row; more; more = sql_next(&policy->sql, row)) {
+		uint32_t tag = (uint32_t)sqlite3_column_int64(row, 0);
+
+		if (!(only_secrecy && is_integrity(tag)) && !label_add(label, tag))
 			return too_many_tags(problem);
+	}
 	return label->count == count || check_conflicts(policy, label, problem);
 }
 
-bool policy_transition(struct policy *policy, const char *path, ProtobufCBinaryData object,
-		       struct policy_label_id *label, struct problem *problem)
+bool policy_transition(struct policy *policy, const char *path, bool only_secrecy,
+		       ProtobufCBinaryData object, struct policy_label_id *label,
+		       struct problem *problem)
 {
 	struct label tags;
 	bool ok = label_read(policy, object, &tags, problem) &&
-		  add_tags_of_path(policy, path, &tags, problem) &&
+		  add_tags_of_path(policy, path, only_secrecy, &tags, problem) &&
 		  label_identify(policy, &tags, MAKER_OWNER, label, problem);
 
 	return sql_succeeded(&policy->sql, problem) && ok;
@@ -255,7 +259,7 @@ bool policy_fits_path(struct policy *policy, const char *path, ProtobufCBinaryDa
 	if (!label_read(policy, object, &tags, &ignored))
 		return false;
 	count = tags.count;
-	return add_tags_of_path(policy, path, &tags, &ignored) &&
+	return add_tags_of_path(policy, path, false, &tags, &ignored) &&
 	       sql_succeeded(&policy->sql, &ignored) && tags.count == count;
 }
 

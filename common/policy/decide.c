@@ -13,6 +13,7 @@
 #define LOOKUP CITADEL__OPERATION__OPERATION_LOOKUP
 #define CREATE CITADEL__OPERATION__OPERATION_CREATE
 #define HOLD CITADEL__OPERATION__OPERATION_HOLD
+#define JOIN CITADEL__OPERATION__OPERATION_JOIN
 
 #define REFUSE CITADEL__VERDICT__VERDICT_REFUSE
 #define ALLOW CITADEL__VERDICT__VERDICT_ALLOW
@@ -41,7 +42,7 @@ static bool is_well_formed(const Citadel__Question *question)
 {
 	const Citadel__Destination *destination = question->destination;
 
-	if (!question->subject || question->operation < READ || question->operation > HOLD)
+	if (!question->subject || question->operation < READ || question->operation > JOIN)
 		return false;
 	return !destination ||
 	       (destination->port <= UINT16_MAX &&
@@ -103,22 +104,23 @@ static void note_all_needs(struct judgement *judgement, Citadel__Operation opera
 		note_needs(judgement, NEED_SECRECY, object, subject);
 }
 
-Citadel__Verdict judge(struct policy *policy, const Citadel__Question *question, uint64_t now,
-		       struct judgement *judgement)
+/* Takes each need that no rule meets as @waived, or else as if one did. */
+static Citadel__Verdict conclude(struct policy *policy, Citadel__Operation operation, bool waived,
+				 struct judgement *judgement)
 {
 	bool taints = false;
 	bool met = true;
 
-	note_all_needs(judgement, question->operation);
 	judgement->next = judgement->subject;
 	judgement->overflow = false;
 	judgement->conflict[0] = judgement->conflict[1] = 0;
 	for (size_t i = 0; i < judgement->count; i++) {
-		struct finding *finding = &judgement->findings[i];
+		const struct finding *finding = &judgement->findings[i];
 
-		finding->rule = judge_find_rule(policy, question, finding, now);
+		if (waived && !finding->rule)
+			continue;
 		met = met && finding->rule;
-		if (finding->need == NEED_RELEASE && question->operation == CREATE)
+		if (finding->need == NEED_RELEASE && operation == CREATE)
 			label_remove(&judgement->next, finding->tag);
 		if (finding->need == NEED_AUTOMATIC) {
 			taints = true;
@@ -132,11 +134,48 @@ Citadel__Verdict judge(struct policy *policy, const Citadel__Question *question,
 	return taints ? TAINT : ALLOW;
 }
 
+Citadel__Verdict judge(struct policy *policy, const Citadel__Question *question, uint64_t now,
+		       struct judgement *judgement)
+{
+	note_all_needs(judgement, question->operation);
+	for (size_t i = 0; i < judgement->count; i++)
+		judgement->findings[i].rule =
+			judge_find_rule(policy, question, &judgement->findings[i], now);
+	return conclude(policy, question->operation, false, judgement);
+}
+
+Citadel__Verdict judge_trials(struct policy *policy, const Citadel__Question *question,
+			      uint64_t now, struct judgement *judgement)
+{
+	/* The subject of a HOLD is a file, and no user. */
+	if (!policy->index.has_trials || question->operation == HOLD)
+		return REFUSE;
+	for (size_t i = 0; i < judgement->count; i++) {
+		const struct finding *finding = &judgement->findings[i];
+
+		if (!finding->rule &&
+		    !rule_find_trial(policy, question->subject, finding->tag, now))
+			return REFUSE;
+	}
+	return conclude(policy, question->operation, true, judgement);
+}
+
 static bool has_path(const Citadel__Destination *destination)
 {
 	return destination &&
 	       (destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_DIRECTORY ||
 		destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_SOCKET);
+}
+
+/* No row bears on it but a conflict, and so permissive mode does not either. */
+static bool join(struct policy *policy, struct judgement *judgement)
+{
+	judgement->next = judgement->object;
+	for (size_t i = 0; i < judgement->subject.count; i++)
+		if (!is_integrity(judgement->subject.tags[i]) &&
+		    !label_add(&judgement->next, judgement->subject.tags[i]))
+			return false;
+	return !conflict_find(policy, &judgement->next, judgement->conflict);
 }
 
 static bool decide(struct policy *policy, const Citadel__Question *question, uint64_t now,
@@ -147,15 +186,24 @@ static bool decide(struct policy *policy, const Citadel__Question *question, uin
 	if (!judge_prepare(policy, question, &judgement, problem))
 		return false;
 	answer->unconditional = unconditional(&judgement.subject, &judgement.object);
-	if (policy->index.settings.permissive) {
+	if (question->operation == JOIN) {
+		answer->verdict = join(policy, &judgement) ? ALLOW : REFUSE;
+	} else if (policy->index.settings.permissive) {
 		answer->verdict = ALLOW;
 		answer->report = question->can_report && has_path(question->destination) &&
 				 judge(policy, question, now, &judgement) == REFUSE;
 		judgement.next = judgement.subject;
 	} else {
 		answer->verdict = judge(policy, question, now, &judgement);
+		if (answer->verdict == REFUSE) {
+			answer->verdict = judge_trials(policy, question, now, &judgement);
+			answer->report = answer->verdict == ALLOW && question->can_report &&
+					 has_path(question->destination);
+		}
 	}
-	if (answer->verdict == TAINT || (answer->verdict == ALLOW && question->operation == CREATE))
+	if (answer->verdict == TAINT ||
+	    (answer->verdict == ALLOW &&
+	     (question->operation == CREATE || question->operation == JOIN)))
 		if (!label_identify(policy, &judgement.next, maker_of(question->subject),
 				    &answer->label, problem))
 			answer->verdict = REFUSE;

@@ -46,6 +46,13 @@ MUST_CHECK bool judge_prepare(struct policy *policy, const Citadel__Question *qu
 Citadel__Verdict judge(struct policy *policy, const Citadel__Question *question, uint64_t now,
 		       struct judgement *judgement);
 
+/*
+ * After judge() has refused: the verdict if each need that no rule meets is waived by a trial. As
+ * in permissive mode, a tag that is waived is neither taken on nor left off a new file.
+ */
+Citadel__Verdict judge_trials(struct policy *policy, const Citadel__Question *question,
+			      uint64_t now, struct judgement *judgement);
+
 /* The rule that meets @finding's need at @now, or NULL. */
 const struct indexed_rule *judge_find_rule(struct policy *policy, const Citadel__Question *question,
 					   const struct finding *finding, uint64_t now);

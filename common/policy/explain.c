@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Judging a refusal again, and saying what stands in its way. */
+#include <stdio.h>
 #include <string.h>
 
 #include "common/policy/advice.h"
@@ -7,6 +8,7 @@
 #include "common/policy/internal.h"
 #include "common/policy/labels.h"
 #include "common/policy/quotas.h"
+#include "common/policy/rules.h"
 #include "common/policy/tag_set.h"
 #include "common/policy/tags.h"
 #include "common/util/text.h"
@@ -76,6 +78,26 @@ static Citadel__Obstacle *add_obstacle(const struct explainer *explainer, uint32
 	return obstacle;
 }
 
+/* It may be the very program that a row names, replaced since the policy was applied. */
+static void note_namesake(const struct explainer *explainer, const struct finding *finding,
+			  Citadel__Obstacle *obstacle)
+{
+	ProtobufCBinaryData path = explainer->refusal->executable;
+	const struct indexed_rule *rule;
+
+	if (!path.len || path.len > MAX_OBJECT || finding->need > NEED_AUTOMATIC)
+		return;
+	rule = rule_find_for_namesake(
+		explainer->policy, explainer->refusal->question, finding->tag,
+		finding->need == NEED_AUTOMATIC ? POWER_AUTOMATIC : POWER_EXCEPTION,
+		arena_printf(explainer->arena, "%.*s", (int)path.len, path.data), explainer->now);
+	if (!rule)
+		return;
+	obstacle->program = arena_text(explainer->arena,
+				       index_path(&explainer->policy->index, rule->holder.program));
+	explainer->explanation->executable = path;
+}
+
 static void explain_finding(const struct explainer *explainer, const struct finding *finding)
 {
 	const Citadel__Question *question = explainer->refusal->question;
@@ -86,6 +108,7 @@ static void explain_finding(const struct explainer *explainer, const struct find
 			      : judge_find_rule(explainer->policy, question, finding, 0);
 
 	if (obstacle) {
+		note_namesake(explainer, finding, obstacle);
 		advice_for(explainer->policy, question, finding, explainer->explanation,
 			   explainer->now, explainer->arena, obstacle);
 		add_because_of_rows(
@@ -158,6 +181,10 @@ static void explain_verdict(const struct explainer *explainer)
 	if (judgement.conflict[0])
 		explain_conflict(explainer, &judgement);
 	explainer->explanation->reason = reason_for(explainer, verdict, &judgement);
+	if (verdict == CITADEL__VERDICT__VERDICT_REFUSE &&
+	    judge_trials(explainer->policy, question, explainer->now, &judgement) != verdict)
+		explainer->explanation->reason =
+			"the policy now in force would allow it, as part of a trial";
 }
 
 static ProtobufCBinaryData clip(ProtobufCBinaryData bytes, size_t limit)

@@ -24,6 +24,9 @@ bool policy_grounds(struct policy *policy, const Citadel__Question *question, ui
 	for (size_t i = 0; i < judgement.count; i++) {
 		const struct finding *finding = &judgement.findings[i];
 
+		if (!finding->rule)
+			report(rule_find_trial(policy, question->subject, finding->tag, now), found,
+			       context);
 		report(finding->rule ? finding->rule
 				     : judge_find_rule(policy, question, finding, 0),
 		       found, context);

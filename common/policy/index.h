@@ -74,7 +74,7 @@ struct index {
 	struct policy_settings settings;
 	/* Of the row that sets the mode. */
 	const char *mode_because;
-	bool has_families, has_family_conflicts;
+	bool has_families, has_family_conflicts, has_trials;
 };
 
 /* Gives an empty index room for so many. Any failure, here or in adding, shows at the finish. */

@@ -6,6 +6,7 @@
 #include "common/policy/cache.h"
 #include "common/policy/conflicts.h"
 #include "common/policy/internal.h"
+#include "common/policy/named.h"
 #include "common/policy/privileges.h"
 #include "common/policy/rules.h"
 #include "common/policy/tag_set.h"
@@ -40,10 +41,11 @@ static const char row_tables[] =
 	"CREATE TEMP TABLE paths (path, tag, because, PRIMARY KEY (path, tag)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE conflicts (low, high, because, PRIMARY KEY (low, high)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE untils (until INTEGER PRIMARY KEY);"
+	"CREATE TEMP TABLE named (kind, id, path, PRIMARY KEY (kind, id, path)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE quotas (uid, name, value INTEGER, PRIMARY KEY (uid, name)) WITHOUT ROWID;";
 
 static const char clear_rows[] = "DELETE FROM declared; DELETE FROM paths; DELETE FROM conflicts;"
-				 "DELETE FROM untils;"
+				 "DELETE FROM untils; DELETE FROM named;"
 				 "DELETE FROM signers; DELETE FROM signed; DELETE FROM quotas;";
 
 bool policy_create_tables(sqlite3 *db, struct problem *problem)
@@ -157,6 +159,7 @@ static bool load_grant(struct policy *policy, const Citadel__GrantRow *row,
 	    !find_named_file(files, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM, row->program,
 			     &rule.program, problem))
 		return false;
+	named_insert(policy, row->who, row->program);
 	rule_insert(policy, &rule);
 	if (row->automatic) {
 		rule.power = POWER_AUTOMATIC;
@@ -189,8 +192,27 @@ static bool load_exception(struct policy *policy, const Citadel__ExceptionRow *r
 						     : "",
 			     &rule.named_file, problem))
 		return false;
+	named_insert(policy, row->who, row->program);
+	if (destination.path_offset)
+		named_insert(policy, row->who, destination.text + destination.path_offset);
 	rule_insert(policy, &rule);
 	return true;
+}
+
+static bool load_trial(struct policy *policy, const Citadel__TrialRow *row, struct problem *problem)
+{
+	struct rule rule = {
+		.tag = named_tag(policy, row->tag, problem),
+		.power = POWER_TRIAL,
+		.who = row->who,
+		.until = row->until,
+		.because = row->because,
+	};
+
+	if (rule.tag)
+		rule_insert(policy, &rule);
+	policy->index.has_trials = true;
+	return rule.tag;
 }
 
 static bool load_rules(struct policy *policy, const Citadel__Policy *rows,
@@ -204,6 +226,8 @@ static bool load_rules(struct policy *policy, const Citadel__Policy *rows,
 		ok = load_exception(policy, rows->releases[i], files, problem);
 	for (size_t i = 0; ok && i < rows->n_endorsements; i++)
 		ok = load_exception(policy, rows->endorsements[i], files, problem);
+	for (size_t i = 0; ok && i < rows->n_trials; i++)
+		ok = load_trial(policy, rows->trials[i], problem);
 	return ok;
 }
 
@@ -273,7 +297,7 @@ static bool load_settings(struct policy *policy, const Citadel__Policy *rows,
 /* An `automatic` grant is two. */
 static size_t count_rules(const Citadel__Policy *rows)
 {
-	size_t count = rows->n_releases + rows->n_endorsements + rows->n_conflicts;
+	size_t count = rows->n_releases + rows->n_endorsements + rows->n_conflicts + rows->n_trials;
 
 	for (size_t i = 0; i < rows->n_grants; i++)
 		count += rows->grants[i]->automatic ? 2 : 1;
@@ -331,6 +355,11 @@ void policy_end_load(struct policy *policy, bool committed)
 const struct policy_settings *policy_settings(const struct policy *policy)
 {
 	return &policy->index.settings;
+}
+
+bool policy_is_lenient(const struct policy *policy)
+{
+	return policy->index.settings.permissive || policy->index.has_trials;
 }
 
 bool policy_next_until(struct policy *policy, uint64_t now, uint64_t *until,

@@ -65,6 +65,9 @@ void policy_end_load(struct policy *policy, bool committed);
 
 const struct policy_settings *policy_settings(const struct policy *policy);
 
+/* May it allow a flow that no row covers, by permissive mode or a trial? */
+bool policy_is_lenient(const struct policy *policy);
+
 /* The first `until` after @now, or 0 if there is none. */
 MUST_CHECK bool policy_next_until(struct policy *policy, uint64_t now, uint64_t *until,
 				  struct problem *problem);
@@ -109,8 +112,8 @@ MUST_CHECK bool policy_relabel(struct policy *policy, const Citadel__Subject *ca
 bool policy_may_descend(struct policy *policy, const Citadel__Subject *caller,
 			ProtobufCBinaryData object, uint64_t now);
 
-/* What the label @object becomes under the `paths` rows for @path. */
-MUST_CHECK bool policy_transition(struct policy *policy, const char *path,
+/* What the label @object becomes under the `paths` rows for @path, or those of them for secrecy. */
+MUST_CHECK bool policy_transition(struct policy *policy, const char *path, bool only_secrecy,
 				  ProtobufCBinaryData object, struct policy_label_id *label,
 				  struct problem *problem);
 
@@ -130,6 +133,16 @@ MUST_CHECK Citadel__Tags *policy_create_tag(struct policy *policy, const Citadel
 /* A page of the tags that @uid has made at run time or, for -1, that anyone has. */
 MUST_CHECK Citadel__Tags *policy_list_tags(struct policy *policy, int64_t uid, const char *after,
 					   struct arena *arena, struct problem *problem);
+
+/* The answer to a NamedCall. */
+MUST_CHECK Citadel__Named *policy_list_named(struct policy *policy, const Citadel__Subject *caller,
+					     const char *below, uint64_t now, struct arena *arena,
+					     struct problem *problem);
+
+/* The answer to a RulesCall, without its serial. */
+MUST_CHECK Citadel__Rules *policy_list_rules(struct policy *policy, const Citadel__Subject *caller,
+					     uint32_t from, struct arena *arena,
+					     struct problem *problem);
 
 /* As in RelayReply. The privilege points into the caller. */
 struct policy_delegation {

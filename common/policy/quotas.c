@@ -74,7 +74,7 @@ bool quota_allows_tag(struct policy *policy, uint32_t account, struct problem *p
 	if (tags_made_by(policy, account) < quota.value)
 		return true;
 	problem_set(problem, CITADEL__CODE__CODE_LIMIT,
-		    "user %u has reached the limit of %u tags that tags_per_user sets", account,
-		    quota.value);
+		    "user %u has reached the limit of %u tag%s that tags_per_user sets", account,
+		    quota.value, quota.value == 1 ? "" : "s");
 	return advise(quota, problem);
 }

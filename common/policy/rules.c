@@ -5,6 +5,7 @@
  */
 #include "common/policy/rules.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "common/policy/internal.h"
@@ -21,6 +22,8 @@ struct search {
 	uint64_t now;
 	/* The key that the subject counts as, or 0. */
 	uint32_t signer;
+	/* If set, the path of a program: rules for one with a like name count, and no others. */
+	const char *namesake;
 };
 
 static struct holder holder_of(Citadel__WhoKind kind, uint32_t id, uint64_t program)
@@ -95,9 +98,19 @@ static struct holder nth_who(const struct search *search, size_t n)
 			 n == 2 ? subject->gid : subject->groups[n - 3], 0);
 }
 
+/* A link such as python3 usually leads to a longer name. */
+static bool is_namesake(const struct search *search, uint64_t program)
+{
+	const char *path = program ? index_path(&search->policy->index, program) : NULL;
+	const char *name = path ? strrchr(path, '/') : NULL;
+
+	return name && strncmp(strrchr(search->namesake, '/'), name, strlen(name)) == 0;
+}
+
 static bool counts_as(const struct search *search, struct holder holder)
 {
-	if (holder.program && holder.program != search->subject->program)
+	if (search->namesake ? !is_namesake(search, holder.program)
+			     : holder.program && holder.program != search->subject->program)
 		return false;
 	for (size_t n = 0; n < count_whos(search); n++)
 		if (nth_who(search, n).who == holder.who)
@@ -114,7 +127,8 @@ static bool holder_after(const struct search *search, struct holder last, struct
 		struct holder own = nth_who(search, n);
 
 		if (own.who == last.who)
-			own.program = search->subject->program;
+			own.program =
+				search->namesake ? last.program + 1 : search->subject->program;
 		if (holder_is_before(last, own) && (!found || holder_is_before(own, *next))) {
 			*next = own;
 			found = true;
@@ -218,8 +232,9 @@ static const struct indexed_rule *find(struct search search,
 const struct indexed_rule *rule_find_grant(struct policy *policy, const Citadel__Subject *subject,
 					   uint32_t tag, enum power power, uint64_t now)
 {
-	return subject->frozen ? NULL
-			       : find((struct search){ policy, subject, tag, power, now, 0 }, NULL);
+	return subject->frozen
+		       ? NULL
+		       : find((struct search){ policy, subject, tag, power, now, 0, NULL }, NULL);
 }
 
 const struct indexed_rule *rule_find_exception(struct policy *policy,
@@ -227,5 +242,58 @@ const struct indexed_rule *rule_find_exception(struct policy *policy,
 					       const Citadel__Destination *destination,
 					       uint64_t now)
 {
-	return find((struct search){ policy, subject, tag, POWER_EXCEPTION, now, 0 }, destination);
+	return find((struct search){ policy, subject, tag, POWER_EXCEPTION, now, 0, NULL },
+		    destination);
+}
+
+const struct indexed_rule *rule_find_trial(struct policy *policy, const Citadel__Subject *subject,
+					   uint32_t tag, uint64_t now)
+{
+	return find((struct search){ policy, subject, tag, POWER_TRIAL, now, 0, NULL }, NULL);
+}
+
+const struct indexed_rule *rule_find_for_namesake(struct policy *policy,
+						  const Citadel__Question *question, uint32_t tag,
+						  enum power power, const char *executable,
+						  uint64_t now)
+{
+	struct search search = { policy, question->subject, tag, power, now, 0, executable };
+
+	if (*executable != '/')
+		return NULL;
+	return find(search, power == POWER_EXCEPTION ? question->destination : NULL);
+}
+
+bool rule_names(const struct indexed_rule *rule, const Citadel__Subject *subject)
+{
+	return counts_as(&(struct search){ .subject = subject },
+			 (struct holder){ rule->holder.who, 0 });
+}
+
+char *rule_spell_destination(const struct policy *policy, const struct indexed_rule *rule,
+			     struct arena *arena)
+{
+	const struct destination_key *key = &rule->scope.destination;
+	struct policy_destination endpoint = { .kind = key->kind,
+					       .prefix = key->prefix,
+					       .port = key->port };
+	uint64_t named_file;
+
+	memcpy(&named_file, key->where, sizeof(named_file));
+	switch (endpoint.kind) {
+	case POLICY_DESTINATION_CONNECT:
+	case POLICY_DESTINATION_ACCEPT:
+		memcpy(endpoint.address, key->where, sizeof(key->where));
+		policy_spell_endpoint(&endpoint);
+		return arena_text(arena, endpoint.text);
+	case POLICY_DESTINATION_SOCKET:
+		return arena_printf(arena, "connect:%s", index_path(&policy->index, named_file));
+	case POLICY_DESTINATION_DIRECTORY:
+		return arena_printf(arena, "directory:%s", index_path(&policy->index, named_file));
+	case POLICY_DESTINATION_OUTPUT:
+		return "output";
+	case POLICY_DESTINATION_ANYWHERE:
+		break;
+	}
+	return "anywhere";
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A rule is a row of grants, releases or endorsements, as it is looked up. */
+/* A rule is a row of grants, releases, endorsements or trials, as it is looked up. */
 #ifndef CITADEL_COMMON_POLICY_RULES_H
 #define CITADEL_COMMON_POLICY_RULES_H
 
@@ -15,6 +15,7 @@ enum power {
 	POWER_AUTOMATIC,
 	/* A release or an endorsement, according to the tag's kind. */
 	POWER_EXCEPTION,
+	POWER_TRIAL,
 };
 
 struct rule {
@@ -39,5 +40,18 @@ const struct indexed_rule *rule_find_exception(struct policy *policy,
 					       const Citadel__Subject *subject, uint32_t tag,
 					       const Citadel__Destination *destination,
 					       uint64_t now);
+const struct indexed_rule *rule_find_trial(struct policy *policy, const Citadel__Subject *subject,
+					   uint32_t tag, uint64_t now);
+/* The same for any power, if the subject counted as any program with a name like @executable's. */
+const struct indexed_rule *rule_find_for_namesake(struct policy *policy,
+						  const Citadel__Question *question, uint32_t tag,
+						  enum power power, const char *executable,
+						  uint64_t now);
+
+/* Is @rule for the subject's user or one of its groups, or for anyone? */
+bool rule_names(const struct indexed_rule *rule, const Citadel__Subject *subject);
+/* As a policy writes it. */
+char *rule_spell_destination(const struct policy *policy, const struct indexed_rule *rule,
+			     struct arena *arena);
 
 #endif

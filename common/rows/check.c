@@ -270,6 +270,11 @@ static bool read_setting(const Citadel__SettingRow *row, struct policy_settings 
 		settings->permissive = strcmp(row->value, "permissive") == 0;
 		return check_word("mode", row->value, "enforcing", "permissive", problem);
 	}
+	if (strcmp(row->name, "refresh") == 0) {
+		settings->refresh = strcmp(row->value, "on") == 0;
+		return check_word("refresh", row->value, "on", "off", problem);
+	}
+	text_nearest_offer(&nearest, "refresh");
 	text_nearest_offer(&nearest, "lease_seconds");
 	text_nearest_offer(&nearest, "wait_seconds");
 	text_nearest_offer(&nearest, "tags_per_user");
@@ -280,7 +285,7 @@ static bool read_setting(const Citadel__SettingRow *row, struct policy_settings 
 			    row->name, nearest.best);
 	return FAIL(
 		problem, INVALID,
-		"unknown setting '%.100s'; there are lease_seconds, wait_seconds, tags_per_user, labels_per_user and mode",
+		"unknown setting '%.100s'; there are lease_seconds, wait_seconds, tags_per_user, labels_per_user, mode and refresh",
 		row->name);
 }
 
@@ -308,6 +313,17 @@ static bool check_quota(struct checker *checker, size_t index, struct summary *s
 	       check_word("a quota's name", row->name, "labels_per_user", "tags_per_user",
 			  problem) &&
 	       read_number(row->name, row->value, POLICY_MAX_QUOTA, &unused, problem);
+}
+
+static bool check_trial(struct checker *checker, size_t index, struct summary *summary)
+{
+	const Citadel__TrialRow *row = checker->rows->trials[index];
+
+	*summary = SUMMARY(row, row->tag, "");
+	if (!row->until)
+		return FAIL(checker->problem, INVALID, "a trial must end: give it an until");
+	return kind_of(checker, row->tag) &&
+	       check_holder(row->who, "", row->until, summary, checker->problem);
 }
 
 bool policy_read_settings(const Citadel__Policy *rows, struct policy_settings *settings,
@@ -388,6 +404,7 @@ static bool check_tables(const Citadel__Policy *rows, struct problem *problem)
 		{ "conflicts", rows->n_conflicts, check_conflict },
 		{ "settings", rows->n_settings, check_setting },
 		{ "quotas", rows->n_quotas, check_quota },
+		{ "trials", rows->n_trials, check_trial },
 	};
 	SCOPED_ARENA arena = { .budget = SIZE_MAX / 2 };
 	struct checker checker = { .rows = rows, .problem = problem };

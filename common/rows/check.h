@@ -12,6 +12,7 @@ struct policy_settings {
 	uint32_t tags_per_user;
 	uint32_t labels_per_user;
 	bool permissive;
+	bool refresh;
 };
 
 /*

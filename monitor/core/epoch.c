@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "monitor/core/epoch.h"
 
+#include <sodium.h>
 #include <string.h>
 
 #include "monitor/host/diagnostics.h"
@@ -8,6 +9,7 @@
 /* All that reservations depend on, other than their questions. */
 struct epoch {
 	uint8_t policy_hash[BUNDLE_HASH_SIZE];
+	uint64_t refreshes;
 	uint64_t next_until;
 };
 
@@ -21,6 +23,7 @@ static struct epoch current_epoch(struct monitor *monitor, uint64_t now)
 	    !policy_next_until(monitor->policy, now, &epoch.next_until, &problem))
 		DIE("%s", problem.cause);
 	memcpy(epoch.policy_hash, state.hash, sizeof(epoch.policy_hash));
+	epoch.refreshes = state.refreshes;
 	return epoch;
 }
 

@@ -2,6 +2,7 @@
 #include "monitor/core/events.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #define EVENT_BUDGET ((size_t)8 << 20)
 
@@ -25,8 +26,8 @@ static bool has_room(struct monitor *monitor, struct holder holder, uint64_t cou
 }
 
 /* @event has all but its detail's time and remarks, which would keep repeats apart or take room. */
-static bool add(struct monitor *monitor, struct holder holder, Citadel__LogEvent *event,
-		uint64_t time, uint64_t count)
+static bool add(struct monitor *monitor, const Citadel__Subject *subject, struct holder holder,
+		Citadel__LogEvent *event, uint64_t time, uint64_t count)
 {
 	if (!event->detail) {
 		audit_drop(&monitor->audit, count);
@@ -34,6 +35,8 @@ static bool add(struct monitor *monitor, struct holder holder, Citadel__LogEvent
 	}
 	event->detail->time = 0;
 	event->detail->n_because = 0;
+	if (event->kind == LOG_KIND(REFUSAL) || event->kind == LOG_KIND(PERMITTED))
+		wants_add(&monitor->wants, monitor->policy, subject, event, time, count);
 	return audit_add(&monitor->audit, holder, event, time, count);
 }
 
@@ -51,11 +54,14 @@ void monitor_log_event(struct monitor *monitor, const Citadel__Event *report, ui
 	SCOPED_ARENA arena = { .budget = EVENT_BUDGET };
 	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
 	const Citadel__Question *question = report->details ? report->details->question : NULL;
-	struct holder holder = holder_of(question ? question->subject : NULL, HOLDER_USER);
+	const Citadel__Subject *subject = question ? question->subject : NULL;
+	struct holder holder = holder_of(subject, HOLDER_USER);
 	struct problem problem;
 
-	if (!has_room(monitor, holder, report->count))
+	if (!has_room(monitor, holder, report->count)) {
+		wants_add(&monitor->wants, monitor->policy, subject, NULL, now, report->count);
 		return;
+	}
 	if (report->kind == CITADEL__EVENT_KIND__EVENT_KIND_DROPPED || !report->details) {
 		log_kernel_drops(monitor, report->count, now);
 		return;
@@ -81,7 +87,7 @@ void monitor_log_event(struct monitor *monitor, const Citadel__Event *report, ui
 	if (report->files)
 		event.text = arena_printf(&arena, "%" PRIu64 " file%s changed", report->files,
 					  report->files == 1 ? "" : "s");
-	add(monitor, holder, &event, report->details->time, report->count);
+	add(monitor, subject, holder, &event, report->details->time, report->count);
 }
 
 bool monitor_can_log_exception(struct monitor *monitor, const Citadel__Question *question)
@@ -103,7 +109,7 @@ void monitor_log_exception(struct monitor *monitor, const Citadel__Question *que
 	event.kind = question->operation == CITADEL__OPERATION__OPERATION_READ
 			     ? LOG_KIND(ENDORSEMENT)
 			     : LOG_KIND(RELEASE);
-	if (!policy_settings(monitor->policy)->permissive) {
+	if (!policy_is_lenient(monitor->policy)) {
 		event.detail = policy_state_facts(monitor->policy, &facts, &arena, &problem);
 	} else if ((event.detail =
 			    policy_explain(monitor->policy, &facts, now, &arena, &problem))) {
@@ -112,7 +118,8 @@ void monitor_log_exception(struct monitor *monitor, const Citadel__Question *que
 		    question->operation == CITADEL__OPERATION__OPERATION_LOOKUP)
 			event.kind = LOG_KIND(PERMITTED);
 	}
-	add(monitor, holder_of(question->subject, HOLDER_RELEASER), &event, now, 1);
+	add(monitor, question->subject, holder_of(question->subject, HOLDER_RELEASER), &event, now,
+	    1);
 }
 
 static bool add_request(struct monitor *monitor, struct exchange *exchange, struct holder holder,
@@ -135,7 +142,10 @@ static bool add_request(struct monitor *monitor, struct exchange *exchange, stru
 	if (kind == LOG_KIND(REMOVAL))
 		event.label =
 			policy_describe(monitor->policy, exchange->reply.label, &arena, &problem);
-	return add(monitor, holder, &event, exchange->now, 1);
+	/* Once a file has been hashed, a refusal can hold its digest, which is only for the caller.
+	 */
+	return add(monitor, exchange->relay->resolved ? NULL : question.subject, holder, &event,
+		   exchange->now, 1);
 }
 
 void monitor_log_request(struct monitor *monitor, struct exchange *exchange, Citadel__LogKind kind,

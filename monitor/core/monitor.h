@@ -8,6 +8,7 @@
 #include "monitor/core/link.h"
 #include "monitor/core/staging.h"
 #include "monitor/core/state.h"
+#include "monitor/core/wants.h"
 #include "monitor/crypto/vault.h"
 #include "monitor/store/store.h"
 
@@ -54,6 +55,7 @@ struct monitor {
 	struct labelling labelling;
 	struct repair repair;
 	struct audit audit;
+	struct wants wants;
 	/* The first @held are granted, but not replied to until the disk has their records. */
 	struct exchange exchanges[MAX_HELD];
 	size_t held;

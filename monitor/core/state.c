@@ -2,6 +2,7 @@
 #include "monitor/core/state.h"
 
 #include <endian.h>
+#include <sodium.h>
 #include <string.h>
 
 /* The bundle is kept in pieces that each fit a Result, so a download reads each byte once. */
@@ -20,7 +21,8 @@ static const char tables[] =
 	"CREATE TABLE IF NOT EXISTS files (position INTEGER PRIMARY KEY, kind INTEGER NOT NULL,"
 	" path TEXT NOT NULL, anchor INTEGER NOT NULL, inode INTEGER NOT NULL,"
 	" handle BLOB NOT NULL, digest BLOB NOT NULL);"
-	"CREATE TABLE IF NOT EXISTS unfinished (position INTEGER PRIMARY KEY);";
+	"CREATE TABLE IF NOT EXISTS unfinished (position INTEGER PRIMARY KEY);"
+	"CREATE TABLE IF NOT EXISTS refreshes (id INTEGER PRIMARY KEY, count INTEGER NOT NULL);";
 
 bool state_create_tables(sqlite3 *db, struct problem *problem)
 {
@@ -34,7 +36,10 @@ struct state state_read(struct sql *sql)
 {
 	SCOPED_ROW *owner = sql_query(sql, "SELECT key, serial FROM owner", NULL);
 	SCOPED_ROW *bundle = sql_query(sql, "SELECT serial, size, hash FROM bundle", NULL);
-	struct state state = { .has_owner = owner };
+	struct state state = {
+		.has_owner = owner,
+		.refreshes = (uint64_t)sql_number(sql, "SELECT count FROM refreshes", NULL),
+	};
 
 	if (owner) {
 		sql_copy(sql, owner, 0, state.owner_key, sizeof(state.owner_key));
@@ -50,10 +55,14 @@ struct state state_read(struct sql *sql)
 
 uint64_t state_digest(struct state state)
 {
-	uint64_t serials[] = { htole64(state.serial), htole64(state.order_serial) }, digest;
+	uint64_t serials[] = { htole64(state.serial), htole64(state.order_serial),
+			       htole64(state.refreshes) };
+	/* Logs that were written before there were refreshes hold digests of two numbers. */
+	size_t size = sizeof(serials) - (state.refreshes ? 0 : sizeof(*serials));
+	uint64_t digest;
 	uint8_t hash[crypto_hash_sha256_BYTES];
 
-	crypto_hash_sha256(hash, (const uint8_t *)serials, sizeof(serials));
+	crypto_hash_sha256(hash, (const uint8_t *)serials, size);
 	memcpy(&digest, hash, sizeof(digest));
 	return le64toh(digest) | 1;
 }
@@ -99,6 +108,20 @@ void state_end_labelling(struct sql *sql, const uint8_t *incomplete, uint32_t co
 	for (uint32_t i = 0; i < count; i++)
 		if (incomplete[i / 8] & 1U << i % 8)
 			sql_run(sql, "INSERT INTO unfinished VALUES (?)", SQL_VALUES(SQL_INT(i)));
+}
+
+void state_set_unfinished(struct sql *sql, uint32_t index, bool unfinished)
+{
+	sql_run(sql,
+		unfinished ? "INSERT OR IGNORE INTO unfinished VALUES (?)"
+			   : "DELETE FROM unfinished WHERE position = ?",
+		SQL_VALUES(SQL_INT(index)));
+}
+
+bool state_is_unfinished(struct sql *sql, uint32_t index)
+{
+	return sql_number(sql, "SELECT 1 FROM unfinished WHERE position = ?",
+			  SQL_VALUES(SQL_INT(index)));
 }
 
 Citadel__Instruction *state_unfinished_from(struct sql *sql, uint32_t from, bool *interrupted,

@@ -20,6 +20,8 @@ struct state {
 	uint64_t serial;
 	uint64_t size;
 	uint8_t hash[BUNDLE_HASH_SIZE];
+	/* How often a file has ever been refreshed. */
+	uint64_t refreshes;
 };
 
 /* What the kernel found for a struct policy_file. Empty where the kind has no use for it. */
@@ -33,7 +35,7 @@ struct identity {
 MUST_CHECK bool state_create_tables(sqlite3 *db, struct problem *problem);
 
 struct state state_read(struct sql *sql);
-/* Each act of the owner's changes one of the serials, and nothing else does. Never 0. */
+/* Each act of the owner's changes it, and each refresh, and nothing else. Never 0. */
 uint64_t state_digest(struct state state);
 void state_set_owner(struct sql *sql, const uint8_t key[crypto_sign_PUBLICKEYBYTES],
 		     uint64_t order_serial);
@@ -47,6 +49,10 @@ void state_set_bundle(struct sql *sql, ProtobufCBinaryData file, const struct bu
 
 /* Leaves unfinished only those of the first @count files whose bit is set in @incomplete. */
 void state_end_labelling(struct sql *sql, const uint8_t *incomplete, uint32_t count);
+
+/* For the path at @index alone. */
+void state_set_unfinished(struct sql *sql, uint32_t index, bool unfinished);
+bool state_is_unfinished(struct sql *sql, uint32_t index);
 
 /* As state_file_from(), for an unfinished path. *@interrupted if the labelling has not ended. */
 Citadel__Instruction *state_unfinished_from(struct sql *sql, uint32_t from, bool *interrupted,

@@ -2,13 +2,14 @@
 #include "monitor/requests/apply.h"
 
 #include <endian.h>
+#include <sodium.h>
 #include <string.h>
 
 #include "monitor/core/commit.h"
 #include "monitor/core/epoch.h"
+#include "monitor/core/identity.h"
 #include "monitor/requests/status.h"
 
-#define MAX_HANDLE 96
 /* For each file: its identity, its handle and its digest, with room to spare. */
 #define IDENTITIES_BUDGET ((size_t)POLICY_MAX_FILES * 256)
 
@@ -44,72 +45,25 @@ static bool verify(struct monitor *monitor, struct problem *problem)
 	return arena_succeeded(&staging->arena, problem);
 }
 
-static void hash_field(crypto_hash_sha256_state *state, const void *data, size_t size)
-{
-	uint64_t length = htole64(size);
-
-	crypto_hash_sha256_update(state, (const uint8_t *)&length, sizeof(length));
-	if (size)
-		crypto_hash_sha256_update(state, data, size);
-}
-
-/* A hash of what the kernel will be told of the file, and so not of how its path was spelt. */
-static uint64_t named_file_id(const struct policy_file *file, const struct identity *identity)
-{
-	bool socket = file->kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_SOCKET;
-	uint64_t numbers[] = { htole64(file->kind), htole64(identity->inode) };
-	uint8_t hash[crypto_hash_sha256_BYTES];
-	crypto_hash_sha256_state state;
-	uint64_t id;
-
-	crypto_hash_sha256_init(&state);
-	hash_field(&state, numbers, sizeof(numbers));
-	hash_field(&state, identity->handle.data, identity->handle.len);
-	hash_field(&state, identity->digest.data, identity->digest.len);
-	hash_field(&state, file->path, socket ? strlen(file->path) : 0);
-	crypto_hash_sha256_final(&state, hash);
-	memcpy(&id, hash, sizeof(id));
-	return id ? le64toh(id) : 1;
-}
-
-static bool unfit(const struct policy_file *file, ProtobufCBinaryData why, struct problem *problem)
-{
-	const char *what = "path";
-
-	if (file->kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM)
-		what = "program";
-	if (file->kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_DIRECTORY)
-		what = "directory";
-	problem_set(problem, CITADEL__CODE__CODE_INVALID, "the %s '%.400s' %.*s", what, file->path,
-		    (int)(why.len < 256 ? why.len : 256), why.data);
-	problem->line = file->line;
-	return false;
-}
-
 static bool take_resolved(struct staging *staging, const Citadel__Relay *relay,
 			  struct problem *problem)
 {
 	const Citadel__Resolved *resolved = relay->resolved;
 	const struct policy_file *file;
 	struct identity *identity;
-	bool program;
 
 	if (!staging->identities || relay->index != staging->resolving || !resolved)
 		return FAIL(problem, INVALID,
 			    "the kernel reported on an errand that it was not given");
 	file = &staging->files.files[staging->resolving];
-	if (resolved->problem.len)
-		return unfit(file, resolved->problem, problem);
-	program = file->kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM;
-	if (!resolved->file || resolved->file->handle.len > MAX_HANDLE ||
-	    (program && resolved->digest.len != crypto_hash_sha256_BYTES))
-		return FAIL(problem, INVALID, "the kernel's report on '%.400s' is malformed",
-			    file->path);
 	identity = &staging->identities[staging->resolving++];
-	identity->inode = resolved->file->inode;
-	identity->handle = arena_copy(&staging->arena, resolved->file->handle);
-	if (program)
-		identity->digest = arena_copy(&staging->arena, resolved->digest);
+	if (!identity_read(file->kind, file->path, resolved, identity, problem)) {
+		problem->line = file->line;
+		return false;
+	}
+	identity->handle = arena_copy(&staging->arena, identity->handle);
+	if (identity->digest.len)
+		identity->digest = arena_copy(&staging->arena, identity->digest);
 	return arena_succeeded(&staging->arena, problem);
 }
 
@@ -131,8 +85,7 @@ static bool commit(struct monitor *monitor, struct problem *problem)
 	struct policy_files *files = &staging->files;
 	bool committed = false;
 
-	for (size_t i = 0; i < files->count; i++)
-		files->files[i].id = named_file_id(&files->files[i], &staging->identities[i]);
+	identity_number_files(&monitor->sql, files, staging->identities);
 	state_set_bundle(&monitor->sql, staging->file, &staging->bundle, files,
 			 staging->identities);
 	if (sql_succeeded(&monitor->sql, problem) &&
@@ -206,6 +159,7 @@ static bool advance(struct monitor *monitor, struct exchange *exchange)
 	if (!commit(monitor, &exchange->problem))
 		return false;
 	staging_discard(staging);
+	wants_clear(&monitor->wants);
 	monitor_send_epoch(monitor, exchange->now);
 	monitor->labelling = (struct labelling){ .handle = exchange->relay->handle };
 	return label_from(monitor, exchange, 0);
@@ -229,7 +183,7 @@ static bool step_before_commit(struct monitor *monitor, struct exchange *exchang
 	return false;
 }
 
-static bool transition(struct monitor *monitor, struct exchange *exchange)
+bool apply_transition(struct monitor *monitor, struct exchange *exchange, bool only_secrecy)
 {
 	const Citadel__Relay *relay = exchange->relay;
 	const Citadel__Instruction *instruction =
@@ -240,8 +194,8 @@ static bool transition(struct monitor *monitor, struct exchange *exchange)
 		return false;
 	if (!instruction || !arena_succeeded(&exchange->arena, &exchange->problem))
 		return FAIL(&exchange->problem, LIMIT, "out of memory");
-	if (!policy_transition(monitor->policy, (const char *)instruction->path.data, relay->object,
-			       &exchange->label, &exchange->problem))
+	if (!policy_transition(monitor->policy, (const char *)instruction->path.data, only_secrecy,
+			       relay->object, &exchange->label, &exchange->problem))
 		return false;
 	grant_label(exchange);
 	return true;
@@ -260,7 +214,7 @@ bool handle_apply(struct monitor *monitor, struct exchange *exchange)
 			&exchange->problem, REFUSED,
 			"the policy's paths are not all labelled: another policy has come into force, or the monitor has restarted; apply it again");
 	if (relay->step == CITADEL__STEP__STEP_TRANSITION)
-		return transition(monitor, exchange);
+		return apply_transition(monitor, exchange, false);
 	if (relay->step == CITADEL__STEP__STEP_LABELLED)
 		return take_labelled(monitor, exchange);
 	return FAIL(&exchange->problem, INVALID, "the kernel sent a step that is not known");

@@ -7,4 +7,7 @@
 
 handler_fn handle_apply;
 
+/* Answers a STEP_TRANSITION, with all the tags of the path's rows or only those for secrecy. */
+bool apply_transition(struct monitor *monitor, struct exchange *exchange, bool only_secrecy);
+
 #endif

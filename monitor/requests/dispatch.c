@@ -10,8 +10,10 @@
 #include "monitor/requests/labels.h"
 #include "monitor/requests/log.h"
 #include "monitor/requests/orders.h"
+#include "monitor/requests/own.h"
 #include "monitor/requests/privileges.h"
 #include "monitor/requests/publish.h"
+#include "monitor/requests/refresh.h"
 #include "monitor/requests/status.h"
 #include "monitor/requests/survey.h"
 #include "monitor/requests/tags.h"
@@ -39,12 +41,16 @@ static const struct route {
 	{ ROUTE(CALL, DOWNLOAD), true, handle_download },
 	{ ROUTE(CALL, CREATE), false, handle_create },
 	{ ROUTE(CALL, LIST), false, handle_list },
+	{ ROUTE(CALL, NAMED), false, handle_named },
+	{ ROUTE(CALL, RULES), false, handle_rules },
+	{ ROUTE(CALL, WANTS), false, handle_wants },
 	{ ROUTE(DESCRIBE, DESCRIBE), false, handle_describe },
 	{ ROUTE(DESCRIBE_PROCESS, DESCRIBE), false, handle_describe },
 	{ ROUTE(CHANGE, CHANGE), false, handle_change },
 	{ ROUTE(RELABEL, CHANGE), false, handle_change },
 	{ ROUTE(RELABEL, ORDER), true, handle_order },
 	{ ROUTE(APPLY, APPLY), true, handle_apply },
+	{ ROUTE(APPLY, REFRESH), true, handle_refresh },
 	{ ROUTE(WHY, WHY), false, handle_why },
 	{ ROUTE(DELEGATE, DELEGATE), false, handle_delegate },
 	{ ROUTE(TAKE_BACK, TAKE_BACK), false, handle_take_back },
@@ -61,7 +67,10 @@ static bool dispatch(struct monitor *monitor, struct exchange *exchange)
 
 	if (!relay->caller)
 		return FAIL(problem, INVALID, "the request names no caller");
-	if (relay->step == CITADEL__STEP__STEP_FIRST) {
+	if (relay->step != CITADEL__STEP__STEP_FIRST &&
+	    relay->action != CITADEL__ACTION__ACTION_APPLY)
+		return FAIL(problem, INVALID, "the call does not go with the request's action");
+	if (relay->step == CITADEL__STEP__STEP_FIRST || relay->body.len) {
 		exchange->call = arena_unpack_exactly(&exchange->arena, &citadel__call__descriptor,
 						      relay->body);
 		if (!exchange->call)
@@ -166,6 +175,20 @@ static void refuse(struct exchange *exchange)
 	exchange->result.line = exchange->problem.line;
 }
 
+/* So that `citadel why` knows of it. A digest that did not match stays with the caller. */
+static void offer_cause(struct exchange *exchange)
+{
+	const Citadel__Relay *relay = exchange->relay;
+	char *cause = exchange->problem.cause;
+
+	if ((exchange->problem.code == CITADEL__CODE__CODE_REFUSED ||
+	     exchange->problem.code == CITADEL__CODE__CODE_LIMIT) &&
+	    (relay->action == CITADEL__ACTION__ACTION_CHANGE ||
+	     relay->action == CITADEL__ACTION__ACTION_RELABEL ||
+	     (relay->action == CITADEL__ACTION__ACTION_PUBLISH && !relay->resolved)))
+		exchange->reply.cause = (ProtobufCBinaryData){ strlen(cause), (uint8_t *)cause };
+}
+
 static void send_reply(struct monitor *monitor, struct exchange *exchange)
 {
 	uint8_t body[MAX_BODY];
@@ -225,6 +248,7 @@ void monitor_relay(struct monitor *monitor, const Citadel__Relay *relay, uint64_
 	if (!carry_out(monitor, exchange)) {
 		store_rollback(&monitor->store);
 		refuse(exchange);
+		offer_cause(exchange);
 		if (exchange->problem.code == CITADEL__CODE__CODE_REFUSED)
 			monitor_log_request(monitor, exchange, LOG_KIND(REFUSAL),
 					    exchange->problem.cause);

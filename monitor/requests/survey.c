@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "monitor/requests/survey.h"
 
-static const char *kind_name(Citadel__NamedFileKind kind)
-{
-	if (kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM)
-		return "program";
-	return kind == CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_DIRECTORY ? "directory" : "path";
-}
+#include "monitor/core/identity.h"
 
 bool handle_survey(struct monitor *monitor, struct exchange *exchange)
 {
@@ -25,7 +20,7 @@ bool handle_survey(struct monitor *monitor, struct exchange *exchange)
 	if (!instruction)
 		return true;
 	surveyed->path = (char *)instruction->path.data;
-	surveyed->kind = (char *)kind_name(instruction->file_kind);
+	surveyed->kind = (char *)identity_kind_name(instruction->file_kind);
 	surveyed->next = instruction->index + 1;
 	surveyed->interrupted = interrupted;
 	exchange->result.result_case = CITADEL__RESULT__RESULT_SURVEYED;

@@ -102,6 +102,9 @@ static void seed_calls(const struct labels *labels, bytes_t key)
 
 	SEED(RELAY(CALL, secret, .body = describe),
 	     RELAY(DESCRIBE, secret, .body = describe, .object = labels->vetted));
+	SEED(RELAY(CALL, secret, .body = CALL(NAMED, Named, named, .below = "/srv")),
+	     RELAY(CALL, secret, .body = CALL(RULES, Rules, rules)), ASK(WRITE, secret),
+	     RELAY(CALL, secret, .body = CALL(WANTS, Wants, wants)));
 	SEED(RELAY(CHANGE, secret, .body = change));
 	SEED(RELAY(RELABEL, secret, .body = change, .object = labels->secret));
 	SEED(ADMIN(CALL, .body = CALL(STATUS, Status, status)),
@@ -124,6 +127,8 @@ static void seed_apply(const struct labels *labels, bytes_t key, char *mode)
 	Citadel__Policy *rows = sample_policy(key, 2);
 	bytes_t file;
 
+	SEED(ADMIN(APPLY, .body = CALL(REFRESH, Refresh, refresh, .serial = 1)),
+	     STEP(RESOLVED, 0, .resolved = found));
 	rows->settings[0]->value = mode;
 	file = enclose(&envelope_bundle, pack(rows), NULL);
 	SEED(ADMIN(CALL, .body = CALL(UPLOAD, Upload, upload, .total = file.len, .data = file)),

@@ -4,6 +4,8 @@
  * played here, with the kernel's own Noise and codec, from inside the monitor's read() and write().
  */
 #include <setjmp.h>
+#include <sodium.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "lsm-patch/security/citadel/wire/messages.h"
@@ -184,7 +186,7 @@ static void check_answer(const struct citadel_pb_answer *answer, const Citadel__
 		return;
 	}
 	CHECK(question->subject && question->operation >= CITADEL__OPERATION__OPERATION_READ &&
-	      question->operation <= CITADEL__OPERATION__OPERATION_HOLD);
+	      question->operation <= CITADEL__OPERATION__OPERATION_JOIN);
 	CHECK(answer->verdict != CITADEL_VERDICT_TAINT || answer->label.len);
 	/* For as long as the sample policy is in force. */
 	if (session.epochs > 1 || !same_bytes(question->subject->label, labels.secret))
@@ -209,6 +211,7 @@ static bool is_for_admins(const Citadel__Relay *relay)
 	case CITADEL__CALL__CALL_DOWNLOAD:
 	case CITADEL__CALL__CALL_ATTEST:
 	case CITADEL__CALL__CALL_LOG:
+	case CITADEL__CALL__CALL_REFRESH:
 		return true;
 	default:
 		return false;

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "tests/fuzz/sample.h"
 
+#include <sodium.h>
+#include <string.h>
+
 #include "envelope.pb-c.h"
 
 #define WHO(what, number) \
@@ -46,10 +49,14 @@ Citadel__Policy *sample_policy(bytes_t monitor_key, uint64_t serial)
 		     EXCEPTION(bearer, "rival", "anywhere")),
 		LIST(endorsements, Citadel__ExceptionRow *,
 		     EXCEPTION(TRUSTED, "vetted", "anywhere")),
+		LIST(trials, Citadel__TrialRow *,
+		     MESSAGE(TrialRow, trial_row, .line = 7, .who = TRUSTED, .tag = "customer/*",
+			     .until = POLICY_MAX_UNTIL)),
 		LIST(conflicts, Citadel__ConflictRow *, CONFLICT("secret", "rival"),
 		     CONFLICT("customer/*", "customer/*")),
 		LIST(settings, Citadel__SettingRow *, SETTING("mode", "enforcing"),
-		     SETTING("lease_seconds", "30"), SETTING("wait_seconds", "2")));
+		     SETTING("lease_seconds", "30"), SETTING("wait_seconds", "2"),
+		     SETTING("refresh", "on")));
 	Citadel__Policy *copy = arena_unpack(scratch, &citadel__policy__descriptor, pack(rows));
 
 	CHECK(copy);

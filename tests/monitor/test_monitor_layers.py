@@ -9,7 +9,14 @@ from pathlib import Path
 import pytest
 
 # Each program, with the other folders that it may use.
-MAY_USE = {"common": [], "client-lib": [], "monitor": ["common"], "cli": ["client-lib", "common"]}
+MAY_USE = {
+    "common": [],
+    "client-lib": [],
+    "enter": [],
+    "isolate": [],
+    "monitor": ["common"],
+    "cli": ["client-lib", "common", "enter", "isolate"],
+}
 
 
 def sources(checkout, part, pattern):

@@ -103,6 +103,9 @@ def test_the_suggested_row_allows_it(kernel, checkout, operation, destination, p
     assert explanation.destination == spelling
     assert ("'anywhere'" in obstacle.problem) == (not spelling)
     assert kernel.verdict(asker, operation, b"", destination) == REFUSE
+    if not spelling:
+        assert not obstacle.row
+        return
 
     kernel.apply(follow_advice(rows, obstacle.row, checkout))
     destination = pb.Destination.FromString(destination.SerializeToString())

@@ -430,6 +430,11 @@ struct citadel_obstacle {
 	const char *problem;
 	/* The INSERT statement that would remove it, with users by number; or "". */
 	const char *row;
+	/*
+	 * A row would have removed it if the process had counted as this program; or "". If that is
+	 * the refusal's `executable`, it has probably been replaced since the policy was applied.
+	 */
+	const char *program;
 };
 
 struct citadel_refusal {
@@ -454,6 +459,10 @@ struct citadel_refusal {
 	const struct citadel_obstacle *const *obstacles;
 	/* The `because` of rows that bear on it. */
 	const char *const *because;
+	/* The path of the program that it ran, if an obstacle has a `program`; else empty. */
+	const struct citadel_bytes *executable;
+	/* The monitor does not know the object's label, so `object_label` has no tags. */
+	bool object_unknown;
 };
 
 /*

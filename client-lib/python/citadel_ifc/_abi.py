@@ -116,7 +116,7 @@ class citadel_bytes(Structure):
 
 
 class citadel_obstacle(Structure):
-    _fields_ = (("tag", c_char_p), ("problem", c_char_p), ("row", c_char_p))
+    _fields_ = (("tag", c_char_p), ("problem", c_char_p), ("row", c_char_p), ("program", c_char_p))
 
 
 class citadel_refusal(Structure):
@@ -134,6 +134,8 @@ class citadel_refusal(Structure):
         ("reason", c_char_p),
         ("obstacles", POINTER(POINTER(citadel_obstacle))),
         ("because", _Strings),
+        ("executable", POINTER(citadel_bytes)),
+        ("object_unknown", c_bool),
     )
 
 

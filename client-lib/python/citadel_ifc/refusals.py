@@ -18,6 +18,8 @@ class Obstacle:
     tag: str
     problem: str
     row: str
+    # A row would have removed it if the process had counted as this program.
+    program: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,10 @@ class Refusal:
     reason: str
     obstacles: tuple[Obstacle, ...]
     because: tuple[str, ...]
+    # The path of the program that it ran, if an obstacle has a `program`.
+    executable: bytes = b""
+    # The monitor does not know the object's label, so `object_label` has no tags.
+    object_unknown: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,10 +67,14 @@ def _refusal_from(raw: _abi.citadel_refusal) -> Refusal:
         destination=text_of(raw.destination),
         reason=text_of(raw.reason),
         obstacles=tuple(
-            Obstacle(text_of(item.tag), text_of(item.problem), text_of(item.row))
+            Obstacle(
+                text_of(item.tag), text_of(item.problem), text_of(item.row), text_of(item.program)
+            )
             for item in items_of(raw.obstacles)
         ),
         because=tuple(texts_of(raw.because)),
+        executable=bytes_of(raw.executable),
+        object_unknown=raw.object_unknown,
     )
 
 
