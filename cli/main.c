@@ -4,11 +4,13 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <sodium.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/commands/table.h"
+#include "cli/run/run.h"
 #include "cli/util/arguments.h"
 #include "cli/util/file.h"
 #include "cli/util/list.h"
@@ -203,6 +205,8 @@ static int choose(int argc, char **argv)
 		say("citadel " CITADEL_VERSION);
 		return EXIT_SUCCESS;
 	}
+	if (strcmp(name, ISOLATED_ARGUMENT) == 0)
+		return isolated_main(argv + 1);
 	if (name[0] == '-')
 		return wrong_usage("", "the command comes before its options, such as '%s'", name);
 	for (size_t i = 0; i < command_count; i++) {

@@ -4,9 +4,10 @@
 #
 #   main.c      reads the command line and gives help
 #   commands/   a file for each command, and the table of their options
-#   ask/ flows/ log/ owner/ run/ status/
+#   container/  labelled containers, for `citadel oci`
+#   ask/ flows/ log/ owner/ run/ status/ unit/
 #               the work behind the larger commands; ask/ is `why` with a question
-#   analysis/   warnings, previews and suggested rows
+#   analysis/   warnings, previews, suggested rows and safer fixes
 #   compiler/   from SQL to a policy's rows, and back
 #   files/ keys/
 #               reaching and labelling files; the owner's keys, and signing with them

@@ -67,7 +67,7 @@ static void list_rows(struct catalog *catalog)
 {
 	const Citadel__Policy *policy = catalog->policy;
 	size_t most = policy->n_paths + policy->n_grants + policy->n_releases +
-		      policy->n_endorsements + 2 * policy->n_conflicts;
+		      policy->n_endorsements + policy->n_trials + 2 * policy->n_conflicts;
 	struct row *next = catalog->rows = must(calloc(most + 1, sizeof(*next)));
 
 	for (size_t i = 0; i < policy->n_paths; i++) {
@@ -81,6 +81,12 @@ static void list_rows(struct catalog *catalog)
 		*next++ = row_of_exception(policy->releases[i], EFFECT_RELEASE);
 	for (size_t i = 0; i < policy->n_endorsements; i++)
 		*next++ = row_of_exception(policy->endorsements[i], EFFECT_ENDORSEMENT);
+	for (size_t i = 0; i < policy->n_trials; i++) {
+		const Citadel__TrialRow *row = policy->trials[i];
+
+		*next++ = (struct row){ ROW(row, row->tag, EFFECT_TRIAL, ""), .who = row->who,
+					.program = "", .until = row->until };
+	}
 	for (size_t i = 0; i < policy->n_conflicts; i++) {
 		const Citadel__ConflictRow *row = policy->conflicts[i];
 

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "cli/analysis/look.h"
 
+#include <citadel/citadel.h>
+#include <dirent.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,10 +15,12 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "cli/util/list.h"
 #include "cli/util/memory.h"
 
 /* The kernel's limit. */
 #define MAX_LINKS 40
+#define MAX_ENTRIES 10000
 
 static void examine(struct sight *sight)
 {
@@ -97,6 +103,27 @@ int is_elf(const char *path)
 	if (fd < 0)
 		return -1;
 	return read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+void list_tagged(const char *folder, const char *tag, struct list *found)
+{
+	const struct dirent *entry;
+	struct sight sight;
+	DIR *entries;
+
+	look_at(folder, &sight, NULL);
+	entries = sight.outcome == SIGHT_FOUND ? opendir(folder) : NULL;
+	for (int left = MAX_ENTRIES; entries && left && (entry = readdir(entries)); left--) {
+		AUTO_FREE char *path = format("%s/%s", folder[1] ? folder : "", entry->d_name);
+		AUTO_RESULT struct citadel_label *label = NULL;
+
+		if (lgetxattr(path, "security.citadel", NULL, 0) >= 0 &&
+		    citadel_label_path(path, CITADEL_NOFOLLOW, &label) == 0 &&
+		    contains(label->secrecy, tag))
+			list_add(found, path);
+	}
+	if (entries)
+		closedir(entries);
 }
 
 bool is_within(const char *path, const char *top)

@@ -30,6 +30,9 @@ void look_at(const char *path, struct sight *sight, struct list *links);
 /* Is the file at `path`, which look_at() has found, an ELF program? -1 if it cannot be read. */
 int is_elf(const char *path);
 
+/* Adds the paths of the files in an unlabelled folder that have `tag`. It looks at 10,000. */
+void list_tagged(const char *folder, const char *tag, struct list *found);
+
 /* Is `path` the same as `top`, or below it? Both are canonical. */
 bool is_within(const char *path, const char *top);
 

@@ -2,6 +2,8 @@
 #include "cli/analysis/preview.h"
 
 #include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -114,6 +116,7 @@ static void show_settings(const Citadel__Policy *before, const Citadel__Policy *
 		return;
 	show_setting("mode", from.permissive ? "permissive" : "enforcing",
 		     to.permissive ? "permissive" : "enforcing", array);
+	show_setting("refresh", from.refresh ? "on" : "off", to.refresh ? "on" : "off", array);
 	show_number("lease_seconds", from.lease_seconds, to.lease_seconds, array);
 	show_number("wait_seconds", from.wait_seconds, to.wait_seconds, array);
 	show_number("tags_per_user", from.tags_per_user, to.tags_per_user, array);

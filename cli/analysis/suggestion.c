@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "cli/analysis/suggestion.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "cli/analysis/look.h"
+#include "cli/util/list.h"
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
 #include "common/rows/syntax.h"
@@ -100,6 +102,9 @@ struct suggestion suggestion_read(const char *row)
 
 	if (!parse(row, &suggestion))
 		suggestion.verbatim = format("%s", row);
+	/* A log from an earlier version can hold this, which nobody should be led to. */
+	else if (strcmp(suggestion.destination, "anywhere") == 0)
+		suggestion.verbatim = must(strdup(""));
 	return suggestion;
 }
 
@@ -126,6 +131,11 @@ bool suggestion_from_cause(const char *cause, uint32_t uid, struct suggestion *s
 		return true;
 	}
 	return false;
+}
+
+bool is_lack_of_release(const char *problem)
+{
+	return skip(&problem, "no release lets ");
 }
 
 void suggestion_free(struct suggestion *suggestion)
@@ -235,46 +245,9 @@ void suggestion_warnings(const struct suggestion *suggestion, enum scrutiny scru
 	if (suggestion->verbatim)
 		return;
 	judge_width(&row, suggestion->integrity, scrutiny, warnings);
-	if (row.effect == EFFECT_RELEASE && strcmp(row.target, "anywhere") == 0)
-		list_add(warnings,
-			 "if it is only the command's terminal or pipe, use 'citadel run' "
-			 "and a release to 'output'");
 	if (suggestion->automatic)
 		list_addf(warnings,
 			  "a read then labels the process %s, so that it cannot print; a plain "
 			  "'add' grant and 'citadel run' are safer",
 			  suggestion->tag);
-}
-
-void print_field(const char *name, const char *value)
-{
-	if (*value)
-		say("  %-13s%s", name, value);
-}
-
-void print_obstacle(const struct obstacle_report *report)
-{
-	AUTO_FREE char *row = suggestion_sql(report->suggestion, true);
-	AUTO_FREE char *narrower = suggestion_narrower(report->suggestion, report->command);
-	AUTO_LIST struct list warnings = { 0 };
-
-	suggestion_warnings(report->suggestion, report->scrutiny, &warnings);
-	print_field("obstacle", report->problem);
-	print_field("missing row", row);
-	print_field("narrower row", narrower);
-	for (size_t i = 0; i < warnings.count; i++)
-		print_field("warning", warnings.items[i]);
-}
-
-json_t *json_of_obstacle(const struct obstacle_report *report)
-{
-	AUTO_FREE char *row = suggestion_sql(report->suggestion, true);
-	AUTO_FREE char *narrower = suggestion_narrower(report->suggestion, report->command);
-	AUTO_LIST struct list warnings = { 0 };
-
-	suggestion_warnings(report->suggestion, report->scrutiny, &warnings);
-	return must(json_pack("{so so so so so}", "tag", json_of_text(report->tag), "problem",
-			      json_of_text(report->problem), "row", json_of_text(row),
-			      "narrower_row", json_of_text(narrower), "warnings",
-			      json_of_list(warnings.items)));
 }

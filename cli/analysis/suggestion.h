@@ -26,6 +26,8 @@ struct suggestion suggestion_of_grant(uint32_t uid, const char *tag, enum effect
 				      bool integrity);
 /* From the monitor's words for a privilege that `uid` lacks. False if they say anything else. */
 bool suggestion_from_cause(const char *cause, uint32_t uid, struct suggestion *suggestion);
+/* Whether an Obstacle's words are those for a missing release. */
+bool is_lack_of_release(const char *problem);
 void suggestion_free(struct suggestion *suggestion);
 
 #define AUTO_SUGGESTION __attribute__((cleanup(suggestion_free)))
@@ -40,17 +42,5 @@ char *suggestion_narrower(const struct suggestion *suggestion, const char *comma
 
 void suggestion_warnings(const struct suggestion *suggestion, enum scrutiny scrutiny,
 			 struct list *warnings);
-
-/* An obstacle as `why` shows it. `command` is for suggestion_narrower(), and may be "". */
-struct obstacle_report {
-	const char *tag, *problem, *command;
-	const struct suggestion *suggestion;
-	enum scrutiny scrutiny;
-};
-
-/* One line of an explanation, unless `value` is "". */
-void print_field(const char *name, const char *value);
-void print_obstacle(const struct obstacle_report *report);
-json_t *json_of_obstacle(const struct obstacle_report *report);
 
 #endif

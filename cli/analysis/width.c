@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "cli/analysis/width.h"
 
+#include <pwd.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "cli/analysis/look.h"
+#include "cli/util/list.h"
 #include "common/rows/syntax.h"
 
 #define DNS_PORT 53
@@ -25,6 +28,23 @@ static bool is_world_writable(const char *path, enum scrutiny scrutiny)
 	return sight.outcome == SIGHT_FOUND && sight.mode & S_IWOTH;
 }
 
+static bool is_home(const char *path, enum scrutiny scrutiny)
+{
+	const struct passwd *user;
+	struct sight sight;
+	struct stat folder;
+
+	if (strcmp(path, "/root") == 0 ||
+	    (strncmp(path, "/home/", 6) == 0 && !strchr(path + 6, '/')))
+		return true;
+	if (scrutiny < SCRUTINY_LOCAL)
+		return false;
+	look_at(path, &sight, NULL);
+	user = sight.outcome == SIGHT_FOUND && stat(path, &folder) == 0 ? getpwuid(folder.st_uid)
+									: NULL;
+	return user && strcmp(user->pw_dir, path) == 0;
+}
+
 static void judge_directory(const struct row *row, const char *path, enum scrutiny scrutiny,
 			    struct list *warnings)
 {
@@ -39,6 +59,13 @@ static void judge_directory(const struct row *row, const char *path, enum scruti
 			  release ? "%s is open to every user, and what is written there lacks %s"
 				  : "every user can write in %s, and so feed what has %s",
 			  path, row->tag);
+	else if (is_home(path, scrutiny))
+		list_addf(
+			warnings,
+			release ? "%s is a home folder: what is written anywhere in it lacks %s, and "
+				  "can change what its user's unlabelled shell runs"
+				: "%s is a home folder, so all that its user runs can feed what has %s",
+			path, row->tag);
 	else if (!strchr(path + 1, '/'))
 		list_addf(warnings, "%s is a top-level directory, and the row covers all below it",
 			  path);
@@ -104,6 +131,9 @@ void judge_width(const struct row *row, bool integrity, enum scrutiny scrutiny,
 
 	if (exception)
 		judge_destination(row, scrutiny, warnings);
+	if (row->effect == EFFECT_TRIAL)
+		list_addf(warnings, "until the trial ends, nothing protects %s from those it names",
+			  row->tag);
 	if (dangerous && (anyone || scrutiny > SCRUTINY_GRAVE))
 		list_addf(
 			warnings,

@@ -2,12 +2,16 @@
 /* citadel why, with a question: gets the policy, and prints the answer. */
 #include "cli/ask/ask.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "cli/analysis/obstacle.h"
 #include "cli/compiler/compiler.h"
 #include "cli/compiler/draft.h"
+#include "cli/util/list.h"
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
+#include "client-lib/tools.h"
 
 #define EXIT_REFUSED 1
 /* Not 1, which would pass for a verdict. */
@@ -60,7 +64,7 @@ static char *sql_of(const struct row *row)
 		[EFFECT_PATH] = "paths",	 [EFFECT_ADD] = "grants",
 		[EFFECT_CREATE] = "grants",	 [EFFECT_REMOVE] = "grants",
 		[EFFECT_RELEASE] = "releases",	 [EFFECT_ENDORSEMENT] = "endorsements",
-		[EFFECT_CONFLICT] = "conflicts",
+		[EFFECT_CONFLICT] = "conflicts", [EFFECT_TRIAL] = "trials",
 	};
 
 	return row_sql(schema_find(tables[row->effect]), row->message);
@@ -68,8 +72,16 @@ static char *sql_of(const struct row *row)
 
 static struct obstacle_report report_of(const struct hindrance *obstacle)
 {
-	return (struct obstacle_report){ obstacle->tag, obstacle->problem, "",
-					 &obstacle->suggestion, SCRUTINY_FULL };
+	return (struct obstacle_report){
+		.tag = obstacle->tag,
+		.problem = obstacle->problem,
+		.suggestion = &obstacle->suggestion,
+		.command = "",
+		.object = "",
+		.executable = "",
+		.program = "",
+		.scrutiny = SCRUTINY_FULL,
+	};
 }
 
 /* In permissive mode no flow changes a label, whatever enforcing would do. */
@@ -180,7 +192,47 @@ static void list_named_tags(const struct query *query, struct list *tags)
 	list_sort(tags);
 }
 
-static int answer_from(const Citadel__Policy *policy, const struct query *query, bool json)
+/* The policy in force names the file that was at that path then, which the engine cannot know. */
+static bool is_replaced(const char *program)
+{
+	for (uint32_t from = 0; *program;) {
+		AUTO_RESULT struct citadel_survey *file = NULL;
+
+		/* Programs come first. */
+		if (citadel_survey(from, true, &file) < 0 || !file ||
+		    strcmp(file->kind, "program") != 0)
+			break;
+		if (strcmp(file->path, program) == 0)
+			return file->replaced;
+		from = file->next;
+	}
+	return false;
+}
+
+/* No row for the program counts now. If one would, what is missing is no row. */
+static bool ask_again_without_program(struct engine *engine, const struct query *query,
+				      struct answer *answer)
+{
+	struct query nameless = *query;
+
+	nameless.program[0] = '\0';
+	answer_free(answer);
+	*answer = (struct answer){ 0 };
+	if (!answer_query(engine, &nameless, answer))
+		return false;
+	for (size_t i = 0; i < answer->obstacle_count; i++) {
+		struct hindrance *obstacle = &answer->obstacles[i];
+
+		replace(&obstacle->problem, replaced_problem(query->program));
+		replace(&obstacle->suggestion.verbatim, must(strdup("")));
+	}
+	if (answer->obstacle_count)
+		list_add(&answer->notes, REFRESH_ADVICE);
+	return true;
+}
+
+static int answer_from(const Citadel__Policy *policy, const struct query *query, bool in_force,
+		       bool json)
 {
 	AUTO_CATALOG struct catalog catalog = catalog_of(policy);
 	AUTO_LIST struct list tags = { 0 };
@@ -189,12 +241,15 @@ static int answer_from(const Citadel__Policy *policy, const struct query *query,
 	const struct report report = { policy, query, &answer };
 
 	list_named_tags(query, &tags);
-	if (!engine_open(&engine, &catalog, &tags) || !answer_query(&engine, query, &answer)) {
+	if (!engine_open(&engine, &catalog, &tags) || !answer_query(&engine, query, &answer) ||
+	    (in_force && answer.allowed && is_replaced(query->program) &&
+	     !ask_again_without_program(&engine, query, &answer))) {
 		complain("%s", engine.problem.cause);
 		return EXIT_NO_ANSWER;
 	}
 	if (answer.allowed && answer.obstacle_count)
-		list_add(&answer.notes, "only permissive mode allows it");
+		list_add(&answer.notes, permissive_row(policy) ? "only permissive mode allows it"
+							       : "only a trial allows it");
 	if (json)
 		print_json(json_of_answer(&report));
 	else
@@ -211,5 +266,5 @@ int ask_policy(const struct arguments *arguments)
 		return EXIT_USAGE;
 	if ((arguments->policy ? load_draft(&draft, arguments->policy) : load_in_force(&draft)) < 0)
 		return EXIT_NO_ANSWER;
-	return answer_from(draft.policy.rows, &query, arguments->json);
+	return answer_from(draft.policy.rows, &query, !arguments->policy, arguments->json);
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 /* The monitor's own policy module, on a database in memory. */
 #include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/ask/ask.h"
@@ -26,7 +28,8 @@ static void mark_rules(struct engine *engine, Citadel__Policy *rows)
 	rows->grants = copy_of(engine, NULL, 0, rows->n_grants * sizeof(void *));
 	rows->releases = copy_of(engine, NULL, 0, rows->n_releases * sizeof(void *));
 	rows->endorsements = copy_of(engine, NULL, 0, rows->n_endorsements * sizeof(void *));
-	rows->n_grants = rows->n_releases = rows->n_endorsements = 0;
+	rows->trials = copy_of(engine, NULL, 0, rows->n_trials * sizeof(void *));
+	rows->n_grants = rows->n_releases = rows->n_endorsements = rows->n_trials = 0;
 	for (size_t i = 0; i < catalog->row_count; i++) {
 		const struct row *row = &catalog->rows[i];
 		char *mark;
@@ -40,6 +43,8 @@ static void mark_rules(struct engine *engine, Citadel__Policy *rows)
 			(rows->releases[rows->n_releases++] = copy)->because = mark;
 		else if (row->effect == EFFECT_ENDORSEMENT)
 			(rows->endorsements[rows->n_endorsements++] = copy)->because = mark;
+		else if (row->effect == EFFECT_TRIAL)
+			(rows->trials[rows->n_trials++] = copy)->because = mark;
 		else
 			(rows->grants[rows->n_grants++] = copy)->because = mark;
 	}

@@ -2,11 +2,14 @@
 /* citadel flows: chooses the policy and its tags. */
 #include "cli/flows/flows.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "cli/commands/commands.h"
 #include "cli/compiler/draft.h"
+#include "cli/host/monitor.h"
 #include "cli/util/arguments.h"
 #include "cli/util/list.h"
 #include "cli/util/memory.h"
@@ -60,13 +63,17 @@ static void choose_tags(const struct catalog *catalog, const struct list *wanted
 	list_sort(names);
 }
 
-static void print_footnotes(const struct list *names, bool in_force)
+static void print_footnotes(const struct list *names, bool in_force, bool partial)
 {
 	bool families = false;
 
 	for (size_t i = 0; i < names->count; i++)
 		families = families || policy_is_family(names->items[i]);
-	if (!names->count)
+	if (partial)
+		printf("%sYou see every row on the tags that you made, and on others only those that name\n"
+		       "you. Paths and conflicts are left out.\n",
+		       names->count ? "\n" : "");
+	else if (!names->count)
 		say("The policy has no tags.");
 	if (families && !in_force)
 		puts("\nWhoever made a member of a family under an earlier policy keeps 'add' and\n"
@@ -74,7 +81,7 @@ static void print_footnotes(const struct list *names, bool in_force)
 }
 
 static void show(const struct arguments *arguments, const struct survey *survey,
-		 const struct list *wanted)
+		 const struct list *wanted, bool partial)
 {
 	const Citadel__Policy *policy = survey->catalog.policy;
 	json_t *array = arguments->json ? must(json_array()) : NULL;
@@ -98,14 +105,14 @@ static void show(const struct arguments *arguments, const struct survey *survey,
 			print_flows(&flows);
 	}
 	if (array)
-		print_json(json_pack("{so sb ss so}", "source", json_of_text(policy->source),
-				     "in_force", in_force, "mode",
+		print_json(json_pack("{so sb sb ss so}", "source", json_of_text(policy->source),
+				     "in_force", in_force, "partial", partial, "mode",
 				     permissive_row(policy) ? "permissive" : "enforcing", "tags",
 				     array));
 	else if (arguments->dot)
 		dot_end();
 	else
-		print_footnotes(&names, in_force);
+		print_footnotes(&names, in_force, partial);
 }
 
 int command_flows(const struct arguments *arguments)
@@ -115,16 +122,19 @@ int command_flows(const struct arguments *arguments)
 									       NULL) };
 	AUTO_LIST struct list wanted = { 0 };
 	const char *path = arguments->operands[0];
+	bool partial;
 
 	if (path && arguments->operands[1])
 		return wrong_usage(arguments->command, "unexpected argument '%s'",
 				   arguments->operands[1]);
-	if ((path ? load_draft(&draft, path) : load_in_force(&draft)) < 0)
+	partial = !path && !is_admin();
+	if (path ? load_draft(&draft, path) < 0
+		 : (partial ? load_own_rows : load_in_force)(&draft) < 0)
 		return EXIT_FAILURE;
 	survey.catalog = catalog_of(draft.policy.rows);
 	if (list_wanted(&survey.catalog, &arguments->tags, &wanted) < 0 ||
 	    (!path && survey_creations(&survey) < 0))
 		return EXIT_FAILURE;
-	show(arguments, &survey, &wanted);
+	show(arguments, &survey, &wanted, partial);
 	return EXIT_SUCCESS;
 }

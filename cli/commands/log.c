@@ -4,11 +4,13 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
 #include "cli/host/monitor.h"
 #include "cli/log/export.h"
+#include "cli/log/rows.h"
 #include "cli/util/arguments.h"
 #include "cli/util/memory.h"
 #include "cli/util/output.h"
@@ -123,6 +125,9 @@ int command_log(const struct arguments *arguments)
 	    !key_from_option(arguments, "monitor", arguments->monitor, log.ring.link_key) ||
 	    filter_parse(arguments, &filter) != EXIT_SUCCESS)
 		return EXIT_USAGE;
+	if (arguments->rows && !arguments->from && !arguments->state && !arguments->key &&
+	    !is_admin())
+		return own_rows_show(&filter, arguments->json);
 	if (arguments->export)
 		return exit_status(export(&log, nonce));
 	if (!arguments->monitor && choose_monitor(&log) < 0)

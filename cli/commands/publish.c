@@ -16,7 +16,31 @@ struct publication {
 	/* NULL unless --sha256 was given. */
 	const unsigned char *expected;
 	bool json;
+	/* The command was started with no secrecy tag. */
+	bool was_unlabelled;
 };
+
+static bool has_secrecy(void)
+{
+	AUTO_RESULT struct citadel_label *own = NULL;
+
+	return citadel_label_self(&own) == 0 && own->secrecy[0];
+}
+
+/* A tag that was taken on to reach the file would be refused at the destination, which is not why.
+ */
+static int drop_secrecy(const char *path)
+{
+	AUTO_RESULT struct citadel_label *own = NULL;
+	struct citadel_change change = { .size = sizeof(change) };
+
+	if (citadel_label_self(&own) < 0)
+		return complain_reason();
+	change.remove = own->secrecy;
+	if (own->secrecy[0] && citadel_change_self(&change, 0, NULL) < 0)
+		return complain("%s: %s", path, citadel_reason());
+	return 0;
+}
 
 /* As with cp, a directory gets a file of the same name. */
 static char *destination_for(const char *source, const char *given)
@@ -36,6 +60,8 @@ static int publish(const void *context, const char *path, int fd, json_t **json)
 	unsigned char sha256[CITADEL_KEY_SIZE];
 	AUTO_FREE char *hex = NULL;
 
+	if (publication->was_unlabelled && drop_secrecy(path) < 0)
+		return -1;
 	if (citadel_publish(fd, AT_FDCWD, publication->destination, publication->expected, sha256) <
 	    0)
 		return complain("%s: %s", path, citadel_reason());
@@ -64,5 +90,5 @@ int command_publish(const struct arguments *arguments)
 	one.operands = source;
 	return reach_each(&one, true, publish,
 			  &(struct publication){ destination, arguments->sha256 ? expected : NULL,
-						 arguments->json });
+						 arguments->json, !has_secrecy() });
 }

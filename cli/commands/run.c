@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* citadel run. The parent keeps its label, so that it can report and clean up. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -13,11 +14,27 @@
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
 
+static bool has_own_tmp(const struct arguments *arguments)
+{
+	return arguments->private_tmp || arguments->isolate;
+}
+
+/* Keeps PWD true, as a shell would. */
+static int enter_folder(const char *folder)
+{
+	AUTO_FREE char *path = NULL;
+
+	if (chdir(folder) < 0)
+		return -1;
+	path = getcwd(NULL, 0);
+	return path ? setenv("PWD", path, 1) : unsetenv("PWD");
+}
+
 /* In the child. Returns only if the command did not start, with what failure_at() gives. */
-static int start_command(const struct run *run)
+static int start_command(struct run *run)
 {
 	const struct arguments *arguments = run->arguments;
-	const char *tmpdir = arguments->private_tmp ? "/tmp" : run->tmpdir;
+	const char *tmpdir = has_own_tmp(arguments) ? "/tmp" : run->tmpdir;
 	const char *output = arguments->output;
 	struct namespaces namespaces = { 0 };
 	int base = AT_FDCWD;
@@ -31,23 +48,29 @@ static int start_command(const struct run *run)
 		must(NULL);
 	if (namespaces_prepare(run, &namespaces) < 0 || take_label(run) < 0)
 		return failure_at(STEP_SAID);
-	if (arguments->private_net && enter_private_net() < 0)
+	if (arguments->private_net && !arguments->isolate && enter_private_net() < 0)
 		return failure_at(STEP_NET);
 	if (drop_capabilities(&namespaces) < 0)
 		return failure_at(STEP_CAPABILITIES);
 	if (output && output_attach(base, output) < 0)
 		return failure_at(STEP_OUTPUT);
+	if (arguments->chdir && enter_folder(arguments->chdir) < 0)
+		return failure_at(STEP_CHDIR);
 	/* SIGKILL is the one way of ending the command that the parent cannot forward. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (getppid() != run->parent)
+	if (getppid() != run->heritage.parent)
 		return failure_at(STEP_SAID);
-	signals_restore(run);
-	execvp(arguments->operands[0], arguments->operands);
+	if (arguments->isolate) {
+		isolation_enter(run);
+	} else {
+		signals_restore(&run->heritage);
+		execvp(arguments->operands[0], arguments->operands);
+	}
 	return failure_at(STEP_EXEC);
 }
 
 /* Returns the command's wait status, or -1. */
-static int run_command(const struct run *run)
+static int run_command(struct run *run)
 {
 	pid_t child;
 
@@ -58,7 +81,7 @@ static int run_command(const struct run *run)
 		return complain("cannot start a process: %m");
 	if (child == 0)
 		_exit(start_command(run));
-	supervise(child);
+	supervise(child, true);
 	return reap(run, child);
 }
 
@@ -73,28 +96,27 @@ static int plan_label(struct run *run)
 	list_add_all(&run->integrity, own->integrity);
 	list_add_missing(&run->secrecy, arguments->secrecy.items, own->secrecy);
 	list_add_missing(&run->integrity, arguments->integrity.items, own->integrity);
+	list_sort(&run->secrecy);
+	list_sort(&run->integrity);
 	return 0;
 }
 
-static void run_free(struct run *run)
+static int prepare(struct run *run)
 {
-	list_free(&run->secrecy);
-	list_free(&run->integrity);
-	free(run->tmpdir);
+	if (run->arguments->isolate)
+		return isolation_prepare(run);
+	return has_own_tmp(run->arguments) ? 0 : tmpdir_make(run);
 }
 
 int command_run(const struct arguments *arguments)
 {
-	__attribute__((cleanup(run_free))) struct run run = {
-		.arguments = arguments,
-		.parent = getpid(),
-	};
+	AUTO_RUN struct run run = { .arguments = arguments };
 	int status = -1;
 
 	if (plan_label(&run) < 0)
 		return EXIT_CANNOT_START;
-	signals_hold(&run);
-	if (try_label(&run) == 0 && (arguments->private_tmp || tmpdir_make(&run) == 0))
+	signals_hold(&run.heritage);
+	if (try_label(&run) == 0 && prepare(&run) == 0)
 		status = run_command(&run);
 	tmpdir_remove(&run);
 	return status < 0 ? EXIT_CANNOT_START : end_like(status);

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: Apache-2.0
 /* citadel why. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/analysis/obstacle.h"
 #include "cli/ask/ask.h"
 #include "cli/commands/commands.h"
 #include "cli/host/probe.h"
+#include "cli/host/secret.h"
 #include "cli/keys/keys.h"
 #include "cli/util/arguments.h"
 #include "cli/util/child.h"
@@ -17,25 +20,69 @@
 #include "common/util/text.h"
 
 #define MAX_REFUSALS 8
-/* The exit status of a child that took on the label and may not print. */
-#define SILENCED 3
 
 struct inquiry {
 	uint32_t count;
 	bool json;
-	/* The label that the refusals were under, if they are too secret for the parent. */
-	const struct citadel_label *label;
+	/* What a child found, if the refusals are too secret for the parent. */
+	struct citadel_why *why;
 };
 
-/* Under an integrity label, to look at this machine's files would only be refused in turn. */
-static struct obstacle_report report_of(const struct citadel_refusal *refusal,
-					const struct citadel_obstacle *obstacle,
-					const struct suggestion *suggestion, const char *command)
+/* A path with a NUL in it is no path. */
+static char *text_of(const struct citadel_bytes *bytes)
 {
-	bool may_look = !refusal->subject_label->integrity[0];
+	return format("%.*s", memchr(bytes->data, 0, bytes->size) ? 0 : (int)bytes->size,
+		      bytes->data);
+}
 
-	return (struct obstacle_report){ obstacle->tag, obstacle->problem, may_look ? command : "",
-					 suggestion, may_look ? SCRUTINY_LOCAL : SCRUTINY_FULL };
+static void show_obstacle(const struct citadel_refusal *refusal,
+			  const struct citadel_obstacle *obstacle, const struct suggestion *row,
+			  json_t *array)
+{
+	AUTO_FREE char *command = text_of(refusal->command), *object = text_of(refusal->object);
+	AUTO_FREE char *executable = text_of(refusal->executable);
+	const struct obstacle_report report = {
+		.tag = obstacle->tag,
+		.problem = obstacle->problem,
+		.suggestion = row,
+		.uid = refusal->uid,
+		.command = command,
+		.executable = executable,
+		.program = obstacle->program,
+		.object = object,
+		.leaks = is_lack_of_release(obstacle->problem),
+		/* Under an integrity label, to look at this machine's files would only be refused.
+		 */
+		.scrutiny = refusal->subject_label->integrity[0] ? SCRUTINY_FULL : SCRUTINY_LOCAL,
+	};
+
+	if (array)
+		json_array_append_new(array, json_of_obstacle(&report));
+	else
+		print_obstacle(&report);
+}
+
+/* Prints them, unless there is an `array` to add them to. */
+static void show_obstacles(const struct citadel_refusal *refusal, json_t *array)
+{
+	struct suggestion grant;
+
+	for (const struct citadel_obstacle *const *next = refusal->obstacles; *next; next++) {
+		AUTO_SUGGESTION struct suggestion row = suggestion_read((*next)->row);
+
+		show_obstacle(refusal, *next, &row, array);
+	}
+	/* A refused change of label comes with the monitor's words alone. */
+	if (suggestion_from_cause(refusal->reason, refusal->uid, &grant)) {
+		AUTO_SUGGESTION struct suggestion row = grant;
+
+		row.integrity = contains(refusal->subject_label->integrity, row.tag) ||
+				contains(refusal->object_label->integrity, row.tag);
+		show_obstacle(refusal,
+			      &(struct citadel_obstacle){
+				      row.tag, "no row of grants gives that privilege", "", "" },
+			      &row, array);
+	}
 }
 
 static void print_refusal(const struct citadel_refusal *refusal)
@@ -43,7 +90,9 @@ static void print_refusal(const struct citadel_refusal *refusal)
 	AUTO_FREE char *command = escape((char *)refusal->command->data, refusal->command->size);
 	AUTO_FREE char *object = escape((char *)refusal->object->data, refusal->object->size);
 	AUTO_FREE char *subject_label = label_text(refusal->subject_label);
-	AUTO_FREE char *object_label = label_text(refusal->object_label);
+	AUTO_FREE char *object_label =
+		refusal->object_unknown ? format("with a label that the monitor does not know")
+					: label_text(refusal->object_label);
 	AUTO_FREE char *time = time_text(refusal->time);
 
 	say("%s  %s (pid %d, user %s) was refused", time, command, refusal->pid,
@@ -57,12 +106,7 @@ static void print_refusal(const struct citadel_refusal *refusal)
 	else
 		say("  %-13sprocess %s", "labels", subject_label);
 	print_field("reason", refusal->reason);
-	for (const struct citadel_obstacle *const *next = refusal->obstacles; *next; next++) {
-		AUTO_SUGGESTION struct suggestion row = suggestion_read((*next)->row);
-		struct obstacle_report report = report_of(refusal, *next, &row, command);
-
-		print_obstacle(&report);
-	}
+	show_obstacles(refusal, NULL);
 	for (const char *const *because = refusal->because; *because; because++)
 		print_field("because", *because);
 }
@@ -70,15 +114,9 @@ static void print_refusal(const struct citadel_refusal *refusal)
 static json_t *json_of_refusal(const struct citadel_refusal *refusal)
 {
 	const struct citadel_bytes *command = refusal->command, *object = refusal->object;
-	AUTO_FREE char *name = escape((char *)command->data, command->size);
 	json_t *obstacles = must(json_array());
 
-	for (const struct citadel_obstacle *const *next = refusal->obstacles; *next; next++) {
-		AUTO_SUGGESTION struct suggestion row = suggestion_read((*next)->row);
-		struct obstacle_report report = report_of(refusal, *next, &row, name);
-
-		json_array_append_new(obstacles, json_of_obstacle(&report));
-	}
+	show_obstacles(refusal, obstacles);
 	/* clang-format off */
 	return json_pack("{so so si sI so so so so so so so so so so}",
 		"time", json_of_time(refusal->time),
@@ -91,7 +129,7 @@ static json_t *json_of_refusal(const struct citadel_refusal *refusal)
 		"object", json_of_bytes((char *)object->data, object->size),
 		"destination", json_of_text(refusal->destination),
 		"subject_label", json_of_label(refusal->subject_label),
-		"object_label", json_of_label(refusal->object_label),
+		"object_label", refusal->object_unknown ? json_null() : json_of_label(refusal->object_label),
 		"reason", json_of_text(refusal->reason),
 		"obstacles", obstacles,
 		"because", json_of_list(refusal->because));
@@ -153,51 +191,18 @@ static int ask_latest(struct citadel_why **why)
 	return citadel_why(CITADEL_OWN_LABEL, why);
 }
 
-static int ask_under_label(const void *argument)
+static int gather(void *context)
 {
-	const struct inquiry *inquiry = argument;
-	const struct citadel_change change = {
-		.size = sizeof(change),
-		.secrecy = inquiry->label->secrecy,
-		.integrity = inquiry->label->integrity,
-	};
-	AUTO_RESULT struct citadel_why *why = NULL;
-	bool probe = can_probe(STDOUT_FILENO);
+	struct inquiry *inquiry = context;
 
-	/* Looked up now, since under the label the name service may be out of reach. */
-	user_name(geteuid());
-	if (citadel_change_self(&change, CITADEL_STRIP | CITADEL_KEEP_OUTPUT, NULL) < 0) {
-		complain_reason();
-		return EXIT_FAILURE;
-	}
-	if (probe && write_is_refused(STDOUT_FILENO))
-		return SILENCED;
-	if (ask_latest(&why) < 0 && errno != ENOENT) {
-		complain_reason();
-		return EXIT_FAILURE;
-	}
-	print_refusals(inquiry, why ? why->refusals : NULL);
-	return fflush(stdout) == 0 && !ferror(stdout) ? EXIT_SUCCESS : SILENCED;
+	return ask_latest(&inquiry->why) < 0 && errno != ENOENT ? complain_reason() : 0;
 }
 
-static void explain_secrecy(const struct citadel_label *label, bool can_take_label)
+static void print(void *context)
 {
-	AUTO_FREE char *text = label_text(label);
-	AUTO_FREE char *options = join(label->secrecy, " --secrecy ");
+	const struct inquiry *inquiry = context;
 
-	complain("the latest command ran under the label %s, and any refusal is as secret as that",
-		 text);
-	say_to(stderr, "The owner can see it: sudo citadel why --key KEY");
-	if (!can_take_label || !*options)
-		return;
-	say_to(stderr, "You can put it in a labelled file:");
-	say_to(stderr, "  citadel run --secrecy %s --output FILE -- citadel why", options);
-	say_to(stderr, "To see it here, you need a release to your output:");
-	for (const char *const *tag = label->secrecy; *tag; tag++) {
-		AUTO_FREE char *row = output_release_row(*tag);
-
-		say_to(stderr, "  %s", row);
-	}
+	print_refusals(inquiry, inquiry->why ? inquiry->why->refusals : NULL);
 }
 
 static bool asks_question(const struct arguments *arguments)
@@ -212,8 +217,6 @@ int command_why(const struct arguments *arguments)
 {
 	struct inquiry inquiry = { .count = 1, .json = arguments->json };
 	AUTO_RESULT struct citadel_why *why = NULL;
-	int outcome;
-
 	if (asks_question(arguments) && (arguments->count || arguments->key))
 		return wrong_usage(arguments->command, "-n and --key do not go with a question");
 	if (asks_question(arguments))
@@ -230,9 +233,5 @@ int command_why(const struct arguments *arguments)
 		print_refusals(&inquiry, why ? why->refusals : NULL);
 		return EXIT_SUCCESS;
 	}
-	inquiry.label = why->label;
-	outcome = in_child(ask_under_label, &inquiry);
-	if (outcome == EXIT_FAILURE || outcome == SILENCED)
-		explain_secrecy(why->label, outcome == SILENCED);
-	return outcome == EXIT_SUCCESS ? EXIT_SUCCESS : EXIT_FAILURE;
+	return show_secret(&(struct secret){ why->label, "citadel why", gather, print, &inquiry });
 }

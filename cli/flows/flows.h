@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #include "cli/analysis/catalog.h"
+#include "cli/compiler/draft.h"
 #include "cli/util/list.h"
 
 enum role {
@@ -22,8 +23,8 @@ enum role {
 /* One fact about a tag. A row gives one for each role that it plays. */
 struct way {
 	enum role role;
-	/* "path", "add", "create", "creator", "release", "endorsement", "remove", "permissive" or
-	 * "conflict". */
+	/* "path", "add", "create", "creator", "release", "endorsement", "remove", "trial",
+	 * "permissive" or "conflict". */
 	const char *kind;
 	/* As a policy writes it; NULL for a path or a conflict. */
 	char *who;
@@ -61,6 +62,11 @@ struct survey {
 	struct creation *creations;
 	size_t creation_count;
 };
+
+/* own.c */
+
+/* As much of the policy in force as the monitor tells a user. Its rows have no lines. */
+int load_own_rows(struct draft *draft);
 
 /* gather.c */
 

@@ -124,6 +124,9 @@ static void add_row(struct gathering *gathering, const struct row *row)
 		if (!integrity)
 			add_crossing(gathering, "remove", row, MAY_REMOVE);
 		break;
+	case EFFECT_TRIAL:
+		add_crossing(gathering, "trial", row, "anywhere: on trial, so no flow is refused");
+		break;
 	case EFFECT_CONFLICT:
 		add_way(gathering, ROLE_CONFLICT, "conflict", row, row->target);
 		break;

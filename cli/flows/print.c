@@ -46,7 +46,10 @@ static void print_way(const struct tag_flows *flows, const struct way *way)
 {
 	AUTO_FREE char *text = way_text(flows, way);
 	AUTO_FREE char *line =
-		way->row.line ? format("line %u", way->row.line) : format("run time");
+		way->row.line
+			? format("line %u", way->row.line)
+			: format(way->row.effect == EFFECT_CREATE && !way->row.message ? "run time"
+										       : "policy");
 
 	if (is_inherited(flows, way))
 		replace(&text, format("%s (as one of %s)", text, way->row.tag));

@@ -2,6 +2,7 @@
 #include "cli/host/monitor.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "calls.pb-c.h"
 #include "cli/util/memory.h"
@@ -58,4 +59,12 @@ bool pinned_key(unsigned char key[CITADEL_KEY_SIZE])
 		return false;
 	memcpy(key, kernel->monitor_key, CITADEL_KEY_SIZE);
 	return true;
+}
+
+bool is_admin(void)
+{
+	AUTO_RESULT struct citadel_label *own = NULL;
+
+	return geteuid() == 0 && (!monitor_is_connected() || citadel_label_self(&own) < 0 ||
+				  (!own->secrecy[0] && !own->integrity[0]));
 }

@@ -19,6 +19,9 @@ const char *stage_name(unsigned int stage);
 /* Is a monitor connected to this kernel? If not, it may be waiting for its data key. */
 bool monitor_is_connected(void);
 
+/* Is this an unlabelled process of root's? With no monitor to ask, root is taken to be one. */
+bool is_admin(void);
+
 /* NULL, without waiting, if this machine has no working monitor. */
 struct citadel_monitor_status *local_monitor(void);
 

@@ -143,18 +143,6 @@ int owner_require(struct owner *owner, const char *path)
 	return found == FOUND_KEY ? 0 : -1;
 }
 
-/* Whatever goes wrong here shows when the file itself is written. */
-static void make_parents(const char *path)
-{
-	AUTO_FREE char *parent = format("%s", path);
-
-	for (char *slash = strchr(parent + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		mkdir(parent, 0700);
-		*slash = '/';
-	}
-}
-
 int owner_create(struct owner *owner)
 {
 	randombytes_buf(owner->seed, sizeof(owner->seed));

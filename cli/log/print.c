@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 /* An entry of the log as one line of text or of JSON. */
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/analysis/suggestion.h"
@@ -30,6 +32,7 @@ const char *kind_name(unsigned int kind)
 		[CITADEL__LOG_KIND__LOG_KIND_TOKEN] = "token",
 		[CITADEL__LOG_KIND__LOG_KIND_PUBLISH] = "publish",
 		[CITADEL__LOG_KIND__LOG_KIND_REMOVAL] = "removal",
+		[CITADEL__LOG_KIND__LOG_KIND_REFRESH] = "refresh",
 	};
 
 	return kind < ARRAY_SIZE(names) && names[kind] ? names[kind] : "unknown";

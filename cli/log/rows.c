@@ -2,9 +2,11 @@
 #include "cli/log/rows.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "cli/analysis/suggestion.h"
+#include "cli/analysis/obstacle.h"
 #include "cli/compiler/draft.h"
 #include "cli/host/monitor.h"
 #include "cli/host/probe.h"
@@ -15,34 +17,46 @@
 #define KIND(name) CITADEL__LOG_KIND__LOG_KIND_##name
 
 struct needed_row {
+	/* It is `verbatim` if no row would help. */
 	struct suggestion suggestion;
+	/* On the first event that lacked it, and what was in the way then. */
+	struct advice advice;
+	char *problem;
 	uint64_t permitted, refused;
 	/* It is from a refused request, which does not give the kind of the tag. */
 	bool kind_unknown;
 	bool in_force;
 };
 
-void needed_rows_free(struct needed_rows *rows)
+static void forget_rows(struct needed_rows *rows)
 {
-	for (size_t i = 0; i < rows->count; i++)
+	for (size_t i = 0; i < rows->count; i++) {
 		suggestion_free(&rows->items[i].suggestion);
+		advice_free(&rows->items[i].advice);
+		free(rows->items[i].problem);
+	}
 	free(rows->items);
 	json_decref(rows->indexes);
-	*rows = (struct needed_rows){ .filter = rows->filter, .local = rows->local };
+	*rows = (struct needed_rows){ .filter = rows->filter,
+				      .local = rows->local,
+				      .folders = rows->folders };
 }
 
-static struct needed_row *find(const struct needed_rows *rows, const struct suggestion *suggestion)
+void needed_rows_free(struct needed_rows *rows)
 {
-	AUTO_FREE char *key = suggestion_insert(suggestion, false);
+	forget_rows(rows);
+	list_free(&rows->folders);
+}
+
+static struct needed_row *find(const struct needed_rows *rows, const char *key)
+{
 	const json_t *index = json_object_get(rows->indexes, key);
 
 	return index ? &rows->items[json_integer_value(index)] : NULL;
 }
 
-static struct needed_row *insert(struct needed_rows *rows, struct needed_row row)
+static struct needed_row *insert(struct needed_rows *rows, const char *key, struct needed_row row)
 {
-	AUTO_FREE char *key = suggestion_insert(&row.suggestion, false);
-
 	if (!rows->indexes)
 		rows->indexes = must(json_object());
 	json_object_set_new_nocheck(rows->indexes, key, json_integer((json_int_t)rows->count));
@@ -51,18 +65,53 @@ static struct needed_row *insert(struct needed_rows *rows, struct needed_row row
 	return &rows->items[rows->count++];
 }
 
-/* Takes over `suggestion`. */
-static void note(struct needed_rows *rows, const struct entry *entry, struct suggestion suggestion,
-		 bool kind_unknown)
+static char *text_of(ProtobufCBinaryData bytes)
 {
-	bool wanted = !suggestion.verbatim &&
-		      (!rows->filter->tag || strcmp(suggestion.tag, rows->filter->tag) == 0);
-	struct needed_row *row = wanted ? find(rows, &suggestion) : NULL;
+	return format("%.*s", (int)bytes.len, bytes.len ? (char *)bytes.data : "");
+}
 
-	if (wanted && !row && rows->count < POLICY_MAX_ROWS)
-		row = insert(rows, (struct needed_row){ suggestion, .kind_unknown = kind_unknown });
-	else
+/* Takes over `suggestion`. */
+static void note(struct needed_rows *rows, const struct entry *entry,
+		 const Citadel__Obstacle *obstacle, struct suggestion suggestion, bool kind_unknown)
+{
+	const Citadel__Explanation *detail = entry->event->detail;
+	AUTO_FREE char *object = text_of(detail->object), *executable = text_of(detail->executable);
+	const struct obstacle_report report = {
+		.tag = obstacle->tag,
+		.problem = obstacle->problem,
+		.suggestion = &suggestion,
+		.uid = detail->uid,
+		.command = "",
+		.executable = executable,
+		.program = obstacle->program,
+		.object = object,
+		.leaks = is_lack_of_release(obstacle->problem),
+		.scrutiny = rows->local ? SCRUTINY_LOCAL : SCRUTINY_FULL,
+	};
+	/* Pipes and the like are all one, whatever their number. */
+	AUTO_FREE char *problem = format("%s: %.*s", obstacle->problem,
+					 (int)strcspn(object, *object == '/' ? "" : ":"), object);
+	AUTO_FREE char *key = suggestion.verbatim ? format("%u %s", detail->uid, problem)
+						  : suggestion_insert(&suggestion, false);
+	const char *tag = suggestion.verbatim ? obstacle->tag : suggestion.tag;
+	bool wanted = !rows->filter->tag || strcmp(tag, rows->filter->tag) == 0;
+	struct needed_row *row;
+
+	/* The row of a program that was replaced is no use, but another process may need it. */
+	if (*obstacle->program)
+		replace(&key, format("%s %s", key, executable));
+	row = wanted ? find(rows, key) : NULL;
+	if (wanted && !row && rows->count < POLICY_MAX_ROWS) {
+		if (suggestion.verbatim)
+			replace(&suggestion.tag, format("%s", obstacle->tag));
+		row = insert(
+			rows, key,
+			(struct needed_row){ suggestion, advice_on(&report),
+					     format("%s", *object ? problem : obstacle->problem),
+					     .kind_unknown = kind_unknown });
+	} else {
 		suggestion_free(&suggestion);
+	}
 	if (!row)
 		rows->lost += wanted;
 	else if (entry->event->kind == KIND(PERMITTED))
@@ -86,7 +135,7 @@ void needed_rows_add(struct needed_rows *rows, const struct entry *entry)
 
 	/* What an earlier policy lacked, this one may have, or may refuse on purpose. */
 	if (rows->superseded && !event->retracts)
-		needed_rows_free(rows);
+		forget_rows(rows);
 	rows->superseded = event->kind == KIND(POLICY) && !filter.since;
 	if (event->kind == KIND(DROPPED) && entry->time >= filter.since)
 		rows->lost += entry->count;
@@ -96,10 +145,15 @@ void needed_rows_add(struct needed_rows *rows, const struct entry *entry)
 	    !filter_matches(&filter, entry) || is_probe(detail->command))
 		return;
 	rows->lost += event->abridged != 0;
+	if (rows->local)
+		strays_note(&rows->folders, entry);
 	for (size_t i = 0; i < detail->n_obstacles; i++)
-		note(rows, entry, suggestion_read(detail->obstacles[i]->row), false);
+		note(rows, entry, detail->obstacles[i], suggestion_read(detail->obstacles[i]->row),
+		     false);
 	if (suggestion_from_cause(event->text, detail->uid, &grant))
-		note(rows, entry, grant, true);
+		note(rows, entry,
+		     &(Citadel__Obstacle){ .tag = grant.tag, .problem = "", .program = "" }, grant,
+		     true);
 }
 
 /* A row that the policy has already would be an error if it were appended. */
@@ -116,32 +170,47 @@ static void match_policy(struct needed_rows *rows, const Citadel__Policy *policy
 		row->suggestion.integrity = catalog_is_integrity(&catalog, row->suggestion.tag);
 	}
 	for (const struct row *row = catalog.rows; row < catalog.rows + catalog.row_count; row++) {
+		AUTO_FREE char *key = NULL;
 		struct needed_row *needed;
 
-		if (!row->who || row->who->kind != CITADEL__WHO_KIND__WHO_KIND_USER || row->until)
+		if (row->effect == EFFECT_TRIAL || !row->who ||
+		    row->who->kind != CITADEL__WHO_KIND__WHO_KIND_USER || row->until)
 			continue;
-		needed = find(rows, &(struct suggestion){ .effect = row->effect,
-							  .uid = row->who->id,
-							  .tag = (char *)row->tag,
-							  .destination = (char *)row->target,
-							  .program = (char *)row->program,
-							  .automatic = row->automatic });
+		key = suggestion_insert(&(struct suggestion){ .effect = row->effect,
+							      .uid = row->who->id,
+							      .tag = (char *)row->tag,
+							      .destination = (char *)row->target,
+							      .program = (char *)row->program,
+							      .automatic = row->automatic },
+					false);
+		needed = find(rows, key);
 		if (needed)
 			needed->in_force = true;
 	}
 }
 
-/* Returns whether the row would defeat its tag, so that someone must choose it by hand. */
+static bool helps(const struct needed_row *row)
+{
+	return !row->suggestion.verbatim && !row->advice.useless;
+}
+
+/* Returns whether someone must choose the row by hand: it defeats its tag, or there is no need. */
 static bool list_warnings(const struct needed_rows *rows, const struct needed_row *row,
 			  struct list *warnings)
 {
 	const struct suggestion *suggestion = &row->suggestion;
-	bool anywhere = strcmp(suggestion->destination, "anywhere") == 0;
+	bool grant =
+		suggestion->effect != EFFECT_RELEASE && suggestion->effect != EFFECT_ENDORSEMENT;
 
-	suggestion_warnings(suggestion, rows->local ? SCRUTINY_LOCAL : SCRUTINY_FULL, warnings);
+	/* Only now is the kind of a grant's tag known. */
+	if (grant && helps(row))
+		suggestion_warnings(suggestion, rows->local ? SCRUTINY_LOCAL : SCRUTINY_FULL,
+				    warnings);
+	else
+		list_add_all(warnings, row->advice.warnings.items);
 	if (row->kind_unknown && suggestion->effect == EFFECT_ADD)
 		list_addf(warnings, "if %s is an integrity tag, 'add' defeats it", suggestion->tag);
-	return anywhere ||
+	return row->advice.needless ||
 	       suggestion->effect == (suggestion->integrity ? EFFECT_ADD : EFFECT_REMOVE);
 }
 
@@ -149,14 +218,17 @@ static void print_row(const struct needed_rows *rows, const struct needed_row *r
 		      const char *declaration, json_t *array)
 {
 	AUTO_FREE char *sql = suggestion_insert(&row->suggestion, rows->local);
+	const char *problem = row->advice.problem ? row->advice.problem : row->problem;
 	AUTO_LIST struct list warnings = { 0 };
 	bool disabled = list_warnings(rows, row, &warnings);
 
 	if (array) {
 		/* clang-format off */
-		json_array_append_new(array, json_pack("{so so so sI sI sb so}",
+		json_array_append_new(array, json_pack("{so so so so so sI sI sb so}",
 			"tag", json_of_text(row->suggestion.tag),
-			"row", json_of_text(sql),
+			"problem", json_of_text(problem),
+			"fixes", json_of_fixes(&row->advice),
+			"row", json_of_text(helps(row) ? sql : NULL),
 			"declaration", json_of_text(declaration),
 			"permitted", (json_int_t)row->permitted,
 			"refused", (json_int_t)row->refused,
@@ -166,15 +238,20 @@ static void print_row(const struct needed_rows *rows, const struct needed_row *r
 		return;
 	}
 	printf("\n-- Permitted %" PRIu64 ", refused %" PRIu64 ".\n", row->permitted, row->refused);
+	if (!helps(row))
+		say("-- No row to suggest: %s.", problem);
+	for (size_t i = 0; i < row->advice.count; i++)
+		say("-- %s: %s", i ? "Or" : "Safe fix", row->advice.fixes[i].text);
 	for (size_t i = 0; i < warnings.count; i++)
 		say("-- Warning: %s.", warnings.items[i]);
 	if (*declaration)
 		say("%s", declaration);
-	say("%s%s", disabled ? "-- " : "", sql);
+	if (helps(row))
+		say("%s%s", disabled ? "-- " : "", sql);
 }
 
-/* Each tag is declared before the first of its rows. Returns how many rows there were. */
-static size_t print_missing(const struct needed_rows *rows, json_t *array)
+/* Each tag is declared before the first of its rows. Returns how many there were. */
+static size_t print_missing(const struct needed_rows *rows, bool with_row, json_t *array)
 {
 	AUTO_JSON json_t *declared = must(json_object());
 	size_t count = 0;
@@ -183,9 +260,10 @@ static size_t print_missing(const struct needed_rows *rows, json_t *array)
 		const struct needed_row *row = &rows->items[i];
 		AUTO_FREE char *declaration = suggestion_declaration(&row->suggestion);
 
-		if (row->in_force)
+		if (row->in_force || helps(row) != with_row)
 			continue;
-		print_row(rows, row, json_object_get(declared, declaration) ? "" : declaration,
+		print_row(rows, row,
+			  !with_row || json_object_get(declared, declaration) ? "" : declaration,
 			  array);
 		json_object_set_new_nocheck(declared, declaration, json_true());
 		count++;
@@ -195,20 +273,26 @@ static size_t print_missing(const struct needed_rows *rows, json_t *array)
 
 void needed_rows_print(struct needed_rows *rows, bool json)
 {
-	json_t *array = json ? must(json_array()) : NULL;
+	json_t *array = json ? must(json_array()) : NULL,
+	       *others = json ? must(json_array()) : NULL;
+	json_t *strays = json ? must(json_array()) : NULL;
 	AUTO_DRAFT struct draft in_force = { 0 };
 
 	if (rows->superseded)
-		needed_rows_free(rows);
-	if (rows->count && rows->local && monitor_is_connected() && load_in_force(&in_force) == 0)
+		forget_rows(rows);
+	if ((rows->count || rows->folders.count) && rows->local && monitor_is_connected() &&
+	    is_admin() && load_in_force(&in_force) == 0)
 		match_policy(rows, in_force.policy.rows);
 	/* The policy may end in a comment with no line end, or in a statement with no semicolon. */
 	if (!json)
 		puts("\n; -- From 'citadel log --rows'. Any process can cause a row here: read each one.");
-	if (!print_missing(rows, array) && !json)
+	print_missing(rows, false, others);
+	if (!print_missing(rows, true, array) && !json)
 		puts("-- No row was missing.");
+	strays_show(&rows->folders, in_force.policy.rows, strays);
 	if (json)
-		print_json(json_pack("{so sI}", "rows", array, "lost", (json_int_t)rows->lost));
+		print_json(json_pack("{so so so sI}", "rows", array, "without_row", others,
+				     "labelled", strays, "lost", (json_int_t)rows->lost));
 	if (rows->lost)
 		complain("warning: %" PRIu64 " event%s lost or cut short, so rows may be missing",
 			 rows->lost, rows->lost == 1 ? " was" : "s were");

@@ -22,6 +22,7 @@ static const int errors[] = {
 };
 /* clang-format on */
 
+#define UNUSUAL "an unusual error"
 #define ERROR_COUNT ((int)ARRAY_SIZE(errors))
 
 _Static_assert(UINT8_MAX / STEP_COUNT >= ERROR_COUNT, "a failure must fit in an exit status");
@@ -35,12 +36,18 @@ int failure_at(enum step step)
 	return (int)step * ERROR_COUNT + index;
 }
 
+int report_exec(const char *command, int error)
+{
+	complain("cannot run %s: %s", command, error ? strerror(error) : UNUSUAL);
+	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}
+
 /* Returns the status to exit with. */
 static int report(const struct arguments *arguments, int failure)
 {
 	enum step step = failure / ERROR_COUNT;
 	int error = errors[failure % ERROR_COUNT];
-	const char *cause = error ? strerror(error) : "an unusual error";
+	const char *cause = error ? strerror(error) : UNUSUAL;
 
 	if (step == STEP_OUTPUT && error == EXDEV)
 		cause = "it does not have the command's label; remove it or name another file";
@@ -52,10 +59,13 @@ static int report(const struct arguments *arguments, int failure)
 		complain("cannot give up capabilities: %s", cause);
 	else if (step == STEP_OUTPUT)
 		complain("cannot write to %s: %s", arguments->output, cause);
-	if (step != STEP_EXEC)
-		return EXIT_CANNOT_START;
-	complain("cannot run %s: %s", arguments->operands[0], cause);
-	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+	else if (step == STEP_CHDIR)
+		complain("cannot enter %s: %s", arguments->chdir, cause);
+	else if (step == STEP_EXEC && arguments->isolate)
+		complain("cannot start citadel-isolate: %s", cause);
+	else if (step == STEP_EXEC)
+		return report_exec(arguments->operands[0], error);
+	return EXIT_CANNOT_START;
 }
 
 int reap(const struct run *run, pid_t child)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -41,18 +42,42 @@ int tmpdir_make(struct run *run)
 	return give_label(run, fd, run->tmpdir);
 }
 
+/* It gets its name last, so that nobody finds it without its label. */
+int make_labelled(const struct run *run, const char *folder)
+{
+	AUTO_FREE char *draft = format("%s.XXXXXX", folder);
+	AUTO_CLOSE int fd = -1;
+	int error;
+
+	if (!mkdtemp(draft))
+		return -1;
+	fd = open(draft, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (fd >= 0 && give_label(run, fd, folder) == 0 &&
+	    renameat2(AT_FDCWD, draft, AT_FDCWD, folder, RENAME_NOREPLACE) == 0)
+		return 0;
+	error = errno;
+	rmdir(draft);
+	errno = error;
+	return error == EEXIST ? 0 : -1;
+}
+
+struct removal {
+	const struct run *run;
+	const char *folder;
+};
+
 /*
  * Runs with the command's own label and privileges, so whatever the command left there can trick it
  * into nothing that the command could not have done itself.
  */
-static int empty_tmpdir(const void *argument)
+static int empty_folder(const void *argument)
 {
-	const struct run *run = argument;
-	char *roots[] = { run->tmpdir, NULL };
+	const struct removal *removal = argument;
+	char *roots[] = { (char *)removal->folder, NULL };
 	const FTSENT *entry;
 	FTS *tree;
 
-	if (chdir("/") < 0 || take_label(run) < 0)
+	if (chdir("/") < 0 || take_label(removal->run) < 0)
 		return EXIT_FAILURE;
 	tree = fts_open(roots, FTS_PHYSICAL | FTS_XDEV, NULL);
 	if (!tree)
@@ -67,19 +92,17 @@ static int empty_tmpdir(const void *argument)
 	return EXIT_SUCCESS;
 }
 
-static int remove_if_empty(const void *argument)
+int remove_labelled(const struct run *run, const char *folder)
 {
-	const struct run *run = argument;
-
-	return rmdir(run->tmpdir) == 0 || errno == ENOENT ? EXIT_SUCCESS : EXIT_FAILURE;
+	if (rmdir(folder) == 0 || errno == ENOENT)
+		return 0;
+	in_child(empty_folder, &(struct removal){ run, folder });
+	return rmdir(folder) == 0 || errno == ENOENT ? 0 : -1;
 }
 
 void tmpdir_remove(const struct run *run)
 {
-	if (!run->tmpdir || remove_if_empty(run) == EXIT_SUCCESS)
-		return;
-	in_child(empty_tmpdir, run);
-	if (remove_if_empty(run) != EXIT_SUCCESS)
+	if (run->tmpdir && remove_labelled(run, run->tmpdir) < 0)
 		complain("warning: cannot remove %s: %m", run->tmpdir);
 }
 
@@ -108,14 +131,6 @@ int output_prepare(const struct run *run)
 	return -1;
 }
 
-static bool same_tags(const char *const *a, const char *const *b)
-{
-	for (; *a && *b; a++, b++)
-		if (strcmp(*a, *b) != 0)
-			return false;
-	return !*a && !*b;
-}
-
 static int check_output(int fd)
 {
 	AUTO_RESULT struct citadel_label *own = NULL, *label = NULL;
@@ -125,8 +140,8 @@ static int check_output(int fd)
 		return -1;
 	if (fstat(fd, &file) == 0 && !S_ISREG(file.st_mode))
 		errno = EINVAL;
-	else if (!same_tags(own->secrecy, label->secrecy) ||
-		 !same_tags(own->integrity, label->integrity))
+	else if (!same_items(own->secrecy, label->secrecy) ||
+		 !same_items(own->integrity, label->integrity))
 		errno = EXDEV;
 	else
 		return 0;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* The command's label: taking it on, giving it to files, and trying it out first. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -38,7 +39,6 @@ static struct citadel_change change_of(const struct run *run)
 	};
 }
 
-/* The kernel keeps no record of a refused change, so `citadel why` cannot give this row. */
 static void suggest_grant(const struct run *run, const char *cause)
 {
 	AUTO_SUGGESTION struct suggestion grant = { 0 };
@@ -76,6 +76,38 @@ int give_label(const struct run *run, int fd, const char *name)
 	if (citadel_change_fd(fd, &change, 0, NULL) < 0)
 		return complain("cannot label %s: %s", name, citadel_reason());
 	return 0;
+}
+
+int adopt_label(struct run *run, const char *path)
+{
+	AUTO_RESULT struct citadel_label *label = NULL;
+
+	if (citadel_label_path(path, 0, &label) < 0)
+		return complain("cannot find the label of %s: %s", path, citadel_reason());
+	list_add_all(&run->secrecy, label->secrecy);
+	list_add_all(&run->integrity, label->integrity);
+	list_sort(&run->secrecy);
+	list_sort(&run->integrity);
+	return 0;
+}
+
+bool has_label(const struct run *run, const char *path)
+{
+	AUTO_RESULT struct citadel_label *label = NULL;
+
+	return citadel_label_path(path, 0, &label) == 0 &&
+	       same_items(label->secrecy, run->secrecy.items) &&
+	       same_items(label->integrity, run->integrity.items);
+}
+
+void run_free(struct run *run)
+{
+	list_free(&run->secrecy);
+	list_free(&run->integrity);
+	list_free(&run->kept);
+	free(run->tmpdir);
+	free(run->home);
+	free(run->layer);
 }
 
 /* The bits of the tags that stood in the way of this process's refusal; 0 if not known. */

@@ -91,6 +91,9 @@ int namespaces_prepare(const struct run *run, struct namespaces *namespaces)
 	const struct arguments *arguments = run->arguments;
 	uint64_t needed = 0;
 
+	/* That gives all that these options do. */
+	if (arguments->isolate)
+		return 0;
 	if (arguments->private_tmp)
 		needed |= CAPABILITY(CAP_SYS_ADMIN);
 	if (arguments->private_net)

@@ -10,17 +10,29 @@
 #include "cli/util/arguments.h"
 #include "cli/util/list.h"
 
+/* What the command inherits from `citadel run` as it was started. */
+struct heritage {
+	sigset_t mask;
+	struct sigaction on_child;
+	/* The process that the command must not outlive. */
+	pid_t parent;
+};
+
 struct run {
 	const struct arguments *arguments;
 	/* The command's whole label: the caller's own, and the tags asked for. */
 	struct list secrecy, integrity;
 	/* The directory made for TMPDIR, or NULL. */
 	char *tmpdir;
-	/* The signal state that the command inherits. */
-	sigset_t mask;
-	struct sigaction on_child;
-	pid_t parent;
+	struct heritage heritage;
+	/* For --isolate. As in isolate/protocol.h, the layer and what is kept in place. */
+	char *home, *layer;
+	struct list kept;
 };
+
+void run_free(struct run *run);
+
+#define AUTO_RUN __attribute__((cleanup(run_free)))
 
 /* label.c */
 
@@ -31,6 +43,11 @@ int give_label(const struct run *run, int fd, const char *name);
 /* Fails if the label cannot be had, and warns if the command will not be able to print. */
 int try_label(const struct run *run);
 
+/* Adds the tags of a file to the run's. */
+int adopt_label(struct run *run, const char *path);
+/* Whether a file has exactly these tags. Not if its label cannot be read. */
+bool has_label(const struct run *run, const char *path);
+
 /* failure.c */
 
 /* What can fail in the child. */
@@ -40,12 +57,15 @@ enum step {
 	STEP_NET,
 	STEP_CAPABILITIES,
 	STEP_OUTPUT,
+	STEP_CHDIR,
 	STEP_EXEC,
 	STEP_COUNT
 };
 
 /* The status for the child to exit with, which holds the step and errno. */
 int failure_at(enum step step);
+/* Says why `command` could not be executed. Returns the status to exit with. */
+int report_exec(const char *command, int error);
 /* Reaps a child that has ended, and says why if it did not start the command. Gives a wait status.
  */
 int reap(const struct run *run, pid_t child);
@@ -55,6 +75,10 @@ int reap(const struct run *run, pid_t child);
 /* If there is nowhere to make one, it only warns. */
 int tmpdir_make(struct run *run);
 void tmpdir_remove(const struct run *run);
+/* Makes a folder with the run's label, unless one is there. Returns -1 with errno set. */
+int make_labelled(const struct run *run, const char *folder);
+/* Removes a folder that has the run's label, and all in it. Returns -1 with errno set. */
+int remove_labelled(const struct run *run, const char *folder);
 /* Creates and labels the file of --output, unless that can only be done under the label. */
 int output_prepare(const struct run *run);
 /*
@@ -78,13 +102,42 @@ int namespaces_prepare(const struct run *run, struct namespaces *namespaces);
 int enter_private_net(void);
 int drop_capabilities(const struct namespaces *namespaces);
 
+/* isolate.c */
+
+/* Chooses the layer, and makes it if it is new. */
+int isolation_prepare(struct run *run);
+/* Under the label. Returns only if the helper did not start, with errno set. */
+void isolation_enter(struct run *run);
+/* The helper comes back to this program with this argument, and those of isolated_main(). */
+#define ISOLATED_ARGUMENT "--isolated"
+/* Starts the command, and ends all its descendants when it ends. Returns the exit status. */
+int isolated_main(char **arguments);
+
+/* layer.c */
+
+/* The real path of the user's home folder, or NULL if they own none. */
+char *home_folder(void);
+/* The folder of all the layers. */
+char *layers_folder(const char *home);
+char *layer_name(const struct run *run);
+/* Makes the layer for the run's label. Returns -1 with errno set. */
+int layer_make(const struct run *run, const char *home);
+/* Adds to `run` the tags that the layer in this folder was made for. */
+int layer_read(const char *folder, struct run *run);
+int layer_remove(const char *folder);
+/* `relative` is from the folder that this program is in. */
+char *helper_path(const char *relative);
+
 /* signals.c */
 
-/* Blocks the signals to be forwarded, noting in `run` how things were. */
-void signals_hold(struct run *run);
-void signals_restore(const struct run *run);
-/* Forwards signals until the child ends, and leaves it to be reaped. */
-void supervise(pid_t child);
+/* Blocks the signals to be forwarded, noting how things were. */
+void signals_hold(struct heritage *heritage);
+void signals_restore(const struct heritage *heritage);
+/*
+ * Forwards signals until the child ends, and leaves it to be reaped. `outermost` if this process
+ * does not have the child's label.
+ */
+void supervise(pid_t child, bool outermost);
 /* Returns the child's exit status, or dies of the same signal. */
 int end_like(int wait_status);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Standing in for the command: the parent passes signals on, and stops and dies as it does. */
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,19 +19,20 @@ static sigset_t every_signal(void)
 	return set;
 }
 
-void signals_hold(struct run *run)
+void signals_hold(struct heritage *heritage)
 {
 	const struct sigaction by_default = { .sa_handler = SIG_DFL };
 	sigset_t all = every_signal();
 
-	sigaction(SIGCHLD, &by_default, &run->on_child);
-	sigprocmask(SIG_BLOCK, &all, &run->mask);
+	sigaction(SIGCHLD, &by_default, &heritage->on_child);
+	sigprocmask(SIG_BLOCK, &all, &heritage->mask);
+	heritage->parent = getpid();
 }
 
-void signals_restore(const struct run *run)
+void signals_restore(const struct heritage *heritage)
 {
-	sigaction(SIGCHLD, &run->on_child, NULL);
-	sigprocmask(SIG_SETMASK, &run->mask, NULL);
+	sigaction(SIGCHLD, &heritage->on_child, NULL);
+	sigprocmask(SIG_SETMASK, &heritage->mask, NULL);
 }
 
 /* Lets a signal do to this process what it does by default. */
@@ -47,7 +49,7 @@ static void suffer(int number)
 }
 
 /* Stops until continued, so that the shell that is waiting for us sees its job stop. */
-static void stop_with(pid_t child, int number)
+static void stop_with(pid_t child, int number, bool outermost)
 {
 	AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
 	bool had_terminal = terminal >= 0 && tcgetpgrp(terminal) == child;
@@ -56,6 +58,13 @@ static void stop_with(pid_t child, int number)
 	 */
 	if (number == SIGSTOP && terminal < 0)
 		return;
+	/*
+	 * An editor takes Ctrl-Z as a key, and signals its own process group. Under a label that
+	 * does not reach the rest of the job, such as a script that started us.
+	 */
+	if (outermost && (number == SIGTSTP || number == SIGSTOP) &&
+	    (had_terminal || (terminal >= 0 && tcgetpgrp(terminal) == getpgrp())))
+		kill(0, SIGTSTP);
 	suffer(number);
 	/* An interactive shell has a process group of its own, which `fg` knows nothing of. */
 	if (had_terminal && tcgetpgrp(terminal) == getpgrp())
@@ -85,7 +94,7 @@ static bool has_event(pid_t child, int options, siginfo_t *event)
 	return waitid(P_PID, (id_t)child, event, options | WNOHANG) == 0 && event->si_pid == child;
 }
 
-void supervise(pid_t child)
+void supervise(pid_t child, bool outermost)
 {
 	sigset_t all = every_signal(), early;
 	siginfo_t signal, event;
@@ -104,7 +113,7 @@ void supervise(pid_t child)
 		} else if (has_event(child, WEXITED | WNOWAIT, &event)) {
 			return;
 		} else if (has_event(child, WSTOPPED, &event)) {
-			stop_with(child, event.si_status);
+			stop_with(child, event.si_status, outermost);
 		}
 	}
 }

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "cli/status/hardening.h"
 
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/host/monitor.h"
 #include "cli/keys/keys.h"
 #include "cli/util/file.h"
+#include "cli/util/list.h"
 #include "cli/util/memory.h"
+#include "client-lib/tools.h"
 
 #define LOCKDOWN "/sys/kernel/security/lockdown"
 
@@ -26,6 +30,14 @@ static void check_absent(const char *key, const char *path, struct list *missing
 		list_add(missing, words);
 }
 
+/* Only an admin can ask. With no policy's serial, the call fails either way, but not alike. */
+static bool allows_refresh(void)
+{
+	AUTO_RESULT struct citadel_survey *nothing = NULL;
+
+	return is_admin() && citadel_refresh(0, 0, &nothing) < 0 && errno == EINVAL;
+}
+
 void hardening_check(const struct citadel_kernel_status *kernel,
 		     const struct citadel_monitor_status *monitor, struct list *missing)
 {
@@ -40,6 +52,8 @@ void hardening_check(const struct citadel_kernel_status *kernel,
 		list_add(missing, "citadel.hardened=1 on the kernel's command line");
 	if (!is_locked_down())
 		list_add(missing, "Lockdown at confidentiality");
+	if (monitor && allows_refresh())
+		list_add(missing, "the setting refresh off");
 	check_absent("the owner's key", owner_key, missing);
 	check_absent("the enclave's signing key", enclave_key, missing);
 }

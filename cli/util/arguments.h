@@ -23,11 +23,12 @@ struct arguments {
 	/* What is not an option. It ends with NULL. */
 	char **operands;
 	bool json, print, recursive, dereference, no_dereference, private_tmp, private_net;
-	bool unverified, unlabelled, follow, verify, public_key, dry_run, dot, rows, all, check;
+	bool isolate, quiet, undo, unverified, unlabelled, follow, verify, public_key, dry_run, dot,
+		rows, all, check;
 	/* NULL unless given. */
 	const char *key, *monitor, *output, *count, *state, *nonce, *evidence, *order, *new_key;
 	const char *user, *tag, *since, *export, *from, *expires, *sha256;
-	const char *policy, *program, *token, *at, *after;
+	const char *policy, *program, *token, *at, *after, *chdir;
 	struct list secrecy, integrity, add, remove, kinds, old_keys, groups, tags, file_tags;
 };
 

@@ -117,3 +117,14 @@ int save_file(const char *path, const void *data, size_t size, enum save how)
 {
 	return save_with(path, write_bytes, &(ProtobufCBinaryData){ size, (uint8_t *)data }, how);
 }
+
+void make_parents(const char *path)
+{
+	AUTO_FREE char *parent = format("%s", path);
+
+	for (char *slash = strchr(parent + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		mkdir(parent, 0700);
+		*slash = '/';
+	}
+}

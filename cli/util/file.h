@@ -24,6 +24,9 @@ static inline ProtobufCBinaryData bytes_of(const struct buffer *buffer)
 int read_file(const char *path, size_t limit, struct buffer *content);
 int read_all(int fd, size_t limit, struct buffer *content);
 
+/* Makes the folders above `path`, with mode 0700. A failure shows when `path` is used. */
+void make_parents(const char *path);
+
 enum save {
 	SAVE_REPLACE,
 	/* Mode 0600, and EEXIST rather than replace anything. */

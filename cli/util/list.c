@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/util/memory.h"
+
 void list_add(struct list *list, const char *item)
 {
 	if (!list->items)
@@ -90,4 +92,12 @@ void list_free(struct list *list)
 		free((char *)list->items[i]);
 	free(list->items);
 	*list = (struct list){ 0 };
+}
+
+bool same_items(const char *const *a, const char *const *b)
+{
+	for (; a && b && *a && *b; a++, b++)
+		if (strcmp(*a, *b) != 0)
+			return false;
+	return !(a && *a) && !(b && *b);
 }

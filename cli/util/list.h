@@ -23,6 +23,7 @@ bool list_search(const struct list *list, const char *item);
 void list_add_all(struct list *list, const char *const *items);
 void list_add_missing(struct list *list, const char *const *items, const char *const *present);
 bool contains(const char *const *items, const char *item);
+bool same_items(const char *const *a, const char *const *b);
 char *join(const char *const *items, const char *separator);
 void list_free(struct list *list);
 

@@ -89,7 +89,8 @@ def test_the_rows_of_a_permissive_run_let_it_succeed_when_enforcing(site):
     assert site.run(talk).stdout == "said\n"
     site.run(save)
     again = site.run("citadel log --rows --since 1h --tag payroll", user="root").stdout
-    assert not any(destination in again for destination in (":4001", ":4002", f"{site.path}/out"))
+    for destination in (":4001", ":4002", f"{site.path}/out"):
+        assert f"{destination}'" not in again
     site.apply()
     site.run(save, status=1)
 
@@ -158,4 +159,4 @@ def test_flows_in_force_lists_a_creator_whom_no_row_shows(site):
         creator,
         [],
     ]
-    assert not site.run("citadel flows", status=1).stdout
+    assert "user:bob" not in site.run("citadel flows").stdout

@@ -85,7 +85,6 @@ def test_what_is_allowed_names_its_rows(ask, question, allowing):
         ("--secrecy m create /tmp/a", "'directory:/tmp'", "every user"),
         ("--secrecy m create /srv/a", "'directory:/srv'", "top-level"),
         ("--secrecy m write /a", "'directory:/'", "every file"),
-        ("--secrecy m read /dev/sda", "'anywhere'", "every file, process and address"),
         ("--secrecy m output", "'output'", "trusts the user"),
         (f"--secrecy c/b --token {KEY}:c/a output", "'c/b', 'output'", "trusts the user"),
         ("--integrity i read /no/in/a", "'i', 'directory:/no/in'", None),
@@ -100,6 +99,11 @@ def test_the_missing_row_allows_it(ask, question, cells, warning):
     assert cells in obstacle["row"]
     assert warning in obstacle["warnings"][0] if warning else not obstacle["warnings"]
     assert lines(ask(question, policy=POLICY + obstacle["row"]), "allows") == [17]
+
+
+def test_anywhere_is_not_offered(ask):
+    (obstacle,) = ask("--secrecy m read /dev/sda", status=1)["obstacles"]
+    assert obstacle["row"] is None
 
 
 def test_every_missing_row_comes_at_once(ask):

@@ -140,10 +140,9 @@ def test_rows_can_be_appended_and_those_that_defeat_a_tag_are_comments(log, read
     ).export()
     sql = read("--rows").stdout
     assert "-- Warning: port 53 is DNS" in sql
-    assert [line.split("'")[5] for line in sql.splitlines() if line.startswith("-- INSERT")] == [
-        "anywhere",
-        "remove",
-    ]
+    (comment,) = [line for line in sql.splitlines() if line.startswith("-- INSERT")]
+    assert "'remove'" in comment
+    assert "'anywhere')" not in sql
     policy = json.loads(
         check(f"INSERT INTO tags (name) VALUES ('t'){ending}{sql}", "--json").stdout
     )

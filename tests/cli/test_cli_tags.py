@@ -37,7 +37,7 @@ def test_making_and_listing_tags(site):
         ("secrecy", 2100),
         ("integrity", 2100),
     ]
-    assert site.run("citadel tag list", user="bob").stdout == ""
+    assert site.run("citadel tag list", user=2101).stdout == ""
     listed = site.run("citadel tag list stamp", user="root").stdout
     assert listed.split() == ["integrity", "2100", "stamp/ok"]
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 COMMANDS = [
-    *("init", "check", "sign", "apply", "policy", "run", "label", "publish", "tag", "token"),
+    *("init", "check", "sign", "apply", "policy", "refresh", "run", "home", "unit", "oci"),
+    *("label", "publish", "tag", "token"),
     *("ls", "ps", "status", "why", "flows", "log", "attest", "recover", "rotate", "repair"),
 ]
 

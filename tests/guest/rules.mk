@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 
-TEST_PACKAGES += attr
+TEST_PACKAGES += acl attr iproute2 nano sqlite3 sudo
 
 # Static, so that it runs in any container and under any integrity label.
 ifndef SANITIZE

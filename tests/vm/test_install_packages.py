@@ -46,7 +46,10 @@ def test_only_what_is_missing_is_installed(install, uid, sudos):
     assert ran.count("sudo") == sudos
 
 
-def test_new_nginx_is_not_left_serving(install):
-    said, ran = install("nginx", uid=0, installed=[])
-    assert ran[-2:] == ["service nginx stop", "update-rc.d nginx disable"]
+@pytest.mark.parametrize("package", ["nginx", "postgresql-15"])
+def test_only_a_new_service_is_stopped(install, package):
+    service = package.partition("-")[0]
+    said, ran = install(package, uid=0, installed=[])
+    assert ran[-2:] == [f"service {service} stop", f"update-rc.d {service} disable"]
     assert "stopping and disabling" in said
+    assert install(package, uid=0, installed=[f"{service}-common"])[1][-1].startswith("apt-get")

@@ -5,12 +5,14 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "agent.h"
@@ -46,6 +48,15 @@ static int bind_path(const char *path, const char *source)
 	return mount(source, path, NULL, MS_BIND, NULL);
 }
 
+/* The first 32 capabilities, as bits. The program is to get them as permitted ones. */
+static int give_capabilities(const char *path, const char *bits)
+{
+	struct vfs_cap_data data = { .magic_etc = VFS_CAP_REVISION_2 };
+
+	data.data[0].permitted = strtoul(bits, NULL, 10);
+	return chmod(path, 0755) || setxattr(path, "security.capability", &data, sizeof(data), 0);
+}
+
 static int take_step(char *const step[FIELD_COUNT])
 {
 	if (!strcmp(step[VERB], "folder"))
@@ -56,6 +67,8 @@ static int take_step(char *const step[FIELD_COUNT])
 		return mount(step[FIRST], step[PATH], step[SECOND], MS_RDONLY, step[THIRD]);
 	if (!strcmp(step[VERB], "bind"))
 		return bind_path(step[PATH], step[FIRST]);
+	if (!strcmp(step[VERB], "capabilities"))
+		return give_capabilities(step[PATH], step[FIRST]);
 	if (!strcmp(step[VERB], "link"))
 		return symlink(step[FIRST], step[PATH]);
 	errno = EINVAL;

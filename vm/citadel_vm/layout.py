@@ -7,6 +7,7 @@ Overlayfs would be simpler, but would stand between the LSM and every file that 
 """
 
 import os
+import re
 import stat
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -19,6 +20,7 @@ HOST_TAG = "host"
 HOST_OPTIONS = "trans=virtio,version=9p2000.L,cache=loose,access=any,msize=512000"
 PROGRAM_FOLDERS = (BUILD / "bin", CHECKOUT / "vm/bin")
 OWNER_CONFIG = "/root/.config/citadel"
+HELPER = "libexec/citadel-ifc/citadel-isolate"
 MAX_ENTRIES_SHOWN = 256  # in a covered folder; the newest are chosen
 
 KERNEL_MOUNTS = (
@@ -140,6 +142,21 @@ def _plan_disks(plan: Plan) -> None:
         plan.bind(path, f"/state/{name}")
 
 
+def _helper_capabilities() -> int:
+    header = Path("/usr/include/linux/capability.h").read_text()
+    numbers = dict(re.findall(r"^#define (CAP_\w+)\s+(\d+)$", header, re.MULTILINE))
+    names = (CHECKOUT / "isolate/capabilities").read_text().partition("=")[0].upper().split(",")
+    return sum(1 << int(numbers[name]) for name in names)
+
+
+def _plan_helper(plan: Plan) -> None:
+    """A copy stands in for each build's, since the host's files cannot have capabilities here."""
+    plan.step("capabilities", _staged(HELPER), str(_helper_capabilities()))
+    for build in (BUILD, BUILD / "sanitize"):
+        if (build / HELPER).exists():
+            plan.bind(build / HELPER, _staged(HELPER))
+
+
 def plan_tree(files: Iterable[str], revealed: Iterable[Path], *, host_tmp: bool) -> Plan:
     plan = Plan()
     _plan_system(plan)
@@ -152,6 +169,7 @@ def plan_tree(files: Iterable[str], revealed: Iterable[Path], *, host_tmp: bool)
         plan.show_entries(folder)
     for host_path in revealed:
         plan.reveal(host_path.resolve())
+    _plan_helper(plan)
     return plan
 
 
@@ -173,6 +191,7 @@ def initramfs(files: Mapping[str, str], revealed: Collection[Path], *, host_tmp:
     plan = plan_tree(files, revealed, host_tmp=host_tmp)
     contents = {
         "/init": (BUILD / "vm/agent").read_bytes(),
+        _staged(HELPER): (BUILD / HELPER).read_bytes(),
         "/plan": b"".join(os.fsencode(field) + b"\0" for step in plan.steps for field in step),
     } | {_staged(path): text.encode() for path, text in files.items()}
     entries = (

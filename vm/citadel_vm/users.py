@@ -36,8 +36,13 @@ class Accounts:
             self._groups.append([name, "*", str(number), ""])
 
     def files(self) -> dict[str, str]:
-        """The content of /etc/passwd and /etc/group. With "*", nobody looks in /etc/shadow."""
-        return {
+        """The files in /etc that describe them. With "*", nobody looks in /etc/shadow."""
+        ranges = "".join(
+            f"{name}:{100000 * index}:65536\n" for index, name in enumerate(EXAMPLE_USERS, 1)
+        )
+        # They are mounted over the host's, so the host must have them.
+        subordinate = [name for name in ("subuid", "subgid") if Path("/etc", name).exists()]
+        return dict.fromkeys(subordinate, ranges) | {
             name: "".join(":".join([row[0], "*", *row[2:]]) + "\n" for row in rows)
             for name, rows in (("passwd", self._users), ("group", self._groups))
         }

@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * --isolate. The helper in isolate/ makes the namespaces. This file tells it what to keep, and then
+ * stands between it and the command:
+ *
+ *	citadel run          keeps the caller's label
+ *	  citadel            has the run's label. It was the helper, and ends the init afterwards
+ *	    init, CMD        are in the new pid namespace
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/analysis/look.h"
+#include "cli/run/run.h"
+#include "cli/util/file.h"
+#include "cli/util/list.h"
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
+#include "client-lib/tools.h"
+#include "common/util/text.h"
+#include "isolate/protocol.h"
+
+#define MAX_HANDOVER ((size_t)64 << 20)
+
+/* Without touching a labelled file, which could taint this process. */
+static void keep_real_path(struct run *run, const char *path)
+{
+	struct sight sight;
+
+	look_at(path, &sight, NULL);
+	if (sight.outcome != SIGHT_MISSING)
+		list_add(&run->kept, sight.path);
+}
+
+static int keep_named_below(struct run *run, const char *folder)
+{
+	AUTO_RESULT struct citadel_named *named = NULL;
+
+	if (citadel_named_below(folder, &named) < 0)
+		return complain("cannot isolate %s: %s", folder, citadel_reason());
+	for (const char *const *path = named->paths; *path; path++)
+		keep_real_path(run, *path);
+	return 0;
+}
+
+/* An overlay shows one file system, and none of those that are mounted in it. */
+static void keep_mounts(struct run *run)
+{
+	FILE *table = setmntent("/proc/self/mounts", "re");
+	const struct mntent *mount;
+
+	while (table && (mount = getmntent(table)))
+		if (is_within(mount->mnt_dir, run->home) && strcmp(mount->mnt_dir, run->home) != 0)
+			list_add(&run->kept, mount->mnt_dir);
+	if (table)
+		endmntent(table);
+}
+
+static bool is_kept(const struct list *kept, const char *path)
+{
+	for (size_t i = 0; i < kept->count; i++)
+		if (is_within(path, kept->items[i]))
+			return true;
+	return false;
+}
+
+static bool is_labelled(const struct run *run)
+{
+	return run->secrecy.count || run->integrity.count;
+}
+
+static bool can_hold_layer(const char *folder)
+{
+	const long *type = (const long[]){ ISOLATE_FILE_SYSTEMS, 0 };
+	struct statfs system;
+
+	if (statfs(folder, &system) < 0)
+		return false;
+	while (*type && *type != system.f_type)
+		type++;
+	return *type;
+}
+
+/* Returns why the layer cannot last, or NULL. */
+static const char *make_layer(const struct run *run)
+{
+	AUTO_FREE char *layers = layers_folder(run->home);
+	AUTO_FREE char *folder = format("%s/%s", layers, run->layer);
+	AUTO_RESULT struct citadel_label *own = NULL;
+
+	if (!can_hold_layer(run->home))
+		return "it is an overlay already, or on a file system that cannot hold a layer";
+	if (access(folder, F_OK) == 0)
+		return NULL;
+	/* The name of a layer is public, and tells which tags were asked for. */
+	if (citadel_label_self(&own) < 0 || own->secrecy[0])
+		return "a labelled process cannot make a layer";
+	return layer_make(run, run->home) < 0 ? strerror(errno) : NULL;
+}
+
+/* What is in a labelled folder is out of this process's sight, and is taken to have its label. */
+static bool seems_to_have_label(const struct run *run, const char *path)
+{
+	AUTO_FREE char *top = format("%s", path);
+	struct sight sight;
+
+	for (char *slash; (slash = strrchr(top, '/')) != top; *slash = '\0') {
+		AUTO_FREE char *parent = format("%.*s", (int)(slash - top), top);
+
+		look_at(parent, &sight, NULL);
+		if (sight.outcome == SIGHT_FOUND)
+			break;
+	}
+	return has_label(run, top);
+}
+
+static void warn_of_working_folder(const struct run *run)
+{
+	const char *given = run->arguments->chdir ? run->arguments->chdir : ".";
+	AUTO_FREE char *here = given[0] == '/' ? NULL : getcwd(NULL, 0);
+	AUTO_FREE char *path = format("%s/%s", here ? here : "", given);
+	struct sight sight;
+
+	look_at(path, &sight, NULL);
+	if (sight.outcome == SIGHT_MISSING || !is_within(sight.path, run->home) ||
+	    is_kept(&run->kept, sight.path))
+		return;
+	if (strcmp(sight.path, run->home) == 0 || !seems_to_have_label(run, sight.path))
+		complain("warning: what the command writes in %s will land in this label's layer, "
+			 "and not in the folder itself; see 'citadel home --help'",
+			 sight.path);
+}
+
+int isolation_prepare(struct run *run)
+{
+	AUTO_FREE char *helper = helper_path(ISOLATE_HELPER);
+	const struct passwd *user;
+	const char *problem;
+
+	if (access(helper, X_OK) < 0)
+		return complain("--isolate needs %s: %m", helper);
+	run->home = home_folder();
+	if (run->home && is_labelled(run) && has_label(run, run->home))
+		replace(&run->home, NULL);
+	if (!run->home) {
+		run->layer = format(ISOLATE_NO_LAYER);
+		return 0;
+	}
+	/* A policy may name the home folder by a link to it. */
+	user = getpwuid(getuid());
+	if (keep_named_below(run, run->home) < 0 || (user && strcmp(user->pw_dir, run->home) != 0 &&
+						     keep_named_below(run, user->pw_dir) < 0))
+		return -1;
+	keep_mounts(run);
+	run->layer = layer_name(run);
+	problem = make_layer(run);
+	if (!problem) {
+		warn_of_working_folder(run);
+		return 0;
+	}
+	complain("warning: what the command writes in %s will not be kept: %s", run->home, problem);
+	replace(&run->layer, format(ISOLATE_TEMPORARY));
+	return 0;
+}
+
+/* The helper gets no environment, and would lose some of it. So that goes round it, in a file. */
+static int write_handover(const struct run *run, const char *folder)
+{
+	int fd = memfd_create("handover", 0);
+
+	if (fd < 0 || write_all(fd, &run->heritage, sizeof(run->heritage)) < 0 ||
+	    write_all(fd, folder, strlen(folder) + 1) < 0)
+		return -1;
+	for (char **variable = environ; *variable; variable++)
+		if (write_all(fd, *variable, strlen(*variable) + 1) < 0)
+			return -1;
+	return lseek(fd, 0, SEEK_SET) < 0 ? -1 : fd;
+}
+
+/* The working folder stays in view even if it is one of these, but then only as ".". */
+static bool is_emptied(const char *folder)
+{
+	static const char *const places[] = { "/tmp", "/var/tmp", "/dev/shm", NULL };
+	AUTO_FREE char *runtime = format("/run/user/%u", getuid());
+
+	return contains(places, folder) || strcmp(folder, runtime) == 0;
+}
+
+void isolation_enter(struct run *run)
+{
+	AUTO_FREE char *helper = helper_path(ISOLATE_HELPER), *folder = getcwd(NULL, 0);
+	AUTO_LIST struct list words = { 0 }, kept = { 0 };
+	int program = open("/proc/self/exe", O_PATH), handover;
+
+	if (!folder || is_emptied(folder))
+		replace(&folder, format("."));
+	else if (!run->home || !is_within(folder, run->home) || has_label(run, "."))
+		list_add(&run->kept, folder);
+	handover = write_handover(run, folder);
+	if (program < 0 || handover < 0)
+		return;
+
+	list_sort(&run->kept);
+	for (size_t i = 0; i < run->kept.count; i++)
+		/* A folder that holds the home folder keeps nothing inside that. */
+		if (!is_kept(&kept, run->kept.items[i]) &&
+		    !(run->home && is_within(run->home, run->kept.items[i])))
+			list_add(&kept, run->kept.items[i]);
+	list_add_all(&words, (const char *[]){ helper, "run", run->layer, NULL });
+	list_addf(&words, "%d", program);
+	list_add_all(&words, kept.items);
+	list_add_all(&words, (const char *[]){ "--", "citadel", ISOLATED_ARGUMENT, NULL });
+	list_addf(&words, "%d", program);
+	list_addf(&words, "%d", handover);
+	list_add_all(&words, (const char *const *)run->arguments->operands);
+	errno = E2BIG;
+	if (kept.count <= ISOLATE_MAX_KEPT)
+		execve(helper, (char **)words.items, (char *[]){ NULL });
+}
+
+/* The helper replaces only the usual one. */
+static void redirect_runtime_folder(void)
+{
+	AUTO_FREE char *usual = format("/run/user/%u", getuid());
+	const char *given = getenv("XDG_RUNTIME_DIR");
+	char folder[] = "/tmp/runtime-XXXXXX";
+
+	if (given && (strcmp(given, usual) != 0 || access(usual, F_OK) < 0) && mkdtemp(folder))
+		setenv("XDG_RUNTIME_DIR", folder, 1);
+}
+
+static int start_isolated(const struct buffer *handover, char **command)
+{
+	char *folder = handover->data + sizeof(struct heritage);
+
+	for (char *at = folder + strlen(folder) + 1; at < handover->data + handover->size;
+	     at += strlen(at) + 1)
+		putenv(at);
+	redirect_runtime_folder();
+	if (strcmp(folder, ".") != 0 && chdir(folder) < 0) {
+		complain("cannot enter %s: %m", folder);
+		return EXIT_CANNOT_START;
+	}
+	signals_restore((const struct heritage *)handover->data);
+	execvp(command[0], command);
+	return report_exec(command[0], errno);
+}
+
+/* A shell in the run cannot hand the terminal back to a process group that it cannot see. */
+static void reclaim_terminal(void)
+{
+	AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+	pid_t group = terminal < 0 ? -1 : tcgetpgrp(terminal);
+
+	if (group > 0 && kill(-group, 0) < 0 && errno == ESRCH)
+		tcsetpgrp(terminal, getpgrp());
+}
+
+static bool read_number(const char *text, uint32_t *number)
+{
+	return text && text_to_number(text, INT_MAX, number);
+}
+
+int isolated_main(char **arguments)
+{
+	AUTO_BUFFER struct buffer handover = { 0 };
+	uint32_t init, program, fd;
+	int status = W_EXITCODE(EXIT_CANNOT_START, 0);
+	pid_t child;
+
+	if (!read_number(getenv(ISOLATE_INIT_VARIABLE), &init) || !init ||
+	    !read_number(arguments[0], &program) || !read_number(arguments[1], &fd) ||
+	    !arguments[2] || read_all((int)fd, MAX_HANDOVER, &handover) < 0 ||
+	    handover.size <= sizeof(struct heritage))
+		return wrong_usage("", ISOLATED_ARGUMENT " is for citadel-isolate to give");
+	close((int)fd);
+	close((int)program);
+	clearenv();
+	/* Gaining capabilities cleared it. If this process is killed, the init follows it. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (getppid() != ((const struct heritage *)handover.data)->parent)
+		return EXIT_CANNOT_START;
+
+	child = fork();
+	if (child == 0)
+		_exit(start_isolated(&handover, arguments + 2));
+	if (child < 0) {
+		complain("cannot start a process: %m");
+	} else {
+		supervise(child, false);
+		waitpid(child, &status, 0);
+	}
+	/* The init is not gone until all else in its namespace is. */
+	kill((pid_t)init, SIGKILL);
+	waitpid((pid_t)init, NULL, 0);
+	reclaim_terminal();
+	/* No process can be started now, as a leak checker would on the way out. */
+	_exit(end_like(status));
+}

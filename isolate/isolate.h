@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The parts of citadel-isolate. Each says why and exits if it fails. */
+#ifndef CITADEL_ISOLATE_ISOLATE_H
+#define CITADEL_ISOLATE_ISOLATE_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "isolate/protocol.h"
+
+/* privilege.c */
+
+/* Returns `result`, unless it is negative. `action` is what follows "cannot". */
+int must(long result, const char *action);
+/* Between these the capabilities count. Elsewhere the program can do only what its caller can. */
+void privileges_raise(void);
+void privileges_lower(void);
+void privileges_drop(void);
+
+/* mounts.c */
+
+/* As openat2(). */
+int open_resolving(int directory, const char *path, int flags, unsigned int resolve);
+/* An O_PATH descriptor for what is at `path` with no link on the way, or -1. */
+int open_plainly(int directory, const char *path);
+/* A mount that is attached nowhere yet. `options` has names and values in turn, and ends with NULL.
+ */
+int mount_new(const char *type, const char *const *options);
+/* The same, for a copy of the mount of `fd` from there down. */
+int mount_copy(int fd, bool recursive);
+/* Attaches and closes `mount`. What is missing of `path` is made, as the caller. */
+void mount_place(int mount, const char *path);
+
+/* home.c */
+
+struct home {
+	char *path;
+	int fd;
+	/* For a layer that lasts: the user's folder, root's in it, and the file that each init
+	 * locks. */
+	int outer, layer, users;
+};
+
+/* Finds the caller's home folder, and opens the layer. Other runs wait until home_joined(). */
+struct home home_open(const char *layer);
+/* Returns the overlay, as mount_new() does: that of a run that is using the layer, or a new one. */
+int home_overlay(const struct home *home);
+/* For the run's init, once the overlay is in place. */
+void home_joined(const struct home *home);
+void home_remove(const struct home *home);
+
+#endif
