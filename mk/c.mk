@@ -26,6 +26,9 @@ ALL_LDFLAGS = -Wl,-z,relro,-z,now $(MODE_FLAGS) $(LDFLAGS)
 FILE_FLAGS = $(FLAGS_$(<D)) $(FLAGS_$<)
 COMPILE = $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(FILE_FLAGS)
 
+# `citadel` looks for its helpers here, by the way from its own folder.
+HELPERS := $(BUILD)/libexec/citadel-ifc
+
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 proto_objects = $(patsubst %,$(BUILD)/proto/%.pb-c.o,$(1))
 

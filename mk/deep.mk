@@ -12,17 +12,24 @@ FUZZ_SECONDS ?= 600
 DEEP_KERNEL ?= debug
 
 DEEP_STAGES := test-deep-slow test-deep-guest test-deep-model test-deep-crowd test-deep-stress \
-	test-deep-kills test-deep-cuts test-deep-fuzz test-deep-image
+	test-deep-kills test-deep-cuts test-deep-fuzz test-deep-programs test-deep-image
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
 ifneq ($(filter deps test-deep test-deep-image,$(MAKECMDGOALS)),)
 TEST_PACKAGES += $(KERNEL_DEB_PACKAGES) debian-archive-keyring fakeroot mmdebstrap uidmap
 endif
 
+# Go, Java and Node often come from elsewhere than Debian, and would clash with its packages.
+ifneq ($(filter deps test-deep test-deep-programs,$(MAKECMDGOALS)),)
+TEST_PACKAGES += busybox-static dropbear-bin gpg gpg-agent openssh-client podman redis-tools \
+	slirp4netns tmux uidmap vim-tiny $(if $(shell command -v go),,golang-go) \
+	$(if $(shell command -v javac),,default-jdk-headless) $(if $(shell command -v npm),,npm)
+endif
+
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -image
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -image
 
 test-deep-slow: deps venv apparmor-parser
 	$(DEEP_PYTEST) $(WORKERS) -m slow
@@ -48,6 +55,9 @@ test-deep-cuts: deps venv
 
 test-deep-fuzz: deps venv
 	CITADEL_FUZZ_SECONDS=$(FUZZ_SECONDS) $(DEEP_PYTEST) -rP tests/fuzz
+
+test-deep-programs: deps venv
+	$(DEEP_PYTEST) $(WORKERS) tests/programs
 
 test-deep-image: deps venv
 	$(DEEP_PYTEST) tests/image

@@ -31,7 +31,8 @@ TEST_PACKAGES += $(DEB_PACKAGES) git lintian man-db python3-pip python3-wheel
 
 .PHONY: installable install uninstall deb kernel-deb
 
-installable: $(BUILD)/bin/citadel $(BUILD)/bin/citadel-monitor client-lib manual
+installable: $(BUILD)/bin/citadel $(BUILD)/bin/citadel-monitor $(HELPERS)/citadel-isolate \
+	$(HELPERS)/citadel-enter client-lib manual
 
 install: installable ## install the user space under DESTDIR and PREFIX (/usr/local)
 	@$(INSTALL_SETTINGS) mk/install add

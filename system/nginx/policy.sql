@@ -12,6 +12,9 @@ INSERT INTO paths (path, tag) VALUES
     ('/var/lib/nginx/scgi', 'medical'),
     ('/var/lib/nginx/uwsgi', 'medical');
 
+-- /run is new at each boot, and nginx is another file after each upgrade.
+INSERT INTO settings (name, value) SELECT 'refresh', 'on' EXCEPT SELECT name, value FROM settings;
+
 -- The master runs as root, and its workers as www-data.
 INSERT INTO grants (who, tag, privilege, because)
 VALUES ('user:root', 'medical', 'add', 'systemd starts nginx');
@@ -19,7 +22,7 @@ VALUES ('user:root', 'medical', 'add', 'systemd starts nginx');
 -- The logs are unlabelled, so that logrotate and their usual readers work: log nothing secret.
 INSERT INTO releases (who, program, tag, destination, because) VALUES
     ('user:root', '/usr/sbin/nginx', 'medical', 'accept:8443', 'the master listens'),
-    ('user:root', '/usr/sbin/nginx', 'medical', 'directory:/var/lib/nginx/run', 'the pid file'),
+    ('user:root', '/usr/sbin/nginx', 'medical', 'directory:/run', 'the pid file'),
     ('user:root', '/usr/sbin/nginx', 'medical', 'directory:/var/log/nginx', 'the logs'),
     ('user:www-data', '/usr/sbin/nginx', 'medical', 'accept:8443', 'the workers answer'),
     ('user:www-data', '/usr/sbin/nginx', 'medical', 'directory:/var/log/nginx', 'the logs');

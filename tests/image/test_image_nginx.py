@@ -1,9 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Debian's nginx under the example's drop-in and policy."""
+"""Debian's nginx under `citadel unit` and the example's policy."""
 
-from portal import URL
+from portal import APT, URL
 
-PID_FILE = "/var/lib/nginx/run/nginx.pid"
+PID_FILE = "/run/nginx.pid"
+# The machine has no network, so this packs the installed nginx again, as a later version.
+REPACK = """
+set -e; mkdir -p /tmp/nginx/DEBIAN; cd /tmp/nginx
+dpkg -L nginx | tar -c --no-recursion -T - 2>/dev/null | tar -x
+dpkg -s nginx | grep -v '^Status:' | sed 's/^Version: .*/&+1/' >DEBIAN/control
+for script in /var/lib/dpkg/info/nginx.p*; do cp $script DEBIAN/${script##*.}; done
+echo >>usr/sbin/nginx; dpkg-deb -Znone --build . /tmp/nginx.deb
+"""
 LOG = "/var/log/nginx/access.log"
 EXTRA = "/etc/nginx/conf.d/extra.conf"
 
@@ -64,7 +72,27 @@ def test_a_mistake_in_the_configuration_reaches_the_journal(portal):
     portal.run(f"rm {EXTRA} && systemctl start nginx")
 
 
-def test_a_new_nginx_needs_the_policy_applied_again(portal):
+def test_it_survives_an_upgrade(portal):
+    def upgrade():
+        portal.run(REPACK)
+        return portal.run(f"{APT} install /tmp/nginx.deb").stdout
+
+    master = portal.pid("nginx")
+    printed = upgrade()
+    assert portal.pid("nginx") not in (0, master), printed
+    assert portal.serves()
+
+    # If the package may not restart it, apt's hook finds the new program.
+    portal.run("printf '#!/bin/sh\\nexit 101\\n' | install /dev/stdin /usr/sbin/policy-rc.d")
+    assert "Refreshed the program /usr/sbin/nginx" in upgrade()
+    assert portal.serves()
+    portal.run("systemctl restart nginx")
+    assert portal.serves()
+    portal.power_off()
+
+
+def test_without_refresh_a_new_nginx_needs_the_policy_applied_again(portal):
+    portal.apply("DELETE FROM settings WHERE name = 'refresh';")
     portal.run("cp -p /usr/sbin/nginx /usr/sbin/new && mv /usr/sbin/new /usr/sbin/nginx")
     assert portal.serves()
     assert portal.run("systemctl restart nginx", check=False).status == 1

@@ -121,13 +121,16 @@ def test_bash_loads_the_completion(prefix):
 
 def test_the_units_name_what_was_installed(prefix):
     units = files_in(prefix / "lib/systemd/system")
-    assert [unit.name for unit in units] == ["citadel-monitor.service", "citadel-online.service"]
+    assert [unit.name for unit in units] == [
+        f"citadel-{name}.service" for name in ("monitor", "online", "refresh")
+    ]
     for unit in units:
-        (program,) = re.findall("^ExecStart=(.*)", unit.read_text(), re.M)
-        assert program.startswith(str(prefix))
-        assert os.access(program, os.X_OK)
+        (line,) = re.findall("^ExecStart=(.*)", unit.read_text(), re.M)
+        programs = re.findall(rf"{re.escape(str(prefix))}\S+", line)
+        assert programs
+        assert all(os.access(program, os.X_OK) for program in programs)
     for path in (*units, *files_in(prefix / "libexec")):
-        assert not re.search("@[A-Z]+@", path.read_text())
+        assert not re.search(b"@[A-Z]{5,}@", path.read_bytes())
 
 
 class Launch:
