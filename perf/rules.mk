@@ -3,7 +3,7 @@
 # The benchmark's programs for the guest. They are static, so that no loader dilutes a fork or an
 # exec, and that rules out sanitizers.
 ifndef SANITIZE
-BENCH_PROGRAMS := callers covert files ipc landlock logged nothing sampler syscalls tally
+BENCH_PROGRAMS := callers covert files ipc landlock logged nothing sampler starts syscalls tally
 BENCH_SHARED := $(call objects,$(addprefix perf/guest/,channels.c clock.c labels.c))
 
 guest: $(addprefix $(BUILD)/perf/,$(BENCH_PROGRAMS))

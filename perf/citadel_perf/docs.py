@@ -10,7 +10,7 @@ from pathlib import Path
 
 from citadel_vm.host import CHECKOUT, Error
 
-from . import covert, nginx, plots, syscalls, tables
+from . import covert, nginx, plots, programs, syscalls, tables
 from .model import Results
 
 PERFORMANCE = CHECKOUT / "docs/performance.md"
@@ -19,7 +19,9 @@ THREAT_MODEL = PERFORMANCE.parent / "threat-model.md"
 PLOTS = PERFORMANCE.parent / "plots"
 START = "<!-- `make bench-docs` writes from here -->\n"
 END = "<!-- to here -->\n"
-HEADLINES = {one.name for one in (*nginx.WORKLOADS, *syscalls.WORKLOADS) if one.bounds}
+HEADLINES = {
+    one.name for one in (*nginx.WORKLOADS, *syscalls.WORKLOADS, *programs.WORKLOADS) if one.bounds
+}
 
 
 def _source(results: Results) -> str:

@@ -9,7 +9,16 @@ from pathlib import Path
 from citadel_vm import qemu
 from citadel_vm.host import cpu_count
 
-PACKAGES = ("linux-source-6.12", "gcc-12", "qemu-system-x86", "nginx", "wrk", "fio")
+PACKAGES = (
+    "linux-source-6.12",
+    "gcc-12",
+    "qemu-system-x86",
+    "nginx",
+    "wrk",
+    "fio",
+    "postgresql-15",
+    "bubblewrap",
+)
 
 
 def _packages() -> str:

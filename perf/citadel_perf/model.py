@@ -34,6 +34,7 @@ class Workload:
     arguments: Sequence[str] = ()  # for measure()
     size: int = 0  # of its blocks or buffers, in bytes
     in_quick: bool = True
+    with_peers: bool = True  # whether it is measured under the other security modules too
     seconds: float = 1  # that it takes to emulate, roughly; only for showing progress
 
 

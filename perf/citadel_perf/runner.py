@@ -164,7 +164,9 @@ class Runner:
             self._noting_failure(configuration.name),
             self._booted(configuration, effort, self._host) as bed,
         ):
-            for _, grouped in itertools.groupby(self._choice.workloads, batch_of):
+            is_peer = configuration in PEERS
+            chosen = (one for one in self._choice.workloads if one.with_peers or not is_peer)
+            for _, grouped in itertools.groupby(chosen, batch_of):
                 batch = list(grouped)
                 with (
                     self._noting_failure(f"{configuration.name}, {batch[0].group}"),

@@ -7,14 +7,20 @@ from fnmatch import fnmatchcase
 
 from citadel_vm.host import Error
 
-from . import covert, decisions, fio, ipc, nginx, scale, syscalls
+from . import covert, decisions, fio, ipc, nginx, programs, scale, syscalls
 from .configurations import BASELINE, LABELLED, UNLABELLED, Configuration
 from .model import HostProbe, Probe, Workload
 from .peers import PEERS
 
 CONFIGURATIONS = (BASELINE, UNLABELLED, LABELLED, *PEERS)
-WORKLOADS = (*nginx.WORKLOADS, *syscalls.WORKLOADS, *fio.WORKLOADS, *ipc.WORKLOADS)
-PROBES = (*decisions.PROBES, *covert.PROBES, *scale.PROBES)
+WORKLOADS = (
+    *nginx.WORKLOADS,
+    *syscalls.WORKLOADS,
+    *fio.WORKLOADS,
+    *ipc.WORKLOADS,
+    *programs.WORKLOADS,
+)
+PROBES = (*programs.PROBES, *decisions.PROBES, *covert.PROBES, *scale.PROBES)
 HOST_PROBES = decisions.HOST_PROBES
 EVERYTHING: Sequence[Workload | Probe | HostProbe] = (*WORKLOADS, *HOST_PROBES, *PROBES)
 
