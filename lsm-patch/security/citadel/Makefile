@@ -7,15 +7,15 @@ obj-$(CONFIG_SECURITY_CITADEL) := citadel.o
 citadel-y += lsm.o
 
 # Requests from clients, on /dev/citadel
-citadel-y += control/delegate.o control/device.o control/inspect.o control/publish.o
-citadel-y += control/request.o control/reserve.o control/resolve.o control/tree.o
-citadel-y += control/tree_links.o
+citadel-y += control/delegate.o control/device.o control/gateway.o control/inspect.o
+citadel-y += control/publish.o control/request.o control/reserve.o control/resolve.o
+citadel-y += control/tree.o control/tree_links.o
 
 # The hooks, each of which says what flow an operation is
 citadel-y += hooks/exec.o hooks/file.o hooks/hardened.o hooks/inet.o hooks/inode.o
 citadel-y += hooks/ioctl.o hooks/ipc.o hooks/listing.o hooks/lock.o hooks/metadata.o
-citadel-y += hooks/namespace.o hooks/netlink.o hooks/process.o hooks/socket.o hooks/system.o
-citadel-y += hooks/task.o hooks/unix.o
+citadel-y += hooks/namespace.o hooks/netlink.o hooks/process.o hooks/socket.o hooks/steer.o
+citadel-y += hooks/system.o hooks/task.o hooks/unix.o
 
 # Changing the label of a process or a file
 citadel-y += change/file.o change/own_objects.o change/pinned_pages.o change/pipe_buffer.o
@@ -23,7 +23,7 @@ citadel-y += change/private_copy.o change/process.o change/sync.o
 
 # Deciding on a flow, and the cache of reservations
 citadel-y += decide/cache.o decide/defer.o decide/file.o decide/flow.o decide/meter.o
-citadel-y += decide/proc.o decide/recent.o decide/refusal.o decide/socket.o
+citadel-y += decide/network.o decide/proc.o decide/recent.o decide/refusal.o decide/socket.o
 
 # The link to the monitor, on /dev/citadel-monitor
 citadel-y += link/audit.o link/device.o link/lease.o link/queue.o

@@ -102,6 +102,16 @@
 /* Flows in one request to reserve. */
 #define CITADEL_MAX_FLOWS		256
 
+/* Subjects that may use one network's way out. */
+#define CITADEL_MAX_CALLERS		64
+
+/* Passes that such a network's worker can have again without the monitor. */
+#define CITADEL_KEPT_PASSES		16
+
+/* How long a worker of the gateway has to start, and how soon after a failure one is tried. */
+#define CITADEL_GATEWAY_WAIT_MS		30000U
+#define CITADEL_GATEWAY_RETRY_MS	1000U
+
 /* Events that wait for the monitor, which is woken for a batch or after the delay. */
 #define CITADEL_MAX_EVENTS		256
 #define CITADEL_MAX_USER_EVENTS		64

@@ -8,6 +8,7 @@
 #include <uapi/linux/lsm.h>
 
 #include "control/request.h"
+#include "decide/network.h"
 #include "hooks/hooks.h"
 #include "state/file.h"
 #include "state/inode.h"
@@ -47,6 +48,7 @@ static int __init citadel_init(void)
 	citadel_add_socket_hooks();
 	citadel_add_unix_hooks();
 	citadel_add_inet_hooks();
+	citadel_add_steering_hooks();
 	citadel_add_netlink_hooks();
 	citadel_add_ipc_hooks();
 	citadel_add_namespace_hooks();
@@ -70,7 +72,8 @@ static int __init citadel_register(void)
 
 	if (!enabled)
 		return 0;
-	err = citadel_net_register() ?: citadel_link_register() ?: citadel_client_register();
+	err = citadel_net_register() ?: citadel_networks_register() ?: citadel_link_register() ?:
+	      citadel_gateway_register() ?: citadel_client_register();
 	if (err)
 		pr_err("cannot register the devices: error %d\n", err);
 	return err;

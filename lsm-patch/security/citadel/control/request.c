@@ -18,6 +18,7 @@
 #include "control/resolve.h"
 #include "control/tree.h"
 #include "decide/file.h"
+#include "decide/network.h"
 #include "decide/refusal.h"
 #include "hooks/hooks.h"
 #include "link/audit.h"
@@ -32,6 +33,17 @@ static int serve_call(struct citadel_exchange *exchange)
 	return citadel_relay(&exchange->relay, &exchange->relayed);
 }
 
+/* An admin's call may be an order that takes a secret away. */
+static int serve_plain_call(struct citadel_exchange *exchange)
+{
+	unsigned long term = citadel_term();
+	int err = serve_call(exchange);
+
+	if (exchange->relay.admin && term != citadel_term())
+		citadel_await_workers();
+	return err;
+}
+
 static int serve_status(struct citadel_exchange *exchange)
 {
 	struct citadel_pb_kernel_status *status = &exchange->reply.status;
@@ -41,6 +53,7 @@ static int serve_status(struct citadel_exchange *exchange)
 	status->walked = atomic_long_read(&citadel_current_domain()->walked);
 	citadel_link_status(status);
 	status->hardened = citadel_is_hardened();
+	status->gateway = citadel_gateway_is_running();
 	if (exchange->relay.admin) {
 		status->questions = citadel_question_count();
 		status->refusals = citadel_refusal_count();
@@ -219,6 +232,7 @@ static int serve_apply(struct citadel_exchange *exchange)
 	if (!batch)
 		return -ENOMEM;
 	err = run_instructions(exchange, batch);
+	citadel_await_workers();
 	return flush_labels(exchange, batch) ?: err;
 }
 
@@ -264,7 +278,7 @@ static void record_denial(const struct citadel_exchange *exchange)
 int citadel_serve(struct citadel_exchange *exchange, u64 handle)
 {
 	static int (*const actions[])(struct citadel_exchange *) = {
-		[CITADEL_ACTION_CALL] = serve_call,
+		[CITADEL_ACTION_CALL] = serve_plain_call,
 		[CITADEL_ACTION_STATUS] = serve_status,
 		[CITADEL_ACTION_DESCRIBE] = serve_describe,
 		[CITADEL_ACTION_CHANGE] = serve_change,
@@ -278,6 +292,8 @@ int citadel_serve(struct citadel_exchange *exchange, u64 handle)
 		[CITADEL_ACTION_PUBLISH] = citadel_serve_publish,
 		[CITADEL_ACTION_DESCRIBE_PROCESS] = citadel_serve_describe_process,
 		[CITADEL_ACTION_SURVEY] = citadel_serve_survey,
+		[CITADEL_ACTION_CONNECT_NETWORK] = citadel_serve_connect_network,
+		[CITADEL_ACTION_GATEWAY] = citadel_serve_gateway,
 	};
 	const struct citadel_pb_request *request = &exchange->request;
 	int err;
@@ -299,7 +315,7 @@ int citadel_serve(struct citadel_exchange *exchange, u64 handle)
 	if (err == -ERESTARTNOINTR)
 		return restart_syscall();
 
-	if (exchange->relayed.reply.cause.len)
+	if (exchange->relayed.reply.cause.len && request->action != CITADEL_ACTION_GATEWAY)
 		record_denial(exchange);
 	exchange->reply.error = -err;
 	if (err)

@@ -40,6 +40,7 @@ static inline int citadel_fail(struct citadel_exchange *exchange, int err, const
 }
 
 int citadel_client_register(void);
+int citadel_gateway_register(void);
 int citadel_serve(struct citadel_exchange *exchange, u64 handle);
 
 /* The actions that have a file of their own. They return 0 or the Reply's error. */
@@ -49,5 +50,7 @@ int citadel_serve_describe_process(struct citadel_exchange *exchange);
 int citadel_serve_survey(struct citadel_exchange *exchange);
 int citadel_serve_publish(struct citadel_exchange *exchange);
 int citadel_serve_reserve(struct citadel_exchange *exchange);
+int citadel_serve_connect_network(struct citadel_exchange *exchange);
+int citadel_serve_gateway(struct citadel_exchange *exchange);
 
 #endif /* _SECURITY_CITADEL_CONTROL_REQUEST_H */

@@ -131,6 +131,11 @@ static int check_one(const struct citadel_object *object, enum citadel_operation
 	struct citadel_question question;
 	struct citadel_reservation reservation;
 
+	/* Whatever its integrity tags, it needs the host's settings. Its sockets need passes. */
+	if (unlikely(citadel_current_domain()->is_worker) && !object->label &&
+	    operation == CITADEL_OPERATION_READ && object->dentry)
+		return 0;
+
 	question.subject = citadel_current_subject();
 	question.object = object->label;
 	question.dest = object->dest;

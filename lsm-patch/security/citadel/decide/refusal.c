@@ -50,10 +50,11 @@ static void empty_ring(struct ring *ring)
 }
 
 /* At a limit, it takes over the oldest ring: the account's own, if that is at its limit. */
-static struct ring *find_ring(kuid_t user, const struct citadel_label *label)
+static struct ring *find_ring(const struct citadel_audit_data *refusal)
 {
-	kuid_t starter = label ? citadel_acting_domain()->first_user : user;
-	kuid_t account = citadel_current_account();
+	const struct citadel_label *label = refusal->question.subject.label;
+	kuid_t user = refusal->question.subject.uid;
+	kuid_t starter = refusal->starter, account = refusal->account;
 	struct ring *ring, *oldest = NULL, *oldest_own = NULL;
 	unsigned int count = 0, own = 0;
 
@@ -95,7 +96,7 @@ static void keep(const struct citadel_audit_data *refusal)
 
 	guard(spinlock)(&rings_lock);
 	WRITE_ONCE(refusal_count, refusal_count + 1);
-	ring = find_ring(refusal->question.subject.uid, refusal->question.subject.label);
+	ring = find_ring(refusal);
 	if (!ring)
 		return;
 	list_move(&ring->node, &rings);
@@ -105,6 +106,13 @@ static void keep(const struct citadel_audit_data *refusal)
 		ring->latest = (ring->latest + 1) % CITADEL_RING_SIZE;
 	citadel_audit_release(&ring->refusals[ring->latest]);
 	citadel_audit_keep(&ring->refusals[ring->latest], refusal);
+}
+
+/* Has a refusal, of any process, logged and kept. Does not sleep. */
+void citadel_keep_refusal(const struct citadel_audit_data *refusal)
+{
+	citadel_report_refusal(refusal);
+	keep(refusal);
 }
 
 /*
@@ -119,8 +127,7 @@ void citadel_record_refusal(const struct citadel_question *question,
 	if (!in_task())
 		return;
 	citadel_audit_gather(&refusal, question, object, reason);
-	citadel_report_refusal(&refusal);
-	keep(&refusal);
+	citadel_keep_refusal(&refusal);
 }
 
 /* The same for a request, which the monitor has refused for @cause and has logged itself. */

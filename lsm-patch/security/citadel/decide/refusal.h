@@ -15,6 +15,7 @@ struct citadel_object;
 	(CITADEL_RING_SIZE * \
 	 (sizeof(struct citadel_groups) + sizeof(struct citadel_audit_data) + 512))
 
+void citadel_keep_refusal(const struct citadel_audit_data *refusal);
 void citadel_record_refusal(const struct citadel_question *question,
 			    const struct citadel_object *object, const char *reason);
 void citadel_record_denial(const struct citadel_object *object, struct citadel_bytes cause);

@@ -28,19 +28,38 @@ static inline int citadel_check_socket(struct sock *sk, unsigned long operations
 		citadel_check_socket_use(sk, operations, CITADEL_PLAIN);
 }
 
-/* An address means what the policy's author took it to only in the host's namespace. */
-static inline void citadel_connect_destination(const struct sock *sk, int family,
-					       const void *address, __be16 port,
+static inline void citadel_address_destination(int family, const void *address, __be16 port,
 					       struct citadel_destination *dest)
 {
-	if (sock_net(sk) != &init_net)
-		return;
 	dest->kind = CITADEL_DESTINATION_CONNECT;
 	dest->port = ntohs(port);
 	if (family == AF_INET)
 		ipv6_addr_set_v4mapped(*(const __be32 *)address, &dest->address);
 	else
 		dest->address = *(const struct in6_addr *)address;
+}
+
+/* An address means what the policy's author took it to only in the host's namespace. */
+static inline void citadel_connect_destination(const struct sock *sk, int family,
+					       const void *address, __be16 port,
+					       struct citadel_destination *dest)
+{
+	if (sock_net(sk) == &init_net)
+		citadel_address_destination(family, address, port, dest);
+}
+
+/* Where a datagram goes, in whichever network. With AF_UNSPEC, to the socket's peer. */
+static inline void citadel_send_destination(const struct sock *sk, int family, const void *address,
+					    __be16 port, struct citadel_destination *dest)
+{
+	if (family != AF_UNSPEC)
+		citadel_address_destination(family, address, port, dest);
+#if IS_ENABLED(CONFIG_IPV6)
+	else if (sk->sk_family == AF_INET6)
+		citadel_address_destination(AF_INET6, &sk->sk_v6_daddr, sk->sk_dport, dest);
+#endif
+	else
+		citadel_address_destination(AF_INET, &sk->sk_daddr, sk->sk_dport, dest);
 }
 
 /* Only TCP can tell answering from speaking first. */

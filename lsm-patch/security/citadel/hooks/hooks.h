@@ -38,6 +38,7 @@ void citadel_add_listing_hooks(void);
 void citadel_add_socket_hooks(void);
 void citadel_add_unix_hooks(void);
 void citadel_add_inet_hooks(void);
+void citadel_add_steering_hooks(void);
 void citadel_add_netlink_hooks(void);
 void citadel_add_ipc_hooks(void);
 void citadel_add_namespace_hooks(void);
@@ -63,5 +64,9 @@ bool citadel_inet_option_is_local(int level, int name);
 int citadel_route_bind(struct sock *sk, struct sockaddr *address, int len);
 int citadel_route_check_peer(struct sock *sk, const void *address, int len);
 bool citadel_route_option_is_local(int level, int name);
+
+/* inet.c hands these on to steer.c, for a labelled network that is the current task's label's. */
+int citadel_steer_connection(struct sock *sk, const struct citadel_destination *dest);
+int citadel_steer_datagram(struct sock *sk, const struct citadel_destination *dest);
 
 #endif /* _SECURITY_CITADEL_HOOKS_HOOKS_H */

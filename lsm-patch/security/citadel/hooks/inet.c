@@ -49,6 +49,27 @@ static inline bool is_source_routed(const struct sock *sk)
 	return headers && headers->srcrt;
 }
 
+/* Whether the socket has ever had a pass, and so answers to that alone. */
+static inline bool has_pass(const struct sock *sk)
+{
+	/* Pairs with give_pass(). */
+	return unlikely(smp_load_acquire(&citadel_sock(sk)->pass.term));
+}
+
+/* After its term it waits, as for a slow peer, until the gateway has asked again. */
+static int check_pass(const struct sock *sk, int family, const void *address, __be16 port)
+{
+	const struct citadel_pass *pass = &citadel_sock(sk)->pass;
+	struct citadel_object object = peer_of(sk);
+
+	citadel_send_destination(sk, family, address, port, &object.dest);
+	if (!citadel_current_domain()->is_worker ||
+	    citadel_current_label() != citadel_sock_label(sk) || object.dest.port != pass->port ||
+	    !ipv6_addr_equal(&object.dest.address, &pass->address))
+		return citadel_refuse(&object, -EACCES, "the socket's pass is for another use");
+	return READ_ONCE(pass->term) == citadel_term() ? 0 : -EAGAIN;
+}
+
 static int check_peer(struct sock *sk, unsigned long operations)
 {
 	struct citadel_object object = peer_of(sk);
@@ -92,6 +113,15 @@ int citadel_inet_connect(struct sock *sk, struct sockaddr *address, int len)
 	if (len >= (int)sizeof(address->sa_family) && address->sa_family == AF_UNSPEC)
 		return citadel_check_socket(sk, CITADEL_WRITE);
 	ip = parse(address, len, &port);
+	if (ip && has_pass(sk))
+		return check_pass(sk, address->sa_family, ip, port);
+	if (ip && object.label && object.label == citadel_current_label()) {
+		citadel_address_destination(address->sa_family, ip, port, &object.dest);
+		return sk_is_tcp(sk) ? citadel_steer_connection(sk, &object.dest) : 0;
+	}
+	/* A resolver tries this to sort addresses, which is not worth a record. */
+	if (citadel_current_domain()->is_worker && sk->sk_type == SOCK_DGRAM)
+		return -ENETUNREACH;
 	if (ip && !is_source_routed(sk))
 		citadel_connect_destination(sk, address->sa_family, ip, port, &object.dest);
 	return citadel_check(&object, CITADEL_WRITE);
@@ -150,6 +180,8 @@ int citadel_inet_send(struct sock *sk, struct msghdr *msg)
 
 int citadel_inet_receive(struct sock *sk)
 {
+	if (has_pass(sk))
+		return check_pass(sk, AF_UNSPEC, NULL, 0);
 	if (READ_ONCE(citadel_sock(sk)->was_open))
 		return citadel_check_network(sk, CITADEL_READ);
 	if (likely(sock_net(sk) == &init_net && citadel_allows(NULL, CITADEL_READ)))
@@ -175,13 +207,28 @@ static inline bool recently_sent(const struct sock *sk)
 	return citadel_recently_sent(&dest);
 }
 
+static int steer(struct sock *sk, int family, const void *address, __be16 port)
+{
+	struct citadel_destination dest = {};
+
+	if (sk->sk_type != SOCK_DGRAM || !citadel_net_label(sock_net(sk)))
+		return 0;
+	citadel_send_destination(sk, family, address, port, &dest);
+	return citadel_steer_datagram(sk, &dest);
+}
+
 static noinline int check_send(struct sock *sk, int family, const void *address, __be16 port)
 {
-	if (citadel_current_label() == citadel_net_label(sock_net(sk)) || sk->sk_kern_sock)
-		return 0;
+	int err;
+
 	/* Offloaded TLS resumes in a softirq what citadel_inet_send() judged in its own task. */
-	if (unlikely(!in_task()))
+	if (sk->sk_kern_sock || unlikely(!in_task()))
 		return 0;
+	err = steer(sk, family, address, port);
+	if (err || citadel_current_label() == citadel_net_label(sock_net(sk)))
+		return err;
+	if (has_pass(sk))
+		return check_pass(sk, family, address, port);
 	note_sender(sk);
 	if (family != AF_UNSPEC)
 		return check_address(sk, family, address, port);
@@ -210,6 +257,7 @@ bool citadel_inet_option_is_local(int level, int name)
 		{ SOL_IP, IP_TOS }, { SOL_IP, IP_TTL }, { SOL_IP, IP_MTU_DISCOVER },
 		{ SOL_IP, IP_PKTINFO }, { SOL_IP, IP_RECVERR }, { SOL_IP, IP_RECVTOS },
 		{ SOL_IP, IP_RECVTTL }, { SOL_IP, IP_BIND_ADDRESS_NO_PORT },
+		{ SOL_IP, IP_RECVORIGDSTADDR }, { SOL_IPV6, IPV6_RECVORIGDSTADDR },
 		{ SOL_IPV6, IPV6_V6ONLY }, { SOL_IPV6, IPV6_TCLASS },
 		{ SOL_IPV6, IPV6_UNICAST_HOPS }, { SOL_IPV6, IPV6_MTU_DISCOVER },
 		{ SOL_IPV6, IPV6_RECVPKTINFO }, { SOL_IPV6, IPV6_RECVERR },

@@ -32,7 +32,8 @@ static int hook_ptrace_access_check(struct task_struct *child, unsigned int mode
 	if (mode & PTRACE_MODE_ATTACH)
 		return check_control(citadel_current_domain(), domain, mode & PTRACE_MODE_NOAUDIT);
 	/* Among these is perf_event_open(), which can sample a stack. */
-	if (mode & PTRACE_MODE_REALCREDS && READ_ONCE(domain->is_monitor))
+	if (mode & PTRACE_MODE_REALCREDS &&
+	    (READ_ONCE(domain->is_monitor) || READ_ONCE(domain->is_worker)))
 		return -EPERM;
 	return citadel_allows(READ_ONCE(domain->label), CITADEL_READ) ? 0 : -EPERM;
 }

@@ -315,6 +315,9 @@ static bool option_is_local(const struct sock *sk, int level, int name)
 	case SO_TIMESTAMPNS_NEW:
 	case SO_TIMESTAMPNS_OLD:
 		return true;
+	/* In the host's network it could hand a packet to another machine than the router. */
+	case SO_DONTROUTE:
+		return citadel_net_label(sock_net(sk));
 	default:
 		return false;
 	}

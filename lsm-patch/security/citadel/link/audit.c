@@ -89,9 +89,12 @@ void citadel_audit_gather(struct citadel_audit_data *data, const struct citadel_
 {
 	*data = (struct citadel_audit_data){
 		.question = *question,
+		.groups = current_real_cred()->group_info,
 		.reason = reason,
 		.time = ktime_get_real_seconds(),
 		.account = citadel_current_account(),
+		.starter = question->subject.label ? citadel_acting_domain()->first_user :
+						     question->subject.uid,
 		.pid = task_tgid_nr(current),
 	};
 	memcpy(data->command, current->comm, sizeof(data->command) - 1);
@@ -100,11 +103,11 @@ void citadel_audit_gather(struct citadel_audit_data *data, const struct citadel_
 		name_program(data->detail);
 }
 
-/* @data is the current task's, and @kept holds nothing. */
+/* @kept holds nothing. */
 void citadel_audit_keep(struct citadel_audit_data *kept, const struct citadel_audit_data *data)
 {
 	*kept = *data;
-	kept->groups = get_group_info(current_real_cred()->group_info);
+	get_group_info(kept->groups);
 }
 
 /* Not by put_group_info(), which may sleep if the list is long. */
@@ -144,6 +147,8 @@ void citadel_audit_to_pb(struct citadel_pb_refusal *pb, struct citadel_groups *r
 	};
 	citadel_question_to_pb(&pb->question, room, &kept->question, kept->groups);
 	citadel_account_to_pb(&pb->question.subject, kept->account);
+	if (kept->question.dest.kind == CITADEL_DESTINATION_SITE)
+		swap(pb->question.destination.site, pb->object);
 }
 
 /* Returns whether the link has to look at the time again. */

@@ -14,13 +14,14 @@
 /**
  * struct citadel_audit_data - Who did what to what
  * @question: the subject, the operation and the object
- * @groups: the subject's groups. Holds a reference, after citadel_audit_keep()
+ * @groups: the subject's groups. Borrowed, until citadel_audit_keep() takes a reference
  * @reason: NULL, or a text that lasts for ever, or citadel_monitors_reason
  * @time: when it happened
  * @account: whose limits the subject counts against
+ * @starter: who took its label on, or its own user if it has none
  * @pid: the subject's, in the initial namespace
  * @command: the subject's name
- * @object: the object's path, or a few words for one that has none
+ * @object: the object's path or site, or a few words for one that has none
  * @detail: the monitor's reason; or, if there is no reason, the path of the subject's program
  *
  * The process chose much of this, so it leaves the kernel only through the monitor.
@@ -31,6 +32,7 @@ struct citadel_audit_data {
 	const char *reason;
 	time64_t time;
 	kuid_t account;
+	kuid_t starter;
 	pid_t pid;
 	char command[TASK_COMM_LEN];
 	char object[CITADEL_MAX_OBJECT_NAME];
@@ -51,7 +53,7 @@ bool citadel_audit_repeats(const struct citadel_audit_data *new,
 void citadel_audit_to_pb(struct citadel_pb_refusal *pb, struct citadel_groups *room,
 			 const struct citadel_audit_data *kept);
 
-/* For the current task. None of them sleeps. */
+/* None of these sleeps. All but the first are for the current task. */
 void citadel_report_refusal(const struct citadel_audit_data *data);
 void citadel_report_permitted(const struct citadel_question *question,
 			      const struct citadel_object *object);

@@ -21,7 +21,10 @@
 atomic_long_t citadel_epoch_counter __read_mostly = ATOMIC_LONG_INIT(1);
 unsigned long citadel_lease_mask __read_mostly;
 
+atomic_long_t citadel_monitors_gone __read_mostly;
+
 DECLARE_WAIT_QUEUE_HEAD(citadel_link_wait);
+DECLARE_WAIT_QUEUE_HEAD(citadel_term_wait);
 
 /* Orders the timers against a renewal. */
 static DEFINE_SPINLOCK(lease_lock);
@@ -43,6 +46,7 @@ static void end_epoch(void)
 {
 	atomic_long_inc_return(&citadel_epoch_counter);
 	citadel_wake_link();
+	wake_up_interruptible_all(&citadel_term_wait);
 }
 
 /* The timer wheel may be an eighth late, so long times are approached in steps. */
@@ -95,6 +99,12 @@ unsigned long citadel_wait_jiffies(void)
 void citadel_lease_reconnect(void)
 {
 	renewal.epoch = 0;
+}
+
+void citadel_lease_disconnect(void)
+{
+	atomic_long_inc_return(&citadel_monitors_gone);
+	wake_up_interruptible_all(&citadel_term_wait);
 }
 
 /* Returns the jiffies until a Renew is due, or 0. */

@@ -17,6 +17,9 @@ extern atomic_long_t citadel_epoch_counter;
 extern unsigned long citadel_lease_mask;
 /* Where the monitor sleeps until the kernel has something to send. */
 extern wait_queue_head_t citadel_link_wait;
+extern atomic_long_t citadel_monitors_gone;
+/* Woken when a term ends. */
+extern wait_queue_head_t citadel_term_wait;
 
 /**
  * citadel_epoch() - Get the number of the present epoch
@@ -31,6 +34,15 @@ extern wait_queue_head_t citadel_link_wait;
 static inline unsigned long citadel_epoch(void)
 {
 	return atomic_long_read(&citadel_epoch_counter);
+}
+
+/*
+ * What the gateway was allowed holds for a term. That ends with the epoch, and also as
+ * soon as the monitor goes. It is never 0. Any context.
+ */
+static inline unsigned long citadel_term(void)
+{
+	return citadel_epoch() + atomic_long_read(&citadel_monitors_gone);
 }
 
 static inline bool citadel_lease_is_live(void)
@@ -48,6 +60,7 @@ unsigned long citadel_wait_jiffies(void);
 
 /* For the link, which serialises them. */
 void citadel_lease_reconnect(void);
+void citadel_lease_disconnect(void);
 long citadel_renew_due_in(void);
 unsigned long citadel_renew(struct citadel_pb_renew *renew);
 void citadel_lease_granted(const struct citadel_pb_lease *lease);

@@ -11,6 +11,8 @@
 
 #include "state/question.h"
 
+struct citadel_audit_data;
+
 /**
  * struct citadel_relayed - The monitor's reply to a relayed request
  * @reply: the reply
@@ -35,6 +37,8 @@ static inline void citadel_relayed_free(struct citadel_relayed *relayed)
 int citadel_ask(const struct citadel_question *question);
 int citadel_ask_all(const struct citadel_question *list, unsigned int count);
 int citadel_relay(struct citadel_pb_relay *relay, struct citadel_relayed *relayed);
+int citadel_relay_for(const struct citadel_audit_data *caller, struct citadel_pb_relay *relay,
+		      struct citadel_relayed *relayed);
 const char *citadel_ask_failure(int err);
 
 u64 citadel_question_count(void);

@@ -47,6 +47,7 @@ struct pending {
 	unsigned long epoch;
 	struct citadel_subject subject;
 	const struct group_info *groups;
+	kuid_t user;
 	const struct citadel_domain *domain;
 	/* Either a question, or a request and room for its reply. */
 	const struct citadel_question *question;
@@ -126,12 +127,11 @@ static int enqueue(struct pending *pending)
 {
 	const struct citadel_question *question = pending->question;
 	u32 hash = question ? jhash2((const u32 *)question, sizeof(*question) / 4, 0) : 0;
-	kuid_t user = citadel_current_account();
 
 	guard(mutex)(&queue_lock);
-	if (question && follow(pending, user, hash))
+	if (question && follow(pending, pending->user, hash))
 		return 0;
-	pending->account = get_account(user);
+	pending->account = get_account(pending->user);
 	if (!pending->account)
 		return -ENOMEM;
 
@@ -194,7 +194,11 @@ static int submit(struct pending *pending)
 	if (pending->domain->is_monitor)
 		return -EDEADLK;
 
-	pending->groups = current_real_cred()->group_info;
+	/* Else it is for another process, and says whose it is. */
+	if (!pending->groups) {
+		pending->groups = current_real_cred()->group_info;
+		pending->user = citadel_current_account();
+	}
 	INIT_LIST_HEAD(&pending->followers);
 	init_completion(&pending->settled);
 	return enqueue(pending);
@@ -255,6 +259,23 @@ int citadel_ask_all(const struct citadel_question *list, unsigned int count)
 	return err;
 }
 
+static int exchange(struct pending *pending, struct citadel_relayed *relayed, unsigned long timeout)
+{
+	struct citadel_relayed new = {};
+	int err;
+
+	if (!citadel_is_connected() && !citadel_lease_is_live())
+		return -ENOTCONN;
+	pending->relayed = &new;
+	err = submit(pending) ?: await(pending, timeout);
+	pending->relayed = NULL;
+	if (err)
+		return err;
+	citadel_relayed_free(relayed);
+	*relayed = new;
+	return 0;
+}
+
 /**
  * citadel_relay() - Send a client's request to the monitor, and wait for the reply
  * @relay: the request, which this stamps with who the current task is
@@ -265,24 +286,30 @@ int citadel_ask_all(const struct citadel_question *list, unsigned int count)
  */
 int citadel_relay(struct citadel_pb_relay *relay, struct citadel_relayed *relayed)
 {
-	struct citadel_relayed new = {};
-	struct pending pending = { .relay = relay, .relayed = &new };
+	struct pending pending = { .relay = relay };
 	unsigned long timeout = citadel_wait_jiffies();
-	int err;
 
-	if (!citadel_is_connected() && !citadel_lease_is_live())
-		return -ENOTCONN;
 	if (relay->action == CITADEL_ACTION_APPLY && relay->admin && citadel_is_connected())
 		timeout = msecs_to_jiffies(CITADEL_APPLY_WAIT_MS);
 
 	pending.subject = citadel_current_subject();
 	relay->caller.stripped = citadel_current_domain()->stripped;
-	err = submit(&pending) ?: await(&pending, timeout);
-	if (err)
-		return err;
-	citadel_relayed_free(relayed);
-	*relayed = new;
-	return 0;
+	return exchange(&pending, relayed, timeout);
+}
+
+/* As citadel_relay(), but stamped with who @caller was. The current task holds no delegation. */
+int citadel_relay_for(const struct citadel_audit_data *caller, struct citadel_pb_relay *relay,
+		      struct citadel_relayed *relayed)
+{
+	struct pending pending = {
+		.relay = relay,
+		.subject = caller->question.subject,
+		.groups = caller->groups,
+		.user = caller->account,
+	};
+
+	relay->caller.stripped = true;
+	return exchange(&pending, relayed, citadel_wait_jiffies());
 }
 
 const char *citadel_ask_failure(int err)
@@ -338,6 +365,7 @@ void citadel_disconnect(void)
 
 	guard(mutex)(&queue_lock);
 	WRITE_ONCE(connected, false);
+	citadel_lease_disconnect();
 	citadel_named_files_abandon();
 	list_splice_init(&sent, &unsent);
 	/* But an apply cannot be taken up midway, and its wait is long. */
@@ -404,11 +432,13 @@ void citadel_send_records(struct citadel_buffer *out)
 {
 	/* Events left no room for the first in line, so it has the next frame to itself. */
 	static bool crowded;
-	struct citadel_pb_kernel_record record = {};
+	/* Too large for the stack. */
+	static struct citadel_pb_kernel_record record;
 	struct pending *pending, *next;
 	unsigned long epoch;
 
 	guard(mutex)(&queue_lock);
+	memset(&record, 0, sizeof(record));
 	if (!checkpoint_sent) {
 		checkpoint_sent = true;
 		record.checkpoint.present = true;

@@ -66,6 +66,8 @@ const char *citadel_why_not_control(const struct citadel_domain *by,
 		return NULL;
 	if (READ_ONCE(target->is_monitor))
 		return "it is the monitor";
+	if (READ_ONCE(target->is_worker))
+		return "it is the gateway";
 	if (READ_ONCE(by->label) != READ_ONCE(target->label))
 		return "controlling a process needs an equal label";
 	if (target->program && (target->program != by->program || READ_ONCE(by->watched)))

@@ -31,6 +31,7 @@ struct citadel_output;
  * @last_given: the number of the last one that it gave
  * @was_given: it has been given one at some time
  * @is_monitor: it holds the link
+ * @is_worker: it is a worker of the gateway, and holds secrets that its label does not protect
  * @lent: it may have lent pages that the kernel will read or write later
  * @walked: files that it has come to in labelling trees, for showing progress
  * @changing: set by the one task that is changing the label
@@ -62,6 +63,7 @@ struct citadel_domain {
 	bool was_given;
 
 	bool is_monitor;
+	bool is_worker;
 	bool lent;
 	atomic_long_t walked;
 	atomic_t changing;

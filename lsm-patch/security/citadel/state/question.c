@@ -6,6 +6,7 @@
  */
 
 #include <linux/cred.h>
+#include <net/ipv6.h>
 
 #include "state/question.h"
 
@@ -47,7 +48,10 @@ static void destination_to_pb(struct citadel_pb_destination *pb,
 		.output = dest->output,
 	};
 
-	if (dest->kind == CITADEL_DESTINATION_CONNECT) {
+	if (dest->kind == CITADEL_DESTINATION_SITE && ipv6_addr_any(&dest->address))
+		return;
+	if (dest->kind == CITADEL_DESTINATION_CONNECT ||
+	    dest->kind == CITADEL_DESTINATION_LOOPBACK || dest->kind == CITADEL_DESTINATION_SITE) {
 		pb->address.data = dest->address.s6_addr;
 		pb->address.len = sizeof(dest->address);
 		return;

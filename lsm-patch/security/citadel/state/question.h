@@ -52,7 +52,7 @@ struct citadel_subject {
 /**
  * struct citadel_destination - Where an object is, for releases and endorsements
  * @named_files: the ids of the named trees that it is in, or named sockets that it is
- * @address: for CITADEL_DESTINATION_CONNECT, the peer's; IPv4 is mapped into IPv6
+ * @address: for a connection that it makes, the peer's; IPv4 is mapped into IPv6
  * @port: the peer's port, or for CITADEL_DESTINATION_ACCEPT the local one
  * @kind: an enum citadel_destination_kind
  * @output: the object is also the subject's `output`

@@ -46,6 +46,7 @@ static const struct citadel_pb_field destination_fields[] = {
 	FIELD(destination, port, U32),
 	FIELD(destination, named_files, BYTES),
 	FIELD(destination, output, BOOL),
+	FIELD(destination, site, BYTES),
 };
 
 static const struct citadel_pb_table destination_table = TABLE(destination);
@@ -95,6 +96,8 @@ static const struct citadel_pb_field relay_fields[] = {
 	FIELD(relay, privilege, BYTES),
 	FIELD(relay, name, BYTES),
 	FIELD(relay, incomplete, BOOL),
+	FIELD(relay, for_pass, BOOL),
+	NESTED(relay, pass, destination),
 };
 
 static const struct citadel_pb_table relay_table = TABLE(relay);
@@ -181,6 +184,7 @@ static const struct citadel_pb_field relay_reply_fields[] = {
 	FIELD(relay_reply, may_tell, BOOL),
 	FIELD(relay_reply, token, U32),
 	FIELD(relay_reply, cause, BYTES),
+	NESTED(relay_reply, refused, question),
 };
 
 static const struct citadel_pb_table relay_reply_table = TABLE(relay_reply);
@@ -212,6 +216,20 @@ static const struct citadel_pb_field monitor_record_fields[] = {
 
 const struct citadel_pb_table citadel_monitor_record_table = TABLE(monitor_record);
 
+static const struct citadel_pb_field errand_fields[] = {
+	FIELD(errand, kind, U32),
+	FIELD(errand, socket, U32),
+	FIELD(errand, caller, U32),
+	FIELD(errand, target, U32),
+	FIELD(errand, address, BYTES),
+	FIELD(errand, port, U32),
+	FIELD(errand, term, U64),
+	FIELD(errand, ipv6, BOOL),
+	FIELD(errand, udp, BOOL),
+};
+
+static const struct citadel_pb_table errand_table = TABLE(errand);
+
 static const struct citadel_pb_field request_fields[] = {
 	FIELD(request, version, U32),
 	FIELD(request, action, U32),
@@ -228,6 +246,7 @@ static const struct citadel_pb_field request_fields[] = {
 	FIELD(request, for_good, BOOL),
 	FIELD(request, quick, BOOL),
 	FIELD(request, last_label, BOOL),
+	NESTED(request, errand, errand),
 };
 
 const struct citadel_pb_table citadel_request_table = TABLE(request);
@@ -243,6 +262,7 @@ static const struct citadel_pb_field kernel_status_fields[] = {
 	FIELD(kernel_status, labels, U64),
 	FIELD(kernel_status, hardened, BOOL),
 	FIELD(kernel_status, walked, U64),
+	FIELD(kernel_status, gateway, BOOL),
 };
 
 static const struct citadel_pb_table kernel_status_table = TABLE(kernel_status);
@@ -258,6 +278,16 @@ static const struct citadel_pb_field labelling_fields[] = {
 
 static const struct citadel_pb_table labelling_table = TABLE(labelling);
 
+static const struct citadel_pb_field outcome_fields[] = {
+	FIELD(outcome, fd, U32),
+	FIELD(outcome, account, U32),
+	FIELD(outcome, label, BYTES),
+	FIELD(outcome, caller, U32),
+	FIELD(outcome, term, U64),
+};
+
+static const struct citadel_pb_table outcome_table = TABLE(outcome);
+
 static const struct citadel_pb_field reply_fields[] = {
 	FIELD(reply, error, U32),
 	FIELD(reply, reason, BYTES),
@@ -268,6 +298,7 @@ static const struct citadel_pb_field reply_fields[] = {
 	FIELD(reply, verdicts, BYTES),
 	FIELD(reply, replaced, BOOL),
 	FIELD(reply, first_label, BOOL),
+	NESTED(reply, outcome, outcome),
 };
 
 const struct citadel_pb_table citadel_reply_table = TABLE(reply);

@@ -26,12 +26,26 @@ enum citadel_action {
 	CITADEL_ACTION_PUBLISH = 11,
 	CITADEL_ACTION_DESCRIBE_PROCESS = 12,
 	CITADEL_ACTION_SURVEY = 13,
+	CITADEL_ACTION_CONNECT_NETWORK = 14,
+	CITADEL_ACTION_GATEWAY = 15,
 };
 
 enum citadel_flow_kind {
 	CITADEL_FLOW_FD = 0,
 	CITADEL_FLOW_CONNECT = 1,
 	CITADEL_FLOW_ACCEPT = 2,
+};
+
+enum citadel_errand_kind {
+	CITADEL_ERRAND_UNSET = 0,
+	CITADEL_ERRAND_AWAIT = 1,
+	CITADEL_ERRAND_ADOPT = 2,
+	CITADEL_ERRAND_SOCKET = 3,
+	CITADEL_ERRAND_CATCH = 4,
+	CITADEL_ERRAND_IDENTIFY = 5,
+	CITADEL_ERRAND_ASK = 6,
+	CITADEL_ERRAND_PASS = 7,
+	CITADEL_ERRAND_WATCH = 8,
 };
 
 enum citadel_frame_type {
@@ -66,6 +80,8 @@ enum citadel_destination_kind {
 	CITADEL_DESTINATION_ACCEPT = 2,
 	CITADEL_DESTINATION_SOCKET = 3,
 	CITADEL_DESTINATION_DIRECTORY = 4,
+	CITADEL_DESTINATION_LOOPBACK = 5,
+	CITADEL_DESTINATION_SITE = 6,
 };
 
 enum citadel_verdict {
@@ -130,6 +146,7 @@ struct citadel_pb_destination {
 	u32 port;
 	struct citadel_bytes named_files;
 	bool output;
+	struct citadel_bytes site;
 };
 
 struct citadel_pb_question {
@@ -175,6 +192,8 @@ struct citadel_pb_relay {
 	struct citadel_bytes privilege;
 	struct citadel_bytes name;
 	bool incomplete;
+	bool for_pass;
+	struct citadel_pb_destination pass;
 };
 
 struct citadel_pb_refusal {
@@ -252,6 +271,7 @@ struct citadel_pb_relay_reply {
 	bool may_tell;
 	u32 token;
 	struct citadel_bytes cause;
+	struct citadel_pb_question refused;
 };
 
 struct citadel_pb_named_file {
@@ -277,6 +297,19 @@ struct citadel_pb_monitor_record {
 	struct citadel_pb_checkpoint checkpoint;
 };
 
+struct citadel_pb_errand {
+	bool present;
+	u32 kind;
+	u32 socket;
+	u32 caller;
+	u32 target;
+	struct citadel_bytes address;
+	u32 port;
+	u64 term;
+	bool ipv6;
+	bool udp;
+};
+
 struct citadel_pb_request {
 	u32 version;
 	u32 action;
@@ -293,6 +326,7 @@ struct citadel_pb_request {
 	bool for_good;
 	bool quick;
 	bool last_label;
+	struct citadel_pb_errand errand;
 };
 
 struct citadel_pb_kernel_status {
@@ -307,6 +341,7 @@ struct citadel_pb_kernel_status {
 	u64 labels;
 	bool hardened;
 	u64 walked;
+	bool gateway;
 };
 
 struct citadel_pb_labelling {
@@ -319,6 +354,15 @@ struct citadel_pb_labelling {
 	u64 named_outside;
 };
 
+struct citadel_pb_outcome {
+	bool present;
+	u32 fd;
+	u32 account;
+	struct citadel_bytes label;
+	u32 caller;
+	u64 term;
+};
+
 struct citadel_pb_reply {
 	u32 error;
 	struct citadel_bytes reason;
@@ -329,6 +373,7 @@ struct citadel_pb_reply {
 	struct citadel_bytes verdicts;
 	bool replaced;
 	bool first_label;
+	struct citadel_pb_outcome outcome;
 };
 
 struct citadel_pb_delegation {
