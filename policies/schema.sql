@@ -77,3 +77,23 @@ CREATE TABLE trials (
     until       TEXT NOT NULL,
     because     TEXT
 );
+
+-- A name that a release has may be at this private address. `ca` vouches for it.
+CREATE TABLE hosts (
+    name        TEXT NOT NULL,
+    address     TEXT,                    -- ADDRESS[/PREFIX]; it may be NULL if there is a ca
+    ca          TEXT,                    -- a certificate, in PEM
+    because     TEXT
+);
+
+-- On requests to this https:// destination, the gateway sets a header that holds a secret.
+CREATE TABLE credentials (
+    who         TEXT NOT NULL,
+    tag         TEXT NOT NULL,
+    destination TEXT NOT NULL,
+    secret      TEXT NOT NULL,           -- the name that `citadel secret set` gave it
+    header      TEXT NOT NULL,           -- such as 'Authorization: Bearer {}'
+    program     TEXT,
+    until       TEXT,
+    because     TEXT
+);

@@ -34,6 +34,8 @@ struct derived_keys {
 	/* The X25519 form of the same pair. */
 	uint8_t link_secret[KEY_SIZE];
 	uint8_t link_public[KEY_SIZE];
+	/* What the keys of the gateway's certificate authorities come from. */
+	uint8_t authorities[KEY_SIZE];
 };
 
 void keys_derive(const uint8_t data_key[KEY_SIZE], struct derived_keys *derived);

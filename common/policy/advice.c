@@ -6,6 +6,7 @@
 
 #include "common/policy/privileges.h"
 #include "common/policy/rules.h"
+#include "common/policy/sites.h"
 #include "common/policy/tag_set.h"
 #include "common/policy/tags.h"
 #include "common/rows/syntax.h"
@@ -82,13 +83,29 @@ static char *spell_endpoint(const Citadel__Destination *destination,
 	return arena_text(arena, endpoint.text);
 }
 
+/* Never inlined, for its stack. */
+__attribute__((noinline)) static char *spell_site(const Citadel__Destination *destination,
+						  struct arena *arena)
+{
+	char text[POLICY_MAX_DESTINATION + 1];
+	struct policy_site site;
+
+	if (!site_of(destination, &site))
+		return "";
+	policy_spell_site(&site, text);
+	return arena_text(arena, text);
+}
+
 char *advice_destination(const Citadel__Refusal *refusal, struct arena *arena)
 {
 	const Citadel__Destination *destination = refusal->question->destination;
 
 	if (!destination)
 		return "";
-	if (destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_CONNECT)
+	if (destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_SITE)
+		return spell_site(destination, arena);
+	if (destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_CONNECT ||
+	    is_loopback(destination))
 		return spell_endpoint(destination, POLICY_DESTINATION_CONNECT, arena);
 	if (destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_ACCEPT)
 		return spell_endpoint(destination, POLICY_DESTINATION_ACCEPT, arena);
@@ -237,4 +254,24 @@ void advice_for(struct policy *policy, const Citadel__Question *question,
 			arena, "INSERT INTO tags (name, kind) VALUES (%s, '%s'); %s",
 			quote(arena, obstacle->tag), kind_name(finding->tag), obstacle->row);
 	}
+}
+
+bool advice_for_address(struct policy *policy, const Citadel__Destination *destination,
+			struct arena *arena, Citadel__Obstacle *obstacle)
+{
+	char address[POLICY_NETWORK_SIZE];
+	struct policy_site site;
+
+	if (!site_of(destination, &site) || destination->address.len != 16 ||
+	    host_may_be_at(policy, site.name, destination->address.data))
+		return false;
+	*policy_put_network(address, destination->address.data, 128) = '\0';
+	obstacle->problem = arena_printf(
+		arena,
+		"%s is at %s, which is not a public address, and no row of hosts allows that",
+		site.name, address);
+	obstacle->row =
+		arena_printf(arena, "INSERT INTO hosts (name, address) VALUES ('%s', '%s');",
+			     site.name, address);
+	return true;
 }

@@ -13,4 +13,8 @@ void advice_for(struct policy *policy, const Citadel__Question *question,
 		const struct finding *finding, const Citadel__Explanation *explanation,
 		uint64_t now, struct arena *arena, Citadel__Obstacle *obstacle);
 
+/* If @destination is a name at an address where it may not be, gives the words and the row. */
+bool advice_for_address(struct policy *policy, const Citadel__Destination *destination,
+			struct arena *arena, Citadel__Obstacle *obstacle);
+
 #endif

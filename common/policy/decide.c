@@ -46,7 +46,8 @@ static bool is_well_formed(const Citadel__Question *question)
 		return false;
 	return !destination ||
 	       (destination->port <= UINT16_MAX &&
-		(destination->kind != CITADEL__DESTINATION_KIND__DESTINATION_KIND_CONNECT ||
+		((destination->kind != CITADEL__DESTINATION_KIND__DESTINATION_KIND_CONNECT &&
+		  !is_loopback(destination)) ||
 		 destination->address.len == 16));
 }
 
@@ -188,6 +189,8 @@ static bool decide(struct policy *policy, const Citadel__Question *question, uin
 	answer->unconditional = unconditional(&judgement.subject, &judgement.object);
 	if (question->operation == JOIN) {
 		answer->verdict = join(policy, &judgement) ? ALLOW : REFUSE;
+	} else if (is_loopback(question->destination)) {
+		answer->verdict = judge(policy, question, now, &judgement);
 	} else if (policy->index.settings.permissive) {
 		answer->verdict = ALLOW;
 		answer->report = question->can_report && has_path(question->destination) &&

@@ -17,8 +17,8 @@
 #define MAX_COMMAND 256
 #define MAX_OBJECT 4096
 #define MAX_REASON 512
-/* Every finding, and a conflict. */
-#define MAX_OBSTACLES (2 * (size_t)POLICY_MAX_LABEL_TAGS + 1)
+/* Every finding, a conflict and an address. */
+#define MAX_OBSTACLES (2 * (size_t)POLICY_MAX_LABEL_TAGS + 2)
 
 struct explainer {
 	struct policy *policy;
@@ -146,7 +146,8 @@ static char *reason_for(const struct explainer *explainer, Citadel__Verdict verd
 	struct policy *policy = explainer->policy;
 	struct problem problem;
 
-	if (policy->index.settings.permissive) {
+	if (policy->index.settings.permissive &&
+	    !is_loopback(explainer->refusal->question->destination)) {
 		add_because(explainer, policy->index.mode_because);
 		return "the policy now in force would allow it, since its mode is permissive";
 	}
@@ -164,6 +165,21 @@ static char *reason_for(const struct explainer *explainer, Citadel__Verdict verd
 	return "the policy now in force would allow it";
 }
 
+/* No trial lets a name be at a private address. Returns whether that is an obstacle. */
+static bool explain_address(const struct explainer *explainer)
+{
+	Citadel__Explanation *explanation = explainer->explanation;
+	Citadel__Obstacle *obstacle =
+		arena_message(explainer->arena, &citadel__obstacle__descriptor);
+
+	if (!obstacle ||
+	    !advice_for_address(explainer->policy, explainer->refusal->question->destination,
+				explainer->arena, obstacle))
+		return false;
+	explanation->obstacles[explanation->n_obstacles++] = obstacle;
+	return true;
+}
+
 static void explain_verdict(const struct explainer *explainer)
 {
 	const Citadel__Question *question = explainer->refusal->question;
@@ -175,13 +191,15 @@ static void explain_verdict(const struct explainer *explainer)
 		explainer->explanation->reason = arena_text(explainer->arena, problem.cause);
 		return;
 	}
+	if (explain_address(explainer))
+		return;
 	verdict = judge(explainer->policy, question, explainer->now, &judgement);
 	for (size_t i = 0; i < judgement.count; i++)
 		explain_finding(explainer, &judgement.findings[i]);
 	if (judgement.conflict[0])
 		explain_conflict(explainer, &judgement);
 	explainer->explanation->reason = reason_for(explainer, verdict, &judgement);
-	if (verdict == CITADEL__VERDICT__VERDICT_REFUSE &&
+	if (verdict == CITADEL__VERDICT__VERDICT_REFUSE && !is_loopback(question->destination) &&
 	    judge_trials(explainer->policy, question, explainer->now, &judgement) != verdict)
 		explainer->explanation->reason =
 			"the policy now in force would allow it, as part of a trial";

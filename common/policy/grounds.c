@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "common/policy/grounds.h"
 
+#include "common/policy/credentials.h"
 #include "common/policy/decide.h"
 #include "common/policy/internal.h"
 #include "common/policy/privileges.h"
 #include "common/policy/rules.h"
+#include "common/policy/sites.h"
 #include "common/policy/tags.h"
 
 static void report(const struct indexed_rule *rule, policy_ground_fn *found, void *context)
@@ -31,6 +33,26 @@ bool policy_grounds(struct policy *policy, const Citadel__Question *question, ui
 				     : judge_find_rule(policy, question, finding, 0),
 		       found, context);
 	}
+	return sql_succeeded(&policy->sql, problem);
+}
+
+bool policy_credential_grounds(struct policy *policy, const Citadel__Question *question,
+			       uint64_t now, policy_ground_fn *found, void *context,
+			       struct problem *problem)
+{
+	struct credential credentials[POLICY_MAX_CREDENTIALS];
+	SCOPED_ARENA arena = { .budget = 1 << 20 };
+	struct judgement judgement;
+	struct policy_site site;
+	size_t count = 0;
+
+	if (!judge_prepare(policy, question, &judgement, problem))
+		return false;
+	if (site_of(question->destination, &site) && *site.path)
+		count = credentials_find(policy, question->subject, &judgement.subject, &site, now,
+					 &arena, credentials);
+	for (size_t i = 0; i < count; i++)
+		report(credentials[i].rule, found, context);
 	return sql_succeeded(&policy->sql, problem);
 }
 

@@ -15,7 +15,12 @@ MUST_CHECK bool policy_grounds(struct policy *policy, const Citadel__Question *q
 			       uint64_t now, policy_ground_fn *found, void *context,
 			       struct problem *problem);
 
-/* The same, for the grant by which @subject holds @privilege on @tag. */
+/* Each row of `credentials` that counts for the request that @question is about. */
+MUST_CHECK bool policy_credential_grounds(struct policy *policy, const Citadel__Question *question,
+					  uint64_t now, policy_ground_fn *found, void *context,
+					  struct problem *problem);
+
+/* As policy_grounds(), for the grant by which @subject holds @privilege on @tag. */
 MUST_CHECK bool policy_grant_grounds(struct policy *policy, const Citadel__Subject *subject,
 				     const char *tag, const char *privilege, uint64_t now,
 				     policy_ground_fn *found, void *context,

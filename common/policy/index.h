@@ -18,7 +18,7 @@ struct destination_key {
 	uint8_t kind;
 	uint8_t prefix;
 	uint16_t port;
-	/* A masked address, or the id of a named file. */
+	/* A masked address, or the id of a named file, a site or a credential. */
 	uint8_t where[16];
 };
 

@@ -5,10 +5,12 @@
 
 #include "common/policy/cache.h"
 #include "common/policy/conflicts.h"
+#include "common/policy/credentials.h"
 #include "common/policy/internal.h"
 #include "common/policy/named.h"
 #include "common/policy/privileges.h"
 #include "common/policy/rules.h"
+#include "common/policy/sites.h"
 #include "common/policy/tag_set.h"
 #include "common/policy/tags.h"
 #include "common/rows/syntax.h"
@@ -42,11 +44,18 @@ static const char row_tables[] =
 	"CREATE TEMP TABLE conflicts (low, high, because, PRIMARY KEY (low, high)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE untils (until INTEGER PRIMARY KEY);"
 	"CREATE TEMP TABLE named (kind, id, path, PRIMARY KEY (kind, id, path)) WITHOUT ROWID;"
-	"CREATE TEMP TABLE quotas (uid, name, value INTEGER, PRIMARY KEY (uid, name)) WITHOUT ROWID;";
+	"CREATE TEMP TABLE quotas (uid, name, value INTEGER, PRIMARY KEY (uid, name)) WITHOUT ROWID;"
+	"CREATE TEMP TABLE sites (id INTEGER PRIMARY KEY, text UNIQUE, name, port, methods, path);"
+	"CREATE INDEX temp.sites_by_name ON sites (name, port);"
+	"CREATE TEMP TABLE hosts (name, address, prefix, ca);"
+	"CREATE INDEX temp.hosts_by_name ON hosts (name);"
+	"CREATE TEMP TABLE credentials (id INTEGER PRIMARY KEY, site, secret, header, breadth);"
+	"CREATE INDEX temp.credentials_by_site ON credentials (site, breadth, secret, header);";
 
 static const char clear_rows[] = "DELETE FROM declared; DELETE FROM paths; DELETE FROM conflicts;"
 				 "DELETE FROM untils; DELETE FROM named;"
-				 "DELETE FROM signers; DELETE FROM signed; DELETE FROM quotas;";
+				 "DELETE FROM signers; DELETE FROM signed; DELETE FROM quotas;"
+				 "DELETE FROM sites; DELETE FROM hosts; DELETE FROM credentials;";
 
 bool policy_create_tables(sqlite3 *db, struct problem *problem)
 {
@@ -168,6 +177,20 @@ static bool load_grant(struct policy *policy, const Citadel__GrantRow *row,
 	return true;
 }
 
+static bool names_requests(const char *destination)
+{
+	return strstr(destination, "https://");
+}
+
+static void note_requests(struct policy *policy, const struct rule *rule)
+{
+	rule_insert(policy, &(struct rule){ .tag = rule->tag,
+					    .power = POWER_REQUESTS,
+					    .who = rule->who,
+					    .until = rule->until,
+					    .because = "" });
+}
+
 static bool load_exception(struct policy *policy, const Citadel__ExceptionRow *row,
 			   const struct policy_files *files, struct problem *problem)
 {
@@ -190,8 +213,12 @@ static bool load_exception(struct policy *policy, const Citadel__ExceptionRow *r
 				     : CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_DIRECTORY,
 			     destination.path_offset ? destination.text + destination.path_offset
 						     : "",
-			     &rule.named_file, problem))
+			     &rule.id, problem))
 		return false;
+	if (destination.kind == POLICY_DESTINATION_SITE)
+		rule.id = site_insert(policy, destination.text);
+	if (names_requests(row->destination))
+		note_requests(policy, &rule);
 	named_insert(policy, row->who, row->program);
 	if (destination.path_offset)
 		named_insert(policy, row->who, destination.text + destination.path_offset);
@@ -215,6 +242,27 @@ static bool load_trial(struct policy *policy, const Citadel__TrialRow *row, stru
 	return rule.tag;
 }
 
+static bool load_credential(struct policy *policy, const Citadel__CredentialRow *row,
+			    const struct policy_files *files, struct problem *problem)
+{
+	struct rule rule = {
+		.tag = named_tag(policy, row->tag, problem),
+		.power = POWER_CREDENTIAL,
+		.id = credential_insert(policy, row),
+		.who = row->who,
+		.until = row->until,
+		.because = row->because,
+	};
+
+	if (!rule.tag || !find_named_file(files, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM,
+					  row->program, &rule.program, problem))
+		return false;
+	named_insert(policy, row->who, row->program);
+	note_requests(policy, &rule);
+	rule_insert(policy, &rule);
+	return true;
+}
+
 static bool load_rules(struct policy *policy, const Citadel__Policy *rows,
 		       const struct policy_files *files, struct problem *problem)
 {
@@ -228,6 +276,10 @@ static bool load_rules(struct policy *policy, const Citadel__Policy *rows,
 		ok = load_exception(policy, rows->endorsements[i], files, problem);
 	for (size_t i = 0; ok && i < rows->n_trials; i++)
 		ok = load_trial(policy, rows->trials[i], problem);
+	for (size_t i = 0; ok && i < rows->n_credentials; i++)
+		ok = load_credential(policy, rows->credentials[i], files, problem);
+	for (size_t i = 0; i < rows->n_hosts; i++)
+		host_insert(policy, rows->hosts[i]);
 	return ok;
 }
 
@@ -294,11 +346,16 @@ static bool load_settings(struct policy *policy, const Citadel__Policy *rows,
 	return true;
 }
 
-/* An `automatic` grant is two. */
+/* An `automatic` grant is two, and so is a row that names requests. */
 static size_t count_rules(const Citadel__Policy *rows)
 {
-	size_t count = rows->n_releases + rows->n_endorsements + rows->n_conflicts + rows->n_trials;
+	size_t count = rows->n_releases + rows->n_endorsements + rows->n_conflicts +
+		       rows->n_trials + 2 * rows->n_credentials;
 
+	for (size_t i = 0; i < rows->n_releases; i++)
+		count += names_requests(rows->releases[i]->destination);
+	for (size_t i = 0; i < rows->n_endorsements; i++)
+		count += names_requests(rows->endorsements[i]->destination);
 	for (size_t i = 0; i < rows->n_grants; i++)
 		count += rows->grants[i]->automatic ? 2 : 1;
 	return count;

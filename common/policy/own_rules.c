@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Telling a user the rows that name them, and those on the tags that they made. */
+#include "common/policy/credentials.h"
 #include "common/policy/internal.h"
 #include "common/policy/rules.h"
+#include "common/policy/sites.h"
 #include "common/policy/tag_set.h"
 #include "common/policy/tags.h"
 
 /* For one call. A page may pass its size by one rule, and still fits in a Result. */
 #define MAX_EXAMINED 4096
-#define PAGE_SIZE 16384
+#define PAGE_SIZE 12288
 
 /* Every row on a family counts for each member. */
 static bool has_made(struct policy *policy, uint32_t uid, uint32_t tag)
@@ -42,6 +44,7 @@ static void describe(struct policy *policy, const struct indexed_rule *rule, Cit
 		[POWER_AUTOMATIC] = "automatic",
 		[POWER_EXCEPTION] = "exception",
 		[POWER_TRIAL] = "trial",
+		[POWER_CREDENTIAL] = "credential",
 	};
 	uint32_t tag = rule->scope.tag, family = tag_family(policy, tag);
 
@@ -55,6 +58,10 @@ static void describe(struct policy *policy, const struct indexed_rule *rule, Cit
 	else
 		into->id = (uint32_t)rule->holder.who;
 	into->destination = rule_spell_destination(policy, rule, arena);
+	if (rule->scope.power == POWER_CREDENTIAL)
+		credential_describe(policy, rule_id(rule), into, arena);
+	if (rule->scope.destination.kind == POLICY_DESTINATION_SITE)
+		hosts_list(policy, into, arena);
 	if (rule->holder.program)
 		into->program = (char *)index_path(&policy->index, rule->holder.program);
 	into->until = rule->ends <= POLICY_MAX_UNTIL ? rule->ends : 0;
@@ -80,8 +87,8 @@ Citadel__Rules *policy_list_rules(struct policy *policy, const Citadel__Subject 
 
 		if (rule->scope.tag != tag)
 			made = has_made(policy, caller->uid, tag = rule->scope.tag);
-		/* The index also has conflicts, under a power of their own. */
-		if (rule->scope.power > POWER_TRIAL || (!made && !rule_names(rule, caller)))
+		/* The index has more than rules, under powers of its own. */
+		if (rule->scope.power > POWER_CREDENTIAL || (!made && !rule_names(rule, caller)))
 			continue;
 		into = arena_message(arena, &citadel__rule__descriptor);
 		if (!into)

@@ -10,6 +10,7 @@
 
 #include "common/policy/internal.h"
 #include "common/policy/signers.h"
+#include "common/policy/sites.h"
 #include "common/policy/tags.h"
 #include "common/rows/syntax.h"
 
@@ -31,12 +32,20 @@ static struct holder holder_of(Citadel__WhoKind kind, uint32_t id, uint64_t prog
 	return (struct holder){ (uint64_t)kind << 32 | id, program };
 }
 
-static struct destination_key named_file_key(enum policy_destination_kind kind, uint64_t named_file)
+static struct destination_key id_key(enum policy_destination_kind kind, uint64_t id)
 {
 	struct destination_key key = { .kind = kind };
 
-	memcpy(key.where, &named_file, sizeof(named_file));
+	memcpy(key.where, &id, sizeof(id));
 	return key;
+}
+
+uint64_t rule_id(const struct indexed_rule *rule)
+{
+	uint64_t id;
+
+	memcpy(&id, rule->scope.destination.where, sizeof(id));
+	return id;
 }
 
 static struct destination_key connect_key(const uint8_t address[16], uint8_t prefix, uint16_t port)
@@ -55,13 +64,13 @@ static struct destination_key key_of_destination(const struct rule *rule)
 	const struct policy_destination *destination = rule->destination;
 
 	if (!destination)
-		return (struct destination_key){ .kind = POLICY_DESTINATION_ANYWHERE };
+		return id_key(POLICY_DESTINATION_ANYWHERE, rule->id);
 	if (destination->kind == POLICY_DESTINATION_CONNECT)
 		return connect_key(destination->address, destination->prefix, destination->port);
 	if (destination->kind == POLICY_DESTINATION_ACCEPT)
 		return (struct destination_key){ .kind = destination->kind,
 						 .port = destination->port };
-	return named_file_key(destination->kind, rule->named_file);
+	return id_key(destination->kind, rule->id);
 }
 
 void rule_insert(struct policy *policy, const struct rule *rule)
@@ -180,7 +189,48 @@ static const struct indexed_rule *find_at_named_files(const struct search *searc
 	const struct indexed_rule *rule = NULL;
 
 	for (size_t i = 0; !rule && i < destination->n_named_files; i++)
-		rule = find_at(search, named_file_key(kind, destination->named_files[i]));
+		rule = find_at(search, id_key(kind, destination->named_files[i]));
+	return rule;
+}
+
+static const struct indexed_rule *find_at_sites(const struct search *search,
+						const struct policy_site *site)
+{
+	uint64_t ids[POLICY_MAX_COVERING_SITES];
+	size_t count = sites_covering(search->policy, site, ids);
+	const struct indexed_rule *rule = NULL;
+
+	for (size_t i = 0; !rule && i < count; i++)
+		rule = find_at(search, id_key(POLICY_DESTINATION_SITE, ids[i]));
+	return rule;
+}
+
+/*
+ * A request that counts as two methods may have a row for each, and then this gives the one with
+ * the longer path. Never inlined, for its stack.
+ */
+__attribute__((noinline)) static const struct indexed_rule *
+find_site(const struct search *search, const Citadel__Destination *destination)
+{
+	const struct indexed_rule *rule = NULL;
+	struct policy_site site;
+	unsigned int methods;
+
+	if (!site_of(destination, &site))
+		return NULL;
+	if (site.methods == POLICY_ANY_METHOD)
+		return find_at_sites(search, &site);
+	for (methods = site.methods; methods; methods &= methods - 1) {
+		const struct indexed_rule *next;
+
+		site.methods = (uint8_t)(methods & -methods);
+		next = find_at_sites(search, &site);
+		if (!next)
+			return NULL;
+		if (!rule || site_path_length(search->policy, rule_id(next)) >
+				     site_path_length(search->policy, rule_id(rule)))
+			rule = next;
+	}
 	return rule;
 }
 
@@ -189,7 +239,10 @@ static const struct indexed_rule *find_named(const struct search *search,
 {
 	switch (destination->kind) {
 	case CITADEL__DESTINATION_KIND__DESTINATION_KIND_CONNECT:
+	case CITADEL__DESTINATION_KIND__DESTINATION_KIND_LOOPBACK:
 		return find_connect(search, destination);
+	case CITADEL__DESTINATION_KIND__DESTINATION_KIND_SITE:
+		return find_site(search, destination);
 	case CITADEL__DESTINATION_KIND__DESTINATION_KIND_ACCEPT:
 		return find_at(search,
 			       (struct destination_key){ .kind = POLICY_DESTINATION_ACCEPT,
@@ -208,6 +261,8 @@ static const struct indexed_rule *find_covering(const struct search *search,
 {
 	const struct indexed_rule *rule = destination ? find_named(search, destination) : NULL;
 
+	if (is_loopback(destination))
+		return rule;
 	if (!rule && destination && destination->output)
 		rule = find_at(search,
 			       (struct destination_key){ .kind = POLICY_DESTINATION_OUTPUT });
@@ -252,6 +307,18 @@ const struct indexed_rule *rule_find_trial(struct policy *policy, const Citadel_
 	return find((struct search){ policy, subject, tag, POWER_TRIAL, now, 0, NULL }, NULL);
 }
 
+const struct indexed_rule *rule_find_by_id(struct policy *policy, const Citadel__Subject *subject,
+					   uint32_t tag, enum power power, uint64_t id,
+					   uint64_t now)
+{
+	struct search search = { policy, subject, tag, power, now, signer_for(policy, subject, tag),
+				 NULL };
+	const struct indexed_rule *rule = find_at(&search, id_key(POLICY_DESTINATION_ANYWHERE, id));
+
+	search.tag = rule ? 0 : tag_family(policy, tag);
+	return search.tag ? find_at(&search, id_key(POLICY_DESTINATION_ANYWHERE, id)) : rule;
+}
+
 const struct indexed_rule *rule_find_for_namesake(struct policy *policy,
 						  const Citadel__Question *question, uint32_t tag,
 						  enum power power, const char *executable,
@@ -270,26 +337,27 @@ bool rule_names(const struct indexed_rule *rule, const Citadel__Subject *subject
 			 (struct holder){ rule->holder.who, 0 });
 }
 
-char *rule_spell_destination(const struct policy *policy, const struct indexed_rule *rule,
+char *rule_spell_destination(struct policy *policy, const struct indexed_rule *rule,
 			     struct arena *arena)
 {
 	const struct destination_key *key = &rule->scope.destination;
 	struct policy_destination endpoint = { .kind = key->kind,
 					       .prefix = key->prefix,
 					       .port = key->port };
-	uint64_t named_file;
+	uint64_t id = rule_id(rule);
 
-	memcpy(&named_file, key->where, sizeof(named_file));
 	switch (endpoint.kind) {
+	case POLICY_DESTINATION_SITE:
+		return site_spell(policy, id, arena);
 	case POLICY_DESTINATION_CONNECT:
 	case POLICY_DESTINATION_ACCEPT:
 		memcpy(endpoint.address, key->where, sizeof(key->where));
 		policy_spell_endpoint(&endpoint);
 		return arena_text(arena, endpoint.text);
 	case POLICY_DESTINATION_SOCKET:
-		return arena_printf(arena, "connect:%s", index_path(&policy->index, named_file));
+		return arena_printf(arena, "connect:%s", index_path(&policy->index, id));
 	case POLICY_DESTINATION_DIRECTORY:
-		return arena_printf(arena, "directory:%s", index_path(&policy->index, named_file));
+		return arena_printf(arena, "directory:%s", index_path(&policy->index, id));
 	case POLICY_DESTINATION_OUTPUT:
 		return "output";
 	case POLICY_DESTINATION_ANYWHERE:

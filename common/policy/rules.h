@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A rule is a row of grants, releases, endorsements or trials, as it is looked up. */
+/* A rule is a row of grants, releases, endorsements, trials or credentials, as it is looked up. */
 #ifndef CITADEL_COMMON_POLICY_RULES_H
 #define CITADEL_COMMON_POLICY_RULES_H
 
@@ -16,6 +16,10 @@ enum power {
 	/* A release or an endorsement, according to the tag's kind. */
 	POWER_EXCEPTION,
 	POWER_TRIAL,
+	POWER_CREDENTIAL,
+	/* No power. Each row that names `https://` has one beside it, for any of its user's
+	 * programs. */
+	POWER_REQUESTS,
 };
 
 struct rule {
@@ -23,13 +27,20 @@ struct rule {
 	enum power power;
 	/* NULL in a grant. */
 	const struct policy_destination *destination;
-	/* Of the destination, if it is a directory or a socket. */
-	uint64_t named_file;
+	/* That of the destination's named file or site, or of the credential. */
+	uint64_t id;
 	const Citadel__Who *who;
 	uint64_t program;
 	uint64_t until;
 	const char *because;
 };
+
+/* Is it the host's loopback, from an isolated run? Only a `connect:` row covers that. */
+static inline bool is_loopback(const Citadel__Destination *destination)
+{
+	return destination &&
+	       destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_LOOPBACK;
+}
 
 void rule_insert(struct policy *policy, const struct rule *rule);
 
@@ -42,6 +53,9 @@ const struct indexed_rule *rule_find_exception(struct policy *policy,
 					       uint64_t now);
 const struct indexed_rule *rule_find_trial(struct policy *policy, const Citadel__Subject *subject,
 					   uint32_t tag, uint64_t now);
+const struct indexed_rule *rule_find_by_id(struct policy *policy, const Citadel__Subject *subject,
+					   uint32_t tag, enum power power, uint64_t id,
+					   uint64_t now);
 /* The same for any power, if the subject counted as any program with a name like @executable's. */
 const struct indexed_rule *rule_find_for_namesake(struct policy *policy,
 						  const Citadel__Question *question, uint32_t tag,
@@ -50,8 +64,10 @@ const struct indexed_rule *rule_find_for_namesake(struct policy *policy,
 
 /* Is @rule for the subject's user or one of its groups, or for anyone? */
 bool rule_names(const struct indexed_rule *rule, const Citadel__Subject *subject);
+/* As in struct rule. */
+uint64_t rule_id(const struct indexed_rule *rule);
 /* As a policy writes it. */
-char *rule_spell_destination(const struct policy *policy, const struct indexed_rule *rule,
+char *rule_spell_destination(struct policy *policy, const struct indexed_rule *rule,
 			     struct arena *arena);
 
 #endif

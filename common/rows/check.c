@@ -4,14 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/rows/credential.h"
 #include "common/rows/files.h"
+#include "common/rows/site.h"
 #include "common/rows/syntax.h"
 #include "common/util/arena.h"
 #include "common/util/text.h"
 
 /* A row of any table. Two are duplicates if their words and numbers are the same. */
 struct summary {
-	const char *words[3];
+	const char *words[5];
 	uint64_t numbers[4];
 	uint32_t line;
 	const char *because;
@@ -326,6 +328,49 @@ static bool check_trial(struct checker *checker, size_t index, struct summary *s
 	       check_holder(row->who, "", row->until, summary, checker->problem);
 }
 
+static bool check_host(struct checker *checker, size_t index, struct summary *summary)
+{
+	const Citadel__HostRow *row = checker->rows->hosts[index];
+	char name[POLICY_MAX_HOST_NAME + 1], network[POLICY_NETWORK_SIZE];
+	struct problem *problem = checker->problem;
+	uint8_t address[16], prefix;
+
+	*summary = SUMMARY(row, row->name, row->address, row->ca);
+	if (!*row->address && !*row->ca)
+		return FAIL(problem, INVALID, "a row of hosts needs an address, or a ca");
+	return policy_parse_host_name(row->name, name, problem) &&
+	       check_spelling(row->name, name, problem) &&
+	       (!*row->address ||
+		(policy_parse_host_address(row->address, address, &prefix, network, problem) &&
+		 check_spelling(row->address, network, problem))) &&
+	       (!*row->ca || policy_check_authority(row->ca, problem));
+}
+
+static bool check_credential(struct checker *checker, size_t index, struct summary *summary)
+{
+	const Citadel__CredentialRow *row = checker->rows->credentials[index];
+	struct problem *problem = checker->problem;
+	struct policy_destination destination;
+	struct policy_site site;
+
+	*summary = SUMMARY(row, row->tag, row->destination, "", row->secret, row->header);
+	if (!kind_of(checker, row->tag) ||
+	    !policy_parse_destination(row->destination, &destination, problem) ||
+	    !check_spelling(row->destination, destination.text, problem))
+		return false;
+	if (destination.kind != POLICY_DESTINATION_SITE ||
+	    !policy_parse_site(destination.text, &site, problem) || !*site.path)
+		return FAIL(problem, INVALID,
+			    "a secret can go only to an https:// destination, not to '%.200s'",
+			    row->destination);
+	if (policy_is_wildcard(site.name))
+		return FAIL(problem, INVALID,
+			    "a secret goes to one host, so '%s' must have no wildcard", site.name);
+	return policy_check_secret_name(row->secret, problem) &&
+	       policy_check_header(row->header, problem) &&
+	       check_holder(row->who, row->program, row->until, summary, problem);
+}
+
 bool policy_read_settings(const Citadel__Policy *rows, struct policy_settings *settings,
 			  struct problem *problem)
 {
@@ -405,6 +450,8 @@ static bool check_tables(const Citadel__Policy *rows, struct problem *problem)
 		{ "settings", rows->n_settings, check_setting },
 		{ "quotas", rows->n_quotas, check_quota },
 		{ "trials", rows->n_trials, check_trial },
+		{ "hosts", rows->n_hosts, check_host },
+		{ "credentials", rows->n_credentials, check_credential },
 	};
 	SCOPED_ARENA arena = { .budget = SIZE_MAX / 2 };
 	struct checker checker = { .rows = rows, .problem = problem };

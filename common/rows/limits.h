@@ -9,10 +9,28 @@
 
 #define POLICY_MAX_PATH 4095
 #define POLICY_MAX_DESTINATION (POLICY_MAX_PATH + sizeof("directory:") - 1)
+#define POLICY_MAX_HOST_NAME 253
+/* With a name and methods, it must fit in a destination. */
+#define POLICY_MAX_URL_PATH 3072
+/* The `ca` of one `hosts` row, and the `header` of a `credentials` row. */
+#define POLICY_MAX_AUTHORITY 8192
+#define POLICY_MAX_HEADER 1024
 #define POLICY_MAX_BECAUSE 1024
 #define POLICY_MAX_WHO_NAME 256
 /* The last second of the year 9999. */
 #define POLICY_MAX_UNTIL 253402300799ULL
+
+/* Of the rows that cover one request or name, how many count. */
+#define POLICY_MAX_COVERING_SITES 256
+#define POLICY_MAX_HOST_ADDRESSES 16
+#define POLICY_MAX_CREDENTIALS 8
+
+#define POLICY_MAX_SECRET_NAME 64
+#define POLICY_MAX_SECRET 8192
+/* In an order, its length is hidden to within this. */
+#define POLICY_SECRET_PADDING 256
+/* All their names must fit in a Result. */
+#define POLICY_MAX_SECRETS 256
 
 #define POLICY_MAX_LEASE_SECONDS 3600
 #define POLICY_MAX_WAIT_SECONDS 300

@@ -1,18 +1,14 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "common/rows/syntax.h"
 
-#include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
+#include "common/rows/site.h"
 #include "common/util/text.h"
 
 #define SPACES " \t\r\n"
-#define IPV4_OFFSET 12
-#define IPV4_PREFIX (IPV4_OFFSET * 8)
-
-static const uint8_t ipv4_mapped[IPV4_OFFSET] = { [10] = 0xff, [11] = 0xff };
 
 bool policy_check_text(const char *what, const char *text, size_t limit, const char *also,
 		       struct problem *problem)
@@ -112,96 +108,15 @@ bool policy_parse_path(const char *text, char path[POLICY_MAX_PATH + 1], struct 
 	return true;
 }
 
-bool policy_address_is_ipv4(const uint8_t address[16])
-{
-	return memcmp(address, ipv4_mapped, sizeof(ipv4_mapped)) == 0;
-}
-
-void policy_address_mask(uint8_t address[16], unsigned int prefix)
-{
-	if (prefix >= 128)
-		return;
-	address[prefix / 8] &= (uint8_t)(0xff00 >> prefix % 8);
-	memset(address + prefix / 8 + 1, 0, 15 - prefix / 8);
-}
-
-/* Writes @before and then @number, with no NUL. printf() would take longer than a decision. */
-static char *put_number(char *end, char before, uint16_t number)
-{
-	unsigned int unit = 1;
-
-	*end++ = before;
-	while (unit * 10 <= number)
-		unit *= 10;
-	for (; unit; unit /= 10)
-		*end++ = (char)('0' + number / unit % 10);
-	return end;
-}
-
-static char *put_network(char *end, const struct policy_destination *destination)
-{
-	bool ipv4 = policy_address_is_ipv4(destination->address);
-
-	if (ipv4) {
-		for (int i = 0; i < 4; i++)
-			end = put_number(end, i ? '.' : ':', destination->address[IPV4_OFFSET + i]);
-	} else {
-		end = stpcpy(end, ":[");
-		inet_ntop(AF_INET6, destination->address, end, INET6_ADDRSTRLEN);
-		end = stpcpy(end + strlen(end), "]");
-	}
-	if (destination->prefix < 128)
-		end = put_number(end, '/', destination->prefix - (ipv4 ? IPV4_PREFIX : 0));
-	return end;
-}
-
 void policy_spell_endpoint(struct policy_destination *destination)
 {
 	char *end = destination->kind == POLICY_DESTINATION_ACCEPT
 			    ? stpcpy(destination->text, "accept")
-			    : put_network(stpcpy(destination->text, "connect"), destination);
+			    : policy_put_network(stpcpy(destination->text, "connect:"),
+						 destination->address, destination->prefix);
 
-	*put_number(end, ':', destination->port) = '\0';
-}
-
-static bool parse_port(const char *text, struct policy_destination *destination,
-		       struct problem *problem)
-{
-	uint32_t port;
-
-	if (!text_to_number(text + strspn(text, SPACES), UINT16_MAX, &port) || !port)
-		return FAIL(problem, INVALID, "the port '%.40s' is not a number from 1 to 65535",
-			    text);
-	destination->port = (uint16_t)port;
-	return true;
-}
-
-/* ADDRESS[/PREFIX]. Cuts up @text. */
-static bool parse_network(char *text, struct policy_destination *destination,
-			  struct problem *problem)
-{
-	char *address = strsep(&text, "/");
-	size_t length = strlen(address);
-	bool ipv6 = length >= 2 && address[0] == '[' && address[length - 1] == ']';
-	uint32_t width = ipv6 ? 128 : 32;
-	uint32_t prefix = width;
-
-	if (ipv6) {
-		address[length - 1] = '\0';
-		address++;
-	}
-	memcpy(destination->address, ipv4_mapped, sizeof(ipv4_mapped));
-	if (inet_pton(ipv6 ? AF_INET6 : AF_INET, address,
-		      destination->address + (ipv6 ? 0 : IPV4_OFFSET)) != 1)
-		return FAIL(
-			problem, INVALID,
-			"'%.100s' is not an address such as 192.0.2.1 or [2001:db8::1]; host names are not looked up",
-			address);
-	if (text && !text_to_number(text, width, &prefix))
-		return FAIL(problem, INVALID, "the prefix '%.40s' is not a number from 0 to %u",
-			    text, width);
-	destination->prefix = (uint8_t)(128 - width + prefix);
-	return true;
+	*end++ = ':';
+	*policy_put_number(end, destination->port) = '\0';
 }
 
 /* ADDRESS[/PREFIX]:PORT. Cuts up @text. */
@@ -209,6 +124,8 @@ static bool parse_connect(char *text, struct policy_destination *destination,
 			  struct problem *problem)
 {
 	char *colon = strrchr(text, ':');
+	char name[POLICY_MAX_HOST_NAME + 1];
+	struct problem unused;
 	uint8_t written[16];
 
 	if (!colon || strchr(colon, ']'))
@@ -217,8 +134,13 @@ static bool parse_connect(char *text, struct policy_destination *destination,
 			"'connect:%.100s' has no port; write connect:ADDRESS:PORT or connect:/SOCKET",
 			text);
 	*colon = '\0';
-	if (!parse_network(text, destination, problem) ||
-	    !parse_port(colon + 1, destination, problem))
+	if (policy_parse_host_name(text, name, &unused))
+		return FAIL(
+			problem, INVALID,
+			"'%.100s' is not an address such as 192.0.2.1 or [2001:db8::1]; host names are not looked up; for an isolated run, write 'host:%s:%.10s'",
+			text, name, colon + 1);
+	if (!policy_parse_network(text, destination->address, &destination->prefix, problem) ||
+	    !policy_parse_port(colon + 1, &destination->port, problem))
 		return false;
 	memcpy(written, destination->address, sizeof(written));
 	policy_address_mask(destination->address, destination->prefix);
@@ -249,7 +171,7 @@ static bool parse_after_word(const char *word, char *rest, struct policy_destina
 		return parse_connect(rest, destination, problem);
 	if (destination->kind != POLICY_DESTINATION_ACCEPT)
 		return parse_file(word, rest, destination, problem);
-	if (!parse_port(rest, destination, problem))
+	if (!policy_parse_port(rest, &destination->port, problem))
 		return false;
 	policy_spell_endpoint(destination);
 	return true;
@@ -277,6 +199,7 @@ static const struct destination_form *find_form(const char *word, struct problem
 			return &forms[i];
 	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
 		text_nearest_offer(&nearest, forms[i].word);
+	text_nearest_offer(&nearest, "host");
 	if (nearest.best)
 		problem_set(problem, CITADEL__CODE__CODE_INVALID,
 			    "'%.100s' is no kind of destination or source; did you mean '%s'?",
@@ -284,9 +207,32 @@ static const struct destination_form *find_form(const char *word, struct problem
 	else
 		problem_set(
 			problem, CITADEL__CODE__CODE_INVALID,
-			"'%.100s' is no kind of destination or source; use connect:, accept:, directory:, output or anywhere",
+			"'%.100s' is no kind of destination or source; use connect:, accept:, directory:, output or anywhere, or for an isolated run host:NAME or https://NAME/",
 			word);
 	return NULL;
+}
+
+/* "connect:///run/socket" is a path with too many slashes. */
+static bool starts_with_form(const char *text)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
+		if (strncasecmp(text, forms[i].word, strlen(forms[i].word)) == 0 &&
+		    text[strlen(forms[i].word)] == ':')
+			return true;
+	return false;
+}
+
+static bool parse_site(const char *text, struct policy_destination *destination,
+		       struct problem *problem)
+{
+	struct policy_site site;
+
+	if (!policy_parse_site(text, &site, problem))
+		return false;
+	*destination =
+		(struct policy_destination){ .kind = POLICY_DESTINATION_SITE, .port = site.port };
+	policy_spell_site(&site, destination->text);
+	return true;
 }
 
 bool policy_parse_destination(const char *text, struct policy_destination *destination,
@@ -298,6 +244,8 @@ bool policy_parse_destination(const char *text, struct policy_destination *desti
 
 	if (!copy_trimmed("the destination or source", text, word, POLICY_MAX_DESTINATION, problem))
 		return false;
+	if (policy_looks_like_site(word) && !starts_with_form(word))
+		return parse_site(word, destination, problem);
 	strsep(&rest, ":");
 	for (size_t length = strlen(word); length && word[length - 1] == ' '; length--)
 		word[length - 1] = '\0';

@@ -6,6 +6,7 @@
 #ifndef CITADEL_COMMON_ROWS_SYNTAX_H
 #define CITADEL_COMMON_ROWS_SYNTAX_H
 
+#include "common/rows/address.h"
 #include "common/rows/limits.h"
 #include "common/util/problem.h"
 
@@ -16,6 +17,8 @@ enum policy_destination_kind {
 	POLICY_DESTINATION_ACCEPT,
 	POLICY_DESTINATION_SOCKET,
 	POLICY_DESTINATION_DIRECTORY,
+	/* `host:` or `https://`. policy_parse_site() gives the parts of its text. */
+	POLICY_DESTINATION_SITE,
 };
 
 /* A destination or a source. */
@@ -54,10 +57,5 @@ MUST_CHECK bool policy_parse_destination(const char *text, struct policy_destina
 
 /* Writes @destination's text from its other fields. It must be a CONNECT or an ACCEPT. */
 void policy_spell_endpoint(struct policy_destination *destination);
-
-bool policy_address_is_ipv4(const uint8_t address[16]);
-
-/* Clears all but the first @prefix bits. */
-void policy_address_mask(uint8_t address[16], unsigned int prefix);
 
 #endif

@@ -10,6 +10,8 @@
 struct epoch {
 	uint8_t policy_hash[BUNDLE_HASH_SIZE];
 	uint64_t refreshes;
+	/* An order may have changed a secret that the gateway holds. */
+	uint64_t order_serial;
 	uint64_t next_until;
 };
 
@@ -24,6 +26,7 @@ static struct epoch current_epoch(struct monitor *monitor, uint64_t now)
 		DIE("%s", problem.cause);
 	memcpy(epoch.policy_hash, state.hash, sizeof(epoch.policy_hash));
 	epoch.refreshes = state.refreshes;
+	epoch.order_serial = state.order_serial;
 	return epoch;
 }
 

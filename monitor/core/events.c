@@ -122,6 +122,29 @@ void monitor_log_exception(struct monitor *monitor, const Citadel__Question *que
 	    1);
 }
 
+void monitor_log_sent(struct monitor *monitor, Citadel__Subject *subject, const char *destination,
+		      uint64_t bytes, uint64_t now)
+{
+	struct holder holder = holder_of(subject, HOLDER_RELEASER);
+	SCOPED_ARENA arena = { .budget = EVENT_BUDGET };
+	Citadel__Question question = CITADEL__QUESTION__INIT;
+	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
+	Citadel__Refusal facts = CITADEL__REFUSAL__INIT;
+	struct problem problem;
+
+	if (!has_room(monitor, holder, 1))
+		return;
+	question.subject = subject;
+	question.operation = CITADEL__OPERATION__OPERATION_WRITE;
+	facts.question = &question;
+	event.kind = LOG_KIND(RELEASE);
+	event.sent = bytes;
+	event.detail = policy_state_facts(monitor->policy, &facts, &arena, &problem);
+	if (event.detail)
+		event.detail->destination = (char *)destination;
+	add(monitor, subject, holder, &event, now, 1);
+}
+
 static bool add_request(struct monitor *monitor, struct exchange *exchange, struct holder holder,
 			Citadel__LogKind kind, const char *text)
 {

@@ -12,6 +12,8 @@ void monitor_log_exception(struct monitor *monitor, const Citadel__Question *que
 /* Fails, with nothing counted as dropped, unless monitor_log_exception() will find room. */
 MUST_CHECK bool monitor_can_log_exception(struct monitor *monitor,
 					  const Citadel__Question *question);
+void monitor_log_sent(struct monitor *monitor, Citadel__Subject *subject, const char *destination,
+		      uint64_t bytes, uint64_t now);
 void monitor_log_request(struct monitor *monitor, struct exchange *exchange, Citadel__LogKind kind,
 			 const char *text);
 /* For a publication or a removal, which must not go ahead if this fails. */

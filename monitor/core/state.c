@@ -22,7 +22,9 @@ static const char tables[] =
 	" path TEXT NOT NULL, anchor INTEGER NOT NULL, inode INTEGER NOT NULL,"
 	" handle BLOB NOT NULL, digest BLOB NOT NULL);"
 	"CREATE TABLE IF NOT EXISTS unfinished (position INTEGER PRIMARY KEY);"
-	"CREATE TABLE IF NOT EXISTS refreshes (id INTEGER PRIMARY KEY, count INTEGER NOT NULL);";
+	"CREATE TABLE IF NOT EXISTS refreshes (id INTEGER PRIMARY KEY, count INTEGER NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS secrets (name TEXT PRIMARY KEY, value BLOB NOT NULL,"
+	" time INTEGER NOT NULL);";
 
 bool state_create_tables(sqlite3 *db, struct problem *problem)
 {

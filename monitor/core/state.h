@@ -14,7 +14,7 @@
 struct state {
 	bool has_owner;
 	uint8_t owner_key[crypto_sign_PUBLICKEYBYTES];
-	/* Of the last rotation or repair. */
+	/* Of the last order. */
 	uint64_t order_serial;
 	/* Of the bundle in force. Zeros if there is none. */
 	uint64_t serial;

@@ -132,6 +132,40 @@ bool vault_read_handshake(struct noise *noise, const uint8_t message[NOISE_HANDS
 	return run(read_handshake, (struct job){ .in = message, .out = noise });
 }
 
+static void open_box(void *guarded, void *argument)
+{
+	const struct vault *vault = guarded;
+	struct job *job = argument;
+
+	job->ok = crypto_box_seal_open(job->out, job->in, job->size, vault->derived.link_public,
+				       vault->derived.link_secret) == 0;
+}
+
+bool vault_open_box(ProtobufCBinaryData sealed, uint8_t *text)
+{
+	return run(open_box, (struct job){ .in = sealed.data, .size = sealed.len, .out = text });
+}
+
+static void derive_authority(void *guarded, void *argument)
+{
+	const struct vault *vault = guarded;
+	const struct job *job = argument;
+
+	crypto_generichash(job->out, KEY_SIZE, job->in, job->size, vault->derived.authorities,
+			   KEY_SIZE);
+}
+
+void vault_authority(uint32_t uid, const uint8_t label[16], uint8_t key[KEY_SIZE])
+{
+	struct {
+		uint32_t uid;
+		uint8_t label[16];
+	} whose = { .uid = htole32(uid) };
+
+	memcpy(whose.label, label, sizeof(whose.label));
+	run(derive_authority, (struct job){ .in = &whose, .size = sizeof(whose), .out = key });
+}
+
 static void get_log_head(void *guarded, void *head)
 {
 	*(struct mark *)head = ((const struct vault *)guarded)->log_head;

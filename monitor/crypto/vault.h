@@ -43,6 +43,12 @@ MUST_CHECK bool vault_unseal(struct sealing sealing);
 MUST_CHECK bool vault_read_handshake(struct noise *noise,
 				     const uint8_t message[NOISE_HANDSHAKE_SIZE]);
 
+/* crypto_box_seal_open() of what was sealed to the link key. */
+MUST_CHECK bool vault_open_box(ProtobufCBinaryData sealed, uint8_t *text);
+
+/* The key with which the gateway signs for one user's runs under one label. */
+void vault_authority(uint32_t uid, const uint8_t label[16], uint8_t key[KEY_SIZE]);
+
 /* The number and the hash of the log's last block. */
 struct mark vault_log_head(void);
 void vault_resume_log(struct mark head);

@@ -7,6 +7,7 @@
 #include "monitor/core/commit.h"
 #include "monitor/core/events.h"
 #include "monitor/requests/apply.h"
+#include "monitor/requests/gateway.h"
 #include "monitor/requests/labels.h"
 #include "monitor/requests/log.h"
 #include "monitor/requests/orders.h"
@@ -44,6 +45,11 @@ static const struct route {
 	{ ROUTE(CALL, NAMED), false, handle_named },
 	{ ROUTE(CALL, RULES), false, handle_rules },
 	{ ROUTE(CALL, WANTS), false, handle_wants },
+	{ ROUTE(CALL, SECRETS), true, handle_secrets },
+	{ ROUTE(CONNECT_NETWORK, NETWORK), false, handle_network },
+	{ ROUTE(GATEWAY, REACH), false, handle_reach },
+	{ ROUTE(GATEWAY, SENT), false, handle_sent },
+	{ ROUTE(GATEWAY, AUTHORITY), false, handle_authority },
 	{ ROUTE(DESCRIBE, DESCRIBE), false, handle_describe },
 	{ ROUTE(DESCRIBE_PROCESS, DESCRIBE), false, handle_describe },
 	{ ROUTE(CHANGE, CHANGE), false, handle_change },

@@ -2,9 +2,13 @@
 #include "monitor/requests/orders.h"
 
 #include <inttypes.h>
+#include <sodium.h>
 #include <string.h>
 
+#include "common/rows/credential.h"
 #include "monitor/core/commit.h"
+#include "monitor/core/epoch.h"
+#include "monitor/core/secrets.h"
 #include "monitor/requests/status.h"
 #include "order.pb-c.h"
 
@@ -25,10 +29,12 @@ static bool check_order(const struct monitor *monitor, struct exchange *exchange
 
 	if (order->order_case == CITADEL__ORDER__ORDER_HANDOVER)
 		return FAIL(problem, REFUSED, "the monitor is running, and has its data key");
-	if (order->order_case !=
-	    (relabelling ? CITADEL__ORDER__ORDER_REPAIR : CITADEL__ORDER__ORDER_ROTATION))
+	if (relabelling ? order->order_case != CITADEL__ORDER__ORDER_REPAIR
+			: order->order_case != CITADEL__ORDER__ORDER_ROTATION &&
+				  order->order_case != CITADEL__ORDER__ORDER_SECRET)
 		return FAIL(problem, INVALID, "this is not an order to %s",
-			    relabelling ? "repair labels" : "rotate the owner's key");
+			    relabelling ? "repair labels"
+					: "rotate the owner's key or change a secret");
 	if (order->monitor_key.len != KEY_SIZE ||
 	    memcmp(order->monitor_key.data, monitor->keys.link, KEY_SIZE) != 0)
 		return FAIL(problem, REFUSED, "the order was signed for another monitor");
@@ -89,6 +95,53 @@ static bool repair(struct monitor *monitor, struct exchange *exchange, const Cit
 	return true;
 }
 
+static bool set_secret(struct monitor *monitor, struct exchange *exchange,
+		       const Citadel__SecretOrder *secret)
+{
+	uint8_t padded[POLICY_MAX_SECRET + POLICY_SECRET_PADDING];
+	ProtobufCBinaryData value = { 0, padded };
+	size_t size = secret->sealed.len - crypto_box_SEALBYTES;
+	bool set;
+
+	if (secret->sealed.len < crypto_box_SEALBYTES || size > sizeof(padded) ||
+	    !vault_open_box(secret->sealed, padded) ||
+	    sodium_unpad(&value.len, padded, size, POLICY_SECRET_PADDING) != 0)
+		return FAIL(&exchange->problem, INVALID,
+			    "the secret was not sealed to this monitor");
+	set = policy_check_secret(value, &exchange->problem) &&
+	      secrets_set(&monitor->sql, secret->name, value, exchange->now, &exchange->problem);
+	sodium_memzero(padded, sizeof(padded));
+	return set;
+}
+
+static bool change_secret(struct monitor *monitor, struct exchange *exchange,
+			  const Citadel__Order *order, const struct state *state)
+{
+	const Citadel__SecretOrder *secret = order->secret;
+	struct problem *problem = &exchange->problem;
+
+	if (!policy_check_secret_name(secret->name, problem) ||
+	    !(secret->sealed.len ? set_secret(monitor, exchange, secret)
+				 : secrets_remove(&monitor->sql, secret->name, problem)))
+		return false;
+	state_set_owner(&monitor->sql, state->owner_key, order->serial);
+	if (!monitor_commit_act(monitor, LOG_KIND(OWNER), problem,
+				"the owner %s the secret %s, serial %" PRIu64,
+				secret->sealed.len ? "set" : "removed", secret->name,
+				order->serial))
+		return false;
+	monitor->repair.active = false;
+	monitor_send_epoch(monitor, exchange->now);
+	return handle_status(monitor, exchange);
+}
+
+bool handle_secrets(struct monitor *monitor, struct exchange *exchange)
+{
+	exchange->result.result_case = CITADEL__RESULT__RESULT_SECRETS;
+	exchange->result.secrets = secrets_list(&monitor->sql, &exchange->arena);
+	return arena_succeeded(&exchange->arena, &exchange->problem);
+}
+
 bool handle_order(struct monitor *monitor, struct exchange *exchange)
 {
 	struct state state = state_read(&monitor->sql);
@@ -100,6 +153,8 @@ bool handle_order(struct monitor *monitor, struct exchange *exchange)
 			      &exchange->arena, &exchange->problem);
 	if (!order || !check_order(monitor, exchange, order, &state))
 		return false;
+	if (order->order_case == CITADEL__ORDER__ORDER_SECRET)
+		return change_secret(monitor, exchange, order, &state);
 	return order->order_case == CITADEL__ORDER__ORDER_REPAIR
 		       ? repair(monitor, exchange, order, &state)
 		       : rotate(monitor, exchange, order);

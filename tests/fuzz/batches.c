@@ -105,6 +105,23 @@ static void seed_calls(const struct labels *labels, bytes_t key)
 	SEED(RELAY(CALL, secret, .body = CALL(NAMED, Named, named, .below = "/srv")),
 	     RELAY(CALL, secret, .body = CALL(RULES, Rules, rules)), ASK(WRITE, secret),
 	     RELAY(CALL, secret, .body = CALL(WANTS, Wants, wants)));
+	SEED(RELAY(CONNECT_NETWORK, secret, .body = CALL(NETWORK, Network, network)),
+	     RELAY(GATEWAY, secret, .body = CALL(AUTHORITY, Authority, authority)),
+	     RELAY(GATEWAY, secret,
+		   .body = CALL(REACH, Reach, reach, .name = "example.com", .port = 443,
+				.method = "GET", .path = "/a/b/%2e%2Fc", .has_more = true)),
+	     RELAY(GATEWAY, secret,
+		   .body = CALL(REACH, Reach, reach, .name = "example.com", .port = 443,
+				.method = "GET", .path = "/a/b")),
+	     RELAY(GATEWAY, secret,
+		   .body = CALL(SENT, Sent, sent, .destination = "host:example.com", .bytes = 1)));
+	SEED(RELAY(GATEWAY, secret, .for_pass = true,
+		   .pass = DESTINATION(CONNECT, .address = copy_of(NULL, 16), .port = 22),
+		   .body = CALL(REACH, Reach, reach, .name = "git.example.com", .port = 22)));
+	SEED(ADMIN(CALL,
+		   .body = ORDER(SECRET, .secret = MESSAGE(SecretOrder, secret_order, .name = "api",
+							   .sealed = copy_of(NULL, 304)))),
+	     ADMIN(CALL, .body = CALL(SECRETS, Secrets, secrets)));
 	SEED(RELAY(CHANGE, secret, .body = change));
 	SEED(RELAY(RELABEL, secret, .body = change, .object = labels->secret));
 	SEED(ADMIN(CALL, .body = CALL(STATUS, Status, status)),

@@ -35,11 +35,15 @@ void target_start(void)
 		"connect:[::ffff:192.0.2.0]/120:65535",
 		"connect:/run//app.sock",
 		"directory:/srv/./out/",
+		"Host: *.Example.com.:22",
+		"get, POST https://example.com:8443/%7ea/b%2Fc/",
+		"ssh://git@example.com:2222/a?b#c",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(destinations); i++)
 		add_seed(DESTINATION, TEXT(destinations[i]));
 	add_seed(DESTINATION, lengthen("directory:/", POLICY_MAX_DESTINATION));
+	add_seed(DESTINATION, lengthen("https://example.com/", POLICY_MAX_URL_PATH));
 	add_seed(PATH, TEXT(" /srv/./caf\xc3\xa9//a b/"));
 	add_seed(PATH, lengthen("/", POLICY_MAX_PATH));
 	add_seed(TAG, TEXT(" medical \xe2\x82\xac\n"));

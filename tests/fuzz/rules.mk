@@ -6,7 +6,7 @@ PACKAGES_FOR_fuzzers := clang libclang-rt-dev
 TEST_PACKAGES += $(PACKAGES_FOR_fuzzers)
 FLAGS_tests/fuzz := -Itests/kernel/include
 
-FUZZERS := $(addprefix $(BUILD)/tests/fuzz-,bundle codec destinations link store token)
+FUZZERS := $(addprefix $(BUILD)/tests/fuzz-,bundle codec destinations link requests store token)
 
 .PHONY: fuzzers fuzz-programs
 

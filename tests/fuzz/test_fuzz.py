@@ -21,6 +21,7 @@ TARGETS = {
     "codec": 20000,
     "destinations": 5000,
     "link": 65536,
+    "requests": 9000,
     "store": 40000,
     "token": 2000,
 }

@@ -293,6 +293,14 @@ class Kernel:
         fields = {"monitor_key": self.key, "serial": next(self._ids), **fields}
         return owner_end.order(key or self.owner, **fields)
 
+    def secret_order(self, name, value, **fields):
+        """To remove the secret, if the value is None."""
+        sealed = b"" if value is None else owner_end.seal_secret(value, self.key)
+        return self.order(secret={"name": name, "sealed": sealed}, **fields)
+
+    def set_secret(self, name, value, **fields):
+        return self.call(order={"order": self.secret_order(name, value, **fields)})
+
     def flush_log(self):
         """Returns the log's head, once the disk has it."""
         head = owner_end.open_head(self.call(log={}).log)
@@ -378,6 +386,24 @@ class Kernel:
     def explain(self, refusal):
         (explanation,) = self.why(refusal).why.plain.explanations
         return explanation
+
+    # The gateway
+
+    def reach(self, caller, target, relay=None, **fields):
+        """The RelayReply and the Reach, for "NAME[:PORT]" or "METHOD NAME[:PORT]/PATH"."""
+        method, _, place = target.rpartition(" ")
+        authority, slash, path = place.partition("/")
+        name, _, port = authority.partition(":")
+        call = {"name": name, "port": int(port or 443), "method": method, "path": slash + path}
+        reply, result = self.relay(
+            pb.ACTION_GATEWAY, {"reach": {**call, **fields}}, caller=caller, **(relay or {})
+        )
+        assert result.code == pb.CODE_OK, result.message
+        assert result.reach.allowed != bool(result.reach.refusal)
+        return reply, result.reach
+
+    def reaches(self, caller, target, **fields):
+        return self.reach(caller, target, **fields)[1].allowed
 
     # Policies
 

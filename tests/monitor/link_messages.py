@@ -50,10 +50,13 @@ def refusal(asker, operation, label=b"", destination=None, **fields):
     return pb.Refusal(question=question, **fields)
 
 
-def connect(address, port):
+def mapped(address):
     packed = ipaddress.ip_address(address).packed
-    mapped = packed if len(packed) == 16 else bytes(10) + b"\xff\xff" + packed
-    return pb.Destination(kind=pb.DESTINATION_KIND_CONNECT, address=mapped, port=port)
+    return packed if len(packed) == 16 else bytes(10) + b"\xff\xff" + packed
+
+
+def connect(address, port, kind=pb.DESTINATION_KIND_CONNECT):
+    return pb.Destination(kind=kind, address=mapped(address), port=port)
 
 
 def accept(port):
@@ -113,6 +116,16 @@ class Rows:
 
     def endorse(self, to, tag, destination, **columns):
         return self.add("endorsements", who=who(to), tag=tag, destination=destination, **columns)
+
+    def trial(self, to, tag, until=2**33):
+        return self.add("trials", who=who(to), tag=tag, until=until)
+
+    def host(self, name, address="", **columns):
+        return self.add("hosts", name=name, address=address, **columns)
+
+    def credential(self, to, tag, destination, secret="api", **columns):
+        columns = {"header": "Authorization: Bearer {}", "secret": secret, **columns}
+        return self.add("credentials", who=who(to), tag=tag, destination=destination, **columns)
 
     def conflict(self, tag, other, **columns):
         return self.add("conflicts", tag=tag, other=other, **columns)

@@ -7,6 +7,7 @@ import struct
 from typing import NamedTuple
 
 from link_messages import pb, sign
+from nacl.bindings import sodium_pad
 from nacl.public import PublicKey, SealedBox
 from nacl.signing import SigningKey, VerifyKey
 
@@ -40,6 +41,10 @@ def handover(owner, to, data_key, for_sgx=False, signer=None):
     keys = bytes([1, for_sgx]) + data_key + bytes(owner.verify_key)
     sealed = SealedBox(PublicKey(to)).encrypt(keys)
     return order(signer or owner, monitor_key=to, handover={"keys": sealed})
+
+
+def seal_secret(value, to):
+    return SealedBox(PublicKey(to)).encrypt(sodium_pad(value, 256))
 
 
 def unseal(owner, sealed):

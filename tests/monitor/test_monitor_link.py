@@ -197,6 +197,7 @@ def test_call_must_go_with_its_action(kernel):
             "named",
             "rules",
             "wants",
+            "secrets",
         },
         pb.ACTION_DESCRIBE: {"describe"},
         pb.ACTION_CHANGE: {"change"},
@@ -209,6 +210,8 @@ def test_call_must_go_with_its_action(kernel):
         pb.ACTION_PUBLISH: {"publish"},
         pb.ACTION_DESCRIBE_PROCESS: {"describe"},
         pb.ACTION_SURVEY: {"survey"},
+        pb.ACTION_CONNECT_NETWORK: {"network"},
+        pb.ACTION_GATEWAY: {"reach", "sent", "authority"},
     }
     for action in range(max(allowed) + 2):
         for call in pb.Call.DESCRIPTOR.fields_by_name:
