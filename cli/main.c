@@ -74,12 +74,14 @@ static struct syntax syntax_of(const struct command *command)
 	return syntax;
 }
 
-static int unknown_option(const struct command *command, const char *word)
+static int unknown_option(const struct command *command, const char *argument)
 {
+	/* Its value is left out, since that could be a secret. */
+	AUTO_FREE char *word = format("%.*s", (int)strcspn(argument, "="), argument);
 	struct text_nearest nearest = { .word = word + strspn(word, "-") };
 
 	if (optopt >= FIRST_OPTION || optopt == 'h')
-		return wrong_usage(command->name, "'%s': that option takes no value", word);
+		return wrong_usage(command->name, "'%s': that option takes no value", argument);
 	if (optopt)
 		return wrong_usage(command->name, "unknown option '-%c'", optopt);
 	for (const struct option_spec *option = command->options; option->name; option++)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -149,12 +150,20 @@ static int take_reply(struct exchange *exchange, ProtobufCBinaryData data, void 
 	return 0;
 }
 
+static void free_buffer(uint8_t *const *buffer)
+{
+	free(*buffer);
+}
+
 int device_exchange(const struct device *device, struct exchange *exchange, void *result)
 {
-	AUTO_RESULT uint8_t *buffer = result_new(MAX_MESSAGE + MAX_BODY);
+	/* Not a result, which would be cleared. Most requests touch only a page of it. */
+	__attribute__((cleanup(free_buffer))) uint8_t *buffer = malloc(MAX_MESSAGE + MAX_BODY);
 	ssize_t size;
 
-	if (!buffer || send_request(device->fd, exchange, buffer) < 0)
+	if (!buffer)
+		return fail_memory();
+	if (send_request(device->fd, exchange, buffer) < 0)
 		return -1;
 	size = TEMP_FAILURE_RETRY(read(device->fd, buffer, MAX_MESSAGE));
 	if (size < 0)

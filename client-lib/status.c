@@ -24,6 +24,7 @@ int citadel_kernel_status(struct citadel_kernel_status **status)
 			.reservations = wire->reservations,
 			.labels = wire->labels,
 			.hardened = wire->hardened,
+			.gateway = wire->gateway,
 		};
 	*status = TAKE(result);
 	return 0;

@@ -149,6 +149,16 @@ int citadel_own_wants(uint32_t index, struct citadel_bytes **result)
 	return call_for_result(&call, result);
 }
 
+int citadel_secrets(struct citadel_bytes **result)
+{
+	Citadel__SecretsCall empty = CITADEL__SECRETS_CALL__INIT;
+	Citadel__Call call = CITADEL__CALL__INIT;
+
+	call.call_case = CITADEL__CALL__CALL_SECRETS;
+	call.secrets = &empty;
+	return call_for_result(&call, result);
+}
+
 int citadel_named_below(const char *folder, struct citadel_named **named)
 {
 	AUTO_RESULT struct citadel_named *result = result_new(sizeof(*result));

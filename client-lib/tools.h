@@ -45,6 +45,7 @@ int citadel_last_label(struct citadel_label **label);
 /* Each gives a packed Result, for the call of that name in proto/calls.proto. */
 int citadel_own_rules(uint32_t from, struct citadel_bytes **result);
 int citadel_own_wants(uint32_t index, struct citadel_bytes **result);
+int citadel_secrets(struct citadel_bytes **result);
 
 /* As for NamedCall in proto/calls.proto. */
 struct citadel_named {

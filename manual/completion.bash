@@ -63,6 +63,8 @@ _citadel() {
 		_citadel_words "$options --help"
 	elif [[ ${words[1]} == tag ]]; then
 		((cword == 2)) && _citadel_words 'create list'
+	elif [[ ${words[1]} == secret ]]; then
+		((cword == 2)) && _citadel_words 'set remove list'
 	elif [[ $operands == *@(FILE|PATH)* ]]; then
 		_filedir
 	fi

@@ -227,6 +227,14 @@ static void advise_without_destination(const struct obstacle_report *report, str
 		advise_label(report, object, advice);
 }
 
+/* A name server, or the socket of systemd's. */
+static bool is_look_up(const char *destination)
+{
+	return starts_with(destination, "connect:/run/systemd/resolve/") ||
+	       (starts_with(destination, "connect:") &&
+		strcmp(strrchr(destination, ':'), ":53") == 0);
+}
+
 static void advise_release(const struct obstacle_report *report, struct advice *advice)
 {
 	const char *destination =
@@ -236,10 +244,27 @@ static void advise_release(const struct obstacle_report *report, struct advice *
 		advise_folder(report, destination + strlen(DIRECTORY), advice);
 	else if (starts_with(destination, "accept:"))
 		advise_private_net(advice);
+	else if (is_look_up(destination))
+		add_option(
+			advice, "--isolate",
+			"it then needs no name server, only a host: or https:// row for each name");
 	else if (strcmp(destination, "output") == 0)
 		add_option(advice, "--output FILE", "what it prints goes to a labelled file");
 	else if (!*destination)
 		advise_without_destination(report, advice);
+}
+
+/* The words are those of the kernel's decide/network.c. */
+const char *advice_on_reason(const char *reason)
+{
+	if (strcmp(reason, "the gateway is not running") == 0)
+		return "root can start it: systemctl start citadel-gateway";
+	if (starts_with(reason, "the gateway did not start a worker") ||
+	    starts_with(reason, "the gateway could not start a worker"))
+		return "try again; if it lasts, root can read 'journalctl -u citadel-gateway'";
+	if (starts_with(reason, "too many users and programs have used"))
+		return "split the work between several runs of 'citadel run --isolate'";
+	return "";
 }
 
 char *replaced_problem(const char *program)

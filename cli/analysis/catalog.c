@@ -67,7 +67,8 @@ static void list_rows(struct catalog *catalog)
 {
 	const Citadel__Policy *policy = catalog->policy;
 	size_t most = policy->n_paths + policy->n_grants + policy->n_releases +
-		      policy->n_endorsements + policy->n_trials + 2 * policy->n_conflicts;
+		      policy->n_endorsements + policy->n_trials + policy->n_credentials +
+		      2 * policy->n_conflicts;
 	struct row *next = catalog->rows = must(calloc(most + 1, sizeof(*next)));
 
 	for (size_t i = 0; i < policy->n_paths; i++) {
@@ -86,6 +87,12 @@ static void list_rows(struct catalog *catalog)
 
 		*next++ = (struct row){ ROW(row, row->tag, EFFECT_TRIAL, ""), .who = row->who,
 					.program = "", .until = row->until };
+	}
+	for (size_t i = 0; i < policy->n_credentials; i++) {
+		const Citadel__CredentialRow *row = policy->credentials[i];
+
+		*next++ = (struct row){ ROW(row, row->tag, EFFECT_CREDENTIAL, row->destination),
+					HOLDER(row) };
 	}
 	for (size_t i = 0; i < policy->n_conflicts; i++) {
 		const Citadel__ConflictRow *row = policy->conflicts[i];
@@ -268,6 +275,11 @@ const struct row *catalog_conflict(const struct catalog *catalog, const char *on
 const struct stamp *catalog_label(const struct catalog *catalog, const char *path)
 {
 	return label_among(catalog, catalog->policy->n_paths, path);
+}
+
+bool is_exception(const struct row *row)
+{
+	return row->effect == EFFECT_RELEASE || row->effect == EFFECT_ENDORSEMENT;
 }
 
 bool has_ended(const struct row *row, uint64_t now)

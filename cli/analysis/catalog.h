@@ -17,10 +17,11 @@ enum effect {
 	EFFECT_ENDORSEMENT,
 	EFFECT_REMOVE,
 	EFFECT_TRIAL,
+	EFFECT_CREDENTIAL,
 	EFFECT_CONFLICT,
 };
 
-/* A row of any table but `tags` and `settings`. A conflict is listed under both of its tags. */
+/* A row that gives a tag some effect. A conflict is listed under both of its tags. */
 struct row {
 	const char *tag;
 	enum effect effect;
@@ -85,6 +86,8 @@ const struct row *catalog_conflict(const struct catalog *catalog, const char *on
 /* NULL if it is unlabelled. It stops one tag past POLICY_MAX_LABEL_TAGS. */
 const struct stamp *catalog_label(const struct catalog *catalog, const char *path);
 
+/* Is it a release or an endorsement? */
+bool is_exception(const struct row *row);
 bool has_ended(const struct row *row, uint64_t now);
 /* The `mode` row if it says `permissive`, or NULL. */
 const Citadel__SettingRow *permissive_row(const Citadel__Policy *policy);

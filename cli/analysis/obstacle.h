@@ -54,6 +54,8 @@ struct advice {
 
 struct advice advice_on(const struct obstacle_report *report);
 void advice_free(struct advice *advice);
+/* What to do about a refusal that is for no want of a row; or "". */
+const char *advice_on_reason(const char *reason);
 char *replaced_problem(const char *program);
 
 #define AUTO_ADVICE __attribute__((cleanup(advice_free)))

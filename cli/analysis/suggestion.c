@@ -100,6 +100,7 @@ struct suggestion suggestion_read(const char *row)
 {
 	struct suggestion suggestion = suggestion_of_grant(0, "", EFFECT_ADD, false);
 
+	suggestion.is_host = skip(&(const char *){ row }, "INSERT INTO hosts ");
 	if (!parse(row, &suggestion))
 		suggestion.verbatim = format("%s", row);
 	/* A log from an earlier version can hold this, which nobody should be led to. */
@@ -242,6 +243,10 @@ void suggestion_warnings(const struct suggestion *suggestion, enum scrutiny scru
 				 .target = suggestion->destination,
 				 .program = suggestion->program };
 
+	if (suggestion->is_host)
+		list_add(warnings,
+			 "whoever runs the name's DNS chose this address, and the row counts "
+			 "for every tag; add it only if you know the service that is there");
 	if (suggestion->verbatim)
 		return;
 	judge_width(&row, suggestion->integrity, scrutiny, warnings);

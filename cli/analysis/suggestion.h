@@ -11,6 +11,8 @@
 struct suggestion {
 	/* The text that it was read from, if it could not be understood. The rest is then unset. */
 	char *verbatim;
+	/* That text is a row of `hosts`, which has no tag or user. */
+	bool is_host;
 	enum effect effect;
 	uint32_t uid;
 	/* Never NULL. `destination` is "" in a grant. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/analysis/sites.h"
 #include "cli/analysis/width.h"
 #include "cli/util/list.h"
 #include "cli/util/memory.h"
@@ -18,6 +19,7 @@ struct review {
 	uint64_t now;
 	/* For each row, how many before it are `add` grants that still count. */
 	size_t *adds_before;
+	const struct site_review *sites;
 	struct warnings found;
 };
 
@@ -83,13 +85,16 @@ static char *void_by_label(const struct catalog *catalog, const struct row *row)
 /* Why the row can never match, or NULL. */
 static char *why_void(const struct review *review, const struct row *row)
 {
+	char *cause;
+
 	if (has_ended(row, review->now)) {
 		AUTO_FREE char *until = time_text(row->until);
 
 		return format("this row can never match: its until passed at %s", until);
 	}
-	if (row->effect != EFFECT_RELEASE && row->effect != EFFECT_ENDORSEMENT)
-		return NULL;
+	cause = site_why_void(review->sites, row);
+	if (cause || !is_exception(row))
+		return cause;
 	if (!can_be_held(review, row->tag))
 		return format("this row can never match: no grant lets any process add %s",
 			      row->tag);
@@ -99,10 +104,12 @@ static char *why_void(const struct review *review, const struct row *row)
 static void review_row(struct review *review, const struct row *row)
 {
 	AUTO_LIST struct list wide = { 0 };
-	char *cause = why_void(review, row);
+	char *cause = why_void(review, row), *override = site_override(review->sites, row);
 
 	if (cause)
 		add(review, row->line, "void", cause);
+	if (override)
+		add(review, row->line, "wide", override);
 	if (!has_ended(row, review->now))
 		judge_width(row, catalog_is_integrity(review->catalog, row->tag), SCRUTINY_GRAVE,
 			    &wide);
@@ -160,7 +167,11 @@ struct warnings warnings_of(const struct catalog *catalog, const struct hidden_t
 {
 	AUTO_FREE size_t *adds = must(calloc(catalog->row_count + 1, sizeof(*adds)));
 	const Citadel__SettingRow *permissive = permissive_row(catalog->policy);
-	struct review review = { .catalog = catalog, .now = now, .adds_before = adds };
+	__attribute__((cleanup(site_review_free))) struct site_review sites =
+		site_review_of(catalog, now);
+	struct review review = {
+		.catalog = catalog, .now = now, .adds_before = adds, .sites = &sites
+	};
 
 	for (size_t i = 0; i < catalog->row_count; i++)
 		adds[i + 1] = adds[i] + (catalog->rows[i].effect == EFFECT_ADD &&

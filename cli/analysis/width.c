@@ -7,10 +7,13 @@
 #include <sys/stat.h>
 
 #include "cli/analysis/look.h"
+#include "cli/analysis/resolvers.h"
 #include "cli/util/list.h"
+#include "cli/util/memory.h"
 #include "common/rows/syntax.h"
 
 #define DNS_PORT 53
+#define DNS_OVER_TLS_PORT 853
 /* The bits of the IPv6 address that an IPv4 one is mapped behind. */
 #define IPV4_MAPPING 96
 
@@ -71,20 +74,54 @@ static void judge_directory(const struct row *row, const char *path, enum scruti
 			  path);
 }
 
+static void judge_dns(const struct row *row, uint16_t port, bool resolver, struct list *warnings)
+{
+	AUTO_FREE char *what = NULL;
+
+	if (port == DNS_PORT || port == DNS_OVER_TLS_PORT)
+		what = format("port %u is DNS", port);
+	else if (resolver)
+		what = format("'%s' reaches a public DNS resolver", row->target);
+	else
+		return;
+	list_addf(warnings,
+		  row->effect == EFFECT_RELEASE
+			  ? "%s, which can carry %s to any host on the Internet"
+			  : "%s, by which any host can feed what has %s",
+		  what, row->tag);
+}
+
 static void judge_endpoint(const struct row *row, const struct policy_destination *destination,
 			   struct list *warnings)
 {
-	bool release = row->effect == EFFECT_RELEASE;
+	bool connects = destination->kind == POLICY_DESTINATION_CONNECT;
+	bool all = connects &&
+		   destination->prefix ==
+			   (policy_address_is_ipv4(destination->address) ? IPV4_MAPPING : 0);
 
-	if (destination->port == DNS_PORT)
-		list_addf(warnings,
-			  release ? "port 53 is DNS, which can carry %s to any host on the Internet"
-				  : "port 53 is DNS, by which any host can feed what has %s",
-			  row->tag);
-	if (destination->kind == POLICY_DESTINATION_CONNECT &&
-	    destination->prefix ==
-		    (policy_address_is_ipv4(destination->address) ? IPV4_MAPPING : 0))
+	judge_dns(row, destination->port,
+		  connects && !all && destination->port == POLICY_HTTPS_PORT &&
+			  network_has_resolver(destination->address, destination->prefix),
+		  warnings);
+	if (all)
 		list_addf(warnings, "'%s' covers every address", row->target);
+}
+
+static void judge_site(const struct row *row, struct list *warnings)
+{
+	struct policy_site site;
+	struct problem problem;
+
+	if (!policy_parse_site(row->target, &site, &problem))
+		return;
+	judge_dns(row, site.port, site_is_resolver(&site), warnings);
+	if (policy_is_wildcard(site.name))
+		list_addf(
+			warnings,
+			row->effect == EFFECT_RELEASE
+				? "'%s' lets the process choose the name, which can itself carry %s"
+				: "'%s' lets any host with such a name feed what has %s",
+			site.name, row->tag);
 }
 
 static void judge_destination(const struct row *row, enum scrutiny scrutiny, struct list *warnings)
@@ -117,6 +154,9 @@ static void judge_destination(const struct row *row, enum scrutiny scrutiny, str
 		judge_directory(row, destination.text + destination.path_offset, scrutiny,
 				warnings);
 		break;
+	case POLICY_DESTINATION_SITE:
+		judge_site(row, warnings);
+		break;
 	case POLICY_DESTINATION_SOCKET:
 		break;
 	}
@@ -126,10 +166,9 @@ void judge_width(const struct row *row, bool integrity, enum scrutiny scrutiny,
 		 struct list *warnings)
 {
 	bool anyone = row->who && row->who->kind == CITADEL__WHO_KIND__WHO_KIND_ANYONE;
-	bool exception = row->effect == EFFECT_RELEASE || row->effect == EFFECT_ENDORSEMENT;
 	bool dangerous = row->effect == (integrity ? EFFECT_ADD : EFFECT_REMOVE);
 
-	if (exception)
+	if (is_exception(row))
 		judge_destination(row, scrutiny, warnings);
 	if (row->effect == EFFECT_TRIAL)
 		list_addf(warnings, "until the trial ends, nothing protects %s from those it names",

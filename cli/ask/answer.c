@@ -8,6 +8,7 @@
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
 #include "common/policy/grounds.h"
+#include "common/policy/reach.h"
 #include "common/util/macros.h"
 
 #define OPERATION(name) CITADEL__OPERATION__OPERATION_##name
@@ -315,6 +316,43 @@ static bool ask_destination(struct trial *trial)
 	return ask(trial, OPERATION(WRITE), &target) && ask(trial, OPERATION(READ), &target);
 }
 
+/* The verdict is the one that the gateway would get. The kernel's questions give the rows. */
+static bool ask_site(struct trial *trial)
+{
+	const struct query *query = trial->query;
+	Citadel__ReachCall call = CITADEL__REACH_CALL__INIT;
+	Citadel__Relay relay = CITADEL__RELAY__INIT;
+	struct engine *engine = trial->engine;
+	struct answer *answer = trial->answer;
+	struct target target = { .path = "" };
+	struct policy_reach reach;
+
+	relay.caller = &trial->subject;
+	call.name = (char *)query->site.name;
+	call.port = query->site.port;
+	call.method = (char *)query->method;
+	call.path = (char *)query->site.path;
+	if (!policy_reach(engine->policy, &relay, &call, query->now, &engine->arena, &reach,
+			  &engine->problem))
+		return false;
+	if (reach.cause) {
+		answer->allowed = false;
+		add_obstacle(trial, "", reach.cause, suggestion_read(""));
+		return true;
+	}
+	target.destination = reach.destination;
+	target.destination.site = reach.asked;
+	reach.question.destination = &target.destination;
+	list_add(&answer->notes, "a name counts only under 'citadel run --isolate'");
+	if (reach.reply.allowed && !reach.reply.direct)
+		list_add(&answer->notes, "the name was not looked up; at a private address it also "
+					 "needs a row of hosts");
+	return ask(trial, OPERATION(WRITE), &target) && ask(trial, OPERATION(READ), &target) &&
+	       (!reach.reply.n_credentials ||
+		policy_credential_grounds(engine->policy, &reach.question, query->now, found_ground,
+					  trial, &engine->problem));
+}
+
 /* If not, the engine's problem says why. */
 static bool may_change(struct trial *trial, const char *tag, bool add)
 {
@@ -422,7 +460,8 @@ bool answer_query(struct engine *engine, const struct query *query, struct answe
 		return ask_change(&trial);
 	if (query->action <= ACTION_CREATE || query->destination.kind == POLICY_DESTINATION_SOCKET)
 		return ask_file(&trial);
-	return ask_destination(&trial);
+	return query->destination.kind == POLICY_DESTINATION_SITE ? ask_site(&trial)
+								  : ask_destination(&trial);
 }
 
 void answer_free(struct answer *answer)

@@ -55,16 +55,23 @@ static struct bearing bearing_of(const struct report *report, const struct row *
 		return (struct bearing){ "forbids", "forbidden by" };
 	if (has_ended(row, report->query->now))
 		return (struct bearing){ "expired", "expired row" };
+	if (row->effect == EFFECT_CREDENTIAL)
+		return (struct bearing){ "credential", "credential" };
 	return (struct bearing){ "allows", "allowed by" };
 }
 
 static char *sql_of(const struct row *row)
 {
 	static const char *const tables[] = {
-		[EFFECT_PATH] = "paths",	 [EFFECT_ADD] = "grants",
-		[EFFECT_CREATE] = "grants",	 [EFFECT_REMOVE] = "grants",
-		[EFFECT_RELEASE] = "releases",	 [EFFECT_ENDORSEMENT] = "endorsements",
-		[EFFECT_CONFLICT] = "conflicts", [EFFECT_TRIAL] = "trials",
+		[EFFECT_PATH] = "paths",
+		[EFFECT_ADD] = "grants",
+		[EFFECT_CREATE] = "grants",
+		[EFFECT_REMOVE] = "grants",
+		[EFFECT_RELEASE] = "releases",
+		[EFFECT_ENDORSEMENT] = "endorsements",
+		[EFFECT_CONFLICT] = "conflicts",
+		[EFFECT_TRIAL] = "trials",
+		[EFFECT_CREDENTIAL] = "credentials",
 	};
 
 	return row_sql(schema_find(tables[row->effect]), row->message);

@@ -9,12 +9,15 @@
 #include "cli/util/arguments.h"
 #include "cli/util/list.h"
 #include "common/policy/policy.h"
+#include "common/rows/site.h"
 #include "common/rows/syntax.h"
 #include "common/util/problem.h"
 
 /* The most that the kernel tells the monitor. */
 #define MAX_GROUPS 256
 #define MAX_NAMED_FILES 4
+
+#define MAX_METHOD 32
 
 enum action {
 	ACTION_READ,
@@ -43,6 +46,9 @@ struct query {
 	char object[POLICY_MAX_DESTINATION + 1];
 	/* For connect, accept and output. */
 	struct policy_destination destination;
+	/* For a site. Its path is as it was given, and the method is "" for `host:`. */
+	struct policy_site site;
+	char method[MAX_METHOD + 1];
 	uint32_t uid;
 	uint32_t groups[MAX_GROUPS];
 	size_t group_count;
@@ -61,6 +67,12 @@ void query_free(struct query *query);
 void names_free(struct names *names);
 
 #define AUTO_NAMES __attribute__((cleanup(names_free)))
+
+/* site.c */
+
+/* Do the operands ask about `host:NAME` or `[METHOD] https://NAME/PATH`, rightly spelt or not? */
+bool asks_about_site(char **operands);
+MUST_CHECK bool parse_site_question(char **operands, struct query *query, struct problem *problem);
 
 /* engine.c */
 
@@ -92,7 +104,8 @@ struct answer {
 	bool allowed;
 	/* The object's label; and the process's afterwards, or that of what it creates. */
 	struct names object, result;
-	/* Rows that meet a need, or would but for their `until`; `paths` rows; conflicts. */
+	/* Rows that meet a need, or would but for their `until`; `paths` rows; credentials;
+	 * conflicts. */
 	struct row *grounds;
 	size_t ground_count;
 	struct hindrance {

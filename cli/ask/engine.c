@@ -29,7 +29,9 @@ static void mark_rules(struct engine *engine, Citadel__Policy *rows)
 	rows->releases = copy_of(engine, NULL, 0, rows->n_releases * sizeof(void *));
 	rows->endorsements = copy_of(engine, NULL, 0, rows->n_endorsements * sizeof(void *));
 	rows->trials = copy_of(engine, NULL, 0, rows->n_trials * sizeof(void *));
+	rows->credentials = copy_of(engine, NULL, 0, rows->n_credentials * sizeof(void *));
 	rows->n_grants = rows->n_releases = rows->n_endorsements = rows->n_trials = 0;
+	rows->n_credentials = 0;
 	for (size_t i = 0; i < catalog->row_count; i++) {
 		const struct row *row = &catalog->rows[i];
 		char *mark;
@@ -45,6 +47,8 @@ static void mark_rules(struct engine *engine, Citadel__Policy *rows)
 			(rows->endorsements[rows->n_endorsements++] = copy)->because = mark;
 		else if (row->effect == EFFECT_TRIAL)
 			(rows->trials[rows->n_trials++] = copy)->because = mark;
+		else if (row->effect == EFFECT_CREDENTIAL)
+			(rows->credentials[rows->n_credentials++] = copy)->because = mark;
 		else
 			(rows->grants[rows->n_grants++] = copy)->because = mark;
 	}

@@ -48,7 +48,7 @@ static bool parse_verb(const char *word, struct query *query, struct problem *pr
 	return FAIL(problem, INVALID,
 		    "the question is read, write, create, connect, accept, output, add or remove, "
 		    "not '%.100s'%s",
-		    word, hint);
+		    word, *hint ? hint : "; or it is host:NAME or https://NAME/PATH");
 }
 
 /* A relative path starts from the current directory. */
@@ -182,7 +182,8 @@ static bool parse_time(const char *text, struct query *query, struct problem *pr
 
 static bool parse(const struct arguments *arguments, struct query *query, struct problem *problem)
 {
-	if (!parse_operands(arguments->operands, query, problem))
+	if (!(asks_about_site(arguments->operands) ? parse_site_question : parse_operands)(
+		    arguments->operands, query, problem))
 		return false;
 	if (arguments->file_tags.count && query->action > ACTION_CREATE &&
 	    query->destination.kind != POLICY_DESTINATION_SOCKET)

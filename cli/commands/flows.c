@@ -104,15 +104,18 @@ static void show(const struct arguments *arguments, const struct survey *survey,
 		else
 			print_flows(&flows);
 	}
-	if (array)
-		print_json(json_pack("{so sb sb ss so}", "source", json_of_text(policy->source),
+	if (array) {
+		print_json(json_pack("{so sb sb ss so so}", "source", json_of_text(policy->source),
 				     "in_force", in_force, "partial", partial, "mode",
 				     permissive_row(policy) ? "permissive" : "enforcing", "tags",
-				     array));
-	else if (arguments->dot)
+				     array, "hosts", json_of_hosts(policy)));
+	} else if (arguments->dot) {
+		dot_hosts(policy);
 		dot_end();
-	else
+	} else {
+		print_hosts(policy);
 		print_footnotes(&names, in_force, partial);
+	}
 }
 
 int command_flows(const struct arguments *arguments)
@@ -132,6 +135,7 @@ int command_flows(const struct arguments *arguments)
 		 : (partial ? load_own_rows : load_in_force)(&draft) < 0)
 		return EXIT_FAILURE;
 	survey.catalog = catalog_of(draft.policy.rows);
+	survey.sites = site_review_of(&survey.catalog, survey.now);
 	if (list_wanted(&survey.catalog, &arguments->tags, &wanted) < 0 ||
 	    (!path && survey_creations(&survey) < 0))
 		return EXIT_FAILURE;

@@ -124,6 +124,8 @@ static void print_kernel(const struct state *state)
 		say("lease        lapsed: flows between unequal labels are refused");
 	if (state->monitor)
 		print_monitor(state->monitor);
+	say("gateway      %s",
+	    kernel->gateway ? "running" : "not running: isolated runs reach nothing outside");
 	if (kernel->questions || kernel->refusals || kernel->reservations || kernel->labels)
 		say("kernel       questions %" PRIu64 ", refusals %" PRIu64
 		    ", reservations %" PRIu64 ", labels %" PRIu64,
@@ -162,12 +164,13 @@ static json_t *json_of_kernel(const struct citadel_kernel_status *kernel)
 {
 	if (!kernel)
 		return json_null();
-	return json_pack("{sb sI so sb sI sI sI sI}", "connected", kernel->connected, "lease_ms",
+	return json_pack("{sb sI so sb sI sI sI sI sb}", "connected", kernel->connected, "lease_ms",
 			 (json_int_t)kernel->lease_ms, "monitor_key",
 			 json_of_key(kernel->monitor_key), "key_from_command_line",
 			 kernel->key_from_command_line, "questions", (json_int_t)kernel->questions,
 			 "refusals", (json_int_t)kernel->refusals, "reservations",
-			 (json_int_t)kernel->reservations, "labels", (json_int_t)kernel->labels);
+			 (json_int_t)kernel->reservations, "labels", (json_int_t)kernel->labels,
+			 "gateway", kernel->gateway);
 }
 
 static json_t *json_of_monitor(const struct citadel_monitor_status *monitor)

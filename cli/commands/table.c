@@ -87,6 +87,8 @@ const struct command commands[] = {
 	      .text = &given.output },
 	    { "isolate", 0, NULL, "give it its own /tmp, home folder, processes and network",
 	      .flag = &given.isolate },
+	    { "listen", 0, "PORT", "with --isolate, forward this port of the host; may be repeated",
+	      .list = &given.listen },
 	    { "chdir", 0, "DIR", "start it in DIR, which may be labelled", .text = &given.chdir },
 	    { "private-tmp", 0, NULL, "give it an empty, labelled /tmp and /dev/shm",
 	      .flag = &given.private_tmp },
@@ -113,11 +115,12 @@ const struct command commands[] = {
 	    { "integrity", 0, "TAG", "add an integrity tag; may be repeated",
 	      .list = &given.integrity },
 	    { "isolate", 0, NULL, "as for 'citadel run'", .flag = &given.isolate },
+	    { "listen", 0, "PORT", "as for 'citadel run'", .list = &given.listen },
 	    { "private-tmp", 0, NULL, "as for 'citadel run'", .flag = &given.private_tmp },
 	    { "private-net", 0, NULL, "as for 'citadel run'", .flag = &given.private_net },
 	    { "print", 0, NULL, "only print the drop-in", .flag = &given.print },
 	    { "remove", 0, NULL, "remove the drop-in", .flag = &given.undo,
-	      .excludes = "secrecy integrity isolate private-tmp private-net print" } } },
+	      .excludes = "secrecy integrity isolate listen private-tmp private-net print" } } },
 	{ "oci", command_oci, COMMAND_LINE, "-- ARG...",
 	  "start containers under a label, as a runtime for podman",
 	  "Podman calls it as the program citadel-oci, and it calls crun or runc. A container gets\n"
@@ -163,6 +166,12 @@ const struct command commands[] = {
 	    { "public-key", 0, NULL, "print the key's public half, making the key if it is absent",
 	      .flag = &given.public_key, .needs = "key", .excludes = "expires monitor" },
 	    JSON_OPTION } },
+	{ "secret", command_secret, ANY, "set NAME | remove NAME | list",
+	  "keep a secret for the gateway to put in requests",
+	  "The value comes on standard input, and nothing shows it again. A row of credentials says\n"
+	  "where it goes. A change needs the owner's key. On the host it needs root.",
+	  "sudo citadel secret set api <token.txt",
+	  { OUTPUT_OPTION(), ORDER_OPTION(""), AFTER_OPTION, KEY_OPTION, JSON_OPTION } },
 	{ "ls", command_ls, SEVERAL, "PATH...",
 	  "show the labels of files",
 	  "A directory or a symbolic link is shown itself.",
@@ -192,7 +201,8 @@ const struct command commands[] = {
 	  "A refusal is as secret as the process that was refused. To see it you need the owner's\n"
 	  "key and root, or the right to take on its label and print.\n"
 	  "QUESTION is read, write or create PATH; connect ADDRESS:PORT or /SOCKET; accept PORT;\n"
-	  "output; or add or remove TAG. With --policy it needs no kernel, monitor or privilege.\n"
+	  "host:NAME[:PORT]; [METHOD] https://NAME/PATH; output; or add or remove TAG.\n"
+	  "With --policy it needs no kernel, monitor or privilege.\n"
 	  "It exits 0 for allowed, 1 for refused, and 2 if there is no answer.",
 	  "citadel why --policy policy.sql --user alice --secrecy medical connect 10.0.0.7:443",
 	  { { "count", 'n', "N", "explain the last N, up to 8", .text = &given.count },

@@ -106,6 +106,7 @@ static void print_refusal(const struct citadel_refusal *refusal)
 	else
 		say("  %-13sprocess %s", "labels", subject_label);
 	print_field("reason", refusal->reason);
+	print_field("advice", advice_on_reason(refusal->reason));
 	show_obstacles(refusal, NULL);
 	for (const char *const *because = refusal->because; *because; because++)
 		print_field("because", *because);
@@ -118,7 +119,7 @@ static json_t *json_of_refusal(const struct citadel_refusal *refusal)
 
 	show_obstacles(refusal, obstacles);
 	/* clang-format off */
-	return json_pack("{so so si sI so so so so so so so so so so}",
+	return json_pack("{so so si sI so so so so so so so so so so so}",
 		"time", json_of_time(refusal->time),
 		"command", json_of_bytes((char *)command->data, command->size),
 		"pid", refusal->pid,
@@ -131,6 +132,7 @@ static json_t *json_of_refusal(const struct citadel_refusal *refusal)
 		"subject_label", json_of_label(refusal->subject_label),
 		"object_label", refusal->object_unknown ? json_null() : json_of_label(refusal->object_label),
 		"reason", json_of_text(refusal->reason),
+		"advice", json_of_text(advice_on_reason(refusal->reason)),
 		"obstacles", obstacles,
 		"because", json_of_list(refusal->because));
 	/* clang-format on */

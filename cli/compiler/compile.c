@@ -9,9 +9,11 @@
 #include "cli/compiler/values.h"
 #include "cli/compiler/worker.h"
 #include "cli/util/file.h"
+#include "cli/util/list.h"
 #include "cli/util/memory.h"
 #include "common/formats/bundle.h"
 #include "common/rows/check.h"
+#include "common/rows/site.h"
 #include "common/rows/syntax.h"
 #include "common/util/macros.h"
 #include "common/util/text.h"
@@ -85,8 +87,49 @@ static bool read_destination(struct compiler *compiler, const char *text, void *
 	AUTO_FREE char *tidy = without_stray_spaces(text);
 	struct policy_destination destination;
 
-	return policy_parse_destination(tidy, &destination, compiler->problem) &&
-	       keep(compiler, destination.text, member);
+	if (!policy_parse_destination(tidy, &destination, compiler->problem))
+		return suggest_ascii_name(compiler->problem);
+	return keep(compiler, destination.text, member);
+}
+
+static bool read_host_name(struct compiler *compiler, const char *text, void *member)
+{
+	char name[POLICY_MAX_HOST_NAME + 1];
+	struct policy_site site;
+	struct problem unused;
+
+	if (policy_parse_host_name(text, name, compiler->problem))
+		return keep(compiler, name, member);
+	if (policy_looks_like_site(text) && policy_parse_site(text, &site, &unused))
+		return FAIL(compiler->problem, INVALID,
+			    "a row of hosts takes only a name; did you mean '%s'?", site.name);
+	return suggest_ascii_name(compiler->problem);
+}
+
+static bool read_address(struct compiler *compiler, const char *text, void *member)
+{
+	AUTO_FREE char *tidy = without_stray_spaces(text);
+	char network[POLICY_NETWORK_SIZE];
+	uint8_t address[16], prefix;
+
+	return policy_parse_host_address(tidy, address, &prefix, network, compiler->problem) &&
+	       keep(compiler, network, member);
+}
+
+/* Without empty lines, or the spaces around each line that come of pasting it into SQL. */
+static bool read_lines(struct compiler *compiler, const char *text, void *member)
+{
+	AUTO_FREE char *copy = format("%s", text), *joined = NULL;
+	AUTO_LIST struct list lines = { 0 };
+
+	for (char *rest = copy; rest;) {
+		AUTO_FREE char *line = trimmed(strsep(&rest, "\r\n"));
+
+		if (*line)
+			list_add(&lines, line);
+	}
+	joined = join(lines.items, "\n");
+	return keep(compiler, joined, member);
 }
 
 static bool read_who(struct compiler *compiler, const char *text, void *member)
@@ -125,6 +168,7 @@ static const struct cell_kind {
 } cell_kinds[] = {
 	{ "name", "settings", read_word, NULL },
 	{ "name", "quotas", read_word, NULL },
+	{ "name", "hosts", read_host_name, NULL },
 	{ "name", NULL, read_tag, NULL },
 	{ "value", NULL, read_word, NULL },
 	{ "kind", NULL, read_word, "secrecy" },
@@ -135,11 +179,15 @@ static const struct cell_kind {
 	{ "privilege", NULL, read_word, NULL },
 	{ "destination", NULL, read_destination, NULL },
 	{ "source", NULL, read_destination, NULL },
+	{ "secret", NULL, keep, NULL },
+	{ "header", NULL, keep, NULL },
 	{ "automatic", NULL, read_truth, "" },
 	{ "because", NULL, keep, "" },
 	/* These may be NULL but not '': a variable that came out empty must not widen a row. */
 	{ "program", NULL, read_path, NULL },
 	{ "until", NULL, read_until, NULL },
+	{ "address", NULL, read_address, NULL },
+	{ "ca", NULL, read_lines, NULL },
 };
 
 static const struct cell_kind *kind_of(const struct table *table, const struct column *column)
@@ -152,23 +200,6 @@ static const struct cell_kind *kind_of(const struct table *table, const struct c
 			return kind;
 	}
 	abort();
-}
-
-static char *trimmed(const char *text)
-{
-	const char *end;
-
-	while (space_length(text))
-		text += space_length(text);
-	end = text;
-	for (const char *at = text; *at;) {
-		size_t space = space_length(at);
-
-		at += space ? space : 1;
-		if (!space)
-			end = at;
-	}
-	return must(strndup(text, (size_t)(end - text)));
 }
 
 /* `cells` has the rowid, and then the table's columns. */

@@ -98,6 +98,23 @@ size_t space_length(const char *text)
 	return isspace((unsigned char)*text) ? 1 : length_of_any(text, spaces);
 }
 
+char *trimmed(const char *text)
+{
+	const char *end;
+
+	while (space_length(text))
+		text += space_length(text);
+	end = text;
+	for (const char *at = text; *at;) {
+		size_t space = space_length(at);
+
+		at += space ? space : 1;
+		if (!space)
+			end = at;
+	}
+	return must(strndup(text, (size_t)(end - text)));
+}
+
 static bool is_curly_quote(const char *text)
 {
 	static const char *const quotes[] = { "\u2018", "\u2019", "\u201a", "\u201c", "\u201d",

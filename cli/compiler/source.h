@@ -16,6 +16,8 @@ MUST_CHECK bool source_decode(struct buffer *source, struct problem *problem);
 
 /* The length of the space at `text`, which may be one that a word processor makes; or 0. */
 size_t space_length(const char *text);
+/* A copy with no such space at either end. */
+char *trimmed(const char *text);
 /* The line of `at`, in a text that starts on line `line`. */
 uint32_t line_at(const char *text, const char *at, uint32_t line);
 

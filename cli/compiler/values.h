@@ -23,6 +23,11 @@ void who_cache_free(struct who_cache *cache);
 /* By name if the name still means that number on this machine, and otherwise by number. */
 char *who_text(const Citadel__Who *who);
 
+/* international.c */
+
+/* If the problem is a host name that is not ASCII, adds its right spelling. Returns false. */
+bool suggest_ascii_name(struct problem *problem);
+
 /* until.c */
 
 MUST_CHECK bool until_parse(const char *given, uint64_t *seconds, struct problem *problem);

@@ -97,6 +97,15 @@ static void put_crossing(const struct tag_flows *flows, struct node tag, const s
 		 way->expired ? EXPIRED_STYLE : style);
 }
 
+static void put_credential(struct node tag, const struct way *way)
+{
+	AUTO_FREE char *holder = way_holder(way, "\n");
+	AUTO_FREE char *label = format("secret %s: %s", way->secret, holder);
+
+	put_edge(tag, put_node('d', way->what, "shape=box"), label,
+		 way->expired ? EXPIRED_STYLE : "style=dotted");
+}
+
 /* Each tag of a conflict has it among its ways, and it is drawn as a note on that tag. */
 static void put_conflict(struct node tag, const struct way *way)
 {
@@ -125,10 +134,22 @@ void dot_flows(const struct tag_flows *flows)
 			put_edge(put_node('p', way->what, "shape=folder"), tag, "path", "");
 		else if (way->role == ROLE_HOLDER)
 			put_holder(tag, way);
+		else if (way->role == ROLE_CREDENTIAL)
+			put_credential(tag, way);
 		else if (way->role == ROLE_CONFLICT)
 			put_conflict(tag, way);
 		else if (way->who)
 			put_crossing(flows, tag, way);
+	}
+}
+
+void dot_hosts(const Citadel__Policy *policy)
+{
+	for (size_t i = 0; i < policy->n_hosts; i++) {
+		AUTO_FREE char *terms = host_terms(policy->hosts[i]);
+		AUTO_FREE char *note = format("%s %s", policy->hosts[i]->name, terms);
+
+		put_node('h', note, "shape=note");
 	}
 }
 

@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #include "cli/analysis/catalog.h"
+#include "cli/analysis/sites.h"
 #include "cli/compiler/draft.h"
 #include "cli/util/list.h"
 
@@ -16,6 +17,8 @@ enum role {
 	ROLE_HOLDER,
 	/* A way out of a secrecy tag, or into an integrity tag. */
 	ROLE_CROSSING,
+	/* A secret that the gateway puts in requests. */
+	ROLE_CREDENTIAL,
 	ROLE_CONFLICT,
 	ROLE_COUNT
 };
@@ -24,7 +27,7 @@ enum role {
 struct way {
 	enum role role;
 	/* "path", "add", "create", "creator", "release", "endorsement", "remove", "trial",
-	 * "permissive" or "conflict". */
+	 * "permissive", "credential" or "conflict". */
 	const char *kind;
 	/* As a policy writes it; NULL for a path or a conflict. */
 	char *who;
@@ -34,6 +37,9 @@ struct way {
 	bool expired;
 	/* The path, destination or tag; or else what the privilege lets its holder do. */
 	const char *what;
+	/* Of a credential, and else NULL: the secret's name, and the header with {} in its place.
+	 */
+	const char *secret, *header;
 	struct list warnings;
 };
 
@@ -57,6 +63,7 @@ struct creation {
 
 struct survey {
 	struct catalog catalog;
+	struct site_review sites;
 	uint64_t now;
 	/* In order of family and user. Only the monitor knows of any. */
 	struct creation *creations;
@@ -83,11 +90,17 @@ void flows_free(struct tag_flows *flows);
 char *way_holder(const struct way *way, const char *separator);
 void print_flows(const struct tag_flows *flows);
 json_t *json_of_flows(const struct tag_flows *flows);
+/* Such as "may be at 10.0.0.7, and has its own authority". */
+char *host_terms(const Citadel__HostRow *row);
+/* The rows of `hosts`, which count for every tag. */
+void print_hosts(const Citadel__Policy *policy);
+json_t *json_of_hosts(const Citadel__Policy *policy);
 
 /* dot.c */
 
 void dot_begin(void);
 void dot_flows(const struct tag_flows *flows);
+void dot_hosts(const Citadel__Policy *policy);
 void dot_end(void);
 
 #endif

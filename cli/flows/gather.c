@@ -50,6 +50,7 @@ void survey_free(struct survey *survey)
 	for (size_t i = 0; i < survey->creation_count; i++)
 		free(survey->creations[i].name);
 	free(survey->creations);
+	site_review_free(&survey->sites);
 	catalog_free(&survey->catalog);
 }
 
@@ -76,13 +77,32 @@ static struct way *add_way(struct gathering *gathering, enum role role, const ch
 	return &flows->ways[flows->count++];
 }
 
-static void add_crossing(struct gathering *gathering, const char *kind, const struct row *row,
-			 const char *what)
+static struct way *add_crossing(struct gathering *gathering, const char *kind,
+				const struct row *row, const char *what)
 {
 	struct way *way = add_way(gathering, ROLE_CROSSING, kind, row, what);
 
 	if (!way->expired)
 		judge_width(row, gathering->flows.integrity, SCRUTINY_GRAVE, &way->warnings);
+	return way;
+}
+
+static void add_exception(struct gathering *gathering, const char *kind, const struct row *row)
+{
+	AUTO_FREE char *override = site_override(&gathering->survey->sites, row);
+	struct way *way = add_crossing(gathering, kind, row, row->target);
+
+	if (override)
+		list_add(&way->warnings, override);
+}
+
+static void add_credential(struct gathering *gathering, const struct row *row)
+{
+	const Citadel__CredentialRow *credential = (const Citadel__CredentialRow *)row->message;
+	struct way *way = add_way(gathering, ROLE_CREDENTIAL, "credential", row, row->target);
+
+	way->secret = credential->secret;
+	way->header = credential->header;
 }
 
 /* A creator holds both privileges, and one of them defeats the tag. */
@@ -114,10 +134,10 @@ static void add_row(struct gathering *gathering, const struct row *row)
 		add_creator(gathering, "create", row, "may make members, and add those");
 		break;
 	case EFFECT_RELEASE:
-		add_crossing(gathering, "release", row, row->target);
+		add_exception(gathering, "release", row);
 		break;
 	case EFFECT_ENDORSEMENT:
-		add_crossing(gathering, "endorsement", row, row->target);
+		add_exception(gathering, "endorsement", row);
 		break;
 	case EFFECT_REMOVE:
 		/* To drop an integrity tag lets nothing into it. */
@@ -126,6 +146,9 @@ static void add_row(struct gathering *gathering, const struct row *row)
 		break;
 	case EFFECT_TRIAL:
 		add_crossing(gathering, "trial", row, "anywhere: on trial, so no flow is refused");
+		break;
+	case EFFECT_CREDENTIAL:
+		add_credential(gathering, row);
 		break;
 	case EFFECT_CONFLICT:
 		add_way(gathering, ROLE_CONFLICT, "conflict", row, row->target);

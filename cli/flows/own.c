@@ -18,8 +18,8 @@
 struct builder {
 	Citadel__Policy *policy;
 	struct arena *arena;
-	/* The tags that are declared, and the plain grants of `add`, each by a text of its own. */
-	json_t *declared, *adds;
+	/* The declared tags, the plain grants of `add` and the hosts, each by a text of its own. */
+	json_t *declared, *adds, *hosts;
 };
 
 /* Adds an empty row to a table. The array doubles whenever its count is a power of two. */
@@ -92,9 +92,25 @@ static void add_grant(const struct builder *builder, const Citadel__Rule *rule)
 	row->privilege = rule->power;
 }
 
+static void add_host(const struct builder *builder, const Citadel__RuleHost *host)
+{
+	AUTO_FREE char *text = format("%s %s %d", host->name, host->address, host->has_ca);
+	Citadel__HostRow *row;
+
+	if (json_object_get(builder->hosts, text))
+		return;
+	json_object_set_new_nocheck(builder->hosts, text, json_true());
+	row = add_row(builder, "hosts");
+	row->name = host->name;
+	row->address = host->address;
+	row->ca = host->has_ca ? "not shown" : "";
+}
+
 static void add_rule(const struct builder *builder, const Citadel__Rule *rule)
 {
 	declare(builder, *rule->family ? rule->family : rule->tag, rule->integrity);
+	for (size_t i = 0; i < rule->n_hosts; i++)
+		add_host(builder, rule->hosts[i]);
 	if (strcmp(rule->power, "trial") == 0) {
 		Citadel__TrialRow *row = add_row(builder, "trials");
 
@@ -106,6 +122,14 @@ static void add_rule(const struct builder *builder, const Citadel__Rule *rule)
 		FILL(row);
 		row->program = rule->program;
 		row->destination = rule->destination;
+	} else if (strcmp(rule->power, "credential") == 0) {
+		Citadel__CredentialRow *row = add_row(builder, "credentials");
+
+		FILL(row);
+		row->program = rule->program;
+		row->destination = rule->destination;
+		row->secret = rule->secret;
+		row->header = rule->header;
 	} else {
 		add_grant(builder, rule);
 	}
@@ -137,7 +161,8 @@ static int add_rules(const struct builder *builder, uint64_t serial)
 int load_own_rows(struct draft *draft)
 {
 	AUTO_JSON json_t *declared = must(json_object()), *adds = must(json_object());
-	struct builder builder = { NULL, &draft->policy.arena, declared, adds };
+	AUTO_JSON json_t *hosts = must(json_object());
+	struct builder builder = { NULL, &draft->policy.arena, declared, adds, hosts };
 	AUTO_RESULT struct citadel_monitor_status *status = NULL;
 	AUTO_RESULT struct citadel_tags *made = NULL;
 	char family[POLICY_MAX_TAG_NAME + 1];

@@ -34,6 +34,9 @@ static char *way_text(const struct tag_flows *flows, const struct way *way)
 
 	if (way->role == ROLE_HOLDER)
 		return format("%s: %s", holder, way->what);
+	if (way->role == ROLE_CREDENTIAL)
+		return format("%s, to %s: the secret %s, as '%s'", holder, way->what, way->secret,
+			      way->header);
 	if (way->role != ROLE_CROSSING)
 		return format("%s", way->what);
 	if (!way->who)
@@ -42,20 +45,24 @@ static char *way_text(const struct tag_flows *flows, const struct way *way)
 		      flows->integrity ? "from" : "to", way->what);
 }
 
+/* `origin` stands for the line of a row that has none. */
+static void print_entry(uint32_t line, const char *origin, const char *text, const char *because)
+{
+	AUTO_FREE char *number = format("line %u", line);
+
+	say("    %-9s %s", line ? number : origin, text);
+	if (*because)
+		say("    %-9s because %s", "", because);
+}
+
 static void print_way(const struct tag_flows *flows, const struct way *way)
 {
 	AUTO_FREE char *text = way_text(flows, way);
-	AUTO_FREE char *line =
-		way->row.line
-			? format("line %u", way->row.line)
-			: format(way->row.effect == EFFECT_CREATE && !way->row.message ? "run time"
-										       : "policy");
+	bool made = way->row.effect == EFFECT_CREATE && !way->row.message;
 
 	if (is_inherited(flows, way))
 		replace(&text, format("%s (as one of %s)", text, way->row.tag));
-	say("    %-9s %s", line, text);
-	if (*way->row.because)
-		say("    %-9s because %s", "", way->row.because);
+	print_entry(way->row.line, made ? "run time" : "policy", text, way->row.because);
 	for (size_t i = 0; i < way->warnings.count; i++)
 		say("    %-9s warning: %s", "", way->warnings.items[i]);
 }
@@ -66,6 +73,7 @@ static void print_role(const struct tag_flows *flows, enum role role)
 		[ROLE_FILES] = "Is put on",
 		[ROLE_HOLDER] = "Can be taken on by",
 		[ROLE_CROSSING] = flows->integrity ? "Ways in" : "Ways out",
+		[ROLE_CREDENTIAL] = "Its requests are given",
 		[ROLE_CONFLICT] = "Is never held with",
 	};
 	size_t shown = 0;
@@ -99,11 +107,13 @@ static json_t *json_of_way(const struct tag_flows *flows, const struct way *way)
 	const char *target = way->role == ROLE_CROSSING && !*row->target ? "anywhere" : row->target;
 
 	/* clang-format off */
-	return json_pack("{ss so so so sb so sb so so so so}",
+	return json_pack("{ss so so so ss* ss* sb so sb so so so so}",
 		"kind", way->kind,
 		"who", json_of_text(way->who),
 		"program", json_of_text(row->program),
 		"target", json_of_text(target),
+		"secret", way->secret,
+		"header", way->header,
 		"automatic", row->automatic,
 		"until", json_of_time(row->until),
 		"expired", way->expired,
@@ -124,7 +134,7 @@ json_t *json_of_flows(const struct tag_flows *flows)
 		json_array_append_new(roles[flows->ways[i].role],
 				      json_of_way(flows, &flows->ways[i]));
 	/* clang-format off */
-	return json_pack("{so ss so so sb so so so so}",
+	return json_pack("{so ss so so sb so so so so so}",
 		"name", json_of_text(flows->name),
 		"kind", flows->integrity ? "integrity" : "secrecy",
 		"because", json_of_text(flows->declared ? flows->declared->because : NULL),
@@ -133,6 +143,45 @@ json_t *json_of_flows(const struct tag_flows *flows)
 		"paths", roles[ROLE_FILES],
 		"holders", roles[ROLE_HOLDER],
 		"ways", roles[ROLE_CROSSING],
+		"credentials", roles[ROLE_CREDENTIAL],
 		"conflicts", roles[ROLE_CONFLICT]);
 	/* clang-format on */
+}
+
+char *host_terms(const Citadel__HostRow *row)
+{
+	return format("%s%s%s%s", *row->address ? "may be at " : "", row->address,
+		      *row->address && *row->ca ? ", and " : "",
+		      *row->ca ? "has its own authority" : "");
+}
+
+void print_hosts(const Citadel__Policy *policy)
+{
+	if (policy->n_hosts)
+		puts("\nHosts, for every tag:");
+	for (size_t i = 0; i < policy->n_hosts; i++) {
+		const Citadel__HostRow *row = policy->hosts[i];
+		AUTO_FREE char *terms = host_terms(row), *text = format("%s %s", row->name, terms);
+
+		print_entry(row->line, "policy", text, row->because);
+	}
+}
+
+json_t *json_of_hosts(const Citadel__Policy *policy)
+{
+	json_t *array = must(json_array());
+
+	for (size_t i = 0; i < policy->n_hosts; i++) {
+		const Citadel__HostRow *row = policy->hosts[i];
+
+		/* clang-format off */
+		json_array_append_new(array, json_pack("{so so sb so so}",
+			"name", json_of_text(row->name),
+			"address", json_of_text(row->address),
+			"has_ca", *row->ca != '\0',
+			"line", row->line ? json_integer(row->line) : json_null(),
+			"because", json_of_text(row->because)));
+		/* clang-format on */
+	}
+	return array;
 }

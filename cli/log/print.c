@@ -143,6 +143,8 @@ static void print_line(const struct entry *entry, bool local)
 		replace(&line, format("%s count=%" PRIu64, line, entry->count));
 	if (event->detail)
 		add_detail(&line, event->detail, local);
+	if (event->sent)
+		replace(&line, format("%s sent=%" PRIu64, line, event->sent));
 	add_label(&line, "label", event->label);
 	add_text(&line, "text", event->text);
 	say("%s%s", line, event->abridged ? " abridged" : "");
@@ -182,7 +184,7 @@ static json_t *json_of_entry(const struct entry *entry, bool local)
 	const Citadel__Explanation *detail = event->detail ? event->detail : &no_detail;
 
 	/* clang-format off */
-	return json_pack("{so ss sI sI so so so so so so so so so so so so so so sb}",
+	return json_pack("{so ss sI sI so so so so so so so so so so so so so so so sb}",
 		"time", json_of_time(entry->time),
 		"kind", kind_name(event->kind),
 		"count", (json_int_t)entry->count,
@@ -195,6 +197,7 @@ static json_t *json_of_entry(const struct entry *entry, bool local)
 		"operation", json_of_text(detail->operation),
 		"object", json_of_data(detail->object),
 		"destination", json_of_text(detail->destination),
+		"sent", event->sent ? json_integer((json_int_t)event->sent) : json_null(),
 		"subject_label", json_of_wire_label(detail->subject_label),
 		"object_label", json_of_wire_label(detail->object_label),
 		"reason", json_of_text(detail->reason),

@@ -17,7 +17,7 @@
 #define KIND(name) CITADEL__LOG_KIND__LOG_KIND_##name
 
 struct needed_row {
-	/* It is `verbatim` if no row would help. */
+	/* It is `verbatim` if no row would help, or only one of `hosts`. */
 	struct suggestion suggestion;
 	/* On the first event that lacked it, and what was in the way then. */
 	struct advice advice;
@@ -91,10 +91,12 @@ static void note(struct needed_rows *rows, const struct entry *entry,
 	/* Pipes and the like are all one, whatever their number. */
 	AUTO_FREE char *problem = format("%s: %.*s", obstacle->problem,
 					 (int)strcspn(object, *object == '/' ? "" : ":"), object);
-	AUTO_FREE char *key = suggestion.verbatim ? format("%u %s", detail->uid, problem)
-						  : suggestion_insert(&suggestion, false);
+	AUTO_FREE char *key = suggestion.verbatim && !suggestion.is_host
+				      ? format("%u %s", detail->uid, problem)
+				      : suggestion_insert(&suggestion, false);
 	const char *tag = suggestion.verbatim ? obstacle->tag : suggestion.tag;
-	bool wanted = !rows->filter->tag || strcmp(tag, rows->filter->tag) == 0;
+	bool wanted = !rows->filter->tag || strcmp(tag, rows->filter->tag) == 0 ||
+		      (suggestion.is_host && filter_matches(rows->filter, entry));
 	struct needed_row *row;
 
 	/* The row of a program that was replaced is no use, but another process may need it. */
@@ -173,7 +175,7 @@ static void match_policy(struct needed_rows *rows, const Citadel__Policy *policy
 		AUTO_FREE char *key = NULL;
 		struct needed_row *needed;
 
-		if (row->effect == EFFECT_TRIAL || !row->who ||
+		if (row->effect == EFFECT_TRIAL || row->effect == EFFECT_CREDENTIAL || !row->who ||
 		    row->who->kind != CITADEL__WHO_KIND__WHO_KIND_USER || row->until)
 			continue;
 		key = suggestion_insert(&(struct suggestion){ .effect = row->effect,
@@ -191,10 +193,13 @@ static void match_policy(struct needed_rows *rows, const Citadel__Policy *policy
 
 static bool helps(const struct needed_row *row)
 {
-	return !row->suggestion.verbatim && !row->advice.useless;
+	return (!row->suggestion.verbatim || row->suggestion.is_host) && !row->advice.useless;
 }
 
-/* Returns whether someone must choose the row by hand: it defeats its tag, or there is no need. */
+/*
+ * Returns whether someone must choose the row by hand: it defeats its tag, it opens a private
+ * address, or there is no need.
+ */
 static bool list_warnings(const struct needed_rows *rows, const struct needed_row *row,
 			  struct list *warnings)
 {
@@ -210,7 +215,7 @@ static bool list_warnings(const struct needed_rows *rows, const struct needed_ro
 		list_add_all(warnings, row->advice.warnings.items);
 	if (row->kind_unknown && suggestion->effect == EFFECT_ADD)
 		list_addf(warnings, "if %s is an integrity tag, 'add' defeats it", suggestion->tag);
-	return row->advice.needless ||
+	return row->advice.needless || suggestion->is_host ||
 	       suggestion->effect == (suggestion->integrity ? EFFECT_ADD : EFFECT_REMOVE);
 }
 

@@ -48,6 +48,8 @@ static const char *commands_for(Citadel__Order__OrderCase kind)
 		return "'citadel rotate'";
 	case CITADEL__ORDER__ORDER_REPAIR:
 		return "'citadel repair'";
+	case CITADEL__ORDER__ORDER_SECRET:
+		return "'citadel secret'";
 	default:
 		return "no command";
 	}

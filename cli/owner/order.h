@@ -14,7 +14,7 @@
 int order_sign(const Citadel__Order *order, const struct owner *owner,
 	       const unsigned char monitor_key[CITADEL_KEY_SIZE], struct buffer *file);
 
-/* The same for a rotation or a repair, which this gives its serial. */
+/* The same for any order but a handover, which this gives its serial. */
 int order_sign_next(Citadel__Order *order, const struct signer *signer, struct buffer *file);
 
 /* Reads a file that must be an order of this kind. The monitor judges its signature. */

@@ -29,7 +29,8 @@ struct arguments {
 	const char *key, *monitor, *output, *count, *state, *nonce, *evidence, *order, *new_key;
 	const char *user, *tag, *since, *export, *from, *expires, *sha256;
 	const char *policy, *program, *token, *at, *after, *chdir;
-	struct list secrecy, integrity, add, remove, kinds, old_keys, groups, tags, file_tags;
+	struct list secrecy, integrity, add, remove, kinds, old_keys, groups, tags, file_tags,
+		listen;
 };
 
 /* Says what is wrong with the command line and where the help is. Returns EXIT_USAGE. */

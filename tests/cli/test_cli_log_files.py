@@ -285,3 +285,36 @@ def test_without_a_monitor_it_reads_but_cannot_verify(log, citadel):
 def test_a_bad_export(log, read, content, message):
     (log.folder / "export").write_bytes(content)
     assert message in read(status=1).stderr
+
+
+def test_the_bytes_sent_are_shown(log, read):
+    release = {"kind": pb.LOG_KIND_RELEASE, "detail": {"uid": 7, "destination": "host:example.com"}}
+    log.add(release, {**release, "sent": 2**40}).export()
+    assert [line.split(maxsplit=1)[1] for line in read().stdout.splitlines()] == [
+        "release user=7 destination=host:example.com",
+        f"release user=7 destination=host:example.com sent={2**40}",
+    ]
+    entries = map(json.loads, read("--json").stdout.splitlines())
+    assert [entry["sent"] for entry in entries] == [None, 2**40]
+
+
+def test_rows_for_sites_apply_and_one_for_hosts_is_commented_out(log, read, check):
+    host = "INSERT INTO hosts (name, address) VALUES ('db.example.com', '10.0.0.7');"
+    private = {"subject_label": {"secrecy": ["t"]}, "obstacles": [{"row": host}]}
+    log.add(
+        lacking("t", "host:example.com:22"),
+        lacking("t", "GET https://example.com/it''s", kind=pb.LOG_KIND_REFUSAL),
+        *({"kind": pb.LOG_KIND_REFUSAL, "detail": {**private, "uid": uid}} for uid in (7, 8)),
+    ).export()
+    text = read("--rows").stdout
+    assert text.endswith(f"you know the service that is there.\n-- {host}\n")
+    assert text.count(host) == 1
+    assert [host in read("--rows", f"--tag={tag}").stdout for tag in "tu"] == [True, False]
+    last = json.loads(read("--rows", "--json").stdout)["rows"][-1]
+    assert (last["row"], last["tag"], last["commented_out"]) == (host, None, True)
+    rows = json.loads(check(f"INSERT INTO tags (name) VALUES ('t'){text}", "--json").stdout)
+    assert [row["destination"] for row in rows["releases"]] == [
+        "host:example.com:22",
+        "GET https://example.com/it's",
+    ]
+    assert rows["hosts"] == []

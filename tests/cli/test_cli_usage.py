@@ -8,7 +8,7 @@ import pytest
 
 COMMANDS = [
     *("init", "check", "sign", "apply", "policy", "refresh", "run", "home", "unit", "oci"),
-    *("label", "publish", "tag", "token"),
+    *("label", "publish", "tag", "token", "secret"),
     *("ls", "ps", "status", "why", "flows", "log", "attest", "recover", "rotate", "repair"),
 ]
 
@@ -59,6 +59,15 @@ def test_each_command_has_help_and_is_in_the_manual(citadel, checkout, command):
         (["why", "output", "now"], "unexpected argument 'now'"),
         (["why", "connect", "example.org:443"], "host names are not looked up"),
         (["why", "connect", "10.0.0.0/8:443"], "ask about one address"),
+        (["why", "host:*.example.com"], "ask about one host, such as 'www.example.com'"),
+        (["why", "GET,POST", "https://example.com/"], "ask about one method"),
+        (["why", "http://example.com/"], "did you mean 'host:example.com:80'?"),
+        (["why", "example.com"], "did you mean 'host:example.com', or"),
+        (["why", "https://example.com/" + "a" * 3072], "longer than 3072 bytes"),
+        (["secret"], "secret takes set NAME, remove NAME, list"),
+        (["secret", "set"], "give one NAME"),
+        (["secret", "list", "-o", "o"], "list takes no NAME, -o"),
+        (["secret", "set", "a", "--order", "o"], "the order names the secret"),
         (["why", "add", "customer/*"], "is a family"),
         (["why", "--user", "rooot", "output"], "did you mean 'root'?"),
         (["why", "--file-tag", "t", "output"], "is for a question about a path"),
@@ -114,6 +123,7 @@ def test_wrong_usage_of_run_cannot_be_mistaken_for_the_commands_status(citadel, 
         "label --add t p.sql p.bundle",
         "ls --json p.sql p.bundle",
         "ps",
+        "secret list",
         "why",
         "log --export out",
         "attest -o out",

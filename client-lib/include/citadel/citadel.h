@@ -324,6 +324,8 @@ struct citadel_kernel_status {
 	uint64_t labels;
 	/* It was booted with citadel.hardened=1. */
 	bool hardened;
+	/* The gateway, which connects isolated runs to the outside, is running. */
+	bool gateway;
 };
 
 /* Needs no monitor. */
@@ -398,7 +400,7 @@ struct citadel_evidence {
 int citadel_attest(const unsigned char nonce[CITADEL_KEY_SIZE],
 		   struct citadel_evidence **evidence) CITADEL_MUST_CHECK;
 
-/* Has the monitor carry out an order that names its next owner. */
+/* Has the monitor carry out an order that names its next owner, or sets or removes a secret. */
 int citadel_order(const void *order, size_t size) CITADEL_MUST_CHECK;
 
 /*

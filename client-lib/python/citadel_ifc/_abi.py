@@ -90,6 +90,7 @@ class citadel_kernel_status(Structure):
         ("reservations", c_uint64),
         ("labels", c_uint64),
         ("hardened", c_bool),
+        ("gateway", c_bool),
     )
 
 

@@ -36,6 +36,7 @@ class KernelStatus:
     reservations: int
     labels: int
     hardened: bool
+    gateway: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +71,7 @@ def kernel_status() -> KernelStatus:
             reservations=raw.reservations,
             labels=raw.labels,
             hardened=raw.hardened,
+            gateway=raw.gateway,
         )
 
 
