@@ -13,10 +13,11 @@ MAKEFLAGS += --no-print-directory
 .DELETE_ON_ERROR:
 .PHONY: all test-programs guest kernel shell demo bench test clean help
 
-all: deps ## build the monitor, the library and the CLI into build/
+all: deps ## build the monitor, the gateway, the library and the CLI into build/
 
 include mk/c.mk
 include mk/deps.mk
+include mk/go.mk
 include $(wildcard */rules.mk tests/*/rules.mk perf/monitor/rules.mk)
 include mk/install.mk
 include mk/deep.mk

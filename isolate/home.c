@@ -38,12 +38,7 @@ static bool is_believed(int fd)
 {
 	struct statfs system;
 
-	if (fstatfs(fd, &system) < 0)
-		return false;
-	for (const long *type = (const long[]){ ISOLATE_FILE_SYSTEMS, 0 }; *type; type++)
-		if (system.f_type == *type)
-			return true;
-	return false;
+	return fstatfs(fd, &system) == 0 && isolate_can_use(system.f_type);
 }
 
 static int open_outer(const struct home *home, const char *name)
@@ -94,7 +89,7 @@ static int open_inner(int outer)
 struct home home_open(const char *layer)
 {
 	const struct passwd *user = getpwuid(getuid());
-	struct home home = { .outer = -1, .layer = -1, .users = -1 };
+	struct home home = NO_HOME;
 	struct stat folder;
 
 	home.path = user ? realpath(user->pw_dir, NULL) : NULL;

@@ -31,6 +31,16 @@ int mount_copy(int fd, bool recursive);
 /* Attaches and closes `mount`. What is missing of `path` is made, as the caller. */
 void mount_place(int mount, const char *path);
 
+/* network.c */
+
+/* Brings up the loopback device. Returns whether every other address leads to the gateway. */
+bool network_start(void);
+/*
+ * A mount, as mount_new() gives, of a copy of /etc/hosts with only its loopback addresses. It is
+ * -1 if there are no others. Else /tmp is left covered.
+ */
+int network_hosts(void);
+
 /* home.c */
 
 struct home {
@@ -40,6 +50,11 @@ struct home {
 	 * locks. */
 	int outer, layer, users;
 };
+
+#define NO_HOME                                                 \
+	{                                                       \
+		.fd = -1, .outer = -1, .layer = -1, .users = -1 \
+	}
 
 /* Finds the caller's home folder, and opens the layer. Other runs wait until home_joined(). */
 struct home home_open(const char *layer);

@@ -4,22 +4,20 @@
  *
  * It runs under the run's label, so the kernel judges all that it does, and it needs no trust to
  * keep a secret. It must only not lend its capabilities. So it covers nothing but places that its
- * caller could fill anyway, and puts nothing at a path but what was at that same path before.
+ * caller could fill anyway, and puts nothing at a path but what was at that same path before, or
+ * for /etc/hosts a part of that.
  */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <net/if.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -56,7 +54,7 @@ static bool belongs_to(const char *path, uid_t owner)
 
 static void plan_empty_places(struct plan *plan)
 {
-	static const char *const shared[] = { "/tmp", "/var/tmp", "/dev/shm" };
+	static const char *const shared[] = { ISOLATE_EMPTIED };
 	static char runtime[sizeof("/run/user/4294967295")];
 
 	for (size_t i = 0; i < sizeof(shared) / sizeof(*shared); i++)
@@ -111,17 +109,11 @@ static void plan_kept(struct plan *plan, char **paths, size_t count)
 
 static void enter_namespaces(void)
 {
-	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
-	int fd;
-
 	privileges_raise();
 	if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWNET) < 0)
 		err(ISOLATE_FAILED, "cannot make namespaces%s",
 		    errno == EPERM ? " (this program lacks its capabilities here)" : "");
 	must(mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL), "detach from the host's mounts");
-	fd = must(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket");
-	must(ioctl(fd, SIOCSIFFLAGS, &loopback), "bring up the loopback device");
-	close(fd);
 	privileges_lower();
 }
 
@@ -173,10 +165,13 @@ static pid_t start_init(const struct home *home)
 static int run(const char *layer, int program, char **kept, size_t count, char **arguments)
 {
 	static struct plan plan;
-	struct home home = { .fd = -1, .layer = -1, .users = -1 };
+	struct home home = NO_HOME;
+	bool routed;
+	int hosts;
 	char number[sizeof("2147483647")];
 
 	enter_namespaces();
+	routed = network_start();
 	plan_empty_places(&plan);
 	if (strcmp(layer, ISOLATE_NO_LAYER) != 0) {
 		home = home_open(layer);
@@ -186,6 +181,9 @@ static int run(const char *layer, int program, char **kept, size_t count, char *
 	for (size_t i = 0; i < plan.count; i++)
 		if (plan.steps[i].mount < 0)
 			plan.steps[i].mount = home_overlay(&home);
+	hosts = routed ? network_hosts() : -1;
+	if (hosts >= 0)
+		mount_place(hosts, "/etc/hosts");
 	for (size_t i = 0; i < plan.count; i++)
 		mount_place(plan.steps[i].mount, plan.steps[i].path);
 

@@ -4,6 +4,9 @@
 
 SOURCE_FOLDERS := $(filter-out build/ lsm-patch/,$(wildcard */)) .ci/
 C_FILES := $(sort $(shell find $(SOURCE_FOLDERS) -name '*.[ch]'))
+GO_FILES = $(sort $(shell find $(SOURCE_FOLDERS) -name '*.go'))
+GO_PACKAGES = $(addprefix ./,$(sort $(dir $(GO_FILES))))
+GOFMT = $(dir $(GO))gofmt
 scripts_for = $(shell find $(SOURCE_FOLDERS) -type f -exec \
 	awk 'FNR == 1 && /^#!.*[\/ ]$(1)$$/ { print FILENAME } { nextfile }' {} +)
 SHELL_FILES = $(sort lsm-patch/apply $(call scripts_for,(ba)?sh) $(shell find $(SOURCE_FOLDERS) -name '*.sh' -o -name '*.bash'))
@@ -12,9 +15,9 @@ PYTHON_FILES = $(sort $(PYTHON_SCRIPTS) $(shell find $(SOURCE_FOLDERS) -name '*.
 
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/lint/%.tidy,$(filter %.c,$(C_FILES)))
 
-.PHONY: lint lint-python lint-shell lint-c lint-kernel messages format
+.PHONY: lint lint-python lint-shell lint-c lint-go lint-kernel messages format
 
-lint: lint-python lint-shell lint-c lint-kernel ## run the linters, each also a target: lint-python, -shell, -c, -kernel
+lint: lint-python lint-shell lint-c lint-go lint-kernel ## run the linters, each also a target: lint-python, -shell, -c, -go, -kernel
 
 # Scripts are checked one by one, since to mypy they are all the module "__main__".
 lint-python: venv
@@ -45,6 +48,12 @@ $(BUILD)/lint/%.tidy: %.c .clang-tidy | $(PROTO_HEADERS) deps
 
 -include $(TIDY_STAMPS:.tidy=.d)
 
+lint-go: $(GO_WIRE) $(GO_TOOLCHAIN) deps
+	@echo "lint: gofmt, go vet, staticcheck"
+	@$(GOFMT) -d $(GO_FILES)
+	@$(RUN_GO) vet $(GO_PACKAGES)
+	@$(RUN_GO) tool staticcheck $(GO_PACKAGES)
+
 lint-kernel: deps venv
 	@$(VENV)/bin/python proto/generate-kernel-messages --check
 	@vm/lint-kernel
@@ -52,7 +61,8 @@ lint-kernel: deps venv
 messages: deps venv ## write the kernel's messages.h and messages.c from proto/
 	$(VENV)/bin/python proto/generate-kernel-messages
 
-format: venv ## lay out all Python, and C outside lsm-patch/, as the linters want it
+format: venv $(GO_TOOLCHAIN) ## lay out all Python and Go, and C outside lsm-patch/, as the linters want it
 	clang-format -i $(C_FILES)
+	$(GOFMT) -w $(GO_FILES)
 	$(VENV)/bin/ruff check --quiet --select I --fix $(PYTHON_FILES)
 	$(VENV)/bin/ruff format --quiet $(PYTHON_FILES)

@@ -48,7 +48,8 @@ static int start_command(struct run *run)
 		must(NULL);
 	if (namespaces_prepare(run, &namespaces) < 0 || take_label(run) < 0)
 		return failure_at(STEP_SAID);
-	if (arguments->private_net && !arguments->isolate && enter_private_net() < 0)
+	if (arguments->isolate ? ports_open(&run->ports) < 0
+			       : arguments->private_net && enter_private_net() < 0)
 		return failure_at(STEP_NET);
 	if (drop_capabilities(&namespaces) < 0)
 		return failure_at(STEP_CAPABILITIES);
@@ -113,7 +114,7 @@ int command_run(const struct arguments *arguments)
 	AUTO_RUN struct run run = { .arguments = arguments };
 	int status = -1;
 
-	if (plan_label(&run) < 0)
+	if (ports_read(arguments, &run.ports) < 0 || plan_label(&run) < 0)
 		return EXIT_CANNOT_START;
 	signals_hold(&run.heritage);
 	if (try_label(&run) == 0 && prepare(&run) == 0)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
+#include "cli/run/run.h"
 #include "cli/unit/unit.h"
 #include "cli/util/file.h"
 #include "cli/util/list.h"
@@ -48,6 +49,8 @@ int command_unit(const struct arguments *arguments)
 	if (!arguments->undo && !arguments->secrecy.count && !arguments->integrity.count)
 		return wrong_usage(arguments->command,
 				   "unit needs --secrecy, --integrity or --remove");
+	if (ports_read(arguments, &(struct ports){ 0 }) < 0)
+		return EXIT_FAILURE;
 	if (arguments->undo && unlink(path) < 0)
 		return exit_status(complain("cannot remove %s: %m", path));
 	if (!arguments->undo && write_drop_in(arguments, unit, path) < 0)

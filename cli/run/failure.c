@@ -12,13 +12,13 @@
 #include "cli/util/text.h"
 #include "common/util/macros.h"
 
-/* What unshare(), open() and execve() can fail with. The first stands for anything else. */
+/* What unshare(), bind(), open() and execve() can fail with. The first stands for anything else. */
 /* clang-format off */
 static const int errors[] = {
 	0, E2BIG, EACCES, EAFNOSUPPORT, EAGAIN, EBUSY, EDQUOT, EEXIST, EFBIG, EINTR, EINVAL, EIO,
 	EISDIR, ELIBBAD, ELOOP, EMFILE, ENAMETOOLONG, ENFILE, ENOBUFS, ENODEV, ENOENT, ENOEXEC,
 	ENOMEM, ENOSPC, ENOSYS, ENOTCONN, ENOTDIR, ENXIO, EOPNOTSUPP, EOVERFLOW, EPERM, EROFS,
-	ESTALE, ETIMEDOUT, ETXTBSY, EUCLEAN, EXDEV,
+	ESTALE, ETIMEDOUT, ETXTBSY, EUCLEAN, EXDEV, EADDRINUSE,
 };
 /* clang-format on */
 
@@ -53,7 +53,12 @@ static int report(const struct arguments *arguments, int failure)
 		cause = "it does not have the command's label; remove it or name another file";
 	if (step == STEP_OUTPUT && error == EINVAL)
 		cause = "it is not a regular file";
-	if (step == STEP_NET)
+	if (step == STEP_NET && arguments->isolate)
+		complain("cannot listen on %s: %s%s",
+			 arguments->listen.count == 1 ? arguments->listen.items[0] : "those ports",
+			 cause,
+			 error == EACCES ? "; each port needs a release to accept:PORT" : "");
+	else if (step == STEP_NET)
 		complain("cannot make a private network: %s", cause);
 	else if (step == STEP_CAPABILITIES)
 		complain("cannot give up capabilities: %s", cause);

@@ -5,7 +5,7 @@
  *
  *	citadel run          keeps the caller's label
  *	  citadel            has the run's label. It was the helper, and ends the init afterwards
- *	    init, CMD        are in the new pid namespace
+ *	    init, CMD        are in the new pid namespace, as is the forwarder for --listen
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -33,6 +33,14 @@
 #include "isolate/protocol.h"
 
 #define MAX_HANDOVER ((size_t)64 << 20)
+
+/* What the run is told, past the helper. Strings follow it: two folders, and the environment. */
+struct handover {
+	struct heritage heritage;
+	struct ports ports;
+	/* The name of the run's label, as for its layer. Empty if it has none. */
+	char label[ISOLATE_NAME_LENGTH + 1];
+};
 
 /* Without touching a labelled file, which could taint this process. */
 static void keep_real_path(struct run *run, const char *path)
@@ -83,14 +91,9 @@ static bool is_labelled(const struct run *run)
 
 static bool can_hold_layer(const char *folder)
 {
-	const long *type = (const long[]){ ISOLATE_FILE_SYSTEMS, 0 };
 	struct statfs system;
 
-	if (statfs(folder, &system) < 0)
-		return false;
-	while (*type && *type != system.f_type)
-		type++;
-	return *type;
+	return statfs(folder, &system) == 0 && isolate_can_use(system.f_type);
 }
 
 /* Returns why the layer cannot last, or NULL. */
@@ -178,21 +181,26 @@ int isolation_prepare(struct run *run)
 /* The helper gets no environment, and would lose some of it. So that goes round it, in a file. */
 static int write_handover(const struct run *run, const char *folder)
 {
+	AUTO_FREE char *label = is_labelled(run) ? layer_name(run) : format("%s", "");
+	AUTO_FREE char *cache = run->home ? format("%s/.cache", run->home) : format("%s", "");
+	struct handover handover = { run->heritage, run->ports, "" };
 	int fd = memfd_create("handover", 0);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
 
-	if (fd < 0 || write_all(fd, &run->heritage, sizeof(run->heritage)) < 0 ||
-	    write_all(fd, folder, strlen(folder) + 1) < 0)
+	if (!file)
 		return -1;
+	snprintf(handover.label, sizeof(handover.label), "%s", label);
+	fwrite(&handover, sizeof(handover), 1, file);
+	fprintf(file, "%s%c%s%c", folder, 0, cache, 0);
 	for (char **variable = environ; *variable; variable++)
-		if (write_all(fd, *variable, strlen(*variable) + 1) < 0)
-			return -1;
-	return lseek(fd, 0, SEEK_SET) < 0 ? -1 : fd;
+		fwrite(*variable, strlen(*variable) + 1, 1, file);
+	return fflush(file) != 0 || ferror(file) || lseek(fd, 0, SEEK_SET) < 0 ? -1 : fd;
 }
 
 /* The working folder stays in view even if it is one of these, but then only as ".". */
 static bool is_emptied(const char *folder)
 {
-	static const char *const places[] = { "/tmp", "/var/tmp", "/dev/shm", NULL };
+	static const char *const places[] = { ISOLATE_EMPTIED, NULL };
 	AUTO_FREE char *runtime = format("/run/user/%u", getuid());
 
 	return contains(places, folder) || strcmp(folder, runtime) == 0;
@@ -241,19 +249,41 @@ static void redirect_runtime_folder(void)
 		setenv("XDG_RUNTIME_DIR", folder, 1);
 }
 
-static int start_isolated(const struct buffer *handover, char **command)
+/* The gateway answers for any name, so one with a search domain added would hide the right one. */
+static void skip_search_domains(void)
 {
-	char *folder = handover->data + sizeof(struct heritage);
+	const char *given = getenv("RES_OPTIONS");
+	AUTO_FREE char *options = format("%s%sndots:0", given ? given : "", given ? " " : "");
 
-	for (char *at = folder + strlen(folder) + 1; at < handover->data + handover->size;
-	     at += strlen(at) + 1)
+	setenv("RES_OPTIONS", options, 1);
+}
+
+static char *next_string(char *string)
+{
+	return string + strlen(string) + 1;
+}
+
+/* `network` is NULL if there is no way out. */
+static int start_isolated(const struct buffer *content, const struct citadel_network *network,
+			  char **command)
+{
+	const struct handover *handover = (const void *)content->data;
+	char *folder = content->data + sizeof(*handover), *cache = next_string(folder);
+
+	ports_close(&handover->ports);
+	for (char *at = next_string(cache); at < content->data + content->size;
+	     at = next_string(at))
 		putenv(at);
 	redirect_runtime_folder();
+	if (network) {
+		skip_search_domains();
+		trust_gateway(network, cache, handover->label);
+	}
 	if (strcmp(folder, ".") != 0 && chdir(folder) < 0) {
 		complain("cannot enter %s: %m", folder);
 		return EXIT_CANNOT_START;
 	}
-	signals_restore((const struct heritage *)handover->data);
+	signals_restore(&handover->heritage);
 	execvp(command[0], command);
 	return report_exec(command[0], errno);
 }
@@ -273,34 +303,54 @@ static bool read_number(const char *text, uint32_t *number)
 	return text && text_to_number(text, INT_MAX, number);
 }
 
+static bool connect_network(const struct handover *handover, struct citadel_network *network)
+{
+	if (!*handover->label)
+		return false;
+	if (citadel_connect_network(network) == 0)
+		return true;
+	/* A kernel from before the gateway. */
+	if (errno != EPROTONOSUPPORT)
+		complain("warning: the run's network has no way out: %s", citadel_reason());
+	return false;
+}
+
 int isolated_main(char **arguments)
 {
-	AUTO_BUFFER struct buffer handover = { 0 };
+	AUTO_BUFFER struct buffer content = { 0 };
+	const struct handover *handover;
+	struct citadel_network network;
+	bool connected;
 	uint32_t init, program, fd;
 	int status = W_EXITCODE(EXIT_CANNOT_START, 0);
 	pid_t child;
 
 	if (!read_number(getenv(ISOLATE_INIT_VARIABLE), &init) || !init ||
 	    !read_number(arguments[0], &program) || !read_number(arguments[1], &fd) ||
-	    !arguments[2] || read_all((int)fd, MAX_HANDOVER, &handover) < 0 ||
-	    handover.size <= sizeof(struct heritage))
+	    !arguments[2] || read_all((int)fd, MAX_HANDOVER, &content) < 0 ||
+	    content.size < sizeof(*handover) + 2)
 		return wrong_usage("", ISOLATED_ARGUMENT " is for citadel-isolate to give");
 	close((int)fd);
 	close((int)program);
 	clearenv();
 	/* Gaining capabilities cleared it. If this process is killed, the init follows it. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (getppid() != ((const struct heritage *)handover.data)->parent)
+	handover = (const void *)content.data;
+	if (getppid() != handover->heritage.parent)
 		return EXIT_CANNOT_START;
 
+	connected = connect_network(handover, &network);
 	child = fork();
 	if (child == 0)
-		_exit(start_isolated(&handover, arguments + 2));
+		_exit(start_isolated(&content, connected ? &network : NULL, arguments + 2));
 	if (child < 0) {
 		complain("cannot start a process: %m");
 	} else {
+		struct forwarder forwarder = forwarder_start(&handover->ports);
+
 		supervise(child, false);
 		waitpid(child, &status, 0);
+		forwarder_finish(forwarder);
 	}
 	/* The init is not gone until all else in its namespace is. */
 	kill((pid_t)init, SIGKILL);

@@ -9,6 +9,7 @@
 
 #include "cli/util/arguments.h"
 #include "cli/util/list.h"
+#include "client-lib/network.h"
 
 /* What the command inherits from `citadel run` as it was started. */
 struct heritage {
@@ -16,6 +17,15 @@ struct heritage {
 	struct sigaction on_child;
 	/* The process that the command must not outlive. */
 	pid_t parent;
+};
+
+#define MAX_PORTS 64
+
+/* Those of --listen. */
+struct ports {
+	size_t count;
+	uint16_t numbers[MAX_PORTS];
+	int fds[MAX_PORTS];
 };
 
 struct run {
@@ -28,6 +38,7 @@ struct run {
 	/* For --isolate. As in isolate/protocol.h, the layer and what is kept in place. */
 	char *home, *layer;
 	struct list kept;
+	struct ports ports;
 };
 
 void run_free(struct run *run);
@@ -54,6 +65,7 @@ bool has_label(const struct run *run, const char *path);
 enum step {
 	/* It was not yet labelled, and has said why itself. */
 	STEP_SAID,
+	/* For --isolate, a port of --listen. */
 	STEP_NET,
 	STEP_CAPABILITIES,
 	STEP_OUTPUT,
@@ -112,6 +124,32 @@ void isolation_enter(struct run *run);
 #define ISOLATED_ARGUMENT "--isolated"
 /* Starts the command, and ends all its descendants when it ends. Returns the exit status. */
 int isolated_main(char **arguments);
+
+/* listen.c */
+
+int ports_read(const struct arguments *arguments, struct ports *ports);
+/* Under the label, and in the host's network. Returns -1 with errno set. */
+int ports_open(struct ports *ports);
+void ports_close(const struct ports *ports);
+
+struct forwarder {
+	/* -1 if there is none. */
+	pid_t pid;
+	int end;
+};
+
+/* Starts a process in the run that serves the ports, and closes them in this one. */
+struct forwarder forwarder_start(const struct ports *ports);
+/* Ends the run's other processes, and gives what they wrote a little time to be sent. */
+void forwarder_finish(struct forwarder forwarder);
+
+/* trust.c */
+
+/*
+ * Sets the variables by which programs trust the gateway; none, if it cannot be reached. Their
+ * files are kept in the folder `cache`, or in memory if that is "" or cannot be written.
+ */
+void trust_gateway(const struct citadel_network *network, const char *cache, const char *label);
 
 /* layer.c */
 

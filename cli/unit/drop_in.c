@@ -116,6 +116,9 @@ int drop_in_make(const struct service *service, const struct arguments *argument
 		return -1;
 	if (arguments->isolate)
 		list_add(&run, "--isolate");
+	for (size_t i = 0; i < arguments->listen.count; i++)
+		list_add_all(&run,
+			     (const char *[]){ "--listen", arguments->listen.items[i], NULL });
 	if (arguments->private_tmp)
 		list_add(&run, "--private-tmp");
 	if (arguments->private_net)
@@ -127,8 +130,10 @@ int drop_in_make(const struct service *service, const struct arguments *argument
 		(const char *[]){
 			"# From 'citadel unit'. Run that again if the service's own commands change.",
 			"[Unit]", "Requires=citadel-online.service",
-			"After=citadel-online.service citadel-monitor.service", "", "[Service]",
-			NULL });
+			"After=citadel-online.service citadel-monitor.service", NULL });
+	if (arguments->isolate)
+		list_add(lines, "After=citadel-gateway.service");
+	list_add_all(lines, (const char *[]){ "", "[Service]", NULL });
 	add_what_systemd_cannot_hear(service, lines);
 	for (size_t i = 0; i < EXEC_KEY_COUNT; i++) {
 		const struct list *commands = &service->commands[i];
