@@ -21,8 +21,8 @@ endif
 
 # Go, Java and Node often come from elsewhere than Debian, and would clash with its packages.
 ifneq ($(filter deps test-deep test-deep-programs,$(MAKECMDGOALS)),)
-TEST_PACKAGES += busybox-static dropbear-bin gpg gpg-agent openssh-client podman redis-tools \
-	slirp4netns tmux uidmap vim-tiny $(if $(shell command -v go),,golang-go) \
+TEST_PACKAGES += busybox-static dropbear-bin gpg gpg-agent openssh-client podman python3-requests \
+	redis-tools slirp4netns tmux uidmap vim-tiny $(if $(shell command -v go),,golang-go) \
 	$(if $(shell command -v javac),,default-jdk-headless) $(if $(shell command -v npm),,npm)
 endif
 

@@ -1,19 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """Real programs, each unlabelled as a control and then isolated, with no release but `output`."""
 
-import os
-import shutil
-from pathlib import Path
 from textwrap import dedent
 
 import pytest
 from images import IMAGE, IMPORT, set_up_podman
 from lab import ISOLATE, MARKER, RUN
+from runtimes import PATH, POSTGRES
 from sites import SECRET
 
-from citadel_vm.guest import SYSTEM_PATH
-
-POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"), default="/none")
 # Each works on the file `records` in its working folder, and ends by printing the marker.
 SCRIPTS = {
     "git": """
@@ -141,26 +136,23 @@ SCRIPTS = {
 }
 
 
-@pytest.fixture(scope="module")
-def path(module_lab, checkout):
-    """With the folders of programs that the host has from elsewhere than Debian."""
+@pytest.fixture(scope="module", autouse=True)
+def podman(module_lab, checkout):
     set_up_podman(module_lab, checkout)
-    found = (os.path.dirname(shutil.which(name) or "/none/") for name in ("go", "npm", "javac"))
-    return ":".join((SYSTEM_PATH, str(POSTGRES), *found))
 
 
 @pytest.mark.parametrize("name", SCRIPTS)
-def test_program(lab, path, name):
+def test_program(lab, name):
     # Each starts from the same home folder, so the control comes last.
     for tags, options in (((SECRET,), ISOLATE), ((), ["citadel", "run"])):
         under = [*options, "--chdir", lab.folder(*tags)]
-        result = lab.sh(SCRIPTS[name], under, env={"PATH": path}, timeout=3000)
+        result = lab.sh(SCRIPTS[name], under, env={"PATH": PATH}, timeout=3000)
         assert result.stdout == f"{MARKER}\n", result.stderr
         assert "denied" not in result.stderr
 
 
-def test_postgresql_serves_only_labelled_clients_without_isolation(lab, path):
-    vault, options = lab.folder(SECRET), {"env": {"PATH": path}}
+def test_postgresql_serves_only_labelled_clients_without_isolation(lab):
+    vault, options = lab.folder(SECRET), {"env": {"PATH": PATH}}
     settings = f"-k {vault} -c listen_addresses= -c unix_socket_permissions=0777"
     lab.sh(f"initdb -N -A trust {vault}/pg", RUN, **options)
     lab.sh(

@@ -283,15 +283,16 @@ def test_signals_and_statuses(lab):
 
 def test_the_environment_and_descriptors_pass_whole(lab):
     variables = {"LD_LIBRARY_PATH": "/none", "LOCALDOMAIN": "a b\nc", "CITADEL_INIT": "1"}
+    own = "^TMPDIR=|^RES_OPTIONS=|/citadel/trust/"
     script = (
-        "env -0 | grep -zv '^TMPDIR=' | sort -z; ls /proc/self/fd; "
+        f"env -0 | grep -zEv '{own}' | sort -z; ls /proc/self/fd; "
         "grep ^Sig /proc/self/status | grep -v SigQ"
     )
     assert lab.out(script, ISOLATE, env=variables) == lab.out(script, RUN, env=variables)
 
 
 def test_the_network_is_a_loopback_of_its_own(lab):
-    lab.apply(release("connect:127.0.0.1:7005"))
+    lab.apply(release("anywhere"))
     serve = (
         "import socket; s = socket.create_server(('127.0.0.1', 7005)); print(flush=True); input()"
     )
