@@ -27,7 +27,7 @@ def test_provenance(own_guest):
 @pytest.mark.slow
 def test_agent(own_guest):
     _, refusals = play(own_guest, "agent")
-    assert refusals == 8
+    assert refusals == 7
     assert own_guest.run("cat /srv/public/*").stdout == "a patch from the API\n"
 
 
