@@ -31,8 +31,8 @@ TEST_PACKAGES += $(DEB_PACKAGES) git lintian man-db python3-pip python3-wheel
 
 .PHONY: installable install uninstall deb kernel-deb
 
-installable: $(BUILD)/bin/citadel $(BUILD)/bin/citadel-monitor $(HELPERS)/citadel-isolate \
-	$(HELPERS)/citadel-enter client-lib manual
+installable: $(BUILD)/bin/citadel $(BUILD)/bin/citadel-monitor $(BUILD)/bin/citadel-gateway \
+	$(HELPERS)/citadel-isolate $(HELPERS)/citadel-enter client-lib manual
 
 install: installable ## install the user space under DESTDIR and PREFIX (/usr/local)
 	@$(INSTALL_SETTINGS) mk/install add
@@ -41,8 +41,9 @@ install: installable ## install the user space under DESTDIR and PREFIX (/usr/lo
 uninstall: manual ## remove what "make install" put there; labels, the store and keys stay
 	@$(INSTALL_SETTINGS) mk/install remove
 
-deb: deps ## build Debian packages of the user space into build/deb/
-	@mk/build-debs '$(BUILD)/deb'
+# Building the gateway here first fills the cache, so that the package's build fetches nothing.
+deb: deps $(BUILD)/bin/citadel-gateway ## build Debian packages of the user space into build/deb/
+	@CITADEL_CACHE='$(abspath $(CACHE))' GO='$(abspath $(GO))' mk/build-debs '$(BUILD)/deb'
 
 kernel-deb: deps ## build a kernel package into build/deb/, from CONFIG=FILE or the running kernel's
 	@vm/build-kernel-deb '$(BUILD)/deb' --config='$(CONFIG)'

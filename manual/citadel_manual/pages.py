@@ -118,7 +118,9 @@ def _front_page(commands: list[Command], sections: dict[str, str]) -> Page:
         "description": re.sub(r"(?:^\|.*\n)+", "", sections[""], count=1, flags=re.MULTILINE),
         "commands": "".join(listing),
         **{title: text for title, text in sections.items() if title not in names},
-        "see also": _see_also("citadel-policy(5)", "citadel-monitor(8)", "libcitadel-ifc(3)"),
+        "see also": _see_also(
+            "citadel-policy(5)", "citadel-monitor(8)", "citadel-gateway(8)", "libcitadel-ifc(3)"
+        ),
     }
     return Page("citadel", 1, "keep labelled data where the policy says it may go", parts)
 
@@ -141,9 +143,22 @@ def _monitor_page(help_text: str) -> Page:
     return Page("citadel-monitor", 8, "decide where labelled data may go", parts)
 
 
+def _gateway_page() -> Page:
+    parts = {
+        "synopsis": "    citadel-gateway [--help | --version]",
+        "description": _sections("install.md")["The gateway's service"],
+        "settings": _sections("gateway.md")["Settings"],
+        "see also": _see_also("citadel-run(1)", "citadel-policy(5)", "citadel-monitor(8)"),
+    }
+    return Page(
+        "citadel-gateway", 8, "connect isolated runs to the hosts that they may reach", parts
+    )
+
+
 def every_page(commands: list[Command], monitor_help: str) -> Iterator[Page]:
     sections = _sections("commands.md")
     yield _front_page(commands, sections)
     yield from (_command_page(command, sections[command.name]) for command in commands)
     yield _policy_page()
     yield _monitor_page(monitor_help)
+    yield _gateway_page()

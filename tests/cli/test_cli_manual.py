@@ -54,7 +54,11 @@ def test_each_command_has_a_page_with_its_options(build_dir, options):
 
 @pytest.mark.parametrize(
     ("page", "words"),
-    [("man5/citadel-policy.5", "accept:PORT"), ("man8/citadel-monitor.8", "--state DIR")],
+    [
+        ("man5/citadel-policy.5", "accept:PORT"),
+        ("man8/citadel-monitor.8", "--state DIR"),
+        ("man8/citadel-gateway.8", "CITADEL_GATEWAY_PROXY"),
+    ],
 )
 def test_other_pages(build_dir, page, words):
     text = rendered(build_dir / "man" / page)
@@ -93,6 +97,7 @@ def test_commands_and_options_are_offered(complete, options):
         ("citadel status po", set()),
         ("citadel log --user roo", {"root"}),
         ("citadel tag cr", {"create"}),
+        ("citadel secret re", {"remove"}),
         ("citadel run --secrecy po", set()),
         ("citadel run --secrecy medical -- sha256su", {"sha256sum"}),
         ("citadel run --secrecy=medical --private-tmp sha256su", {"sha256sum"}),

@@ -30,10 +30,15 @@ class Portal(Machine):
     def pid(self, unit):
         return int(self.show(unit, "MainPID"))
 
-    def workers(self):
+    def process_status(self, unit):
+        """The fields of /proc/PID/status for the unit's main process."""
+        lines = self.read(f"/proc/{self.pid(unit)}/status").decode().splitlines()
+        return dict(line.split(":\t", 1) for line in lines)
+
+    def workers(self, unit="nginx"):
         """By the cgroup, since nothing else about a labelled process can be seen."""
-        pids = self.run("cat /sys/fs/cgroup/system.slice/nginx.service/cgroup.procs").stdout
-        return set(map(int, pids.split())) - {self.pid("nginx")}
+        pids = self.run(f"cat /sys/fs/cgroup/system.slice/{unit}.service/cgroup.procs").stdout
+        return set(map(int, pids.split())) - {self.pid(unit)}
 
     def until(self, condition):
         self.run(f"until {condition}; do sleep 0.5; done")

@@ -27,9 +27,9 @@ def test_labels_and_policy_outlast_a_reboot(portal):
 
 
 def test_udev_sets_the_modes_of_the_devices(portal):
-    devices = "/dev/citadel /dev/citadel-monitor"
+    devices = "/dev/citadel /dev/citadel-monitor /dev/citadel-gateway"
     portal.run(f"chmod 640 {devices} && udevadm trigger --settle {devices}")
-    assert portal.run(f"stat -c %a {devices}").stdout.split() == ["666", "600"]
+    assert portal.run(f"stat -c %a {devices}").stdout.split() == ["666", "600", "600"]
 
 
 def test_the_python_package_reaches_the_monitor(portal):
@@ -49,6 +49,7 @@ def test_a_kernel_without_citadel_boots_but_does_not_serve(portal):
     portal.start("lsm=lockdown")
     assert portal.show("citadel-monitor", "ConditionResult") == "no"
     assert portal.show("citadel-monitor", "Result") == "success"
+    assert portal.show("citadel-gateway", "ActiveState") == "inactive"
     portal.await_journal("not running Citadel", "wait-for-monitor")
     assert portal.show("nginx", "ActiveState") == "inactive"
     assert not portal.serves()

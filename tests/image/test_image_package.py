@@ -33,7 +33,7 @@ def test_an_upgrade_under_load_fails_no_request(portal, next_version):
     # An emulator on a busy host can be a hundred times slower than a machine.
     portal.set_lease(120)
     monitor, nginx = portal.pid("citadel-monitor"), portal.pid("nginx")
-    lapsed = lapses(portal)
+    gateway, lapsed = portal.pid("citadel-gateway"), lapses(portal)
 
     with portal.spawn(LOAD) as load:
         portal.until("grep -q load /var/log/nginx/access.log")
@@ -51,6 +51,7 @@ def test_an_upgrade_under_load_fails_no_request(portal, next_version):
     assert lapses(portal) == lapsed
     assert portal.run("dpkg-query --show citadel-ifc").stdout.endswith("+next\n")
     assert portal.pid("citadel-monitor") not in (0, monitor)
+    assert portal.pid("citadel-gateway") not in (0, gateway)
     assert portal.pid("nginx") == nginx
     portal.power_off()
 
@@ -72,7 +73,7 @@ def test_removal_warns_and_destroys_nothing(portal):
         assert "labels on files remain" in said
         assert "/var/lib/citadel" in said
         assert portal.run(PRECIOUS).stdout == precious
-    assert portal.run("command -v citadel || pgrep citadel-monitor", check=False).status == 1
+    assert portal.run("command -v citadel || pgrep ^citadel-", check=False).status == 1
     assert "Permission denied" in portal.run(["cat", RECORDS], check=False).stderr
 
     portal.shut_down("reboot")

@@ -15,8 +15,7 @@ SETTINGS = "/etc/default/citadel-monitor"
 
 
 def test_the_monitor_is_sandboxed_and_heard(portal):
-    status = portal.read(f"/proc/{portal.pid('citadel-monitor')}/status").decode()
-    fields = dict(line.split(":\t", 1) for line in status.splitlines())
+    fields = portal.process_status("citadel-monitor")
     assert fields["Name"] == "citadel-monitor"
     assert (int(fields["CapBnd"], 16), fields["NoNewPrivs"], fields["Seccomp"]) == (0, "1", "2")
     portal.await_journal("ready (host: native)")

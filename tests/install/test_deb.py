@@ -2,6 +2,7 @@
 """make deb. The packages are only looked into here; tests/image installs them."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -45,6 +46,21 @@ def test_the_version_is_the_programs(debs, build_dir):
 
 def test_it_is_not_installed_beside_the_other_citadel(debs):
     assert "citadel-client" in output_of("dpkg-deb", "--field", debs["citadel-ifc"], "Conflicts")
+
+
+def test_only_root_can_read_the_gateways_settings(debs):
+    listing = output_of("dpkg-deb", "--contents", debs["citadel-ifc"]).splitlines()
+    (line,) = (line for line in listing if line.endswith(" ./etc/default/citadel-gateway"))
+    assert line.startswith("-rw------- root/root ")
+
+
+def test_the_copyright_file_names_each_module_in_the_gateway(debs, tmp_path):
+    output_of("dpkg-deb", "--extract", debs["citadel-ifc"], tmp_path)
+    program = (tmp_path / "usr/sbin/citadel-gateway").read_bytes()
+    modules = {name.decode() for name in re.findall(rb"^dep\t(\S+)\t", program, re.M)}
+    assert "google.golang.org/protobuf" in modules
+    named = re.split(r"[\s,:]+", (tmp_path / "usr/share/doc/citadel-ifc/copyright").read_text())
+    assert modules <= set(named)
 
 
 def test_the_packages_work_together(debs, tmp_path):

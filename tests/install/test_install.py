@@ -73,6 +73,7 @@ def test_everyone_can_read_it_whatever_the_umask(prefix):
 
 def test_the_programs_run_and_take_the_example_policies(prefix):
     assert run(prefix / "sbin/citadel-monitor", "--version").stdout.startswith("citadel-monitor ")
+    assert run(prefix / "sbin/citadel-gateway", "--version").stdout.startswith("citadel-gateway ")
     examples = prefix / "share/doc/citadel-ifc/examples"
     policies = set(examples.rglob("*.sql")) - {examples / "schema.sql"}
     assert examples / "nginx/policy.sql" in policies
@@ -82,6 +83,14 @@ def test_the_programs_run_and_take_the_example_policies(prefix):
         assert not checked.returncode or re.search("user '(alice|bob)'", checked.stderr)
 
 
+def test_the_fragments_and_the_gateways_settings_are_among_the_examples(prefix):
+    examples = prefix / "share/doc/citadel-ifc/examples"
+    fragments = sorted(path.name for path in CHECKOUT.glob("policies/fragments/*.sql"))
+    assert fragments
+    assert [path.name for path in files_in(examples / "fragments")] == fragments
+    assert "#CITADEL_GATEWAY_PROXY=" in (examples / "citadel-gateway").read_text()
+
+
 def test_no_policy_may_label_what_starts_the_monitor(prefix):
     def check(path):
         insert = "INSERT INTO paths (path, tag)"
@@ -89,7 +98,7 @@ def test_no_policy_may_label_what_starts_the_monitor(prefix):
         return run(prefix / "bin/citadel", "check", "-", input=rows, check=False)
 
     unit = prefix / "lib/systemd/system/citadel-monitor.service"
-    for path in (unit, *files_in(prefix / "sbin"), *files_in(prefix / "libexec")):
+    for path in (unit, prefix / "sbin/citadel-monitor", *files_in(prefix / "libexec")):
         assert "would lock out the monitor" in check(path).stderr
     assert check(prefix / "share").returncode == 0
 
@@ -106,7 +115,7 @@ def test_a_program_builds_by_pkg_config(prefix, tmp_path, static):
 
 def test_man_finds_each_function_and_program(prefix):
     functions = re.findall(r"citadel_\w+", (CHECKOUT / "client-lib/exports.map").read_text())
-    names = [*functions, "citadel", "citadel-run", "citadel-monitor"]
+    names = [*functions, "citadel", "citadel-run", "citadel-monitor", "citadel-gateway"]
     pages = run("man", "--manpath", prefix / "share/man", "--where", *names).stdout.split()
     for name, page in zip(names, pages, strict=True):
         with open(page) as text:
@@ -122,7 +131,7 @@ def test_bash_loads_the_completion(prefix):
 def test_the_units_name_what_was_installed(prefix):
     units = files_in(prefix / "lib/systemd/system")
     assert [unit.name for unit in units] == [
-        f"citadel-{name}.service" for name in ("monitor", "online", "refresh")
+        f"citadel-{name}.service" for name in ("gateway", "monitor", "online", "refresh")
     ]
     for unit in units:
         (line,) = re.findall("^ExecStart=(.*)", unit.read_text(), re.M)
