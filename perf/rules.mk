@@ -3,7 +3,8 @@
 # The benchmark's programs for the guest. They are static, so that no loader dilutes a fork or an
 # exec, and that rules out sanitizers.
 ifndef SANITIZE
-BENCH_PROGRAMS := callers covert files ipc landlock logged nothing sampler starts syscalls tally
+BENCH_PROGRAMS := callers covert files ipc landlock logged nothing sampler starts syscalls tally \
+	traffic
 BENCH_SHARED := $(call objects,$(addprefix perf/guest/,channels.c clock.c labels.c))
 
 guest: $(addprefix $(BUILD)/perf/,$(BENCH_PROGRAMS))
@@ -12,9 +13,14 @@ guest: $(addprefix $(BUILD)/perf/,$(BENCH_PROGRAMS))
 $(BUILD)/perf/covert: $(call objects,perf/guest/senders.c)
 $(BUILD)/perf/syscalls: $(call objects,perf/guest/operations.c)
 
+BENCH_LINKING := -static
+# Except this one, which looks names up.
+$(BUILD)/perf/traffic: BENCH_LINKING :=
+
 $(BUILD)/perf/%: $(BUILD)/obj/perf/guest/%.o $(BENCH_SHARED) $(BUILD)/lib/libcitadel-ifc.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -static -pthread -o $@ $(filter %.o,$^) $(filter %.a,$^) $(CLIENT_LIBS)
+	$(CC) $(ALL_LDFLAGS) $(BENCH_LINKING) -pthread -o $@ $(filter %.o,$^) $(filter %.a,$^) \
+		$(CLIENT_LIBS)
 
 $(BUILD)/perf/nothing: $(call objects,perf/guest/nothing.c)
 	@mkdir -p $(@D)

@@ -1,5 +1,6 @@
 -- SPDX-License-Identifier: Apache-2.0
 -- Ends wrk's run after one request, if its argument is "once", or else after so many milliseconds.
+-- With "count N" it warms up, and prints the nanoseconds that each of the next N requests took.
 -- wrk's own shortest run is a second, which takes 20 to emulate. It reports when interrupted,
 -- at the next tenth of a second.
 
@@ -7,6 +8,8 @@ local ffi = require("ffi")
 ffi.cdef([[
   struct event { void *value; int signal, notify, thread, unused[11]; };
   struct times { long interval[2], seconds, nanoseconds; };
+  struct time { long seconds, nanoseconds; };
+  int clock_gettime(int clock, struct time *time);
   int getpid(void);
   int timer_create(int clock, struct event *event, void **timer);
   int timer_settime(void *timer, int flags, struct times *times, void *old);
@@ -30,7 +33,31 @@ local function interrupt_after(milliseconds)
   assert(ffi.C.timer_settime(timer[0], 0, times, nil) == 0)
 end
 
+local function nanoseconds()
+  local time = ffi.new("struct time")
+  assert(ffi.C.clock_gettime(CLOCK_MONOTONIC, time) == 0)
+  return tonumber(time.seconds) * 1e9 + tonumber(time.nanoseconds)
+end
+
+local function count(requests)
+  local text, sent, start = wrk.format(), -math.floor(requests / 8), nil
+  -- wrk calls this for the text of each request.
+  function request()
+    if sent == 0 then
+      start = nanoseconds()
+    elseif sent == requests then
+      print(string.format("counted: %d", (nanoseconds() - start) / requests))
+      interrupt_after(1)
+    end
+    sent = sent + 1
+    return text
+  end
+end
+
 function init(arguments)
+  if arguments[1] == "count" then
+    return count(tonumber(arguments[2]))
+  end
   if arguments[1] ~= "once" then
     return interrupt_after(tonumber(arguments[1]))
   end

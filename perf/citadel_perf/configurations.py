@@ -49,8 +49,8 @@ def _read_canary(guest: Guest, starter: Sequence[str]) -> str:
     return {0: "read", 77: "refused"}.get(result.status, f"{result.status} {result.stderr}")
 
 
-def _citadel_run(*tags: str) -> list[str]:
-    return [*as_user(), "citadel", "run", *(f"--secrecy={tag}" for tag in tags), "--"]
+def citadel_run(*tags: str, options: Sequence[str] = ()) -> list[str]:
+    return [*as_user(), "citadel", "run", *(f"--secrecy={tag}" for tag in tags), *options, "--"]
 
 
 class Unlabelled(Configuration):
@@ -63,7 +63,7 @@ class Unlabelled(Configuration):
         policy.apply(guest)
 
     def exempt_starter(self) -> list[str]:
-        return _citadel_run("canary")
+        return citadel_run("canary")
 
 
 class Labelled(Unlabelled):
@@ -73,7 +73,7 @@ class Labelled(Unlabelled):
     labelled = True
 
     def starter(self) -> list[str]:
-        return _citadel_run(policy.LOW, policy.HIGH)
+        return citadel_run(policy.LOW, policy.HIGH)
 
     def label(self, guest: Guest, path: str, *tags: str) -> None:
         guest.run(["citadel", "label", *(f"--add={tag}" for tag in tags), path], user=USER)

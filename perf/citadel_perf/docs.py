@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """Puts results into the manual, each figure on one page.
 
-The page on performance gets the headline figures and the plots, the threat model gets the rates of
-covert channels, and the page of measurements gets the rest.
+The page on performance gets the headline figures, the gateway's and the plots, the threat model
+gets the rates of covert channels, and the page of measurements gets the rest.
 """
 
 from collections.abc import Container, Iterable, Iterator
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from citadel_vm.host import CHECKOUT, Error
 
-from . import covert, nginx, plots, programs, syscalls, tables
+from . import covert, gateway, nginx, plots, programs, syscalls, tables
 from .model import Results
 
 PERFORMANCE = CHECKOUT / "docs/performance.md"
@@ -41,7 +41,7 @@ def _heading(level: int, title: str) -> str:
     return f"{'#' * level} {title if is_a_program else title[0].upper() + title[1:]}"
 
 
-def _headlines(results: Results, plotted: Container[str]) -> Iterator[str]:
+def _headlines(results: Results, plotted: Container[str], routes: str | None) -> Iterator[str]:
     yield _source_and_packages(results)
     for group, members in tables.by_group(results.figures):
         yield _heading(3, group)
@@ -49,6 +49,9 @@ def _headlines(results: Results, plotted: Container[str]) -> Iterator[str]:
             yield f"![{group}: overhead by configuration]({PLOTS.name}/{plots.file_name(group)})"
         if shown := [one for one in members if one.workload in HEADLINES]:
             yield tables.overheads(shown)
+    if routes:
+        yield _heading(3, gateway.GROUP)
+        yield routes
 
 
 def _details(results: Results, sections: Iterable[tuple[str, str]]) -> Iterator[str]:
@@ -76,10 +79,12 @@ def update(results: Results) -> None:
     pages = {}
     if rates := dict(sections).get(covert.GROUP):
         pages[THREAT_MODEL] = _rewritten(THREAT_MODEL, [_source(results), rates])
-    if details := [(title, table) for title, table in sections if title != covert.GROUP]:
+    elsewhere = (covert.GROUP, gateway.GROUP)
+    if details := [(title, table) for title, table in sections if title not in elsewhere]:
         pages[MEASUREMENTS] = _rewritten(MEASUREMENTS, _details(results, details))
     if results.figures:
         plotted = {path.name for path in plots.draw(results.figures, PLOTS)}
-        pages[PERFORMANCE] = _rewritten(PERFORMANCE, _headlines(results, plotted))
+        routes = dict(sections).get(gateway.GROUP)
+        pages[PERFORMANCE] = _rewritten(PERFORMANCE, _headlines(results, plotted, routes))
     for path, text in pages.items():
         path.write_text(text)

@@ -18,6 +18,7 @@ PACKAGES = (
     "fio",
     "postgresql-15",
     "bubblewrap",
+    "tinyproxy-bin",
 )
 
 

@@ -113,6 +113,8 @@ class Reading:
     relation: Literal["at most", "under", "at least"] = "at most"
     # For the rate of a covert channel, how many of the bits were received wrongly.
     wrong_percent: float | None = None
+    # For the gateway's readings, the instructions by each route that the value compares, if any.
+    costs: Mapping[str, float] | None = None
 
     @property
     def out_of_bounds(self) -> bool:

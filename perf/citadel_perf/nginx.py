@@ -45,6 +45,14 @@ def instructions_per_request(wrk_output: str) -> float:
     return INSTRUCTIONS_PER_SECOND / float(rate[1])
 
 
+def instructions_per_counted_request(wrk_output: str) -> float:
+    """Takes what wrk prints under wrk.lua's "count"."""
+    counted = re.search(r"^counted: (\d+)$", wrk_output, re.MULTILINE)
+    if not counted or _failed(wrk_output):
+        raise Error(f"not every request succeeded:\n{wrk_output}")
+    return float(counted[1])
+
+
 def transfer_seconds(wrk_output: str, size: int) -> float:
     """Takes what wrk prints under wrk.lua."""
     totals = re.search(r"^totals: (\d+) (\d+) (\d+)$", wrk_output, re.MULTILINE)
@@ -72,18 +80,29 @@ def _download(bed: Testbed, mib: int) -> float:
     return transfer_seconds(guest.run(wrk, timeout=RUN_TIMEOUT).stdout, mib * MIB)
 
 
+def new_folder(bed: Testbed, site: str) -> str:
+    """For an nginx to work in, configured by the file of that name in nginx/."""
+    folder = f"{DATA}/server-{bed.new_numbers(1)}"
+    script = f'mkdir {folder} && cp "$0"/* {folder} && ln -s {site}.conf {folder}/site.conf'
+    bed.guest.run(["sh", "-c", script, SOURCES / "nginx"], user=USER)
+    return folder
+
+
+def command(folder: str) -> list[str]:
+    return [NGINX, "-p", folder, "-e", "error.log", "-c", "main.conf"]
+
+
 @contextmanager
 def _serving(bed: Testbed, *more_rows: str, starter: Sequence[str] = ()) -> Iterator[None]:
     guest, configuration = bed.guest, bed.configuration
-    folder = f"{DATA}/server-{bed.new_numbers(1)}"
-    guest.run(f"rm -f {DATA}/page && install -d -o {USER} {folder}")
+    folder = new_folder(bed, "files")
+    guest.run(["rm", "-f", f"{DATA}/page"])
     guest.write(f"{DATA}/page", PAGE, user=USER)
     configuration.label(guest, f"{DATA}/page", policy.LOW)
     configuration.label(guest, folder, policy.LOW, policy.HIGH)
     if guest.options.has_citadel:
         policy.apply(guest, policy.SERVING if configuration.labelled else "", *more_rows)
-    server = [NGINX, "-p", folder, "-e", "error.log", "-c", str(SOURCES / "nginx.conf")]
-    with guest.spawn([*starter, *configuration.starter(), *server]):
+    with guest.spawn([*starter, *configuration.starter(), *command(folder)]):
         guest.wait_for_port(HTTP_PORT)
         if not _serves_page(guest):
             raise Error("nginx does not serve the page")
@@ -111,7 +130,7 @@ def _check_lease(bed: Testbed) -> None:
 
 
 @contextmanager
-def _fixed_tcp_buffers(guest: Guest) -> Iterator[None]:
+def fixed_tcp_buffers(guest: Guest) -> Iterator[None]:
     """Buffers that the kernel tunes make one transfer cost up to 1% more than the next."""
     paths = ("/proc/sys/net/ipv4/tcp_rmem", "/proc/sys/net/ipv4/tcp_wmem")
     before = {path: guest.run(["cat", path]).stdout for path in paths}
@@ -128,7 +147,7 @@ def _large_transfer(bed: Testbed, _workloads: Sequence[Workload]) -> Iterator[Sa
     guest, effort = bed.guest, bed.effort
     # A hole in tmpfs is as much work to read as a cached page, and takes no memory.
     guest.run(f"mkdir {LARGE.parent} && mount -t tmpfs -o mode=1777 tmpfs {LARGE.parent}")
-    with _fixed_tcp_buffers(guest), _serving(bed, policy.lease(LEASE_SECONDS), starter=BATCH):
+    with fixed_tcp_buffers(guest), _serving(bed, policy.lease(LEASE_SECONDS), starter=BATCH):
         seconds = _download(bed, WARM_UP_MIB)
         mib = effort.pick(LARGE_MIB, QUICK_MIB)
         if effort.wall_clock:

@@ -35,6 +35,11 @@ VALUES ({_WHO}, '{NGINX}', 'bench/*', 'accept:{HTTP_PORT}');
 """
 
 
+def release(destination: str) -> str:
+    row = f"({_WHO}, 'bench/*', '{destination}')"
+    return f"INSERT INTO releases (who, tag, destination) VALUES {row};\n"
+
+
 def lease(seconds: int) -> str:
     return f"INSERT INTO settings (name, value) VALUES ('lease_seconds', {seconds});\n"
 

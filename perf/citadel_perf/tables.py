@@ -4,7 +4,7 @@
 import itertools
 from collections.abc import Container, Iterable, Iterator, Sequence
 
-from . import covert, syscalls
+from . import covert, gateway, syscalls
 from .configurations import BASELINE, LABELLED, UNLABELLED
 from .model import MISS, Figure, Reading, Results, find
 
@@ -77,6 +77,16 @@ def readings(rows: Sequence[Reading]) -> str:
     return markdown(["also", "measured", "bound"], cells)
 
 
+def routes(rows: Sequence[Reading]) -> str:
+    """The gateway's readings, each after the instructions that it compares."""
+    cells = []
+    for one in rows:
+        costs = [_number(cost) for cost in one.costs.values()] if one.costs else [""] * 3
+        cells.append([one.name, *costs, f"{_number(one.value)} {one.unit}", _bound(one)])
+    head = ["work", f"{gateway.DIRECT}, instructions", "peer", gateway.GROUP, "measured", "bound"]
+    return markdown(head, cells)
+
+
 def leaks(rows: Sequence[Reading]) -> str:
     """To two significant digits, since they only show the order of magnitude."""
     cells = []
@@ -103,7 +113,10 @@ def sections(results: Results, without: Container[str] = ()) -> Iterator[tuple[s
                 yield f"{group}{clock}", overheads(shown)
             if group == syscalls.GROUP and {one.configuration for one in members} - {BASELINE.name}:
                 yield f"hits and misses{clock}", percentiles(members)
-    if others := [one for one in results.readings if one.name not in covert.BY_TITLE]:
+    if routed := [one for one in results.readings if one.costs is not None]:
+        yield gateway.GROUP, routes(routed)
+    plain = (one for one in results.readings if one.costs is None)
+    if others := [one for one in plain if one.name not in covert.BY_TITLE]:
         yield "other readings", readings(others)
     if rates := [one for one in results.readings if one.name in covert.BY_TITLE]:
         yield covert.GROUP, leaks(rates)

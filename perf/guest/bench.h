@@ -36,6 +36,8 @@ static inline uint64_t ticks(void)
 	return (uint64_t)high << 32 | low;
 }
 
+/* The monotonic clock, which does too. */
+uint64_t nanoseconds(void);
 /* What two readings in a row differ by. */
 uint64_t cost_of_ticks(void);
 /* Over the time since the program started. */

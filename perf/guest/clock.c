@@ -9,7 +9,7 @@
 
 static uint64_t first_ticks, first_nanoseconds;
 
-static uint64_t nanoseconds(void)
+uint64_t nanoseconds(void)
 {
 	struct timespec now;
 

@@ -8,7 +8,19 @@ from dataclasses import replace
 
 import pytest
 
-from citadel_perf import archive, covert, docs, fio, nginx, profile, runner, scale, syscalls, tables
+from citadel_perf import (
+    archive,
+    covert,
+    docs,
+    fio,
+    gateway,
+    nginx,
+    profile,
+    runner,
+    scale,
+    syscalls,
+    tables,
+)
 from citadel_perf.model import MISS, Reading, Results, compare, percentile
 from citadel_perf.workloads import CONFIGURATIONS, EVERYTHING, WORKLOADS, choose
 from citadel_vm.host import CHECKOUT, Error
@@ -61,6 +73,21 @@ def test_transfer_is_timed_by_its_one_response():
 def test_broken_transfer_does_not_count(output):
     with pytest.raises(Error, match="not one whole transfer"):
         nginx.transfer_seconds(output, 5000)
+
+
+def test_counted_requests_must_all_have_succeeded():
+    assert nginx.instructions_per_counted_request("counted: 75348\ntotals: 9 9 9\n") == 75348
+    for output in ("totals: 9 9 9\n", "counted: 75348\n  Non-2xx or 3xx responses: 1\n"):
+        with pytest.raises(Error, match="not every request"):
+            nginx.instructions_per_counted_request(output)
+
+
+def test_memory_is_that_of_exactly_one_worker():
+    status = "Name:\texe\nVmHWM:\t   20992 kB\nVmRSS:\t   10240 kB\n"
+    assert gateway.peak_mib(status) == 20.5
+    for count in (0, 2):
+        with pytest.raises(Error, match=f"has {count} workers"):
+            gateway.peak_mib(status * count)
 
 
 def test_fio_log_must_have_every_block():
@@ -348,6 +375,22 @@ def test_rates_of_leaks_stand_in_the_threat_model_alone(pages):
     assert "+77.0%" in performance
     assert "990,000" not in performance + measurements
     assert "987,654" not in performance + measurements
+
+
+def test_gateways_table_stands_among_the_headlines(pages):
+    costs = {"direct": 90_000, "tinyproxy": 200_000, "gateway": 320_000}
+    readings = [
+        Reading("a connection", 1.6, "times tinyproxy's", 1.5, costs=costs),
+        Reading("its memory", 20.5, "MiB", 100, "under", costs={}),
+    ]
+    docs.update(archive.from_json(archive.as_json(results_with(readings=readings))))
+    performance, measurements, _ = map(generated, pages())
+    rows = performance.partition("### Gateway\n")[2].strip().splitlines()[2:]
+    assert [";".join(cell.strip() for cell in row.split("|")[1:-1]) for row in rows] == [
+        "a connection;90,000;200,000;320,000;1.6 times tinyproxy's;at most 1.5 EXCEEDED",
+        "its memory;;;;20.5 MiB;under 100",
+    ]
+    assert "a connection" not in measurements
 
 
 @pytest.mark.parametrize(
