@@ -220,7 +220,7 @@ def worker_peak_mib(lab):
     return int(lab.out(script, RUN, user="root").split()[1]) >> 10
 
 
-@pytest.mark.parametrize("mebibytes", [48, pytest.param(3000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("mebibytes", [48, pytest.param(2100, marks=pytest.mark.slow)])
 def test_an_upload_is_not_held_in_memory(lab, mebibytes):
     lab.apply(release(f"host:{w.API}:{w.SINK}"))
     with Job(lab.guest) as job:

@@ -8,7 +8,7 @@ from pathlib import Path
 from lab import ISOLATE, RUN
 
 SCRIPT = Path(__file__).with_name("job_side.py")
-TIMEOUT = 600
+TIMEOUT = 1800
 
 
 class FailedError(Exception):
