@@ -229,9 +229,11 @@ def test_an_upload_is_not_held_in_memory(lab, mebibytes):
         assert worker_peak_mib(lab) < 40
 
 
-@pytest.mark.parametrize("mebibytes", [pytest.param(1100, marks=pytest.mark.slow)])
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["--http1.1", "--http2"])
-def test_nor_is_the_body_of_a_request(lab, mebibytes, version):
+def test_nor_is_the_body_of_a_request(lab, version):
+    # Under emulation, TLS on both sides carries less than a MiB a second.
+    mebibytes = 256
     lab.apply(release(f"PUT https://{w.API}/sink"))
     with Job(lab.guest) as job:
         said = job.sh(
