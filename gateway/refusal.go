@@ -84,7 +84,7 @@ func (v *visit) serveRefused(hasRequests bool) {
 		// Programs open connections that they turn out not to need.
 		v.reset()
 	default:
-		v.serveFailed(v.recordRefusal())
+		v.explain(v.recordRefusal())
 	}
 }
 
