@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"os"
 	"syscall"
 	"time"
 
@@ -97,7 +96,7 @@ func (w *worker) carryBack(flow ends, o *outlet) {
 		})
 		var failure syscall.Errno
 		// An errno only tells of an ICMP message.
-		if errors.Is(err, os.ErrDeadlineExceeded) || (err != nil && !errors.As(err, &failure)) {
+		if err != nil && !errors.As(err, &failure) {
 			return
 		}
 	}

@@ -29,7 +29,7 @@ func (v *visit) serveAddress() {
 		v.reset()
 		return
 	}
-	v.join(o, nil)
+	v.join(o)
 }
 
 // serveName carries a stream that a `host:` row allows. Anything else may still hold requests.
@@ -43,25 +43,25 @@ func (v *visit) serveName() {
 		v.serveRefused(refused.HasRequests)
 		return
 	}
-	// On any other port the server may be the first to speak.
-	check := v.checkOpening
-	if err == nil && v.port == httpsPort {
+	if err != nil {
+		v.serveFailed(err)
+		return
+	}
+	// On any other port the server may be the first to speak, so send checks the opening.
+	if v.port == httpsPort {
 		_ = v.SetReadDeadline(time.Now().Add(openingTime))
-		if err, check = check(), nil; err != nil {
+		if err := v.checkOpening(); err != nil {
 			v.explain(err)
 			return
 		}
 		_ = v.SetReadDeadline(time.Time{})
 	}
-	var o *outlet
-	if err == nil {
-		o, err = v.worker.dial(context.Background(), errand{inquiry: v.inquiry, cut: v.reset}, site.Reach)
-	}
+	o, err := v.worker.dial(context.Background(), errand{inquiry: v.inquiry, cut: v.reset}, site.Reach)
 	if err != nil {
 		v.serveFailed(err)
 		return
 	}
-	v.join(o, check)
+	v.join(o)
 }
 
 // readInto waits for data, and gives it to `use`. It holds no buffer while it waits.
@@ -106,9 +106,10 @@ func (v *visit) pump(to io.Writer, end net.Conn, from syscall.RawConn) (err erro
 	return err
 }
 
-func (v *visit) send(o *outlet, check func() error) error {
-	if check != nil {
-		if err := check(); err != nil {
+func (v *visit) send(o *outlet) error {
+	// On port 443 serveName did this before it dialled.
+	if v.name != "" && v.port != httpsPort {
+		if err := v.checkOpening(); err != nil {
 			return err
 		}
 	}
@@ -121,14 +122,14 @@ func (v *visit) send(o *outlet, check func() error) error {
 	return v.pump(o, o.Conn, v.raw)
 }
 
-// join copies both ways. If there is a check, nothing goes out until it has passed.
-func (v *visit) join(o *outlet, check func() error) {
+// join copies both ways.
+func (v *visit) join(o *outlet) {
 	var sending sync.WaitGroup
 
 	v.joined.Store(o)
 	sending.Go(func() {
 		// After a failed write, what the server said last can still be read.
-		if err := v.send(o, check); err != nil && !errors.Is(err, syscall.EPIPE) {
+		if err := v.send(o); err != nil && !errors.Is(err, syscall.EPIPE) {
 			o.permit.cut()
 		}
 	})

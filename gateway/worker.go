@@ -34,7 +34,7 @@ type worker struct {
 	requests  requests
 
 	questions, connections, outlets quota
-	// Of *visit, and of *flow by its ends.
+	// Of *visit, and of each flow's *outlet by its ends.
 	visits, flows sync.Map
 	flowQuota     quota
 }
