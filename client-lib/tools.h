@@ -54,6 +54,15 @@ struct citadel_named {
 
 int citadel_named_below(const char *folder, struct citadel_named **named);
 
+/* As Network in proto/calls.proto. */
+struct citadel_network {
+	unsigned char monitor_key[CITADEL_KEY_SIZE];
+	bool has_requests;
+};
+
+/* Gives the caller's network a way out through the gateway, unless it has one, and describes it. */
+int citadel_connect_network(struct citadel_network *network);
+
 /* How many files this process has come to in labelling trees, in all its threads. */
 int citadel_files_walked(uint64_t *count);
 

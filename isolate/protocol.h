@@ -8,7 +8,7 @@
  * The first makes the namespaces, gives up its capabilities, and executes the program that is open
  * as FD. That program's children are in the new pid namespace. Each KEEP is an absolute path with
  * no link in it, which is to stay as it is although something above it is covered. If the caller
- *has a label, the network is connected to the gateway for as long as that program runs.
+ * has a label, the network is connected to the gateway for as long as that program runs.
  */
 #ifndef CITADEL_ISOLATE_PROTOCOL_H
 #define CITADEL_ISOLATE_PROTOCOL_H

@@ -92,7 +92,7 @@ static void relate(struct site_review *review, const struct party *one, const st
 /* Two of these never bear on each other, and a policy may have very many. */
 static bool allows_requests(const struct row *row)
 {
-	return is_exception(row) && strstr(row->target, "https://");
+	return is_exception(row) && policy_names_requests(row->target);
 }
 
 static void relate_to_group(struct site_review *review, const json_t *groups,

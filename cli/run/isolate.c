@@ -249,15 +249,6 @@ static void redirect_runtime_folder(void)
 		setenv("XDG_RUNTIME_DIR", folder, 1);
 }
 
-/* The gateway answers for any name, so one with a search domain added would hide the right one. */
-static void skip_search_domains(void)
-{
-	const char *given = getenv("RES_OPTIONS");
-	AUTO_FREE char *options = format("%s%sndots:0", given ? given : "", given ? " " : "");
-
-	setenv("RES_OPTIONS", options, 1);
-}
-
 static char *next_string(char *string)
 {
 	return string + strlen(string) + 1;
@@ -276,7 +267,8 @@ static int start_isolated(const struct buffer *content, const struct citadel_net
 		putenv(at);
 	redirect_runtime_folder();
 	if (network) {
-		skip_search_domains();
+		/* The gateway answers for any name, so a search domain would hide the right one. */
+		add_to_variable("RES_OPTIONS", "ndots:0");
 		trust_gateway(network, cache, handover->label);
 	}
 	if (strcmp(folder, ".") != 0 && chdir(folder) < 0) {

@@ -63,13 +63,19 @@ static char *record_of(const struct run *run)
 	return must(json_dumps(record, JSON_COMPACT));
 }
 
+char *name_for(const char *text, size_t length)
+{
+	unsigned char digest[crypto_hash_sha256_BYTES];
+
+	crypto_hash_sha256(digest, (const unsigned char *)text, strlen(text));
+	return hex_text(digest, length / 2);
+}
+
 char *layer_name(const struct run *run)
 {
 	AUTO_FREE char *record = record_of(run);
-	unsigned char digest[crypto_hash_sha256_BYTES];
 
-	crypto_hash_sha256(digest, (unsigned char *)record, strlen(record));
-	return hex_text(digest, ISOLATE_NAME_LENGTH / 2);
+	return name_for(record, ISOLATE_NAME_LENGTH);
 }
 
 int layer_make(const struct run *run, const char *home)

@@ -9,7 +9,7 @@
 
 #include "cli/util/arguments.h"
 #include "cli/util/list.h"
-#include "client-lib/network.h"
+#include "client-lib/tools.h"
 
 /* What the command inherits from `citadel run` as it was started. */
 struct heritage {
@@ -145,6 +145,9 @@ void forwarder_finish(struct forwarder forwarder);
 
 /* trust.c */
 
+/* Puts `word` after any that the variable has. */
+void add_to_variable(const char *variable, const char *word);
+
 /*
  * Sets the variables by which programs trust the gateway; none, if it cannot be reached. Their
  * files are kept in the folder `cache`, or in memory if that is "" or cannot be written.
@@ -157,6 +160,8 @@ void trust_gateway(const struct citadel_network *network, const char *cache, con
 char *home_folder(void);
 /* The folder of all the layers. */
 char *layers_folder(const char *home);
+/* A file's name that stands for `text`: so many hexadecimal digits of its digest. */
+char *name_for(const char *text, size_t length);
 char *layer_name(const struct run *run);
 /* Makes the layer for the run's label. Returns -1 with errno set. */
 int layer_make(const struct run *run, const char *home);

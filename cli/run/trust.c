@@ -7,7 +7,6 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -26,7 +25,7 @@
 #define JAVA_STORE_PORT 2
 
 #define MAX_BUNDLE ((size_t)4 << 20)
-#define NAME_BYTES 8
+#define NAME_LENGTH 16
 
 static int fetch(uint16_t port, const struct buffer *question, struct buffer *answer)
 {
@@ -38,14 +37,6 @@ static int fetch(uint16_t port, const struct buffer *question, struct buffer *an
 	     (write_all(fd, question->data, question->size) < 0 || shutdown(fd, SHUT_WR) < 0)))
 		return -1;
 	return read_all(fd, MAX_BUNDLE, answer);
-}
-
-static char *short_name(const char *text)
-{
-	unsigned char digest[crypto_hash_sha256_BYTES];
-
-	crypto_hash_sha256(digest, (const unsigned char *)text, strlen(text));
-	return hex_text(digest, NAME_BYTES);
 }
 
 /* `base` may be NULL. */
@@ -70,7 +61,7 @@ static char *bundle_for(const char *folder, const char *base, bool for_java)
 {
 	struct stat original = { 0 }, copy;
 	bool has_base = base && stat(base, &original) == 0;
-	AUTO_FREE char *name = short_name(has_base ? base : "");
+	AUTO_FREE char *name = name_for(has_base ? base : "", NAME_LENGTH);
 	char *path = format("%s/%s.%s", folder, name, for_java ? "p12" : "pem");
 
 	if (stat(path, &copy) == 0 && copy.st_mtim.tv_sec == original.st_mtim.tv_sec &&
@@ -110,16 +101,22 @@ static void extend(const char *variable, const char *folder, const char *otherwi
 		setenv(variable, own ? own : otherwise, 1);
 }
 
+void add_to_variable(const char *variable, const char *word)
+{
+	const char *given = getenv(variable);
+	AUTO_FREE char *words = format("%s%s%s", given ? given : "", given ? " " : "", word);
+
+	setenv(variable, words, 1);
+}
+
 static void trust_in_java(const char *folder, const char *base)
 {
-	AUTO_FREE char *store = bundle_for(folder, base, true), *options = NULL;
-	const char *given = getenv("JAVA_TOOL_OPTIONS");
+	AUTO_FREE char *store = bundle_for(folder, base, true), *option = NULL;
 
 	if (!store || strchr(store, '"'))
 		return;
-	options = format("%s%s-Djavax.net.ssl.trustStore=\"%s\"", given ? given : "",
-			 given ? " " : "", store);
-	setenv("JAVA_TOOL_OPTIONS", options, 1);
+	option = format("-Djavax.net.ssl.trustStore=\"%s\"", store);
+	add_to_variable("JAVA_TOOL_OPTIONS", option);
 }
 
 /* Returns false, with errno set, if it has set nothing. */
@@ -147,7 +144,7 @@ static bool trust_from(const char *place, const char *name, bool has_requests)
 void trust_gateway(const struct citadel_network *network, const char *cache, const char *label)
 {
 	AUTO_FREE char *key = hex_text(network->monitor_key, sizeof(network->monitor_key));
-	AUTO_FREE char *owner = format("%s%s", key, label), *name = short_name(owner);
+	AUTO_FREE char *owner = format("%s%s", key, label), *name = name_for(owner, NAME_LENGTH);
 
 	/* That folder may be on a file system of its own, which no layer covers. */
 	if (!*cache || (!trust_from(cache, name, network->has_requests) && errno != ENETDOWN))

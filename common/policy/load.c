@@ -177,11 +177,6 @@ static bool load_grant(struct policy *policy, const Citadel__GrantRow *row,
 	return true;
 }
 
-static bool names_requests(const char *destination)
-{
-	return strstr(destination, "https://");
-}
-
 static void note_requests(struct policy *policy, const struct rule *rule)
 {
 	rule_insert(policy, &(struct rule){ .tag = rule->tag,
@@ -217,7 +212,7 @@ static bool load_exception(struct policy *policy, const Citadel__ExceptionRow *r
 		return false;
 	if (destination.kind == POLICY_DESTINATION_SITE)
 		rule.id = site_insert(policy, destination.text);
-	if (names_requests(row->destination))
+	if (policy_names_requests(row->destination))
 		note_requests(policy, &rule);
 	named_insert(policy, row->who, row->program);
 	if (destination.path_offset)
@@ -353,9 +348,9 @@ static size_t count_rules(const Citadel__Policy *rows)
 		       rows->n_trials + 2 * rows->n_credentials;
 
 	for (size_t i = 0; i < rows->n_releases; i++)
-		count += names_requests(rows->releases[i]->destination);
+		count += policy_names_requests(rows->releases[i]->destination);
 	for (size_t i = 0; i < rows->n_endorsements; i++)
-		count += names_requests(rows->endorsements[i]->destination);
+		count += policy_names_requests(rows->endorsements[i]->destination);
 	for (size_t i = 0; i < rows->n_grants; i++)
 		count += rows->grants[i]->automatic ? 2 : 1;
 	return count;

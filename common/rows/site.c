@@ -247,6 +247,11 @@ bool policy_looks_like_site(const char *text)
 	return after_host(text) || memchr(text, '.', word) || strncmp(text + word, "://", 3) == 0;
 }
 
+bool policy_names_requests(const char *destination)
+{
+	return strstr(destination, "https://");
+}
+
 bool policy_parse_site(const char *text, struct policy_site *site, struct problem *problem)
 {
 	char copy[POLICY_MAX_DESTINATION + 1], *rest, *scheme;

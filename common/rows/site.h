@@ -38,6 +38,9 @@ struct policy_site {
 /* Does @text seem meant as a site, rightly spelt or not? */
 bool policy_looks_like_site(const char *text);
 
+/* Is a destination, in its canonical spelling, an `https://` one? */
+bool policy_names_requests(const char *destination);
+
 /* @text has no control character, and no space at either end. */
 MUST_CHECK bool policy_parse_site(const char *text, struct policy_site *site,
 				  struct problem *problem);
