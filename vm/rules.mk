@@ -6,5 +6,5 @@ guest: $(BUILD)/vm/agent
 
 $(BUILD)/vm/agent: $(call objects,$(wildcard vm/agent/*.c))
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -static -o $@ $^
+	$(CC) $(ALL_LDFLAGS) -static -o $@ $^ -lcap
 endif

@@ -8,7 +8,9 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "agent.h"
@@ -16,14 +18,16 @@
 #define MAX_COMMANDS 256
 /* Enough to empty the largest pipe, yet finite if a child of the command goes on writing. */
 #define MAX_FINAL_READS 64
-#define STATUS_NOT_STARTED 125
+#define NANOSECONDS 1000000000
 
 /* It stays until its outputs end, so that children that outlive it do not get SIGPIPE. */
 struct command {
-	uint32_t id; /* zero for a free slot */
-	pid_t pid;   /* also its process group */
-	bool exited;
-	int streams[3];
+	uint32_t id;  /* zero for a free slot */
+	pid_t pid;    /* also its process group; zero for a connection */
+	int listener; /* while a connection has yet to come, and otherwise -1 */
+	bool exited, paced;
+	int streams[STREAM_COUNT];
+	unsigned int untaken[TERMINAL];
 	size_t input_done, input_length;
 };
 
@@ -46,23 +50,68 @@ static void close_stream(struct command *command, int stream)
 	command->streams[stream] = -1;
 }
 
-static void start(uint32_t id, struct spawn_request *request, size_t length)
+static void refuse_start(uint32_t id)
 {
-	struct command *slot = find(0);
-	struct command command = { .id = id };
 	char message[128];
 
-	errno = EAGAIN;
-	command.pid = slot ? spawn(request, length, command.streams) : -1;
-	if (command.pid > 0) {
-		*slot = command;
-		port_send_number(MESSAGE_STARTED, id, command.pid);
-		return;
-	}
 	snprintf(message, sizeof(message), "cannot start one more command (at most %d): %s\n",
 		 MAX_COMMANDS, strerror(errno));
 	port_send(MESSAGE_STDERR, id, message, strlen(message));
-	port_send_number(MESSAGE_EXITED, id, STATUS_NOT_STARTED);
+	port_send_number(MESSAGE_EXITED, id, EXIT_CANNOT_START);
+}
+
+static void start(uint32_t id, struct spawn_request *request, size_t length)
+{
+	struct command *slot = find(0);
+	struct command command = { .id = id,
+				   .listener = -1,
+				   .paced = request->flags & SPAWN_PACED };
+
+	errno = EAGAIN;
+	command.pid = slot ? spawn(request, length, command.streams) : -1;
+	if (command.pid < 0) {
+		refuse_start(id);
+		return;
+	}
+	*slot = command;
+	port_send_number(MESSAGE_STARTED, id, command.pid);
+}
+
+static void await_connection(uint32_t id, uint16_t number)
+{
+	struct command *slot = find(0);
+	struct command command = { .id = id,
+				   .listener = listener_for(number),
+				   .paced = true,
+				   .streams = { -1, -1, -1, -1 } };
+
+	errno = EAGAIN;
+	if (slot && command.listener >= 0)
+		*slot = command;
+	else
+		refuse_start(id);
+}
+
+static void take_connection(struct command *command)
+{
+	struct in6_addr address;
+
+	if (accept_streams(command->listener, command->streams, &address))
+		return;
+	command->listener = -1;
+	port_send(MESSAGE_ACCEPTED, command->id, &address, sizeof(address));
+}
+
+static void end_connection(struct command *command, bool failed)
+{
+	for (int stream = STDIN_FILENO; stream <= STDOUT_FILENO; stream++) {
+		setsockopt(command->streams[stream], SOL_SOCKET, SO_LINGER,
+			   &(struct linger){ .l_onoff = failed }, sizeof(struct linger));
+		close_stream(command, stream);
+	}
+	command->listener = -1;
+	command->exited = true;
+	port_send_number(MESSAGE_EXITED, command->id, failed);
 }
 
 static void feed_input(struct command *command)
@@ -84,6 +133,8 @@ static void feed_input(struct command *command)
 static void take_input(struct command *command, const void *chunk, size_t length)
 {
 	if (!length) {
+		if (!command->pid)
+			shutdown(command->streams[STDIN_FILENO], SHUT_WR);
 		close_stream(command, STDIN_FILENO);
 		return;
 	}
@@ -99,29 +150,73 @@ static bool forward_output(struct command *command, int stream)
 	char chunk[MAX_CHUNK];
 	ssize_t count = read(command->streams[stream], chunk, sizeof(chunk));
 
-	if (count > 0)
+	if (count < 0 && errno == EAGAIN)
+		return false;
+	if (count > 0 || (!count && !command->pid)) {
 		port_send(stream == STDOUT_FILENO ? MESSAGE_STDOUT : MESSAGE_STDERR, command->id,
 			  chunk, count);
-	else if (!count || errno != EAGAIN)
+		command->untaken[stream] += command->paced;
+	}
+	if (count < 0 && !command->pid)
+		end_connection(command, true);
+	else if (count <= 0)
 		close_stream(command, stream);
 	return count > 0;
 }
 
-static void send_signal(const struct command *command, int number)
+static void send_signal(struct command *command, int number)
 {
+	if (!command->pid)
+		end_connection(command, true);
 	/* Just after the fork there is no process group yet. */
-	if (kill(-command->pid, number) && !command->exited)
+	else if (kill(-command->pid, number) && !command->exited)
 		kill(command->pid, number);
+}
+
+/* The clock stands still while the host sleeps. If it is a little ahead, the message was slow. */
+static void follow_clock(int64_t host)
+{
+	struct timespec now;
+	int64_t ahead;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	ahead = now.tv_sec * NANOSECONDS + now.tv_nsec - host;
+	if (ahead < 0 || ahead > 5LL * NANOSECONDS)
+		clock_settime(CLOCK_REALTIME,
+			      &(struct timespec){ host / NANOSECONDS, host % NANOSECONDS });
+}
+
+union payload {
+	char bytes[MAX_PAYLOAD];
+	struct spawn_request request;
+	struct winsize size;
+	int32_t number;
+	int64_t time;
+};
+
+static void direct(struct command *command, const struct header *header,
+		   const union payload *payload)
+{
+	int stream = payload->number == STDOUT_FILENO ? STDOUT_FILENO : STDERR_FILENO;
+
+	if (header->type == MESSAGE_STDIN && header->length <= MAX_CHUNK)
+		take_input(command, payload->bytes, header->length);
+	else if (header->type == MESSAGE_SIGNAL)
+		send_signal(command, payload->number);
+	else if (header->type == MESSAGE_KEY &&
+		 ioctl(command->streams[TERMINAL], TIOCSIG, payload->number))
+		send_signal(command, payload->number);
+	else if (header->type == MESSAGE_RESIZE)
+		ioctl(command->streams[TERMINAL], TIOCSWINSZ, &payload->size);
+	else if (header->type == MESSAGE_OUTPUT_TAKEN && command->untaken[stream])
+		command->untaken[stream]--;
+	else if (header->type == MESSAGE_OUTPUT_UNREAD)
+		close_stream(command, stream);
 }
 
 static void handle_message(void)
 {
-	static union {
-		char bytes[MAX_PAYLOAD];
-		struct spawn_request request;
-		struct winsize size;
-		int32_t number;
-	} payload;
+	static union payload payload;
 	struct command *command;
 	struct header header;
 
@@ -129,22 +224,32 @@ static void handle_message(void)
 	command = find(header.command);
 	if (header.type == MESSAGE_SPAWN)
 		start(header.command, &payload.request, header.length);
-	else if (command && header.type == MESSAGE_STDIN && header.length <= MAX_CHUNK)
-		take_input(command, payload.bytes, header.length);
-	else if (command && header.type == MESSAGE_SIGNAL)
-		send_signal(command, payload.number);
-	else if (command && header.type == MESSAGE_RESIZE)
-		ioctl(command->streams[STDOUT_FILENO], TIOCSWINSZ, &payload.size);
+	else if (header.type == MESSAGE_ACCEPT)
+		await_connection(header.command, payload.number);
+	else if (header.type == MESSAGE_CLOCK)
+		follow_clock(payload.time);
+	else if (command && header.command)
+		direct(command, &header, &payload);
 }
 
-static void finish(struct command *command, int status)
+static void drain_output(struct command *command)
 {
 	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
 		for (int reads = 0; reads < MAX_FINAL_READS; reads++)
 			if (!forward_output(command, stream))
 				break;
+}
+
+static void finish(struct command *command, int status)
+{
 	close_stream(command, STDIN_FILENO);
+	close_stream(command, TERMINAL);
 	command->exited = true;
+	/* The host takes no more. */
+	command->paced = false;
+	memset(command->untaken, 0, sizeof(command->untaken));
+	if (WIFSIGNALED(status))
+		port_send_number(MESSAGE_KILLED, command->id, WTERMSIG(status));
 	port_send_number(MESSAGE_EXITED, command->id,
 			 WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
@@ -157,10 +262,17 @@ static void reap_children(int signals)
 
 	if (read(signals, &info, sizeof(info)) < 0)
 		die("cannot read signals");
-	while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
-		for (struct command *c = commands; c < commands + MAX_COMMANDS; c++)
-			if (c->id && !c->exited && c->pid == pid)
+	while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
+		for (struct command *c = commands; c < commands + MAX_COMMANDS; c++) {
+			if (!c->id || c->exited || c->pid != pid)
+				continue;
+			drain_output(c);
+			if (WIFSTOPPED(status))
+				port_send_number(MESSAGE_STOPPED, c->id, WSTOPSIG(status));
+			else
 				finish(c, status);
+		}
+	}
 }
 
 static int watch_children(void)
@@ -178,26 +290,41 @@ static int watch_children(void)
 	return signals;
 }
 
+static int awaited_output(const struct command *command, int stream)
+{
+	if (stream == STDOUT_FILENO && command->listener >= 0)
+		return command->listener;
+	return command->untaken[stream] < MAX_UNTAKEN_CHUNKS ? command->streams[stream] : -1;
+}
+
 /* Frees the slots that are done with, and lists the rest with three entries of @fds each. */
 static int list_commands(struct command **listed, struct pollfd *fds)
 {
 	int count = 0;
 
 	for (struct command *c = commands; c < commands + MAX_COMMANDS; c++) {
+		if (c->id && !c->pid && !c->exited && c->listener < 0 &&
+		    c->streams[STDIN_FILENO] < 0 && c->streams[STDOUT_FILENO] < 0)
+			end_connection(c, false);
 		if (c->exited && c->streams[STDOUT_FILENO] < 0 && c->streams[STDERR_FILENO] < 0)
 			c->id = 0;
 		if (!c->id)
 			continue;
 		listed[count++] = c;
 		*fds++ = (struct pollfd){ c->input_length ? c->streams[0] : -1, POLLOUT, 0 };
-		*fds++ = (struct pollfd){ c->streams[STDOUT_FILENO], POLLIN, 0 };
-		*fds++ = (struct pollfd){ c->streams[STDERR_FILENO], POLLIN, 0 };
+		*fds++ = (struct pollfd){ awaited_output(c, STDOUT_FILENO), POLLIN, 0 };
+		*fds++ = (struct pollfd){ awaited_output(c, STDERR_FILENO), POLLIN, 0 };
 	}
 	return count;
 }
 
 static void move_data(struct command *command, const struct pollfd fds[3])
 {
+	if (command->listener >= 0) {
+		if (fds[STDOUT_FILENO].revents)
+			take_connection(command);
+		return;
+	}
 	if (fds[STDIN_FILENO].revents)
 		feed_input(command);
 	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)

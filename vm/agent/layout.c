@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
- * Follows /plan, which citadel_vm/layout.py puts in the initramfs: a list of steps, each of five
+ * Follows /plan, which citadel_vm/plan.py puts in the initramfs: a list of steps, each of five
  * NUL-terminated fields, that leaves the guest's tree under /new.
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/capability.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "agent.h"
@@ -26,13 +25,12 @@ enum field {
 	FIELD_COUNT,
 };
 
-static int make_folder(const char *path, const char *mode, const char *owner)
+static int make_folder(const char *path, const char *mode, const char *owner, const char *group)
 {
-	uid_t id = strtoul(owner, NULL, 10);
-
 	if (mkdir(path, 0) && errno != EEXIST)
 		return -1;
-	return chown(path, id, id) || chmod(path, strtoul(mode, NULL, 8));
+	return chown(path, strtoul(owner, NULL, 10), strtoul(group, NULL, 10)) ||
+	       chmod(path, strtoul(mode, NULL, 8));
 }
 
 /* The host goes on running, so a file that it listed may be gone by now. */
@@ -48,29 +46,33 @@ static int bind_path(const char *path, const char *source)
 	return mount(source, path, NULL, MS_BIND, NULL);
 }
 
-/* The first 32 capabilities, as bits. The program is to get them as permitted ones. */
-static int give_capabilities(const char *path, const char *bits)
+/* `text` is as for setcap(8). */
+static int give_capabilities(const char *path, const char *text)
 {
-	struct vfs_cap_data data = { .magic_etc = VFS_CAP_REVISION_2 };
+	cap_t set = cap_from_text(text);
+	int failed = !set || chmod(path, 0755) || cap_set_file(path, set);
 
-	data.data[0].permitted = strtoul(bits, NULL, 10);
-	return chmod(path, 0755) || setxattr(path, "security.capability", &data, sizeof(data), 0);
+	cap_free(set);
+	return failed;
 }
 
 static int take_step(char *const step[FIELD_COUNT])
 {
 	if (!strcmp(step[VERB], "folder"))
-		return make_folder(step[PATH], step[FIRST], step[SECOND]);
+		return make_folder(step[PATH], step[FIRST], step[SECOND], step[THIRD]);
 	if (!strcmp(step[VERB], "mount"))
 		return mount(step[FIRST], step[PATH], step[SECOND], 0, step[THIRD]);
 	if (!strcmp(step[VERB], "mount-read-only"))
 		return mount(step[FIRST], step[PATH], step[SECOND], MS_RDONLY, step[THIRD]);
+	if (!strcmp(step[VERB], "restrict"))
+		return mount(NULL, step[PATH], NULL,
+			     MS_REMOUNT | MS_BIND | MS_NOSUID | MS_NODEV | MS_RDONLY, NULL);
 	if (!strcmp(step[VERB], "bind"))
 		return bind_path(step[PATH], step[FIRST]);
 	if (!strcmp(step[VERB], "capabilities"))
 		return give_capabilities(step[PATH], step[FIRST]);
 	if (!strcmp(step[VERB], "link"))
-		return symlink(step[FIRST], step[PATH]);
+		return (unlink(step[PATH]) && errno != ENOENT) || symlink(step[FIRST], step[PATH]);
 	errno = EINVAL;
 	return -1;
 }

@@ -4,13 +4,10 @@
  * a service, and does only the latter.
  */
 #include <errno.h>
-#include <net/if.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/reboot.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "agent.h"
@@ -25,19 +22,11 @@ void die(const char *format, ...)
 	vsnprintf(what, sizeof(what), format, arguments);
 	va_end(arguments);
 	fprintf(stderr, "agent: %s: %s\n", what, cause);
-	if (getpid() == 1)
+	if (getpid() == 1) {
+		sync();
 		reboot(RB_POWER_OFF);
+	}
 	_exit(1);
-}
-
-static void raise_loopback(void)
-{
-	struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP };
-	int fd = socket(AF_INET, SOCK_DGRAM, 0);
-
-	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &request))
-		die("cannot bring lo up");
-	close(fd);
 }
 
 int main(int argc, char **argv)

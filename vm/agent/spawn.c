@@ -6,6 +6,7 @@
 #include <grp.h>
 #include <pty.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -13,63 +14,80 @@
 
 #include "agent.h"
 
-/* As env(1) has them */
-#define EXIT_CANNOT_START 125
-#define EXIT_CANNOT_EXECUTE 126
-#define EXIT_NOT_FOUND 127
-
-static void close_streams(const int streams[3])
+static void close_streams(const int streams[STREAM_COUNT])
 {
 	int saved = errno;
 
-	for (int i = 0; i < 3; i++)
+	for (int i = 0; i < STREAM_COUNT; i++)
 		if (streams[i] >= 0)
 			close(streams[i]);
 	errno = saved;
 }
 
-static int open_pipes(int ours[3], int theirs[3])
+static bool is_on_terminal(const struct spawn_request *request, int stream)
 {
-	for (int i = 0; i < 3; i++) {
-		int ends[2];
+	return request->rows && !(request->flags & 1U << stream);
+}
 
-		if (pipe(ends))
+static int open_terminal(const struct spawn_request *request, int *ours, int *theirs)
+{
+	struct winsize size = { .ws_row = request->rows, .ws_col = request->columns };
+	struct termios modes;
+
+	if (openpty(ours, theirs, NULL, NULL, &size) || tcgetattr(*theirs, &modes))
+		return -1;
+	modes.c_iflag |= IUTF8;
+	/* The host then leaves its own terminal as it is, and that one ends the lines. */
+	if (!is_on_terminal(request, STDIN_FILENO))
+		modes.c_oflag &= ~OPOST;
+	return tcsetattr(*theirs, TCSANOW, &modes);
+}
+
+static int open_streams(const struct spawn_request *request, int ours[STREAM_COUNT],
+			int theirs[STREAM_COUNT])
+{
+	if (request->rows && open_terminal(request, &ours[TERMINAL], &theirs[TERMINAL]))
+		return -1;
+	for (int i = 0; i < TERMINAL; i++) {
+		int ends[2] = { -1, -1 };
+
+		if (!is_on_terminal(request, i) && !pipe(ends)) {
+			ours[i] = ends[i == STDIN_FILENO];
+			theirs[i] = ends[i != STDIN_FILENO];
+		} else if (is_on_terminal(request, i)) {
+			theirs[i] = dup(theirs[TERMINAL]);
+			if (i != STDERR_FILENO || !is_on_terminal(request, STDOUT_FILENO))
+				ours[i] = dup(ours[TERMINAL]);
+		}
+		if (theirs[i] < 0)
 			return -1;
-		ours[i] = ends[i == STDIN_FILENO];
-		theirs[i] = ends[i != STDIN_FILENO];
 	}
 	return 0;
 }
 
-static int open_terminal(const struct spawn_request *request, int ours[3], int theirs[3])
-{
-	struct winsize size = { .ws_row = request->rows, .ws_col = request->columns };
-
-	if (openpty(&ours[STDIN_FILENO], &theirs[STDIN_FILENO], NULL, NULL, &size))
-		return -1;
-	ours[STDOUT_FILENO] = dup(ours[STDIN_FILENO]);
-	theirs[STDOUT_FILENO] = dup(theirs[STDIN_FILENO]);
-	theirs[STDERR_FILENO] = dup(theirs[STDIN_FILENO]);
-	return ours[STDOUT_FILENO] < 0 || theirs[STDOUT_FILENO] < 0 || theirs[STDERR_FILENO] < 0;
-}
-
 /* The user owns the streams, or it could not open them again as /dev/stdout and the like. */
-static void become_user(const struct spawn_request *request, const int streams[3])
+static void become_user(const struct spawn_request *request, const int streams[STREAM_COUNT])
 {
+	int terminal = -1;
 	sigset_t none;
 
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_DFL);
-	for (int i = 0; i < 3; i++)
+	for (int i = 0; i < TERMINAL; i++) {
 		if (dup2(streams[i], i) < 0 || fchown(i, request->uid, request->gid))
 			err(EXIT_CANNOT_START, "cannot set up the standard streams");
+		if (is_on_terminal(request, i))
+			terminal = i;
+	}
 	closefrom(3);
-	if (setsid() < 0 || (request->rows && ioctl(STDIN_FILENO, TIOCSCTTY, 0)))
+	if (setsid() < 0 || (terminal >= 0 && ioctl(terminal, TIOCSCTTY, 0)))
 		err(EXIT_CANNOT_START, "cannot start a session");
 	if (setgroups(request->group_count, request->groups) || setgid(request->gid) ||
 	    setuid(request->uid))
 		err(EXIT_CANNOT_START, "cannot become user %u", request->uid);
+	if (request->flags & SPAWN_JOB)
+		become_job(terminal);
 }
 
 static __attribute__((noreturn)) void execute(struct spawn_request *request, size_t length)
@@ -94,14 +112,13 @@ static __attribute__((noreturn)) void execute(struct spawn_request *request, siz
 	err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE, "%s", arguments[0]);
 }
 
-pid_t spawn(struct spawn_request *request, size_t length, int streams[3])
+pid_t spawn(struct spawn_request *request, size_t length, int streams[STREAM_COUNT])
 {
-	int theirs[3] = { -1, -1, -1 };
+	int theirs[STREAM_COUNT] = { -1, -1, -1, -1 };
 	pid_t pid = -1;
 
 	memcpy(streams, theirs, sizeof(theirs));
-	if (!(request->rows ? open_terminal(request, streams, theirs)
-			    : open_pipes(streams, theirs)))
+	if (!open_streams(request, streams, theirs))
 		pid = fork();
 	if (!pid) {
 		become_user(request, theirs);
@@ -112,7 +129,7 @@ pid_t spawn(struct spawn_request *request, size_t length, int streams[3])
 		close_streams(streams);
 		return -1;
 	}
-	for (int i = 0; i < 3; i++)
+	for (int i = 0; i < TERMINAL; i++)
 		if (streams[i] >= 0)
 			fcntl(streams[i], F_SETFL, O_NONBLOCK);
 	return pid;

@@ -8,11 +8,11 @@ import signal
 import socket
 import struct
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Self
+from typing import Protocol, Self
 
 from .host import Error
 from .users import User
@@ -21,7 +21,9 @@ HEADER = struct.Struct("<III")
 NUMBER = struct.Struct("<i")
 MAX_PAYLOAD = 1024 * 1024
 MAX_CHUNK = 32 * 1024
-MAX_GROUPS = 32
+MAX_GROUPS = 192
+SPAWN_PACED = 8
+SPAWN_JOB = 16
 MAX_UNREAD_OUTPUT = 256 * 1024 * 1024  # of one stream of one command
 DEFAULT_TIMEOUT = 60.0
 
@@ -33,12 +35,45 @@ class Message(IntEnum):
     STDIN = 2
     SIGNAL = 3
     RESIZE = 4
+    OUTPUT_TAKEN = 5
+    OUTPUT_UNREAD = 6
+    KEY = 7
+    ACCEPT = 8
+    CLOCK = 9
     HELLO = 16
     STARTED = 17
     STDOUT = 18
     STDERR = 19
     STDIN_TAKEN = 20
     EXITED = 21
+    KILLED = 22
+    STOPPED = 23
+    ACCEPTED = 24
+    # Only between a box's keeper and its clients.
+    SHUT_DOWN = 32
+    NOTICE = 33
+
+
+STREAMS = {Message.STDOUT: 1, Message.STDERR: 2}
+
+
+class Receiver(Protocol):
+    def deliver(self, kind: Message, payload: bytes) -> None:
+        """Take a message about one command, on the reader thread."""
+
+
+def pack_message(kind: Message, number: int, payload: bytes) -> bytes:
+    return HEADER.pack(kind, number, len(payload)) + payload
+
+
+def read_messages(port: socket.socket, limit: int) -> Iterator[tuple[Message, int, bytes]]:
+    """Ends when the other side hangs up, or sends what is no message."""
+    with suppress(ConnectionError, ValueError), port.makefile("rb") as stream:
+        while len(header := stream.read(HEADER.size)) == HEADER.size:
+            kind, number, length = HEADER.unpack(header)
+            if length > limit or len(payload := stream.read(length)) < length:
+                break
+            yield Message(kind), number, payload
 
 
 class TimeoutExpired(Error):
@@ -83,6 +118,11 @@ class Command:
     cwd: str
     environment: Mapping[str, str]
     terminal: os.terminal_size | None
+    # The standard streams that are pipes although there is a terminal.
+    piped: Collection[int] = ()
+    # See SPAWN_PACED and SPAWN_JOB in agent/protocol.h.
+    paced: bool = False
+    job: bool = False
 
     def pack(self) -> bytes:
         settings = (f"{name}={value}" for name, value in self.environment.items())
@@ -91,10 +131,11 @@ class Command:
             raise Error("a command cannot hold a NUL character")
         groups = self.user.groups[:MAX_GROUPS]
         columns, rows = self.terminal or (0, 0)
+        flags = sum(1 << fd for fd in self.piped) | self.paced * SPAWN_PACED | self.job * SPAWN_JOB
         packed = struct.pack(
-            f"<III{len(groups)}I{4 * (MAX_GROUPS - len(groups))}xHHI",
+            f"<III{len(groups)}I{4 * (MAX_GROUPS - len(groups))}xHHII",
             *(self.user.uid, self.user.gid, len(groups), *groups),
-            *(rows, columns, len(self.arguments)),
+            *(rows, columns, flags, len(self.arguments)),
         ) + b"".join(string + b"\0" for string in strings)
         if len(packed) > MAX_PAYLOAD:
             raise Error(f"a command cannot be longer than {MAX_PAYLOAD} bytes")
@@ -104,12 +145,10 @@ class Command:
 class Process:
     """A command in the guest. As a context manager, it is killed on the way out."""
 
-    def __init__(
-        self, agent: "Agent", number: int, name: str, sinks: Mapping[Message, Sink]
-    ) -> None:
+    def __init__(self, agent: "Agent", command: Command, sinks: Mapping[Message, Sink]) -> None:
         self._agent = agent
-        self._number = number
-        self._name = name
+        self._name = shlex.join(command.arguments)
+        self._paced = command.paced
         self._sinks = sinks
         # The agent's reader thread changes what follows, under the agent's condition.
         self._output = {Message.STDOUT: bytearray(), Message.STDERR: bytearray()}
@@ -118,6 +157,10 @@ class Process:
         self._input_open = True
         self._pid = 0
         self.status: int | None = None
+        self.killed_by = 0
+        # Called on the reader thread when the command is stopped by a signal.
+        self.on_stop: Callable[[], None] = lambda: None
+        self._number = agent.attach(self)
 
     def __enter__(self) -> Self:
         return self
@@ -137,14 +180,14 @@ class Process:
         data = encode(data)
         for start in range(0, len(data), MAX_CHUNK):
             self._input_pending = True
-            self._agent.send(Message.STDIN, self._number, data[start : start + MAX_CHUNK])
+            self.send(Message.STDIN, data[start : start + MAX_CHUNK])
             self._wait_for(lambda: not self._input_pending, timeout, "read its input")
             if self._input_pending or not self._input_open:
                 return False
         return True
 
     def close_stdin(self) -> None:
-        self._agent.send(Message.STDIN, self._number, b"")
+        self.send(Message.STDIN, b"")
 
     def read_until(
         self, text: str, timeout: float | None = DEFAULT_TIMEOUT, *, stderr: bool = False
@@ -166,10 +209,13 @@ class Process:
 
     def kill(self, number: int = signal.SIGKILL) -> None:
         """Signal the command's whole process group."""
-        self._agent.send(Message.SIGNAL, self._number, NUMBER.pack(number))
+        self.send(Message.SIGNAL, NUMBER.pack(number))
+
+    def send(self, kind: Message, payload: bytes) -> None:
+        self._agent.send(kind, self._number, payload)
 
     def resize(self, size: os.terminal_size) -> None:
-        self._agent.send(Message.RESIZE, self._number, struct.pack("<HH4x", *reversed(size)))
+        self.send(Message.RESIZE, struct.pack("<HH4x", *reversed(size)))
 
     def wait(self, timeout: float | None = DEFAULT_TIMEOUT) -> Result:
         """Wait for the command to exit. The result holds the output not yet taken."""
@@ -189,12 +235,21 @@ class Process:
         return f"{self._name}: {problem}\n{''.join(tails)}".rstrip()
 
     def deliver(self, kind: Message, payload: bytes) -> None:
+        # Outside the lock: a slow reader holds up the guest, but not our time-outs.
         if kind in self._sinks:
-            # Outside the lock: a slow reader holds up the guest, but not our time-outs.
             self._sinks[kind](payload)
-            return
+        elif kind == Message.STOPPED:
+            self.on_stop()
+        else:
+            self._note(kind, payload)
+        if self._paced and kind in STREAMS:
+            self.send(Message.OUTPUT_TAKEN, NUMBER.pack(STREAMS[kind]))
+
+    def _note(self, kind: Message, payload: bytes) -> None:
         with self._agent.changed:
-            if kind == Message.STARTED:
+            if kind == Message.KILLED:
+                (self.killed_by,) = NUMBER.unpack(payload)
+            elif kind == Message.STARTED:
                 (self._pid,) = NUMBER.unpack(payload)
             elif kind == Message.EXITED:
                 (self.status,) = NUMBER.unpack(payload)
@@ -211,15 +266,18 @@ class Process:
 class Agent:
     """Any thread may use it. One thread of its own reads all that the guest sends."""
 
-    def __init__(self, port: socket.socket, explain_stop: Callable[[], str]) -> None:
+    def __init__(
+        self, port: socket.socket, explain_stop: Callable[[], str], notices: Sink | None = None
+    ) -> None:
         self.changed = threading.Condition()
         self.greeted = False
         self.stopped = False
         self._port = port
         self._explain_stop = explain_stop
+        self._notices = notices
         self._sending = threading.Lock()
         self._numbers = itertools.count(1)
-        self._running: dict[int, Process] = {}
+        self._running: dict[int, Receiver] = {}
         threading.Thread(target=self._read_messages, daemon=True).start()
 
     def spawn(self, command: Command, stdout: Sink | None, stderr: Sink | None) -> Process:
@@ -227,16 +285,20 @@ class Agent:
         request = command.pack()
         streams = {Message.STDOUT: stdout, Message.STDERR: stderr}
         sinks = {kind: sink for kind, sink in streams.items() if sink}
-        number = next(self._numbers)
-        process = Process(self, number, shlex.join(command.arguments), sinks)
-        self._running[number] = process
-        self.send(Message.SPAWN, number, request)
+        process = Process(self, command, sinks)
+        process.send(Message.SPAWN, request)
         return process
+
+    def attach(self, receiver: Receiver) -> int:
+        """Returns the number for a new command, whose messages go to the receiver."""
+        number = next(self._numbers)
+        self._running[number] = receiver
+        return number
 
     def send(self, kind: Message, number: int, payload: bytes) -> None:
         try:
             with self._sending:
-                self._port.sendall(HEADER.pack(kind, number, len(payload)) + payload)
+                self._port.sendall(pack_message(kind, number, payload))
         except OSError:
             raise GuestStopped(self._explain_stop()) from None
 
@@ -251,12 +313,10 @@ class Agent:
 
     def _read_messages(self) -> None:
         try:
-            with suppress(ConnectionError), self._port, self._port.makefile("rb") as stream:
-                while len(header := stream.read(HEADER.size)) == HEADER.size:
-                    kind, number, length = HEADER.unpack(header)
-                    if length > MAX_CHUNK or len(payload := stream.read(length)) < length:
-                        break
-                    self._dispatch(Message(kind), number, payload)
+            # The first two are for a message that has no such meaning, or the wrong size.
+            with suppress(KeyError, struct.error, GuestStopped), self._port:
+                for message in read_messages(self._port, MAX_CHUNK):
+                    self._dispatch(*message)
         finally:
             with self.changed:
                 self.stopped = True
@@ -267,6 +327,8 @@ class Agent:
             with self.changed:
                 self.greeted = True
                 self.changed.notify_all()
+        elif kind == Message.NOTICE and self._notices:
+            self._notices(payload)
         elif process := self._running.get(number):
             process.deliver(kind, payload)
             if kind == Message.EXITED:

@@ -40,12 +40,16 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def run_main(main: Callable[[], int], failure: int = 1) -> NoReturn:
-    """Run a program so that errors are one message, and signals let it clean up."""
-    # A file of ours must not take the place of a standard stream that was closed.
+def hold_closed_streams() -> None:
+    """A file of ours must not take the place of a standard stream that was closed."""
     while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(fd, True)
     os.close(fd)
+
+
+def run_main(main: Callable[[], int], failure: int = 1) -> NoReturn:
+    """Run a program so that errors are one message, and signals let it clean up."""
+    hold_closed_streams()
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda received, _frame: sys.exit(128 + received))

@@ -22,6 +22,7 @@ from .kernel_tree import Sources, Tree, content_of, put
 VARIANTS = {
     "default": ("kernel.config",),
     "debug": ("kernel.config", "debug.config"),
+    "box": ("kernel.config", "box.config"),
 }
 IMAGES_KEPT = 8  # of each variant
 PROGRESS_SECONDS = 15
@@ -163,9 +164,11 @@ def build(variant: str) -> Path:
     if not image.exists():
         with prepared(variant, sources) as kbuild:
             say(f"kernel: building the {variant} variant in {kbuild.objects}")
-            # QEMU boots vmlinux by its PVH entry, which saves compressing and decompressing.
-            kbuild.make("vmlinux")
-            put(image, (kbuild.objects / "vmlinux").read_bytes())
+            # QEMU can boot vmlinux by its PVH entry, which saves compressing and decompressing.
+            has_entry = wanted_options(variant)["CONFIG_PVH"] == "y"
+            built = Path("vmlinux" if has_entry else "arch/x86/boot/bzImage")
+            kbuild.make(built.name)
+            put(image, (kbuild.objects / built).read_bytes())
             for old in _images(variant)[IMAGES_KEPT:]:
                 old.unlink()
     os.utime(image)

@@ -13,11 +13,10 @@ from .console import Console
 from .host import Error
 from .options import Options
 from .terminal import Terminal
-from .users import User
+from .users import ROOT
 
 # Only what has hung takes this long, even under emulation on a busy host.
 PATIENCE = 600.0
-ROOT = User("root", 0, 0, (0,), "/root")
 KERNEL_ARGUMENTS = ("root=/dev/vda", "ro", "systemd.show_status=yes")
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """The guest's machine: QEMU's command line, and the disks."""
 
+import fcntl
 import os
 import re
 import shutil
@@ -15,10 +16,12 @@ from .options import Options
 # In the order of their devices: /srv, then the monitor's state and the owner's key.
 DISK_SIZES = {"srv.img": "4G", "state.img": "1G"}
 
+KVM_CREATE_VM = 0xAE01
+
 KERNEL_ARGUMENTS = (
-    "console=ttyS0",
     "loglevel=7",
     "hostname=guest",
+    "console=ttyS0",
     "oops=panic",
     "panic=-1",
     # Timers are erratic on a busy host, which the kernel would take for broken hardware.
@@ -32,7 +35,9 @@ def kvm_works() -> bool:
     if not re.search(r"^flags\s*:.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
         return False
     try:
-        os.close(os.open("/dev/kvm", os.O_RDWR))
+        # This fails while another hypervisor has the processor.
+        with open("/dev/kvm", "r+b", buffering=0) as device:
+            os.close(fcntl.ioctl(device, KVM_CREATE_VM, 0))
     except OSError:
         return False
     return True
@@ -46,15 +51,22 @@ def run_tool(name: str, *arguments: str | Path) -> str:
     return result.stdout
 
 
+def make_disk(disk: Path, size: str) -> None:
+    """An empty ext4 file system in a sparse file, which is whole once it has its name."""
+    partial = disk.with_name(f"{disk.name}.partial").absolute()
+    partial.unlink(missing_ok=True)
+    lazily = "lazy_itable_init,lazy_journal_init"
+    run_tool("mkfs.ext4", "-qF", "-T", "default", "-E", lazily, partial, size)
+    run_tool("debugfs", "-w", "-R", "rmdir lost+found", partial)
+    partial.rename(disk)
+
+
 def make_disks(folder: Path) -> None:
-    """Make those that the folder lacks, as sparse files."""
+    """Make those that the folder lacks."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, size in DISK_SIZES.items():
         if not (folder / name).exists():
-            partial = (folder / f"{name}.partial").absolute()
-            run_tool("mkfs.ext4", "-qF", "-E", "lazy_itable_init,lazy_journal_init", partial, size)
-            run_tool("debugfs", "-w", "-R", "rmdir lost+found", partial)
-            partial.rename(folder / name)
+            make_disk(folder / name, size)
 
 
 def _processor(options: Options) -> list[str]:
@@ -91,6 +103,21 @@ def drive(disk: Path) -> list[str]:
     return ["-drive", f"if=virtio,format=raw,cache=unsafe,file={_quoted(disk)}"]
 
 
+def lasting_drive(disk: Path) -> list[str]:
+    """What the guest has synced survives anything. If the host's disk fills, the guest pauses."""
+    settings = "if=virtio,format=raw,cache=writeback,discard=unmap,werror=enospc"
+    return ["-drive", f"{settings},file={_quoted(disk)}"]
+
+
+def share(folder: Path, tag: str) -> list[str]:
+    """Let the guest read a folder by 9p, with all the rights of QEMU's user."""
+    settings = "security_model=none,readonly=on,multidevs=remap"
+    return [
+        *("-fsdev", f"local,id={tag},path={_quoted(folder)},{settings}"),
+        *("-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"),
+    ]
+
+
 def recorded_drive(disk: Path) -> list[str]:
     """The record, in the format of dm-log-writes, starts afresh at each boot."""
     log = disk.with_name(f"{disk.name}.log")
@@ -107,11 +134,10 @@ def command_line(
 ) -> list[str]:
     """The guest has no network device. It reaches the host by the agent's port and 9p alone."""
     arguments = ("citadel.trust_fs=9p", f"lsm={options.lsm}", *options.kernel_arguments)
-    root = "local,id=root,path=/,security_model=none,readonly=on,multidevs=remap"
     return [
         *bare_machine(options, image=image, arguments=arguments, console=console, port=port),
         *("-initrd", str(initramfs)),
-        *("-fsdev", root, "-device", f"virtio-9p-pci,fsdev=root,mount_tag={HOST_TAG}"),
+        *share(Path("/"), HOST_TAG),
         *(argument for name in DISK_SIZES for argument in drive(disks / name)),
         *(recorded_drive(options.recorded_disk) if options.recorded_disk else ()),
     ]

@@ -3,28 +3,24 @@
 
 import argparse
 import os
-import select
 import signal
-import termios
-import threading
-import tty
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
 from . import build
-from .agent import MAX_CHUNK, Process, TimeoutExpired
+from .agent import Process, TimeoutExpired
 from .guest import Guest
 from .host import CHECKOUT, Error, positive, say
 from .options import Options
+from .streams import RawMode, copy_input, in_background, terminal_size, write_all
 
 EXIT_TIMED_OUT = 124
 EXIT_GUEST_FAILED = 125
 SHELL = ("bash", "--norc")
 SHELL_PROMPT = r"\u@\h:\w\$ "
-DEFAULT_TERMINAL = os.terminal_size((80, 24))
 
 DESCRIPTION = """\
 Build what is out of date, boot a guest on the Citadel kernel with the monitor up and owned by
@@ -81,45 +77,19 @@ def _working_folder() -> Path:
     return CHECKOUT if any(map(cwd.is_relative_to, ("/proc", "/sys"))) else cwd
 
 
-def _terminal_size() -> os.terminal_size:
-    with suppress(OSError):
-        if all(size := os.get_terminal_size(0)):
-            return size
-    return DEFAULT_TERMINAL
-
-
 @contextmanager
 def _raw_terminal(process: Process) -> Iterator[None]:
-    """Leave echo, line editing and Ctrl-C to the guest's terminal."""
-    saved = termios.tcgetattr(0)
-    handler = signal.signal(signal.SIGWINCH, lambda *_: _in_background(_resize, process))
+    def resize(*_: object) -> None:
+        in_background(lambda: process.resize(terminal_size()))
+
+    mode = RawMode()
+    handler = signal.signal(signal.SIGWINCH, resize)
     try:
-        tty.setraw(0, termios.TCSADRAIN)
+        mode.enter()
         yield
     finally:
         signal.signal(signal.SIGWINCH, handler)
-        termios.tcsetattr(0, termios.TCSADRAIN, saved)
-
-
-def _in_background(action: Callable[[Process], None], process: Process) -> None:
-    def attempt() -> None:
-        # The main thread reports a guest that has stopped.
-        with suppress(Error):
-            action(process)
-
-    threading.Thread(target=attempt, daemon=True).start()
-
-
-def _resize(process: Process) -> None:
-    process.resize(_terminal_size())
-
-
-def _copy_input(process: Process) -> None:
-    with suppress(OSError):
-        while select.select([0], [], []) and (chunk := os.read(0, MAX_CHUNK)):
-            if not process.write(chunk, timeout=None):
-                break
-    process.close_stdin()
+        mode.leave()
 
 
 class _Output:
@@ -131,12 +101,10 @@ class _Output:
 
     def write(self, fd: int, data: bytes) -> None:
         try:
-            while data:
-                select.select([], [fd], [])
-                data = data[os.write(fd, data) :]
+            write_all(fd, data)
         except OSError as error:
             self.failure = error
-            _in_background(Process.kill, self.started.result())
+            in_background(self.started.result().kill)
 
 
 def _attach(guest: Guest, arguments: argparse.Namespace, cwd: Path) -> int:
@@ -149,13 +117,13 @@ def _attach(guest: Guest, arguments: argparse.Namespace, cwd: Path) -> int:
         user=arguments.user,
         cwd=cwd,
         env=settings if on_terminal else None,
-        terminal=_terminal_size() if on_terminal else None,
+        terminal=terminal_size() if on_terminal else None,
         stdout=partial(output.write, 1),
         stderr=partial(output.write, 2),
     )
     output.started.set_result(process)
     with _raw_terminal(process) if on_terminal and os.isatty(0) else nullcontext():
-        _in_background(_copy_input, process)
+        in_background(partial(copy_input, process))
         status = process.wait(arguments.timeout).status
     if isinstance(output.failure, BrokenPipeError):
         return 128 + signal.SIGPIPE

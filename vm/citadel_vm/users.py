@@ -18,6 +18,9 @@ class User:
     home: str
 
 
+ROOT = User("root", 0, 0, (0,), "/root")
+
+
 def _host_rows(path: str, columns: int) -> list[list[str]]:
     """The rows of passwd or group, without those that would clash with the example users."""
     taken = {*EXAMPLE_USERS, *map(str, EXAMPLE_USERS.values())}
