@@ -45,7 +45,7 @@ func (w *worker) lookUp(ctx context.Context, i inquiry) ([]netip.Addr, error) {
 
 // dial connects to the name that `site` allows. The monitor checks each address as it is tried.
 func (w *worker) dial(ctx context.Context, e errand, site *wire.Reach) (*outlet, error) {
-	if w.proxy != nil && !site.Direct {
+	if w.proxy != nil && (w.proxyAll || !site.Direct) {
 		return w.tunnel(ctx, e)
 	}
 	var addresses []netip.Addr

@@ -34,6 +34,8 @@ var version string
 type settings struct {
 	// nil if there is no upstream proxy.
 	proxy *url.URL
+	// Also the names that `hosts` rows place go through it.
+	proxyAll bool
 	// How long a connection may carry nothing.
 	idle time.Duration
 }
@@ -53,6 +55,13 @@ func readSettings() (settings, error) {
 		if err != nil || s.proxy.Scheme != "http" || s.proxy.Hostname() == "" || s.proxy.Port() == "" {
 			return s, errors.New("CITADEL_GATEWAY_PROXY must be http://[USER:PASSWORD@]HOST:PORT")
 		}
+	}
+	switch text := os.Getenv("CITADEL_GATEWAY_PROXY_NAMES"); text {
+	case "", "public":
+	case "all":
+		s.proxyAll = true
+	default:
+		return s, fmt.Errorf("CITADEL_GATEWAY_PROXY_NAMES is %q, and must be public or all", text)
 	}
 	return s, nil
 }
