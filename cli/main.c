@@ -58,7 +58,7 @@ struct syntax {
 static struct syntax syntax_of(const struct command *command)
 {
 	struct syntax syntax = { .names = { { "help", no_argument, NULL, 'h' } } };
-	char *end = stpcpy(syntax.letters, command->operands == COMMAND_LINE ? "+:h" : ":h");
+	char *end = stpcpy(syntax.letters, command->operands >= COMMAND_LINE ? "+:h" : ":h");
 
 	for (int i = 0; command->options[i].name; i++) {
 		const struct option_spec *option = &command->options[i];
@@ -174,7 +174,7 @@ static int dispatch(const struct command *command, int argc, char **argv)
 	int code;
 
 	/* CMD must get its signals as they were. */
-	if (command->operands != COMMAND_LINE)
+	if (command->operands < COMMAND_LINE)
 		stack_guard(out_of_stack);
 	while ((code = getopt_long(argc, argv, syntax.letters, syntax.names, NULL)) != -1) {
 		if (code == 'h')

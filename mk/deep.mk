@@ -12,7 +12,7 @@ FUZZ_SECONDS ?= 600
 DEEP_KERNEL ?= debug
 
 DEEP_STAGES := test-deep-slow test-deep-guest test-deep-model test-deep-crowd test-deep-stress \
-	test-deep-kills test-deep-cuts test-deep-fuzz test-deep-programs test-deep-image
+	test-deep-kills test-deep-cuts test-deep-fuzz test-deep-programs test-deep-box test-deep-image
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
 ifneq ($(filter deps test-deep test-deep-image,$(MAKECMDGOALS)),)
@@ -29,7 +29,7 @@ endif
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -image
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -box, -image
 
 test-deep-slow: deps venv apparmor-parser
 	$(DEEP_PYTEST) $(WORKERS) -m slow
@@ -58,6 +58,9 @@ test-deep-fuzz: deps venv
 
 test-deep-programs: deps venv
 	$(DEEP_PYTEST) $(WORKERS) tests/programs
+
+test-deep-box: deps venv
+	$(DEEP_PYTEST) $(WORKERS) --kernel=box tests/box
 
 test-deep-image: deps venv
 	$(DEEP_PYTEST) tests/image

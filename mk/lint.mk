@@ -10,7 +10,7 @@ GOFMT = $(dir $(GO))gofmt
 scripts_for = $(shell find $(SOURCE_FOLDERS) -type f -exec \
 	awk 'FNR == 1 && /^#!.*[\/ ]$(1)$$/ { print FILENAME } { nextfile }' {} +)
 SHELL_FILES = $(sort lsm-patch/apply $(call scripts_for,(ba)?sh) $(shell find $(SOURCE_FOLDERS) -name '*.sh' -o -name '*.bash'))
-PYTHON_SCRIPTS = lsm-patch/apply-series $(call scripts_for,python3)
+PYTHON_SCRIPTS = lsm-patch/apply-series $(call scripts_for,python3( -.*)?)
 PYTHON_FILES = $(sort $(PYTHON_SCRIPTS) $(shell find $(SOURCE_FOLDERS) -name '*.py'))
 
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/lint/%.tidy,$(filter %.c,$(C_FILES)))

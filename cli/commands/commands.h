@@ -12,6 +12,7 @@ int command_sign(const struct arguments *arguments);
 int command_apply(const struct arguments *arguments);
 int command_policy(const struct arguments *arguments);
 int command_run(const struct arguments *arguments);
+int command_box(const struct arguments *arguments);
 int command_home(const struct arguments *arguments);
 int command_unit(const struct arguments *arguments);
 int command_oci(const struct arguments *arguments);

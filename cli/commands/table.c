@@ -89,11 +89,21 @@ const struct command commands[] = {
 	      .flag = &given.isolate },
 	    { "listen", 0, "PORT", "with --isolate, forward this port of the host; may be repeated",
 	      .list = &given.listen },
+	    { "keep", 0, "PATH", "with --isolate, leave PATH in view as it is; may be repeated",
+	      .list = &given.keep, .needs = "isolate" },
 	    { "chdir", 0, "DIR", "start it in DIR, which may be labelled", .text = &given.chdir },
 	    { "private-tmp", 0, NULL, "give it an empty, labelled /tmp and /dev/shm",
 	      .flag = &given.private_tmp },
 	    { "private-net", 0, NULL, "give it a labelled network with only a loopback device",
 	      .flag = &given.private_net } } },
+	{ "box", command_box, PASSED_ON, "run|diff|publish|why|log|flows|stop|remove|list ...",
+	  "run a job on your own files in a small virtual machine",
+	  "Needs no root, and no Citadel in this machine's kernel. Nothing on this machine changes\n"
+	  "until you publish it. 'citadel box run --help' and the like give each action's options.",
+	  "citadel box run shop --in .:project --in .env:production -- ./agent\n"
+	  "  citadel box diff shop\n"
+	  "  citadel box publish shop src/",
+	  { { 0 } } },
 	{ "home", command_home, ONE, "list | remove",
 	  "manage what isolated runs wrote to your home folder",
 	  "'run --isolate' keeps those writes in one layer for each label. Removing a layer deletes\n"

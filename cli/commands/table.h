@@ -31,7 +31,9 @@ enum operands {
 	SEVERAL,
 	/* Several, or none. */
 	ANY,
-	COMMAND_LINE
+	COMMAND_LINE,
+	/* From the first operand on, all is for another program to read. */
+	PASSED_ON
 };
 
 struct command {

@@ -154,6 +154,8 @@ int isolation_prepare(struct run *run)
 
 	if (access(helper, X_OK) < 0)
 		return complain("--isolate needs %s: %m", helper);
+	for (size_t i = 0; i < run->arguments->keep.count; i++)
+		keep_real_path(run, run->arguments->keep.items[i]);
 	run->home = home_folder();
 	if (run->home && is_labelled(run) && has_label(run, run->home))
 		replace(&run->home, NULL);

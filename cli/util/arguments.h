@@ -30,7 +30,7 @@ struct arguments {
 	const char *user, *tag, *since, *export, *from, *expires, *sha256;
 	const char *policy, *program, *token, *at, *after, *chdir;
 	struct list secrecy, integrity, add, remove, kinds, old_keys, groups, tags, file_tags,
-		listen;
+		listen, keep;
 };
 
 /* Says what is wrong with the command line and where the help is. Returns EXIT_USAGE. */

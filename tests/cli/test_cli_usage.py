@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 COMMANDS = [
-    *("init", "check", "sign", "apply", "policy", "refresh", "run", "home", "unit", "oci"),
-    *("label", "publish", "tag", "token", "secret"),
+    *("init", "check", "sign", "apply", "policy", "refresh", "run", "box", "home", "unit"),
+    *("oci", "label", "publish", "tag", "token", "secret"),
     *("ls", "ps", "status", "why", "flows", "log", "attest", "recover", "rotate", "repair"),
 ]
 

@@ -1,0 +1,139 @@
+# SPDX-License-Identifier: Apache-2.0
+"""citadel box run."""
+
+import argparse
+import os
+import shutil
+
+from citadel_vm.host import Error
+
+from . import choices, index, owner, places, policy, shown
+from .attach import Job
+from .bring import Delivery
+from .folder import Folder
+from .link import Link
+from .places import ancestors, is_within_any
+from .porter import Porter
+from .settings import Label, Settings
+from .text import tell, warn
+
+# What the terminal and the language need. Any other variable must be named.
+PASSED = ("PATH", "TERM", "COLORTERM", "LANG", "LC_ALL")
+MAX_OWN_GROUPS = 64
+
+
+def _value_of(option: str, variable: str) -> str:
+    if variable not in os.environ:
+        raise Error(f"{option}: the variable {variable} is not set, or not exported")
+    return os.environ[variable]
+
+
+def _secrets(options: argparse.Namespace) -> dict[str, bytes]:
+    secrets = {}
+    for given in options.secret:
+        name, _, variable = given.partition("=")
+        if not name or not variable.isidentifier():
+            # What was given may be the secret itself.
+            raise Error("--secret takes NAME=VARIABLE, where VARIABLE is a variable's name")
+        if variable not in os.environ:
+            raise Error(f"--secret {name}: no variable of that name is set and exported")
+        secrets[name] = os.fsencode(os.environ[variable])
+    return secrets
+
+
+def _variables(folder: Folder, settings: Settings, options: argparse.Namespace) -> dict[str, str]:
+    user = settings.account
+    shell = os.environ.get("SHELL", "")
+    visible = (*shown.program_folders(folder, settings), *settings.read_only)
+    variables = {name: os.environ[name] for name in PASSED if name in os.environ} | {
+        "HOME": user.home,
+        "USER": user.name,
+        "LOGNAME": user.name,
+        "SHELL": shell if is_within_any(shell, visible) and shutil.which(shell) else "/bin/sh",
+    }
+    if options.may_add:
+        variables["PATH"] = f"{places.GIVEN}/bin:{variables.get('PATH', os.defpath)}"
+    for given in options.env:
+        name, equals, value = given.partition("=")
+        if not name:
+            raise Error("--env takes NAME or NAME=VALUE")
+        variables[name] = value if equals else _value_of("--env", name)
+    return variables
+
+
+def _settings(folder: Folder, options: argparse.Namespace) -> Settings:
+    """Nothing is saved unless all the options are good."""
+    is_new = not any(folder.path.iterdir())
+    try:
+        settings = choices.new_settings() if is_new else folder.load()
+        choices.choose(settings, options)
+        if policy.Draft(settings).digest != settings.applied:
+            policy.check(settings)
+        settings.check_tags("--secrecy", options.secrecy)
+        settings.check_tags("--may-add", options.may_add)
+        _variables(folder, settings, options)
+    except BaseException:
+        if is_new:
+            folder.path.rmdir()
+        raise
+    if is_new:
+        folder.save(settings)
+        if not settings.inputs:
+            tell(f"the new box '{folder.name}' has none of your files; --in brings them in")
+    return settings
+
+
+def _make_folder(folder: Folder, link: Link, settings: Settings, cwd: str) -> None:
+    present = (*settings.marks, *settings.read_only, *shown.program_folders(folder, settings))
+    if not is_within_any(cwd, (*present, *choices.SYSTEM)) and cwd not in (
+        "/",
+        settings.account.home,
+    ):
+        Porter(link, settings, Label()).ensure_folders([*ancestors(cwd), cwd])
+        if settings.inputs and not any(places.is_within(path, cwd) for path in present):
+            warn(f"{cwd} is not in the box, so the command finds it empty")
+
+
+def _command_line(settings: Settings, label: Label, cwd: str) -> list[str]:
+    kept = (*settings.trees(), *settings.read_only)
+    return [
+        *(places.CITADEL, "run", "--isolate", f"--chdir={cwd}"),
+        *(f"--secrecy={tag}" for tag in label),
+        *(f"--keep={path}" for path in kept),
+        "--",
+    ]
+
+
+def _make_home_layer(link: Link, settings: Settings, porter: Porter) -> None:
+    """A run that has the label from the start, as it must to see its layer, could not make one."""
+    if porter.layered and porter.name not in settings.homes:
+        enter = Porter(link, settings, porter.label, direct=True).arguments("enter")
+        link.as_root(
+            [*enter, *_command_line(settings, porter.label, "/"), "true"], user=porter.user()
+        )
+        settings.homes.append(porter.name)
+
+
+def run(options: argparse.Namespace) -> int:
+    folder, cwd, secrets = Folder.named(options.name), os.getcwd(), _secrets(options)
+    with folder.locked(create=True):
+        settings = _settings(folder, options)
+        link = owner.connect(folder, settings)
+        for name, value in secrets.items():
+            owner.set_secret(folder, link, name, value)
+        with index.opened(folder) as files:
+            Delivery(link, settings, files).run()
+        _make_folder(folder, link, settings, cwd)
+        porter = Porter(link, settings, Label(options.secrecy or [settings.first_tag]))
+        _make_home_layer(link, settings, porter)
+        folder.save(settings)
+        folder.last_run.touch()
+
+    variables = _variables(folder, settings, options)
+    groups = (*{*map(settings.adders, options.may_add)}, *os.getgroups()[:MAX_OWN_GROUPS])
+    arguments = [
+        *porter.arguments("enter", fresh=options.fresh),
+        *_command_line(settings, porter.label, cwd),
+        *(options.command or [variables["SHELL"]]),
+    ]
+    return Job(link.agent, arguments, porter.user(*groups), variables).follow()
