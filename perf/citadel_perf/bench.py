@@ -69,7 +69,7 @@ def _measure(arguments: argparse.Namespace) -> Results:
     host = monitor.choose_host(arguments.monitor)
     image = build.guest_image(arguments.kernel, build=not arguments.no_build)
     if choice.host_probes and not arguments.no_build:
-        build.make("decision-rate")
+        build.make(*{probe.target for probe in choice.host_probes})
     results = Runner(image, host, choice, _efforts(arguments), arguments.jobs).run()
     results.conditions |= machine.describe()
     results.conditions["command"] = shlex.join(["perf/run", *sys.argv[1:]])

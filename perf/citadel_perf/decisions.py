@@ -89,7 +89,7 @@ def _host_calls(bed: Testbed, _figures: Sequence[Figure]) -> Iterator[Reading]:
         )
 
 
-HOST_PROBES = (HostProbe("decision rate", GROUP, _decision_rate, seconds=30),)
+HOST_PROBES = (HostProbe("decision rate", GROUP, _decision_rate, "decision-rate", seconds=30),)
 PROBES = (
     Probe("round trip", GROUP, _round_trip, Guests.EACH_HOST_AND_CLOCK, [syscalls.OPEN_CLOSE], 8),
     Probe("host calls", GROUP, _host_calls, Guests.EACH_MONITOR_HOST, seconds=20),

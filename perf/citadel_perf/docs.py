@@ -2,7 +2,8 @@
 """Puts results into the manual, each figure on one page.
 
 The page on performance gets the headline figures, the gateway's and the plots, the threat model
-gets the rates of covert channels, and the page of measurements gets the rest.
+gets the rates of covert channels, the page on boxes gets theirs, and the page of measurements gets
+the rest.
 """
 
 from collections.abc import Container, Iterable, Iterator
@@ -10,12 +11,13 @@ from pathlib import Path
 
 from citadel_vm.host import CHECKOUT, Error
 
-from . import covert, gateway, nginx, plots, programs, syscalls, tables
+from . import boxes, covert, gateway, nginx, plots, programs, syscalls, tables
 from .model import Results
 
 PERFORMANCE = CHECKOUT / "docs/performance.md"
 MEASUREMENTS = PERFORMANCE.parent / "internals/measurements.md"
 THREAT_MODEL = PERFORMANCE.parent / "threat-model.md"
+BOX = PERFORMANCE.parent / "box.md"
 PLOTS = PERFORMANCE.parent / "plots"
 START = "<!-- `make bench-docs` writes from here -->\n"
 END = "<!-- to here -->\n"
@@ -34,6 +36,12 @@ def _source(results: Results) -> str:
 
 def _source_and_packages(results: Results) -> str:
     return f"{_source(results)}\nDebian's packages: {results.conditions['packages']}."
+
+
+def _source_and_accelerator(results: Results) -> str:
+    conditions = results.conditions
+    manner = "with KVM" if conditions["kvm"] else "emulated"
+    return f"From `{conditions['command']}`, {manner}, on {conditions['processor']}."
 
 
 def _heading(level: int, title: str) -> str:
@@ -79,7 +87,9 @@ def update(results: Results) -> None:
     pages = {}
     if rates := dict(sections).get(covert.GROUP):
         pages[THREAT_MODEL] = _rewritten(THREAT_MODEL, [_source(results), rates])
-    elsewhere = (covert.GROUP, gateway.GROUP)
+    if costs := dict(sections).get(boxes.GROUP):
+        pages[BOX] = _rewritten(BOX, [_source_and_accelerator(results), costs])
+    elsewhere = (boxes.GROUP, covert.GROUP, gateway.GROUP)
     if details := [(title, table) for title, table in sections if title not in elsewhere]:
         pages[MEASUREMENTS] = _rewritten(MEASUREMENTS, _details(results, details))
     if results.figures:

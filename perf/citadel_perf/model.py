@@ -115,6 +115,8 @@ class Reading:
     wrong_percent: float | None = None
     # For the gateway's readings, the instructions by each route that the value compares, if any.
     costs: Mapping[str, float] | None = None
+    # The title of its table, if it has one apart from the other readings.
+    group: str = ""
 
     @property
     def out_of_bounds(self) -> bool:
@@ -144,11 +146,12 @@ class Probe:
 
 @dataclass(frozen=True)
 class HostProbe:
-    """A measurement that needs no guest."""
+    """A measurement that needs none of the runner's guests."""
 
     name: str
     group: str
     read: Callable[[], Iterator[Reading]]
+    target: str  # that make must build first
     seconds: float = 1
 
 

@@ -4,7 +4,7 @@
 import itertools
 from collections.abc import Container, Iterable, Iterator, Sequence
 
-from . import covert, gateway, syscalls
+from . import boxes, covert, gateway, syscalls
 from .configurations import BASELINE, LABELLED, UNLABELLED
 from .model import MISS, Figure, Reading, Results, find
 
@@ -72,9 +72,9 @@ def _bound(one: Reading) -> str:
     return f"{one.relation} {_number(one.bound)}{EXCEEDED if one.out_of_bounds else ''}"
 
 
-def readings(rows: Sequence[Reading]) -> str:
+def readings(rows: Sequence[Reading], title: str = "also") -> str:
     cells = ([one.name, f"{_number(one.value)} {one.unit}", _bound(one)] for one in rows)
-    return markdown(["also", "measured", "bound"], cells)
+    return markdown([title, "measured", "bound"], cells)
 
 
 def routes(rows: Sequence[Reading]) -> str:
@@ -101,6 +101,18 @@ def by_group(figures: Iterable[Figure]) -> Iterator[tuple[str, list[Figure]]]:
         yield group, list(members)
 
 
+def _sections_of_readings(every: Sequence[Reading]) -> Iterator[tuple[str, str]]:
+    if routed := [one for one in every if one.costs is not None]:
+        yield gateway.GROUP, routes(routed)
+    if of_boxes := [one for one in every if one.group == boxes.GROUP]:
+        yield boxes.GROUP, readings(of_boxes, boxes.GROUP)
+    plain = (one for one in every if one.costs is None and not one.group)
+    if others := [one for one in plain if one.name not in covert.BY_TITLE]:
+        yield "other readings", readings(others)
+    if rates := [one for one in every if one.name in covert.BY_TITLE]:
+        yield covert.GROUP, leaks(rates)
+
+
 def sections(results: Results, without: Container[str] = ()) -> Iterator[tuple[str, str]]:
     """Each table after its title, and each note after ''.
 
@@ -113,13 +125,7 @@ def sections(results: Results, without: Container[str] = ()) -> Iterator[tuple[s
                 yield f"{group}{clock}", overheads(shown)
             if group == syscalls.GROUP and {one.configuration for one in members} - {BASELINE.name}:
                 yield f"hits and misses{clock}", percentiles(members)
-    if routed := [one for one in results.readings if one.costs is not None]:
-        yield gateway.GROUP, routes(routed)
-    plain = (one for one in results.readings if one.costs is None)
-    if others := [one for one in plain if one.name not in covert.BY_TITLE]:
-        yield "other readings", readings(others)
-    if rates := [one for one in results.readings if one.name in covert.BY_TITLE]:
-        yield covert.GROUP, leaks(rates)
+    yield from _sections_of_readings(results.readings)
     for kind, notes in (("Skipped", results.skipped), ("Failed", results.errors)):
         for note in notes:
             yield "", f"{kind}: {note}"

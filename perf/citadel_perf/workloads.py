@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from citadel_vm.host import Error
 
-from . import covert, decisions, fio, gateway, ipc, nginx, programs, scale, syscalls
+from . import boxes, covert, decisions, fio, gateway, ipc, nginx, programs, scale, syscalls
 from .configurations import BASELINE, LABELLED, UNLABELLED, Configuration
 from .model import HostProbe, Probe, Workload
 from .peers import PEERS
@@ -21,7 +21,7 @@ WORKLOADS = (
     *programs.WORKLOADS,
 )
 PROBES = (*programs.PROBES, *decisions.PROBES, *covert.PROBES, *gateway.PROBES, *scale.PROBES)
-HOST_PROBES = decisions.HOST_PROBES
+HOST_PROBES = (*decisions.HOST_PROBES, *boxes.HOST_PROBES)
 EVERYTHING: Sequence[Workload | Probe | HostProbe] = (*WORKLOADS, *HOST_PROBES, *PROBES)
 
 _SETS = {"citadel": (UNLABELLED, LABELLED), "peers": PEERS}

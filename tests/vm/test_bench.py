@@ -393,6 +393,20 @@ def test_gateways_table_stands_among_the_headlines(pages):
     assert "a connection" not in measurements
 
 
+def test_costs_of_boxes_stand_on_their_page_alone(pages, tmp_path, monkeypatch):
+    page = tmp_path / "box.md"
+    page.write_text(docs.BOX.read_text())
+    monkeypatch.setattr(docs, "BOX", page)
+    before = pages()
+    join = Reading("a join", 1.25, "s", 1, group="boxes")
+    results = Results(CONDITIONS | {"kvm": False}, readings=[join])
+    docs.update(archive.from_json(archive.as_json(results)))
+    assert pages() == before
+    assert rows_of(page.read_text()) == ["boxes", "a join"]
+    assert ", emulated, on " in generated(page.read_text())
+    assert "at most 1 EXCEEDED" in generated(page.read_text())
+
+
 @pytest.mark.parametrize(
     ("results", "changed"),
     [
