@@ -16,16 +16,18 @@ int command_box(const struct arguments *arguments)
 {
 	AUTO_FREE char *helper = helper_path(BOX_HELPER);
 	AUTO_LIST struct list words = { 0 };
+	const char *action = arguments->operands[0];
+	int failure = action && !strcmp(action, "run") ? EXIT_CANNOT_START : EXIT_FAILURE;
 
 	list_add(&words, helper);
 	list_add_all(&words, (const char *const *)arguments->operands);
 	if (access(helper, F_OK) < 0) {
 		complain(
 			"boxes are not installed: install the package citadel-box, or run 'make box'");
-		return EXIT_FAILURE;
+		return failure;
 	}
 	execv(helper, (char **)words.items);
 	complain("cannot run %s: %s", helper,
 		 errno == ENOENT ? "it needs /usr/bin/python3" : strerror(errno));
-	return EXIT_FAILURE;
+	return failure;
 }

@@ -109,6 +109,12 @@ def test_wrong_usage_of_run_cannot_be_mistaken_for_the_commands_status(citadel, 
     assert "citadel run --help" in citadel("run", *arguments, status=125).stderr
 
 
+@pytest.mark.parametrize(("words", "status"), [("run shop -- true", 125), ("diff shop", 1)])
+def test_box_says_what_to_install(citadel, words, status):
+    """The sanitized build has no boxes."""
+    assert "the package citadel-box" in citadel("box", *words.split(), status=status).stderr
+
+
 @pytest.mark.usefixtures("without_citadel")
 @pytest.mark.parametrize(
     "command",
