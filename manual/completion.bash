@@ -9,13 +9,21 @@ _citadel_words() {
 _citadel_value() {
 	case $1 in
 	DIR) _filedir -d ;;
-	FILE | OUT | ORDER | PATH | PROGRAM) _filedir ;;
+	FILE | OUT | ORDER | PATH | PATH:TAG | PROGRAM) _filedir ;;
+	'NAME[=VALUE]') mapfile -t COMPREPLY < <(compgen -e -- "$cur") ;;
 	USER) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;
 	GROUP) mapfile -t COMPREPLY < <(compgen -g -- "$cur") ;;
 	esac
 }
 
-# Fails unless the word is part of the command that "citadel run" is to start.
+_citadel_boxes() {
+	local state=~/.local/state
+
+	[[ ${XDG_STATE_HOME-} == /* ]] && state=$XDG_STATE_HOME
+	mapfile -t COMPREPLY < <(builtin cd "$state/citadel/boxes" 2>/dev/null && compgen -d -- "$cur")
+}
+
+# Fails unless the word is part of the command that a run is to start.
 _citadel_inner_command() {
 	local at=1
 
@@ -24,30 +32,35 @@ _citadel_inner_command() {
 			((at++))
 			break
 		fi
-		[[ ${words[at]} == -* ]] || break
+		# In a box, the command always comes after "--".
+		[[ ${words[at]} == -* || ${words[1]} == box ]] || break
 		[[ ${values[${words[at]}]-} ]] && ((at++))
 	done
 	((at <= cword)) && [[ ${words[at]} != -* ]] || return
-	# Bash's own count of words has "=" as one.
-	local word extra=0
-	for word in "${words[@]:0:at}"; do
-		[[ $word == --*=?* ]] && ((extra += 2))
+	[[ ${words[1]} != box || ${words[at - 1]} == -- ]] || return
+	# Bash's own words are split at each "=" and ":".
+	local before offset=0
+	printf -v before %s "${words[@]:0:at}"
+	while [[ $before ]] && ((offset < COMP_CWORD)); do
+		before=${before#"${COMP_WORDS[offset++]}"}
 	done
-	_command_offset $((at + extra))
+	_command_offset $offset
 	return 0
 }
 
 _citadel() {
-	local cur prev words cword split options='' operands=''
+	local cur prev words cword split command options='' operands=''
 	local -A values=()
 
-	_init_completion -s || return
+	_init_completion -s -n : || return
 	if ((cword == 1)); then
 		_citadel_words '@COMMANDS@ help --help --version'
 		return
 	fi
 
-	case ${words[1]} in
+	command=${words[1]}
+	[[ $command == box ]] && ((cword > 2)) && command+=" ${words[2]}"
+	case $command in
 	# @CASES@
 	help) _citadel_words '@COMMANDS@' && return ;;
 	*) return ;;
@@ -61,6 +74,10 @@ _citadel() {
 		return
 	elif [[ $cur == -* ]]; then
 		_citadel_words "$options --help"
+	elif [[ $command == box ]]; then
+		_citadel_words '@ACTIONS@'
+	elif [[ $command == box\ * && $operands == NAME* ]] && ((cword == 3)); then
+		_citadel_boxes
 	elif [[ ${words[1]} == tag ]]; then
 		((cword == 2)) && _citadel_words 'create list'
 	elif [[ ${words[1]} == secret ]]; then

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent, indent
 
-from .usage import Command, Option, parse_option
+from .usage import Action, Command, Option, parse_option
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 VOLUMES = {1: "General Commands Manual", 5: "File Formats Manual", 8: "System Manager's Manual"}
@@ -20,7 +20,7 @@ LOWDOWN = (
     "--parse-no-autolink",
     "--parse-no-super",
 )
-MORE = "The other pages that this one mentions are in /usr/share/doc/citadel-ifc/."
+MORE = "The other pages that this one mentions are in /usr/share/doc/{package}/."
 
 
 def _as_definitions(table: re.Match[str]) -> str:
@@ -93,19 +93,26 @@ def _options(options: Iterable[Option]) -> str:
     return "".join(map(entry, options))
 
 
-def _see_also(*names: str) -> str:
-    return ", ".join(re.sub(r"[\w-]+(?=\()", r"**\g<0>**", name) for name in names) + f"\n\n{MORE}"
+def _action(action: Action) -> str:
+    summary = _plain(action.summary[0].upper() + action.summary[1:])
+    return f"### {action.name}\n\n{summary}.\n\n{_options(action.options)}"
+
+
+def _see_also(*names: str, package: str = "citadel-ifc") -> str:
+    pages = ", ".join(re.sub(r"[\w-]+(?=\()", r"**\g<0>**", name) for name in names)
+    return f"{pages}\n\n{MORE.format(package=package)}"
 
 
 def _command_page(command: Command, section: str) -> Page:
     """A command's section in docs/commands.md starts with its synopsis."""
     synopsis, description = section.strip("\n").split("\n\n", 1)
+    package = "citadel-box" if command.name == "box" else "citadel-ifc"
     parts = {
         "synopsis": synopsis,
         "description": description,
-        "options": _options(command.options),
+        "options": _options(command.options) + "\n".join(["", *map(_action, command.actions)]),
         "examples": indent(dedent(command.example), "    "),
-        "see also": _see_also("citadel(1)", "citadel-policy(5)"),
+        "see also": _see_also("citadel(1)", "citadel-policy(5)", package=package),
     }
     return Page(f"citadel-{command.name}", 1, command.summary, parts)
 

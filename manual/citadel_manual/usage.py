@@ -3,6 +3,7 @@
 
 import re
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,9 @@ HELP = re.compile(
     re.DOTALL,
 )
 OPTION = re.compile(r" +(?:-(\w), +)?--([a-z0-9-]+)(?: ([A-Z][A-Z:_]*))? +(\S.*)")
+# As argparse lays them out, which puts the help of a long one on the next line.
+ACTION_OPTION = re.compile(r"^  (?:-(\w)(?: \S+)?, )?--([\w-]+)(?: (\S+))?\s+(\S.*)", re.MULTILINE)
+CHECKOUT = Path(__file__).resolve().parents[2]
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,16 @@ class Option:
 
 
 @dataclass(frozen=True)
+class Action:
+    """Of `citadel box`, where each has options of its own."""
+
+    name: str
+    summary: str
+    usage: str
+    options: list[Option]
+
+
+@dataclass(frozen=True)
 class Command:
     name: str
     summary: str
@@ -34,6 +48,7 @@ class Command:
     details: str
     options: list[Option]
     example: str
+    actions: list[Action]
 
 
 def help_of(program: Path, *words: str) -> str:
@@ -47,13 +62,30 @@ def parse_option(line: str) -> Option:
     raise ValueError(f"this line of --help is not an option: {line!r}")
 
 
+def _read_action(name: str) -> Action:
+    """Asks the source, since the pages are also made for builds that have no boxes."""
+    text = subprocess.run(
+        [sys.executable, "-Bc", "from citadel_box import main; main.start()", name, "--help"],
+        env={"PYTHONPATH": f"{CHECKOUT}/box:{CHECKOUT}/vm", "COLUMNS": "1000"},
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    ).stdout
+    usage, summary, rest = text.split("\n\n", 2)
+    options = (Option(*match.groups()) for match in ACTION_OPTION.finditer(rest))
+    own = [option for option in options if option.name != "help"]
+    return Action(name, summary, usage.removeprefix("usage: "), own)
+
+
 def _read_command(program: Path, name: str) -> Command:
     parts = HELP.fullmatch(help_of(program, name))
     if not parts:
         raise ValueError(f"the --help of {name} is not laid out as the others are")
     options = [parse_option(line) for line in parts["options"].splitlines()]
+    names = re.findall(r"\w+(?=\|)|(?<=\|)\w+", parts["usage"]) if name == "box" else []
+    actions = [*map(_read_action, names)]
     return Command(
-        name, parts["summary"], parts["usage"], parts["details"], options, parts["example"]
+        name, parts["summary"], parts["usage"], parts["details"], options, parts["example"], actions
     )
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """The man pages and the bash completion cover every command and option."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -32,10 +33,30 @@ def options(build_dir):
     return {name: re.findall(r"^  .{4}(--[\w-]+)", text, re.M) for name, text in helps.items()}
 
 
+@pytest.fixture(scope="module")
+def box_options(build_dir):
+    """The long options of each action of `box`, by what the built command says."""
+    command = [build_dir / "bin/citadel", "box"]
+    said = subprocess.run([*command, "nonsense"], capture_output=True, text=True, check=False)
+    actions = re.search("box takes (.*)", said.stderr)[1].split(", ")
+    helps = {action: output(*command, action, "--help").stdout for action in actions}
+    found = {
+        action: re.findall(r"^  (?:-\w.*?, )?(--(?!help)[\w-]+)", text, re.M)
+        for action, text in helps.items()
+    }
+    assert {"--in", "--env"} < set(found["run"])
+    assert "--count" in found["why"]
+    return found
+
+
 def rendered(page):
     layout = output("groff", "-k", "-man", "-Tascii", "-P-cbou", "-ww", page)
     assert layout.stderr == ""
     return layout.stdout
+
+
+def options_in(text):
+    return re.findall(r"^ {7}(?:-\w, )?(--[\w-]+)", text, re.M)
 
 
 def test_each_command_has_a_page_with_its_options(build_dir, options):
@@ -49,7 +70,17 @@ def test_each_command_has_a_page_with_its_options(build_dir, options):
         )
         assert f"citadel {command}" in synopsis
         assert f"citadel {command}" in example
-        assert re.findall(r"^ {7}(?:-\w, )?(--[\w-]+)", listed, re.M) == names
+        assert options_in(re.split(r"^ {3}\w+\n", listed, flags=re.M)[0]) == names
+
+
+def test_the_page_of_box_has_each_action_with_its_options(build_dir, box_options):
+    text = rendered(build_dir / "man/man1/citadel-box.1")
+    description, listed = text.split("\nEXAMPLES\n")[0].split("\nOPTIONS\n")
+    _, *parts = re.split(r"^ {3}(\w+)\n", listed, flags=re.M)
+    assert dict(zip(parts[::2], map(options_in, parts[1::2]), strict=True)) == box_options
+    synopsis = description.split("\nDESCRIPTION\n")[0]
+    for action, names in box_options.items():
+        assert {action, *names} <= set(re.findall(r"[\w-]+", synopsis))
 
 
 @pytest.mark.parametrize(
@@ -70,11 +101,14 @@ def test_other_pages(build_dir, page, words):
 def complete(build_dir, tmp_path):
     (tmp_path / "policy.sql").touch()
     (tmp_path / "pond").mkdir()
+    for name in ("shop", "site"):
+        (tmp_path / "state/citadel/boxes" / name).mkdir(parents=True)
+    env = os.environ | {"XDG_STATE_HOME": str(tmp_path / "state")}
 
     def offers(line):
-        words = shlex.split(line.replace("=", " = ")) + [""] * line.endswith(" ")
+        words = shlex.split(re.sub("[=:]", r" \g<0> ", line)) + [""] * line.endswith(" ")
         script = build_dir / "completion/citadel"
-        listed = output("bash", "-c", COMPLETE, "-", script, line, *words, cwd=tmp_path)
+        listed = output("bash", "-c", COMPLETE, "-", script, line, *words, cwd=tmp_path, env=env)
         return set(listed.stdout.split())
 
     return offers
@@ -85,6 +119,13 @@ def test_commands_and_options_are_offered(complete, options):
     assert complete("citadel ") > set(options)
     for command, names in options.items():
         assert complete(f"citadel {command} --") == {*names, "--help"}
+
+
+def test_the_actions_of_box_and_their_options_are_offered(complete, options, box_options):
+    assert complete("citadel box ") == set(box_options)
+    passed_on = {action: options[action] for action in ("log", "flows")}
+    for action, names in (box_options | passed_on).items():
+        assert complete(f"citadel box {action} shop --") == {*names, "--help"}
 
 
 @pytest.mark.parametrize(
@@ -102,6 +143,19 @@ def test_commands_and_options_are_offered(complete, options):
         ("citadel run --secrecy medical -- sha256su", {"sha256sum"}),
         ("citadel run --secrecy=medical --private-tmp sha256su", {"sha256sum"}),
         ("citadel nonsense po", set()),
+        ("citadel box pu", {"publish"}),
+        ("citadel box run s", {"shop", "site"}),
+        ("citadel box remove sh", {"shop"}),
+        ("citadel box list s", set()),
+        ("citadel box stop shop po", set()),
+        ("citadel box publish shop po", {"policy.sql", "pond"}),
+        ("citadel box diff shop --tag po", set()),
+        ("citadel box run shop --in po", {"policy.sql", "pond"}),
+        ("citadel box run shop --in .:po", set()),
+        ("citadel box run shop --env XDG_STATE_HO", {"XDG_STATE_HOME"}),
+        ("citadel box run shop sha256su", set()),
+        ("citadel box run shop --in .:a --allow a=host:b:22 -- sha256su", {"sha256sum"}),
+        ("citadel box nonsense s", set()),
     ],
 )
 def test_operands_and_values(complete, line, expected):
