@@ -12,10 +12,11 @@ FUZZ_SECONDS ?= 600
 DEEP_KERNEL ?= debug
 
 DEEP_STAGES := test-deep-slow test-deep-guest test-deep-model test-deep-crowd test-deep-stress \
-	test-deep-kills test-deep-cuts test-deep-fuzz test-deep-programs test-deep-box test-deep-image
+	test-deep-kills test-deep-cuts test-deep-fuzz test-deep-programs test-deep-box test-deep-box-deb \
+	test-deep-image
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
-ifneq ($(filter deps test-deep test-deep-image,$(MAKECMDGOALS)),)
+ifneq ($(filter deps test-deep test-deep-box-deb test-deep-image,$(MAKECMDGOALS)),)
 TEST_PACKAGES += $(KERNEL_DEB_PACKAGES) debian-archive-keyring fakeroot mmdebstrap uidmap
 endif
 
@@ -29,7 +30,7 @@ endif
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -box, -image
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -box, -box-deb, -image
 
 test-deep-slow: deps venv apparmor-parser
 	$(DEEP_PYTEST) $(WORKERS) -m slow
@@ -62,5 +63,8 @@ test-deep-programs: deps venv
 test-deep-box: deps venv
 	$(DEEP_PYTEST) $(WORKERS) --kernel=box tests/box
 
+test-deep-box-deb: deps venv
+	$(DEEP_PYTEST) tests/image/test_box_deb.py
+
 test-deep-image: deps venv
-	$(DEEP_PYTEST) tests/image
+	$(DEEP_PYTEST) tests/image --ignore=tests/image/test_box_deb.py

@@ -39,6 +39,12 @@ def test_lintian_has_nothing_to_say(debs):
     assert (result.returncode, result.stdout) == (0, "")
 
 
+def test_the_package_with_a_kernel_is_not_built(debs):
+    (changes,) = debs["citadel-ifc"].parent.glob("citadel-ifc_*.changes")
+    built = re.findall(r" (\S+)_\S+_\S+\.deb$", changes.read_text(), re.M)
+    assert {name.removesuffix("-dbgsym") for name in built} == set(PACKAGES)
+
+
 def test_the_version_is_the_programs(debs, build_dir):
     version = output_of(build_dir / "bin/citadel-monitor", "--version").split()[-1]
     assert output_of("dpkg-deb", "--field", debs["citadel-ifc"], "Version").strip() == version

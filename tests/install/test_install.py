@@ -142,6 +142,66 @@ def test_the_units_name_what_was_installed(prefix):
         assert not re.search(b"@[A-Z]{5,}@", path.read_bytes())
 
 
+@pytest.fixture
+def install_box(build_dir, tmp_path):
+    """Nothing is booted here, so any file serves as the kernel."""
+    kernel = tmp_path / "kernel"
+    kernel.write_text("the kernel")
+
+    def install(*settings):
+        make("install-box", f"BOX_KERNEL={kernel}", *settings, umask=0o077)
+
+    return install
+
+
+def test_boxes_are_installed_only_when_asked_for(prefix):
+    assert [path.name for path in prefix.rglob("*box*")] == ["box.md", "box.md"]
+    assert run(prefix / "bin/citadel", "box", "run", "shop", check=False).returncode == 125
+
+
+def test_boxes_are_not_installed_without_a_kernel(build_dir, tmp_path):
+    result = make("install-box", f"PREFIX={tmp_path}", f"BOX_KERNEL={tmp_path}/none", check=False)
+    assert result.returncode
+    assert "run 'make box' first" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_boxes_have_the_modules_that_they_import_and_no_others(install_box, tmp_path):
+    root = tmp_path / "prefix"
+    install_box(f"PREFIX={root}")
+    programs = root / "lib/citadel-box/libexec/citadel-ifc/box"
+    names = [f"citadel_box.{path.stem}" for path in CHECKOUT.glob("box/citadel_box/[!_]*.py")]
+    script = f"""
+import sys, {", ".join(names)}
+from citadel_box import places, shown
+assert all(path.is_file() for path in shown.PROGRAMS.values())
+assert places.kernel().read_text() == "the kernel"
+print(*(each.__cached__ for name, each in sys.modules.items() if name.startswith("citadel_")))
+"""
+    loaded = run("/usr/bin/python3", "-BSc", script, cwd=programs, env={}).stdout.split()
+    assert sorted(loaded) == sorted(map(str, programs.rglob("*.pyc")))
+    assert len(loaded) == len(list(programs.rglob("*.py")))
+    assert {stat.S_IMODE(path.stat().st_mode) for path in root.rglob("*")} == {0o644, 0o755}
+    assert all(path.resolve().is_relative_to(root) for path in root.rglob("*"))
+
+
+def test_boxes_work_alone_and_beside_the_rest_and_go_with_it(install_box, tmp_path):
+    stage = f"DESTDIR={tmp_path}/stage"
+    citadel = tmp_path / "stage/usr/local/bin/citadel"
+
+    def boxes():
+        return run(citadel, "box", "list", "--json", env={"HOME": str(tmp_path)}).stdout.strip()
+
+    install_box(stage)
+    assert (citadel.is_symlink(), boxes()) == (True, "[]")
+    make("install", stage)
+    assert (citadel.is_symlink(), boxes()) == (False, "[]")
+    install_box(stage)
+    assert (citadel.is_symlink(), boxes()) == (False, "[]")
+    make("uninstall", stage)
+    assert not list((tmp_path / "stage").rglob("*citadel*"))
+
+
 class Launch:
     """start-monitor, with stand-ins on PATH for the journal and for Gramine."""
 

@@ -5,6 +5,7 @@ import fcntl
 import os
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from .host import BUILD, CHECKOUT, Error, cache_folder, say
@@ -52,11 +53,12 @@ def host_sources() -> list[str]:
     return [f"deb {mirrors[suite]} {suite} main" for suite in SUITES if suite in mirrors]
 
 
-def _bootstrap(tarball: Path) -> None:
+def bootstrap(tarball: Path, packages: Sequence[str] = ()) -> None:
+    """Debian's required packages and apt, and these."""
     settings = run_tool("apt-config", "dump", "--no-empty", *APT_SETTINGS).splitlines()
     command = [
         *("mmdebstrap", "--variant=minbase", "--format=tar"),
-        f"--include={','.join(SYSTEM + TOOLS + LIBRARIES)}",
+        *(f"--include={package}" for package in packages),
         *(f"--aptopt={setting}" for setting in settings),
         *(SUITE, "-", *host_sources()),
     ]
@@ -80,7 +82,7 @@ def base_disk() -> Path:
         say(f"image: making a minimal Debian in {folder}")
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             tarball, root, partial = (Path(scratch, name) for name in ("tar", "root", "disk"))
-            _bootstrap(tarball)
+            bootstrap(tarball, SYSTEM + TOOLS + LIBRARIES)
             root.mkdir()
             run_tool(
                 "fakeroot", "sh", "-ec", PACK, "pack", tarball, root, OVERLAY, partial, DISK_SIZE
