@@ -3,13 +3,21 @@
 
 import json
 import os
+import re
 import sys
 import time
-import unicodedata
 from typing import Self
 
-# Controls, the marks that reorder or hide text, bytes that are not UTF-8, and other line ends.
-UNSAFE = {"Cc", "Cf", "Cs", "Cn", "Zl", "Zp"}
+# Letters and marks that are drawn as nothing or as a blank, although Python counts them printable.
+INVISIBLE = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
+    r"\U00016fe4\U0001d159\U000e0100-\U000e01ef]"
+)
+
+
+def _is_visible(text: str) -> bool:
+    """Not controls, marks that reorder or hide text, odd spaces, or bytes that are not UTF-8."""
+    return text.isprintable() and (text.isascii() or not INVISIBLE.search(text))
 
 
 def _spelt(letter: str) -> str:
@@ -17,10 +25,10 @@ def _spelt(letter: str) -> str:
 
 
 def escape(text: str, allowed: str = "") -> str:
-    if text.isprintable():
+    if _is_visible(text):
         return text
     letters = set(text).difference(allowed)
-    return text.translate({ord(c): _spelt(c) for c in letters if unicodedata.category(c) in UNSAFE})
+    return text.translate({ord(c): _spelt(c) for c in letters if not _is_visible(c)})
 
 
 def escape_lines(data: bytes) -> str:
