@@ -5,14 +5,13 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "box/porter/porter.h"
-
-/* What is to replace a file has this name for a moment. */
-#define INCOMING ".citadel-incoming"
 
 struct put {
 	struct entry wanted;
@@ -27,8 +26,7 @@ static int errno_of(long result)
 	return result < 0 ? errno : 0;
 }
 
-/* Reads the content even if it cannot be written. Returns an errno, which is EAGAIN if it is torn.
- */
+/* Reads the content even if it cannot be written. Returns an errno: EAGAIN if it is torn. */
 static int receive(uint64_t size, int fd, int error)
 {
 	static char chunk[CHUNK_SIZE];
@@ -85,17 +83,27 @@ static int set_time(int fd, int64_t time)
 	return errno_of(futimens(fd, times));
 }
 
+/* A name that no job can have taken beforehand. */
+static void invent_name(char name[NAME_MAX], const char *start)
+{
+	uint64_t number;
+
+	must(getrandom(&number, sizeof(number), GRND_INSECURE), "make up a name");
+	snprintf(name, NAME_MAX, "%s-%016" PRIx64, start, number);
+}
+
 /* The copy may have taken long, so the old file is looked at once more. */
 static int give_name(struct put *put, int fd)
 {
+	char incoming[NAME_MAX];
 	int error;
 
 	if (!put->found.st_mode)
 		return errno_of(linkat(fd, "", put->folder, put->name, AT_EMPTY_PATH));
-	unlinkat(put->folder, INCOMING, 0);
-	error = check(put) ?: errno_of(linkat(fd, "", put->folder, INCOMING, AT_EMPTY_PATH));
-	if (!error && (error = errno_of(renameat(put->folder, INCOMING, put->folder, put->name))))
-		unlinkat(put->folder, INCOMING, 0);
+	invent_name(incoming, ".citadel");
+	error = check(put) ?: errno_of(linkat(fd, "", put->folder, incoming, AT_EMPTY_PATH));
+	if (!error && (error = errno_of(renameat(put->folder, incoming, put->folder, put->name))))
+		unlinkat(put->folder, incoming, 0);
 	return error;
 }
 
@@ -169,7 +177,7 @@ static int ensure(struct put *put)
 	if (error || (put->found.st_mode & S_IFMT) == (mode & S_IFMT))
 		return error;
 	/* A job has put something else there, and must not keep the policy from being changed. */
-	snprintf(aside, sizeof(aside), "in-the-way-%ju", (uintmax_t)put->found.st_ino);
+	invent_name(aside, "in-the-way");
 	if (put->found.st_mode &&
 	    renameat2(put->folder, put->name, put->folder, aside, RENAME_NOREPLACE) < 0)
 		return errno;
