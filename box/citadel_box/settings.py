@@ -2,6 +2,7 @@
 """What a box remembers from one run to the next, apart from its files."""
 
 import json
+import stat
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
@@ -33,6 +34,9 @@ class Mark:
     is_folder: bool
     tags: list[str]
 
+    def fits(self, mode: int) -> bool:
+        return stat.S_IFMT(mode) == (stat.S_IFDIR if self.is_folder else stat.S_IFREG)
+
 
 def label_under(marks: dict[str, Mark], path: str) -> Label:
     return frozenset(tag for top in marks if is_within(path, top) for tag in marks[top].tags)
@@ -48,6 +52,8 @@ class Settings:
     read_only: list[str] = field(default_factory=list)
     policy_name: str = ""
     policy_text: str = ""
+    # That file by its name, and by where its links lead.
+    policy_paths: list[str] = field(default_factory=list)
     memory: int = 2 << 30
     disk: int = 16 << 30
     cpus: int = 2
