@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from citadel_vm.host import Error
 
-from . import files
+from . import files, git
 from .files import Version
 from .index import Index, Record, Stamp
 from .link import Link
@@ -19,6 +19,7 @@ from .parcel import Parcel
 from .places import ancestors, is_within_any, outermost
 from .porter import MAX_PATH, Entry, Porter
 from .settings import Label, Settings
+from .strays import Strays
 from .text import Progress, name_of, warn
 
 ROUNDS = 6
@@ -28,13 +29,17 @@ KEPT = (
     "has changed both here and in the box, which keeps its own version; to take this one,"
     " remove or empty the box's, and to keep that, publish it with --overwrite"
 )
+UNSTAGED = "follows the commit that is checked out here, so what the box had staged is unstaged"
 
 
 class Delivery:
     def __init__(self, link: Link, settings: Settings, index: Index) -> None:
         self._link, self._settings, self._index = link, settings, index
         self._records = index.records()
+        self._strays = Strays(settings, index)
         self._updates: dict[str, Record | None] = {}
+        # They are recorded so that each is warned of once.
+        self._specials: dict[str, Record] = {}
         self._warnings: dict[str, str] = {}
 
     def run(self) -> None:
@@ -46,6 +51,7 @@ class Delivery:
                 self._deliver(
                     Porter(self._link, self._settings, label, direct=True), by_label[label]
                 )
+            self._updates |= self._specials
         finally:
             self._index.update(self._updates)
             for path, problem in list(self._warnings.items())[:MAX_WARNINGS]:
@@ -69,45 +75,42 @@ class Delivery:
         for path in sorted(removed, reverse=True):
             if path not in self._settings.marks:
                 yield Parcel(path, None, self._records[path].box_ctime)
-        secret = self._more_secret_files(found) if changed else {}
+        strays = self._strays.survey(found, changed)
+        left_out: set[str] = set()
         for path, stamp in changed.items():
             record = None if path in removed else self._records.get(path)
-            if self._is_wanted(path, stamp, record, secret.get(stamp._replace(ctime=0))):
+            if left_out and os.path.dirname(path) in left_out and path not in self._settings.inputs:
+                left_out.add(path)
+            elif record and path not in strays and self._is_only_touched(path, stamp, record):
+                self._updates[path] = record._replace(stamp=stamp)
+            elif self._may_enter(path, stamp, strays.get(path, "")):
                 in_place = path in self._settings.marks and stat.S_ISREG(stamp.mode)
                 yield Parcel(path, stamp, record.box_ctime if record else 0, in_place)
+            else:
+                left_out.add(path)
 
     def _was_other_kind(self, path: str, stamp: Stamp) -> bool:
         record = self._records.get(path)
         return bool(record and stat.S_IFMT(record.stamp.mode) != stat.S_IFMT(stamp.mode))
 
-    def _more_secret_files(self, found: dict[str, Stamp]) -> dict[Stamp, str]:
-        """By what a move or a hard link leaves the same."""
-        marks = self._settings.marks
-        if len({self._settings.label_of(path) for path in marks}) < 2:
-            return {}
-        known = ((path, record.stamp) for path, record in self._records.items())
-        every = sorted((*known, *found.items()), key=lambda at: len(self._settings.label_of(at[0])))
-        return {stamp._replace(ctime=0): path for path, stamp in every if stat.S_ISREG(stamp.mode)}
-
-    def _is_wanted(self, path: str, stamp: Stamp, record: Record | None, twin: str | None) -> bool:
+    def _may_enter(self, path: str, stamp: Stamp, origin: str) -> bool:
         settings = self._settings
         if len(os.fsencode(path)) > MAX_PATH:
             self._warnings[path] = "is left out: its path is too long"
-        elif path in settings.marks and stat.S_IFMT(stamp.mode) != (
-            stat.S_IFDIR if settings.marks[path].is_folder else stat.S_IFREG
-        ):
-            raise Error(f"{path} is another kind of file than --in found; give --in again")
-        elif not files.is_ordinary(stamp.mode):
-            if path not in self._records:
-                self._warnings[path] = "is left out: it is a socket, a pipe or a device"
-                self._updates[path] = Record(stamp, b"", 0)
-        elif twin and not settings.label_of(twin) <= settings.label_of(path):
+        elif path in settings.marks and not settings.marks[path].fits(stamp.mode):
             self._warnings[path] = (
-                f"is left out: it is the file {name_of(twin)}, moved or linked, and would lose a"
-                " tag; name it with --in"
+                "is left out: it is another kind of file than --in found, and the box keeps that"
             )
-        elif record and self._is_only_touched(path, stamp, record):
-            self._updates[path] = record._replace(stamp=stamp)
+        elif not files.is_ordinary(stamp.mode):
+            if path not in self._records or self._was_other_kind(path, stamp):
+                self._warnings[path] = "is left out: it is a socket, a pipe or a device"
+            self._specials[path] = Record(stamp, b"", 0)
+        elif origin:
+            lost = ", ".join(sorted(settings.label_of(origin) - settings.label_of(path)))
+            self._warnings[path] = (
+                f"is left out: it comes from {name_of(origin)}, and would lose the tag {lost};"
+                " to bring it in, name it with --in"
+            )
         else:
             return True
         return False
@@ -119,6 +122,7 @@ class Delivery:
         return False
 
     def _deliver(self, porter: Porter, parcels: list[Parcel]) -> None:
+        self._move_git_indexes(porter, parcels)
         for attempt in range(ROUNDS):
             again, stale = self._put(porter, parcels)
             parcels = again + self._resolve(porter, stale)
@@ -126,6 +130,47 @@ class Delivery:
                 return
             time.sleep(0.1 * attempt)
         raise Error(f"{name_of(parcels[-1].path)} keeps changing while it is copied; try again")
+
+    def _move_git_indexes(self, porter: Porter, parcels: list[Parcel]) -> None:
+        """An index replaces the box's if the box is about to move to the host's commit."""
+        indexes = [each for each in parcels if each.stamp and git.is_index(each.path)]
+        sent = {each.path for each in parcels} if indexes else set()
+        for parcel in indexes:
+            heads = git.head_files(parcel.path)
+            if parcel.path not in self._records or sent.isdisjoint(heads):
+                continue
+            theirs = self._fetch(porter, [parcel.path, *heads])
+            entry, version = theirs.pop(parcel.path)
+            if all(self._will_agree(path, theirs[path][1]) for path in heads):
+                parcel.expected = entry.ctime
+                if version != Version.recorded(self._records[parcel.path]):
+                    self._warnings[parcel.path] = UNSTAGED
+
+    def _will_agree(self, path: str, theirs: Version | None) -> bool:
+        record = self._records.get(path)
+        with suppress(OSError):
+            ours = files.version_of(path, files.look(path), record)
+            return theirs in (Version.recorded(record), ours)
+        return False
+
+    def _fetch(self, porter: Porter, paths: list[str]) -> dict[str, tuple[Entry, Version | None]]:
+        """The box's versions. One that is longer than ours cannot be the same, and is not read."""
+        entries, digests = porter.look(paths), dict.fromkeys(paths, b"")
+        wanted = [path for path, entry in entries.items() if entry.size <= self._longest(path)]
+        with porter.call("get", (Entry(path).pack() for path in wanted)) as answers:
+            for path in wanted:
+                entries[path] = answers.entry()
+                digests[path] = answers.content(entries[path], len)
+        return {
+            path: (entry, Version.of(entry.mode, entry.size, digests[path]) if entry.mode else None)
+            for path, entry in entries.items()
+        }
+
+    def _longest(self, path: str) -> int:
+        size = self._records[path].stamp.size if path in self._records else 0
+        with suppress(OSError):
+            size = max(size, os.lstat(path).st_size)
+        return size
 
     def _put(self, porter: Porter, parcels: list[Parcel]) -> tuple[list[Parcel], list[Parcel]]:
         """Returns those to send again, and those for which the box has another version."""
@@ -164,7 +209,11 @@ class Delivery:
             )
         elif problem or answer.status == errno.EAGAIN:
             stamp = files.look(path)
-            if stamp and stat.S_IFMT(stamp.mode) in (stat.S_IFREG, stat.S_IFLNK):
+            if (
+                stamp
+                and stat.S_IFMT(stamp.mode) in (stat.S_IFREG, stat.S_IFLNK)
+                and self._may_enter(path, stamp, self._strays.origin_of(path, stamp))
+            ):
                 expected = answer.ctime if parcel.in_place else parcel.expected
                 return [Parcel(path, stamp, expected, path in self._settings.marks)]
         elif not answer.status or (not parcel.stamp and answer.status in NO_FOLDER):
@@ -190,14 +239,12 @@ class Delivery:
         if not parcels:
             return []
         again = []
-        with porter.call("get", (Entry(each.path).pack() for each in parcels)) as answers:
-            for parcel in parcels:
-                entry = answers.entry()
-                digest = answers.content(entry, len)
-                theirs = Version.of(entry.mode, entry.size, digest) if entry.mode else None
-                if self._may_replace(parcel, entry, theirs):
-                    parcel.expected = entry.ctime
-                    again.append(parcel)
+        theirs = self._fetch(porter, [each.path for each in parcels])
+        for parcel in parcels:
+            entry, version = theirs[parcel.path]
+            if self._may_replace(parcel, entry, version):
+                parcel.expected = entry.ctime
+                again.append(parcel)
         return again
 
     def _may_replace(self, parcel: Parcel, entry: Entry, theirs: Version | None) -> bool:
@@ -215,7 +262,7 @@ class Delivery:
             if record:
                 self._warnings[path] = "has changed here, and replaces what the box removed of it"
             return True
-        else:
+        elif not git.is_index(path):
             self._warnings[path] = KEPT
         return False
 

@@ -5,21 +5,21 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import accumulate
 
 from citadel_vm.host import Error
 
-from . import files
+from . import files, hazards, layers, links
 from .files import Version
-from .index import Record, Stamp
-from .places import ancestors, is_within, is_within_any, outermost
+from .index import Base, Index, Stamp
+from .places import ancestors, is_within_any, outermost, overlap
 from .porter import Answers, Entry, Porter
 from .settings import Label, Settings
 from .text import Progress, name_of
 
 MAX_ENTRIES = 4_000_000
-MAX_NAMES = 1 << 30
 # Of a file's content, to be shown.
 MAX_KEPT = 4 << 20
 KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
@@ -38,6 +38,7 @@ class Change:
     content: bytes | None = None
     # Why it can never be published.
     problem: str = ""
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def action(self) -> str:
@@ -63,27 +64,52 @@ def label_for(settings: Settings, tags: list[str]) -> Label:
     return Label([settings.first_tag, *tags])
 
 
-def select(settings: Settings, label: Label, given: list[str]) -> list[str]:
-    """The tops of what these paths cover. A path's last part may be the box's own link."""
-    trees = [tree for tree in settings.trees() if settings.label_of(tree) <= label]
-    tops = [] if given else trees
+def tag_options(tags: Label) -> str:
+    return " ".join(f"--tag {tag}" for tag in sorted(tags))
+
+
+def places_of(settings: Settings, given: list[str]) -> list[str]:
+    """Where these are, or else every tree. A path's last part may be the box's own link."""
+    paths = []
     for name in given:
         folder, last = os.path.split(os.path.abspath(name))
         path = os.path.join(os.path.realpath(folder), last)
-        path = real if (real := os.path.realpath(path)) in settings.marks else path
-        if lacking := sorted(settings.label_of(path) - label):
-            options = " ".join(f"--tag {tag}" for tag in lacking)
+        paths.append(real if (real := os.path.realpath(path)) in settings.marks else path)
+    return paths or settings.trees()
+
+
+def select(settings: Settings, label: Label, given: list[str]) -> list[str]:
+    """The tops of what these paths cover."""
+    tops: list[str] = []
+    for path in places_of(settings, given):
+        if given and (lacking := settings.label_of(path) - label):
+            options = tag_options(lacking)
             raise Error(f"{name_of(path)} has further tags, and is covered only with {options}")
-        inner = [path] if is_within_any(path, trees) else [t for t in trees if is_within(t, path)]
+        inner = [max(tree, path, key=len) for tree in settings.trees() if overlap(tree, path)]
         if not inner:
             raise Error(f"{name_of(path)} is not in what --in brought into the box")
-        tops += inner
+        tops += (top for top in inner if settings.label_of(top) <= label)
     return outermost(tops)
+
+
+def not_covered(settings: Settings, known: Index, label: Label, given: list[str]) -> list[str]:
+    """Says where else the box may have changes to these paths."""
+    paths, notes, first = places_of(settings, given), [], {settings.first_tag}
+    near = [mark for mark in settings.marks if any(overlap(mark, path) for path in paths)]
+    for mark in outermost(mark for mark in near if not settings.label_of(mark) <= label):
+        options = tag_options((settings.label_of(mark) | label) - first)
+        notes.append(f"not covered: {name_of(mark)}, which takes {options}")
+    for layer in known.layers():
+        if layer != label and any(settings.label_of(mark) < layer for mark in near):
+            how = tag_options(layer - first) or "no --tag"
+            how += "" if first <= layer else ", and one of those tags in the first --in"
+            tags = ", ".join(sorted(layer))
+            notes.append(f"not covered: what runs with the tags {tags} wrote, which takes {how}")
+    return notes
 
 
 def _scan(porter: Porter, tops: list[str]) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
-    length = 0
     with porter.call("scan", paths=tops) as answers:
         while not answers.at_end():
             entry = answers.entry()
@@ -92,29 +118,17 @@ def _scan(porter: Porter, tops: list[str]) -> dict[str, Entry]:
             path = entry.path
             if "\0" in path or os.path.normpath(path) != path or not is_within_any(path, tops):
                 raise Error(f"the box named {path!a}, which is outside what it was asked for")
-            entries[path], length = entry, length + len(path)
-            if len(entries) > MAX_ENTRIES or length > MAX_NAMES:
+            entries[path] = entry
+            if len(entries) > MAX_ENTRIES:
                 raise Error(f"the box has over {MAX_ENTRIES:,} files there; name fewer paths")
     return entries
 
 
-def _link_problem(settings: Settings, label: Label, path: str, target: str) -> str:
-    """By its text alone. After a name, `..` could come back out of another link."""
-    parts = [part for part in target.split("/") if part not in ("", ".")]
-    names = [part for part in parts if part != ".."]
-    place = os.path.normpath(os.path.join(os.path.dirname(path), target))
-    tree = next(tree for tree in settings.trees() if is_within(path, tree))
-    climbs = len(parts) - len(names)
-    depth = path.count("/") - tree.count("/") - 1
-    if (
-        not target
-        or "\0" in target
-        or target[0] == "/"
-        or parts[climbs:] != names
-        or climbs > depth
-    ):
-        return "it is a link that may lead out of the tree"
-    return "" if settings.label_of(place) <= label else "it is a link to a file with further tags"
+def _too_large(sizes: dict[str, int], room: int) -> set[str]:
+    """With holes or hard links, files can add up to more than their disk. Gives the largest."""
+    paths = sorted(sizes, key=sizes.__getitem__)
+    totals = accumulate(map(sizes.__getitem__, paths))
+    return {path for path, total in zip(paths, totals, strict=True) if total > room}
 
 
 def _keep(kept: bytearray, progress: Progress, chunk: bytes) -> None:
@@ -124,10 +138,11 @@ def _keep(kept: bytearray, progress: Progress, chunk: bytes) -> None:
 
 
 class Comparison:
-    def __init__(
-        self, porter: Porter, settings: Settings, records: dict[str, Record], tops: list[str]
-    ) -> None:
+    def __init__(self, porter: Porter, settings: Settings, known: Index, tops: list[str]) -> None:
+        layers.catch_up(porter, known)
+        records = known.records()
         self._porter, self._settings, self._records = porter, settings, records
+        self._bases = known.bases(porter.label)
         self._entries = _scan(porter, tops)
         for top in tops:
             if top not in self._entries and top not in records:
@@ -141,6 +156,8 @@ class Comparison:
         suspects = (path for path, entry in self._entries.items() if self._may_differ(entry))
         covered = (path for path in (*gone, *suspects) if settings.label_of(path) <= porter.label)
         self._paths = sorted(covered, key=lambda path: path.split("/"))
+        sizes = {path: self._entries[path].size for path in self._paths if path in self._entries}
+        self._unread = _too_large(sizes, settings.disk)
         # How many there are that have tags beyond the label, and that the host does not know.
         self.hidden = sum(
             entry.is_hidden and path not in records for path, entry in self._entries.items()
@@ -156,10 +173,7 @@ class Comparison:
 
     def _has_content(self, path: str) -> bool:
         entry = self._entries.get(path, Entry(path))
-        return (
-            stat.S_IFMT(entry.mode) in (stat.S_IFREG, stat.S_IFLNK)
-            and entry.size <= self._settings.disk
-        )
+        return stat.S_IFMT(entry.mode) in (stat.S_IFREG, stat.S_IFLNK) and path not in self._unread
 
     def changes(self) -> Iterator[Change]:
         """In order, with each folder before its entries."""
@@ -170,6 +184,8 @@ class Comparison:
             for path in self._paths:
                 change = self._read(path, answers, progress)
                 if change.problem or self._compare(change):
+                    policy = self._settings.policy_paths
+                    change.warnings = hazards.warnings_for(path, change.box, policy)
                     yield change
 
     def _read(self, path: str, answers: Answers, progress: Progress) -> Change:
@@ -187,6 +203,8 @@ class Comparison:
         change.content = bytes(kept) if len(kept) == entry.size <= MAX_KEPT else None
         if entry.size > self._settings.disk:
             change.problem = "it is larger than the box's whole disk"
+        elif path in self._unread:
+            change.problem = "with the others it is larger than the box's whole disk; name less"
         elif entry.mode and not files.is_ordinary(entry.mode):
             change.problem = "it is a socket, a pipe or a device"
         return change
@@ -194,7 +212,9 @@ class Comparison:
     def _compare(self, change: Change) -> bool:
         """Is there anything to publish? If so, adds the host's side."""
         record = self._records.get(change.path)
-        base = Version.recorded(record if record and files.is_ordinary(record.stamp.mode) else None)
+        recorded = Base(record.stamp.mode, record.digest) if record else Base()
+        mode, digest = self._bases.get(change.path, recorded)
+        base = Version.of(mode, 0, digest) if files.is_ordinary(mode) else None
         if change.box == base:
             return False
         try:
@@ -205,7 +225,7 @@ class Comparison:
         change.host_changed = change.host != base
         if change.box and change.box.kind == stat.S_IFLNK:
             target = os.fsdecode(change.content or b"")
-            change.problem = change.problem or _link_problem(
+            change.problem = change.problem or links.problem_with(
                 self._settings, self._porter.label, change.path, target
             )
         return bool(change.problem) or change.box != change.host

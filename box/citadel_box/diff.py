@@ -9,14 +9,16 @@ import stat
 import subprocess
 import sys
 import tempfile
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import IO
 
 from citadel_vm.host import Error
 
-from . import files, index, owner
-from .changes import MAX_KEPT, Change, Comparison, label_for, select
+from . import files, git, index, owner
+from .changes import MAX_KEPT, Change, Comparison, label_for, not_covered, select
 from .folder import Folder
-from .hazards import warnings_for
 from .porter import Porter
 from .text import escape, escape_lines, json_text, name_of, tell, warn
 
@@ -74,7 +76,7 @@ def notes_on(change: Change) -> list[str]:
     if change.problem:
         return [f"it cannot be published: {change.problem}"]
     changed = "it has changed here too, and is published only with --overwrite"
-    return warnings_for(change) + [changed] * change.host_changed
+    return change.warnings + [changed] * change.host_changed
 
 
 def _as_text(change: Change, patch: str | None) -> str:
@@ -109,14 +111,46 @@ def json_of(change: Change) -> dict[str, object]:
         "target": json_text(os.fsdecode(change.content or b"")) if is_link else None,
         "changed_on_host": change.host_changed,
         "problem": change.problem or None,
-        "warnings": warnings_for(change),
+        "warnings": change.warnings,
     }
+
+
+def _git_store(change: Change) -> str | None:
+    """The `.git` under which it is only counted."""
+    is_plain = change.kind in ("file", "folder") and not notes_on(change)
+    return git.store_of(change.path) if is_plain else None
+
+
+def _write(changes: Iterable[Change], output: IO[str], options: argparse.Namespace) -> None:
+    stores: Counter[str] = Counter()
+    output.write("[" * options.json)
+    for number, change in enumerate(changes):
+        if not options.json and not options.text and (store := _git_store(change)):
+            stores[store] += 1
+            continue
+        patch = "" if change.problem else _patch(change, options.text)
+        if options.json:
+            item = json.dumps(json_of(change) | {"diff": patch or None})
+            output.write(f"{',' * bool(number)}\n  {item}")
+        else:
+            output.write(_as_text(change, patch))
+    for store, count in stores.items():
+        output.write(f"modified {name_of(store)}\n")
+        output.write(f"  not shown (git's index and objects; try --json): {count:,} changed\n")
+    output.write("\n]\n" * options.json)
 
 
 def diff(options: argparse.Namespace) -> int:
     folder = Folder.named(options.name)
     shown: dict[str, str] = {}
     notes: list[str] = []
+
+    def noted(change: Change) -> Change:
+        if not change.problem:
+            shown[change.path] = change.identity
+        notes.extend(f"{name_of(change.path)}: {note}" for note in notes_on(change))
+        return change
+
     # It is printed only afterwards, so that a pager does not keep the box locked.
     with folder.locked(), index.opened(folder) as known:
         output = tempfile.TemporaryFile("w+", dir=folder.path)  # noqa: SIM115
@@ -124,28 +158,25 @@ def diff(options: argparse.Namespace) -> int:
         label = label_for(settings, options.tag)
         tops = select(settings, label, options.paths)
         porter = Porter(owner.connect(folder, settings), settings, label)
-        comparison = Comparison(porter, settings, known.records(), tops)
-        for change in comparison.changes():
-            patch = "" if change.problem else _patch(change, options.text)
-            if options.json:
-                item = json.dumps(json_of(change) | {"diff": patch or None})
-                output.write(f"{',' * bool(shown)}\n  {item}")
-            else:
-                output.write(_as_text(change, patch))
-            shown[change.path] = change.identity
-            notes += (f"{name_of(change.path)}: {note}" for note in notes_on(change))
-        known.note_diff(porter.name, tops, shown)
+        comparison = Comparison(porter, settings, known, tops)
+        _write(map(noted, comparison.changes()), output, options)
+        output.flush()
+        known.note_diff(tops, shown)
+        others = not_covered(settings, known, label, options.paths)
     with output:
         output.seek(0)
-        sys.stdout.write("[" * options.json)
         shutil.copyfileobj(output, sys.stdout)
-        print("\n]\n" * options.json, end="", flush=True)
+        sys.stdout.flush()
     for note in notes[:MAX_WARNINGS]:
         warn(note)
     if len(notes) > MAX_WARNINGS:
         warn(f"and {len(notes) - MAX_WARNINGS} more, which are in the diff")
     if comparison.hidden:
-        tell(f"{comparison.hidden} new files or folders have further tags, and need --tag")
-    if not shown and not options.json:
-        tell("nothing has changed in the box")
+        others.append(f"{comparison.hidden} new files or folders have further tags, and need --tag")
+    if not shown and not notes and not options.json:
+        tell(
+            f"nothing has changed in {'what was covered' if others or options.paths else 'the box'}"
+        )
+    for other in others:
+        tell(other)
     return 0

@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """The host's own files. No link is followed, since a box may have published one."""
 
+import ctypes
+import errno
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+import struct
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -14,14 +17,26 @@ CHUNK = 1 << 20
 FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
 READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 LIMIT = (1 << 63) - 1
+LIBC = ctypes.CDLL(None)
+AT_FDCWD, AT_SYMLINK_NOFOLLOW, STATX_BTIME = -100, 0x100, 0x800
+# Of struct statx: its mask, and the time of birth.
+STATX = struct.Struct("=I76xqI164x")
 
 
 def stamp_of(found: os.stat_result) -> Stamp:
     """A folder's size and times tell only of its entries."""
     if stat.S_ISDIR(found.st_mode):
-        return Stamp(found.st_mode, 0, 0, 0, 0)
+        return Stamp(found.st_mode, 0, 0, 0, found.st_ino & LIMIT)
     mtime = max(-LIMIT, min(found.st_mtime_ns, LIMIT))
     return Stamp(found.st_mode, found.st_size, mtime, found.st_ctime_ns, found.st_ino & LIMIT)
+
+
+def birth_of(path: str) -> int:
+    """In nanoseconds, or 0 if the file system does not say."""
+    answer = ctypes.create_string_buffer(STATX.size)
+    LIBC.statx(AT_FDCWD, os.fsencode(path), AT_SYMLINK_NOFOLLOW, STATX_BTIME, answer)
+    mask, seconds, nanoseconds = STATX.unpack(answer)
+    return int(seconds * 10**9 + nanoseconds) if mask & STATX_BTIME else 0
 
 
 def is_ordinary(mode: int) -> bool:
@@ -95,6 +110,26 @@ def version_of(path: str, stamp: Stamp | None, record: Record | None) -> Version
     if record and record.stamp == stamp:
         return Version.recorded(record)
     return Version.of(stamp.mode, stamp.size, digest_of(path, stamp)) if stamp else None
+
+
+def sync_folders(paths: Iterable[str]) -> None:
+    """Puts the names in them on the disk. Some may have been removed."""
+    for path in paths:
+        try:
+            fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            os.sync()
+            return
+        try:
+            os.fsync(fd)
+        except OSError as error:
+            # Not every file system can.
+            if error.errno != errno.EINVAL:
+                raise
+        finally:
+            os.close(fd)
 
 
 def walk(tops: list[str]) -> tuple[dict[str, Stamp], dict[str, str]]:

@@ -4,7 +4,8 @@
 import re
 import stat
 
-from .changes import Change
+from .files import Version
+from .places import is_within
 
 GIT = r"(\.git|[^/]+\.git)/(.+/)?"
 HAZARDS = {
@@ -28,12 +29,23 @@ HAZARDS = {
 }
 # Without regard to case, as some file systems have it.
 PATTERNS = {why: re.compile(rf"/(?:{names})\Z", re.I | re.S) for why, names in HAZARDS.items()}
+# A link in place of one of the folders above gives those names to files that are elsewhere.
+WAYS = re.compile(
+    r"/(\.git/.+|[^/]+\.git|\.(hg|direnv|circleci|cargo|mvn)|\.github(/(workflows|actions))?|bin)\Z",
+    re.I | re.S,
+)
 
 
-def warnings_for(change: Change) -> list[str]:
-    if not change.box or change.box.kind == stat.S_IFDIR:
+def warnings_for(path: str, version: Version | None, policy_paths: list[str]) -> list[str]:
+    if not version or version.kind == stat.S_IFDIR:
         return []
-    found = [why for why, pattern in PATTERNS.items() if pattern.search(change.path)][:1]
-    if change.box.mode & (stat.S_ISUID | stat.S_ISGID):
+    found = [why for why, pattern in PATTERNS.items() if pattern.search(path)][:1]
+    if not found and version.kind == stat.S_IFLNK and WAYS.search(path):
+        found.append(
+            "tools run what they find in a folder of this name, and this link stands for it"
+        )
+    if any(is_within(policy, path) for policy in policy_paths):
+        found.append("it is the box's own policy from the next time that you give --policy")
+    if version.mode & (stat.S_ISUID | stat.S_ISGID):
         found.append("it has a setuid or setgid bit, which is not published")
     return found

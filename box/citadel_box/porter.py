@@ -26,6 +26,9 @@ ENTRY = struct.Struct("<IIQqqq")
 MAX_PATH = 4095
 MAX_PUBLICATIONS = 500
 MAX_COMPLAINT = 4096
+# Of the paths and links' targets in one call's answers, which the host may keep in memory.
+MAX_TEXT = 1 << 30
+GET_NO_CONTENT = 1
 CHUNK = 1 << 20
 
 
@@ -59,13 +62,19 @@ class Malformed(Exception):
 class Answers:
     """What the porter writes, which a job that has broken the box's kernel can choose."""
 
-    def __init__(self, stream: BufferedReader, largest: int) -> None:
-        self._stream, self._largest = stream, largest
+    def __init__(self, stream: BufferedReader, most_content: int) -> None:
+        self._stream, self._content_left, self._text_left = stream, most_content, MAX_TEXT
 
     def _read(self, size: int) -> bytes:
         if len(data := self._stream.read(size)) < size:
             raise EOFError
         return data
+
+    def _read_text(self, size: int) -> bytes:
+        self._text_left -= size
+        if self._text_left < 0:
+            raise Malformed(f"the box has over {MAX_TEXT >> 20} MiB of names there; name less")
+        return self._read(size)
 
     def at_end(self) -> bool:
         return not self._stream.peek(1)
@@ -74,17 +83,20 @@ class Answers:
         mode, length, size, mtime, ctime, status = ENTRY.unpack(self._read(ENTRY.size))
         if length > MAX_PATH or mode >> 16 or not 0 <= status < 4096 or size >> 63:
             raise Malformed("the box's answer is malformed")
-        return Entry(os.fsdecode(self._read(length)), mode, size, mtime, ctime, status)
+        return Entry(os.fsdecode(self._read_text(length)), mode, size, mtime, ctime, status)
 
     def text(self, entry: Entry) -> bytes:
         """The content, if it is a link's target or a reason."""
         if entry.size > MAX_PATH + 1:
             raise Malformed("the box's answer is malformed")
-        return self._read(entry.size)
+        return self._read_text(entry.size)
 
     def chunks(self, entry: Entry) -> Iterator[bytes]:
-        if entry.size > self._largest:
-            raise Malformed("a file has grown larger than the box's disk; try again")
+        if not stat.S_ISREG(entry.mode):
+            return iter([self.text(entry)])
+        self._content_left -= entry.size
+        if self._content_left < 0:
+            raise Malformed("files have grown larger than the box's disk; try again")
         starts = range(0, entry.size, CHUNK)
         return (self._read(min(CHUNK, entry.size - start)) for start in starts)
 
@@ -118,6 +130,9 @@ class Porter:
         trees = () if direct else settings.trees()
         self.layered = [tree for tree in trees if settings.label_of(tree) < label]
 
+    def direct(self) -> "Porter":
+        return Porter(self._link, self._settings, self.label, direct=True)
+
     def arguments(self, task: str, *, fresh: bool = False) -> list[str]:
         user = self._settings.account
         layer = ("-l", f"{PRIVATE}/layers/{self.name}", *["-f"] * fresh) if self.layered else ()
@@ -136,7 +151,12 @@ class Porter:
 
     @contextmanager
     def call(
-        self, task: str, requests: Iterable[bytes] = (), paths: Sequence[str] = ()
+        self,
+        task: str,
+        requests: Iterable[bytes] = (),
+        paths: Sequence[str] = (),
+        *,
+        fresh: bool = False,
     ) -> Iterator[Answers]:
         """The requests are made on another thread, while the caller reads all the answers."""
         reading, writing = os.pipe()
@@ -165,7 +185,8 @@ class Porter:
                 os.close(writing)
 
         user = self.user(*[PUBLISHERS] * (task == "publish"))
-        command = Command([*self.arguments(task), *paths], user, "/", {}, None, paced=True)
+        arguments = [*self.arguments(task, fresh=fresh), *paths]
+        command = Command(arguments, user, "/", {}, None, paced=True)
         process = self._link.agent.spawn(command, take, note)
         sender = threading.Thread(target=see_through, daemon=True)
         sender.start()
@@ -180,6 +201,12 @@ class Porter:
         sender.join()
         if failures:
             raise failures[0]
+
+    def look(self, paths: Sequence[str], *, fresh: bool = False) -> dict[str, Entry]:
+        """What is at each path, without its content."""
+        requests = (Entry(path, status=GET_NO_CONTENT).pack() for path in paths)
+        with self.call("get", requests, fresh=fresh) as answers:
+            return {path: answers.entry() for path in paths}
 
     def ensure(self, modes: dict[str, int]) -> None:
         """Make empty files and folders where there are none."""

@@ -5,43 +5,43 @@ import argparse
 import hashlib
 import json
 import os
+import signal
 import stat
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from citadel_vm.host import Error
 
 from . import files, index, owner
-from .changes import Change, Comparison, label_for, select
+from .changes import Change, Comparison, label_for, not_covered, select, tag_options
 from .diff import json_of
 from .folder import Folder, save_file
-from .hazards import warnings_for
-from .index import Index, Record
+from .index import Base, Index, Record
 from .link import Link
-from .places import is_within_any
+from .places import ancestors, is_within_any
 from .porter import MAX_PUBLICATIONS, Answers, Entry, Porter
-from .settings import Settings
+from .settings import Label, Settings
 from .text import Progress, escape, name_of, print_json, tell, warn
 
 # The monitor keeps only so many until the log is exported.
 PUBLICATIONS_BETWEEN_EXPORTS = 2000
+CUT_SHORT = "the publish was cut short"
 LOG_RECEIPT = (
     'cd /run/spool && cat >receipt && citadel publish receipt "$0"; s=$?; rm -f ./*; exit $s'
 )
 
 
-def _refuse_unseen(changes: list[Change], known: Index, label: str, overwrite: bool) -> None:
-    shown, compared = known.shown(), known.compared(label)
+def _refuse_unseen(changes: list[Change], known: Index, options: argparse.Namespace) -> None:
+    shown, compared = known.shown(), known.compared()
+    command = f"citadel box diff {options.name} {tag_options(Label(options.tag))}".strip()
     for change in changes:
         if change.problem:
             continue
-        was_covered = change.path in shown or is_within_any(change.path, compared)
-        if was_covered and change.identity not in shown.get(change.path, ()):
-            change.problem = (
-                "it has changed since the last diff; look at it with 'citadel box diff'"
-            )
-        elif change.host_changed and not overwrite:
+        if shown.get(change.path) != change.identity and is_within_any(change.path, compared):
+            change.problem = f"the last diff did not show it as it is now; look with '{command}'"
+        elif change.host_changed and not options.overwrite:
             change.problem = "it has changed here too; --overwrite replaces this version"
 
 
@@ -120,9 +120,10 @@ def _receive(change: Change, answers: Answers, progress: Progress) -> None:
                 file.flush()
                 os.fchmod(fd, _mode_for(change))
                 os.fsync(fd)
-    finally:
+    except (OSError, Error):
         for _ in chunks:
             pass
+        raise
 
 
 def _attempt(change: Change, action: Callable[[Change], None]) -> None:
@@ -136,12 +137,36 @@ def _attempt(change: Change, action: Callable[[Change], None]) -> None:
         change.problem = str(error)
 
 
+def _is_made(change: Change) -> bool:
+    with suppress(OSError):
+        stamp = files.look(change.path)
+        return (
+            stamp != change.host_stamp and files.version_of(change.path, stamp, None) == change.box
+        )
+    return False
+
+
 class Publication:
     def __init__(self, folder: Folder, settings: Settings, link: Link, porter: Porter) -> None:
         self._folder, self._settings, self._link, self._porter = folder, settings, link, porter
         self.done: list[Change] = []
+        self._under_way: Change | None = None
 
     def carry_out(self, changes: list[Change]) -> None:
+        """However it ends, each change is then either done or has a problem."""
+        try:
+            self._make(changes)
+        finally:
+            done = {change.path for change in self.done}
+            last = self._under_way
+            if last and last.path not in done and not last.problem and _is_made(last):
+                self.done.append(last)
+                done.add(last.path)
+            for change in changes:
+                if change.path not in done:
+                    change.problem = change.problem or CUT_SHORT
+
+    def _make(self, changes: list[Change]) -> None:
         self._log_receipt(changes)
         for change in reversed(changes):
             if not change.box:
@@ -156,6 +181,7 @@ class Publication:
                 self._copy(copies[start : start + MAX_PUBLICATIONS], progress)
 
     def _try(self, change: Change, action: Callable[[Change], None]) -> None:
+        self._under_way = change
         _attempt(change, action)
         if not change.problem:
             self.done.append(change)
@@ -194,53 +220,82 @@ def _records(done: list[Change]) -> dict[str, Record | None]:
     return records
 
 
-def _report(changes: list[Change], as_json: bool) -> None:
+def _record(done: list[Change], settings: Settings, porter: Porter, known: Index) -> None:
+    """If a power cut kept the record but lost a name, the next run would undo the box's change."""
+    folders = {folder for change in done for folder in ancestors(change.path)}
+    parents = {os.path.dirname(change.path) for change in done}
+    files.sync_folders(each for each in folders if each in parents or settings.label_of(each))
+    # What came from a layer is news to the tree below it, which the next run will bring in.
+    bases = {
+        change.path: Base(change.box.mode, change.box.digest) if change.box else Base()
+        for change in done
+        if is_within_any(change.path, porter.layered)
+    }
+    known.set_bases(porter.label, bases)
+    known.update(_records([change for change in done if change.path not in bases]))
+
+
+def _list(changes: list[Change], as_json: bool) -> None:
     if as_json:
         print_json([json_of(change) | {"published": not change.problem} for change in changes])
+    for change in () if as_json else changes:
+        if not change.problem:
+            print(f"{change.action:9}{name_of(change.path)}{'/' * (change.kind == 'folder')}")
+    sys.stdout.flush()
+
+
+def _warn_of(changes: list[Change], settings: Settings, label: Label) -> None:
+    lost: set[str] = set()
     for change in changes:
-        if change.problem:
+        if not change.problem:
+            lost |= label - settings.label_of(change.path)
+            for warning in change.warnings:
+                warn(f"{name_of(change.path)}: {warning}")
+        elif change.problem != CUT_SHORT:
             tell(f"{name_of(change.path)} is not published: {change.problem}")
-            continue
-        if not as_json:
-            print(
-                f"{change.action:9}{name_of(change.path)}{'/' * (change.kind == 'folder')}",
-                flush=True,
-            )
-        for warning in warnings_for(change):
-            warn(f"{name_of(change.path)}: {warning}")
-    if not changes and not as_json:
-        tell("nothing has changed there in the box")
+    if left := sum(change.problem == CUT_SHORT for change in changes):
+        tell(f"{CUT_SHORT}, with {left:,} of {len(changes):,} changes still to make")
+    if lost:
+        warn(
+            f"what was published has lost the tag {', '.join(sorted(lost))}, so the next run"
+            " can read it without that; move it out of the tree if it must not"
+        )
+
+
+def _report(changes: list[Change], settings: Settings, label: Label, as_json: bool) -> None:
+    try:
+        _list(changes, as_json)
+    finally:
+        _warn_of(changes, settings, label)
 
 
 def publish(options: argparse.Namespace) -> int:
     folder = Folder.named(options.name)
-    with folder.locked(), index.opened(folder) as known:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    # The report is made however this ends, and once the box is unlocked.
+    with ExitStack() as at_end, folder.locked(), index.opened(folder) as known:
         settings = folder.load()
         label = label_for(settings, options.tag)
         tops = select(settings, label, options.paths)
         link = owner.connect(folder, settings)
         porter = Porter(link, settings, label)
         changes = []
-        for change in Comparison(porter, settings, known.records(), tops).changes():
+        for change in Comparison(porter, settings, known, tops).changes():
             change.content = change.content if change.kind == "link" else None
             changes.append(change)
-        _refuse_unseen(changes, known, porter.name, options.overwrite)
+        _refuse_unseen(changes, known, options)
+        if not changes and not options.json:
+            tell("nothing has changed in what was covered")
+            for note in not_covered(settings, known, label, options.paths):
+                tell(note)
         publication = Publication(folder, settings, link, porter)
+        allowed = [change for change in changes if not change.problem]
+        at_end.callback(_report, changes, settings, label, options.json)
         try:
-            if allowed := [change for change in changes if not change.problem]:
+            if allowed:
                 publication.carry_out(allowed)
         finally:
-            # What came from a layer is news to the tree below it, which the next run will bring in.
-            below = [
-                each for each in publication.done if not is_within_any(each.path, porter.layered)
-            ]
-            known.update(_records(below))
-    _report(changes, options.json)
-    if further := {
-        tag for each in publication.done for tag in label - settings.label_of(each.path)
-    }:
-        warn(
-            f"what was published has lost the tag {', '.join(sorted(further))}, so the next run"
-            " can read it without that; move it out of the tree if it must not"
-        )
+            _record(publication.done, settings, porter, known)
     return int(any(change.problem for change in changes))

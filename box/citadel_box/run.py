@@ -7,7 +7,7 @@ import shutil
 
 from citadel_vm.host import Error
 
-from . import choices, index, owner, places, policy, shown
+from . import choices, index, layers, owner, places, policy, shown
 from .attach import Job
 from .bring import Delivery
 from .folder import Folder
@@ -71,6 +71,7 @@ def _settings(folder: Folder, options: argparse.Namespace) -> Settings:
             policy.check(settings)
         settings.check_tags("--secrecy", options.secrecy)
         settings.check_tags("--may-add", options.may_add)
+        choices.check_working_folder(settings, options.secrecy)
         _variables(folder, settings, options)
     except BaseException:
         if is_new:
@@ -121,10 +122,11 @@ def run(options: argparse.Namespace) -> int:
         link = owner.connect(folder, settings)
         for name, value in secrets.items():
             owner.set_secret(folder, link, name, value)
+        porter = Porter(link, settings, Label(options.secrecy or [settings.first_tag]))
         with index.opened(folder) as files:
             Delivery(link, settings, files).run()
+            layers.prepare(porter, files, fresh=options.fresh)
         _make_folder(folder, link, settings, cwd)
-        porter = Porter(link, settings, Label(options.secrecy or [settings.first_tag]))
         _make_home_layer(link, settings, porter)
         folder.save(settings)
         folder.last_run.touch()

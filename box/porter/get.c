@@ -83,8 +83,7 @@ void send_file(int fd)
 		size_t length = MIN(left, sizeof(chunk));
 		size_t count = (size_t)must(read(fd, chunk, length), "read a file");
 
-		/* If it has shrunk meanwhile, what is shown is not what a later publish will find.
-		 */
+		/* If it has shrunk meanwhile, a later publish will not find what is shown. */
 		memset(chunk + count, 0, length - count);
 		content_write(chunk, length);
 		left -= length;
@@ -92,7 +91,7 @@ void send_file(int fd)
 	close(fd);
 }
 
-static int get(const char *path)
+static int get(const char *path, bool with_content)
 {
 	const char *name;
 	int folder = folder_of(path, &name), fd;
@@ -100,6 +99,10 @@ static int get(const char *path)
 
 	if (folder < 0 || fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW) < 0)
 		return -1;
+	if (!with_content) {
+		entry_write(entry_of(&file), "");
+		return 0;
+	}
 	if (!S_ISREG(file.st_mode) || !file.st_ctime) {
 		describe(folder, name, &file, "");
 		return 0;
@@ -117,6 +120,6 @@ void get_entries(void)
 	struct entry wanted;
 
 	while (entry_read(&wanted, path))
-		if (get(path) < 0)
+		if (get(path, wanted.status != GET_NO_CONTENT) < 0)
 			entry_write((struct entry){ .status = errno }, "");
 }

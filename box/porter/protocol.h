@@ -22,6 +22,9 @@
 
 #define MAX_PUBLICATIONS 500
 
+/* In the `status` of an entry for get: the answer is to have no content. */
+#define GET_NO_CONTENT 1
+
 /* In the `status` of an entry for put. */
 enum manner {
 	/* Replace what has this `ctime`. If that is 0, only an empty file may be there. */
