@@ -66,9 +66,13 @@ int listener_for(uint16_t number)
 		claim_every_address(AF_INET6);
 	}
 	fd = socket(AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) ||
-	    listen(fd, BACKLOG))
-		die("cannot listen on port %u", number);
+	if (fd < 0)
+		return -1;
+	/* One of the gateway's connections may have that port just now. The host asks again. */
+	if (bind(fd, (const struct sockaddr *)&address, sizeof(address)) || listen(fd, BACKLOG)) {
+		close(fd);
+		return -1;
+	}
 	listeners[count].number = number;
 	return listeners[count++].fd = fd;
 }
