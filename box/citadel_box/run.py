@@ -13,12 +13,18 @@ from .bring import Delivery
 from .folder import Folder
 from .link import Link
 from .places import ancestors, is_within_any
-from .porter import Porter
+from .porter import PORTER, Porter
 from .settings import Label, Settings
 from .text import tell, warn
 
 # What the terminal and the language need. Any other variable must be named.
 PASSED = ("PATH", "TERM", "COLORTERM", "LANG", "LC_ALL")
+# `citadel run` adds to these once it has isolated the run, so it must see what --env gives them.
+EXTENDED = {
+    *("SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "REQUESTS_CA_BUNDLE"),
+    *("npm_config_cafile", "NODE_EXTRA_CA_CERTS", "JAVA_TOOL_OPTIONS", "RES_OPTIONS"),
+    "XDG_RUNTIME_DIR",
+}
 MAX_OWN_GROUPS = 64
 
 
@@ -53,12 +59,27 @@ def _variables(folder: Folder, settings: Settings, options: argparse.Namespace) 
     }
     if options.may_add:
         variables["PATH"] = f"{places.GIVEN}/bin:{variables.get('PATH', os.defpath)}"
+    return variables
+
+
+def _named_variables(options: argparse.Namespace) -> dict[str, str]:
+    variables = {}
     for given in options.env:
         name, equals, value = given.partition("=")
         if not name:
             raise Error("--env takes NAME or NAME=VALUE")
         variables[name] = value if equals else _value_of("--env", name)
     return variables
+
+
+def _with_named(
+    command: list[str], variables: dict[str, str], named: dict[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """Only the command itself may get LD_PRELOAD or the like. See start() in porter/main.c."""
+    plain = {name: value for name, value in named.items() if name in EXTENDED}
+    others = (f"{name}={value}" for name, value in named.items() if name not in plain)
+    wrapped = {f"CITADEL_BOX_ENV{number}": each for number, each in enumerate(others)}
+    return [PORTER, "start", *command] if wrapped else command, variables | plain | wrapped
 
 
 def _settings(folder: Folder, options: argparse.Namespace) -> Settings:
@@ -69,6 +90,8 @@ def _settings(folder: Folder, options: argparse.Namespace) -> Settings:
         choices.choose(settings, options)
         if policy.Draft(settings).digest != settings.applied:
             policy.check(settings)
+            # Else, if this run is cut short, the options in force would get these ports.
+            settings.applied = ""
         settings.check_tags("--secrecy", options.secrecy)
         settings.check_tags("--may-add", options.may_add)
         choices.check_working_folder(settings, options.secrecy)
@@ -117,6 +140,7 @@ def _make_home_layer(link: Link, settings: Settings, porter: Porter) -> None:
 
 def run(options: argparse.Namespace) -> int:
     folder, cwd, secrets = Folder.named(options.name), os.getcwd(), _secrets(options)
+    named = _named_variables(options)
     with folder.locked(create=True):
         settings = _settings(folder, options)
         link = owner.connect(folder, settings)
@@ -132,10 +156,12 @@ def run(options: argparse.Namespace) -> int:
         folder.last_run.touch()
 
     variables = _variables(folder, settings, options)
+    shell = named.get("SHELL", variables["SHELL"])
+    command, variables = _with_named(options.command or [shell], variables, named)
     groups = (*{*map(settings.adders, options.may_add)}, *os.getgroups()[:MAX_OWN_GROUPS])
     arguments = [
         *porter.arguments("enter", fresh=options.fresh),
         *_command_line(settings, porter.label, cwd),
-        *(options.command or [variables["SHELL"]]),
+        *command,
     ]
     return Job(link.agent, arguments, porter.user(*groups), variables).follow()

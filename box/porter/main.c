@@ -18,6 +18,8 @@
 #include "box/porter/porter.h"
 
 #define EXT4_IOC_RESIZE_FS _IOW('f', 16, uint64_t)
+#define EXIT_CANNOT_EXECUTE 126
+#define EXIT_NOT_FOUND 127
 
 static void read_orders(int argc, char **argv, struct orders *orders)
 {
@@ -76,11 +78,32 @@ static int enter(const struct orders *orders, char **command)
 		must(fchown(fd, orders->uid, orders->gid), "hand over the standard streams");
 	if (orders->layer) {
 		take_label(orders, CITADEL_STRIP);
+		if (!orders->fresh)
+			layer_warn(orders);
 		view_enter(orders);
-		layer_warn(orders);
 	}
 	become_user(orders);
 	return must(execv(command[0], command), "start the run");
+}
+
+/*
+ * The last step of a run, as the user and in isolation. Until here the variables of --env are
+ * wrapped, as in CITADEL_BOX_ENV0=NAME=VALUE, so that one such as LD_PRELOAD steers nothing before.
+ */
+static int start(char **command)
+{
+	for (unsigned int number = 0;; number++) {
+		char wrapper[sizeof("CITADEL_BOX_ENV4294967295")], *variable;
+
+		snprintf(wrapper, sizeof(wrapper), "CITADEL_BOX_ENV%u", number);
+		variable = getenv(wrapper);
+		if (!variable)
+			break;
+		if (unsetenv(wrapper) < 0 || putenv(variable) != 0)
+			err(ISOLATE_FAILED, "cannot set a variable");
+	}
+	execvp(command[0], command);
+	err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE, "cannot run %s", command[0]);
 }
 
 static void grow(const char *size)
@@ -129,6 +152,8 @@ int main(int argc, char **argv)
 	setvbuf(stdout, output, _IOFBF, sizeof(output));
 	if (strcmp(task, "enter") == 0)
 		return enter(&orders, argv + optind);
+	if (strcmp(task, "start") == 0 && argv[optind])
+		return start(argv + optind);
 	if (strcmp(task, "grow") == 0)
 		grow(argv[optind]);
 	else

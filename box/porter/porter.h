@@ -60,7 +60,7 @@ void publish_entries(const struct orders *orders);
 /* For a process that has no label yet. */
 void layer_make(const struct orders *orders);
 void view_enter(const struct orders *orders);
-/* Names the files that the layer hides although they have changed since. */
+/* Names the files that the layer hides although they have changed since. Call it before that. */
 void layer_warn(const struct orders *orders);
 
 #endif

@@ -20,6 +20,7 @@
 #include <sys/mount.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "box/porter/porter.h"
@@ -132,6 +133,26 @@ void view_enter(const struct orders *orders)
 	must(flock(layer, LOCK_UN), "unlock the layer");
 }
 
+/* A job chose the name. */
+static void warn_of(const char *path)
+{
+	char shown[4 * PATH_MAX], *end = shown;
+
+	for (const unsigned char *at = (const unsigned char *)path; *at; at++)
+		end += snprintf(end, sizeof("\\xff"), *at < ' ' || *at > '~' ? "\\x%02x" : "%c",
+				*at);
+	warnx("warning: %s has changed, but an earlier run with these tags replaced or removed it, "
+	      "and this one sees that; --fresh drops all such changes",
+	      shown);
+}
+
+/* Whether what is in the folder below shows through this one of the layer's. */
+static bool is_merged(const FTSENT *node, const struct stat *below)
+{
+	return node->fts_info == FTS_D && S_ISDIR(below->st_mode) &&
+	       lgetxattr(node->fts_path, "user.overlay.opaque", NULL, 0) < 0;
+}
+
 void layer_warn(const struct orders *orders)
 {
 	char upper[PATH_MAX];
@@ -142,18 +163,19 @@ void layer_warn(const struct orders *orders)
 	for (int count = 0; tree && count < MAX_WARNINGS && (node = fts_read(tree));) {
 		const char *path = node->fts_path + length;
 		struct stat below;
+		bool is_below;
 
 		if (!node->fts_level || node->fts_info == FTS_DP || node->fts_info == FTS_NS)
 			continue;
-		if (lstat(path, &below) < 0 || !S_ISDIR(below.st_mode))
-			fts_set(tree, node, FTS_SKIP);
-		if (lstat(path, &below) < 0 || S_ISDIR(below.st_mode) ||
-		    entry_of(&below).ctime <= entry_of(node->fts_statp).ctime)
+		/* It also fails for a path of PATH_MAX or more. */
+		is_below = lstat(path, &below) == 0;
+		if (is_below && is_merged(node, &below))
 			continue;
-		warnx("warning: %s has changed, but an earlier run with these tags wrote its own "
-		      "version, which this one sees; --fresh drops all such versions",
-		      path);
-		count++;
+		fts_set(tree, node, FTS_SKIP);
+		if (is_below && entry_of(&below).ctime > entry_of(node->fts_statp).ctime) {
+			warn_of(path);
+			count++;
+		}
 	}
 	if (tree)
 		fts_close(tree);
