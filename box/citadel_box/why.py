@@ -10,6 +10,7 @@ from typing import Any
 from . import owner
 from .folder import Folder
 from .policy import citadel
+from .settings import Settings
 from .text import escape, print_json
 
 MAX_SHOWN = 8
@@ -20,16 +21,28 @@ ALIKE = ("command", "operation", "object", "destination", "reason", "subject_lab
 Refusal = dict[str, Any]
 
 
-def _option(refusal: Refusal, obstacle: dict[str, Any]) -> str | None:
-    """What `citadel box run` would need, in place of the row."""
-    tag, destination = obstacle["tag"], refusal["destination"] or ""
-    if not tag:
-        return None
-    if tag not in (refusal["subject_label"] or {}).get("secrecy", ()):
-        return f"--secrecy {shlex.quote(tag)}"
-    if destination.startswith(("host:", "connect:")) or "https://" in destination:
-        return f"--allow {shlex.quote(f'{tag}={destination}')}"
-    return None
+def _advise(refusal: Refusal, settings: Settings) -> None:
+    """Give each obstacle what `citadel box run` would need in place of its row, or None.
+
+    --secrecy and --allow replace what was there before, so the advice repeats that.
+    """
+    has = (refusal["subject_label"] or {}).get("secrecy", [])
+    destination = refusal["destination"] or ""
+    is_remote = destination.startswith(("host:", "connect:")) or "https://" in destination
+    helped = [each for each in refusal["obstacles"] if each["row"] and each["tag"] in settings.tags]
+    lacking = [each for each in helped if each["tag"] not in has]
+    unreleased = [each for each in helped if each["tag"] in has and is_remote]
+    tags = [*has, *(each["tag"] for each in lacking)]
+    allowed = [*settings.allowed, *(f"{each['tag']}={destination}" for each in unreleased)]
+    for obstacle in refusal["obstacles"]:
+        obstacle["option"] = None
+    for obstacles, name, values in ((lacking, "--secrecy", tags), (unreleased, "--allow", allowed)):
+        for obstacle in obstacles:
+            obstacle["option"] = " ".join(_spelt(name, each) for each in dict.fromkeys(values))
+
+
+def _spelt(option: str, value: str) -> str:
+    return f"{option}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
 
 
 def _of_the_host(folder: Folder) -> list[Refusal]:
@@ -39,14 +52,14 @@ def _of_the_host(folder: Folder) -> list[Refusal]:
         | {
             "time": datetime.fromtimestamp(note["time"], UTC).strftime(TIME),
             "destination": note["destination"],
-            "reason": f"the host did not connect: {note['problem']}",
+            "reason": f"the host did not carry it: {note['problem']}",
             "obstacles": [],
         }
         for note in notes
     ]
 
 
-def _refusals(folder: Folder, nonce: str) -> list[Refusal]:
+def _refusals(folder: Folder, settings: Settings, nonce: str) -> list[Refusal]:
     """The latest first, and each once. What Citadel's own helpers tried comes after the rest."""
     source = ("--from", folder.log, "--nonce", nonce, "--key", folder.key)
     lines = citadel("log", *source, "--kind", "refusal", "--json", "-n", str(MAX_READ)).stdout
@@ -55,8 +68,7 @@ def _refusals(folder: Folder, nonce: str) -> list[Refusal]:
     distinct: dict[str, Refusal] = {}
     for refusal in reversed(every):
         refusal["reason"] = refusal["reason"] or refusal.get("text")
-        for obstacle in refusal["obstacles"]:
-            obstacle["option"] = _option(refusal, obstacle)
+        _advise(refusal, settings)
         distinct.setdefault(repr([refusal[name] for name in ALIKE]), refusal)
     return sorted(distinct.values(), key=_is_of_a_helper)
 
@@ -77,11 +89,10 @@ def _describe(refusal: Refusal) -> str:
     fields = [(name, refusal[name]) for name in ("operation", "object", "destination")]
     fields += [("labels", refusal["subject_label"] and labels), ("reason", refusal["reason"])]
     for obstacle in refusal["obstacles"]:
-        option = obstacle["option"]
         fields.append(("obstacle", obstacle["problem"]))
-        fields.append(
-            ("to allow it", f"give {option}") if option else ("missing row", obstacle["row"])
-        )
+        fields.append(("missing row", not obstacle["option"] and obstacle["row"]))
+    options = dict.fromkeys(each["option"] for each in refusal["obstacles"] if each["option"])
+    fields.append(("to allow it", options and f"give {' '.join(options)}"))
     lines = [f"{refusal['time']}  {refusal['command'] or 'a request'} was refused"]
     lines += (f"  {name:13}{value}" for name, value in fields if value)
     return "\n".join(map(escape, lines))
@@ -91,9 +102,8 @@ def why(options: argparse.Namespace) -> int:
     folder = Folder.named(options.name)
     with folder.locked():
         settings = folder.load()
-        refusals = _refusals(
-            folder, owner.export_log(folder, owner.connect(folder, settings), settings)
-        )
+        nonce = owner.export_log(folder, owner.connect(folder, settings), settings)
+        refusals = _refusals(folder, settings, nonce)
     if not options.count and folder.last_run.exists():
         began = datetime.fromtimestamp(folder.last_run.stat().st_mtime, UTC).strftime(TIME)
         refusals = [each for each in refusals if each["time"] >= began]
