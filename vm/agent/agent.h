@@ -3,6 +3,7 @@
 #define VM_AGENT_AGENT_H
 
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -21,24 +22,24 @@ __attribute__((noreturn, format(printf, 1, 2))) void die(const char *format, ...
 void enter_layout(void);
 
 /* port.c: these block, since the host always reads and sends whole messages. */
+/* Returns once the host has been greeted. */
 int port_open(void);
 void port_receive(struct header *header, void *payload);
 void port_send(enum message_type type, uint32_t command, const void *payload, size_t length);
 void port_send_number(enum message_type type, uint32_t command, int32_t number);
 
-/* The standard streams, and then a command's terminal. */
-#define TERMINAL 3
-#define STREAM_COUNT 4
-
 /*
  * spawn.c: starts a command in a session of its own, and gives our non-blocking ends of its
- * streams. Those that it lacks are -1, as is standard error if it shares the terminal with standard
- * output. Returns the pid, or -1 with errno set.
+ * streams. Those that it lacks are -1, as is standard error if it is the same as standard output.
+ * Returns the pid, or -1 with errno set.
  */
 pid_t spawn(struct spawn_request *request, size_t length, int streams[STREAM_COUNT]);
+bool is_on_terminal(const struct spawn_request *request, int stream);
 
 /* job.c: returns in a child, which is a job of this session. `terminal` may be -1. */
 void become_job(int terminal);
+/* Has the leader send its job SIGHUP. It ignores that itself, which a hang-up would merge with. */
+#define JOB_SIGHUP SIGRTMIN
 
 /* network.c */
 void raise_loopback(void);

@@ -25,9 +25,10 @@ struct command {
 	uint32_t id;  /* zero for a free slot */
 	pid_t pid;    /* also its process group; zero for a connection */
 	int listener; /* while a connection has yet to come, and otherwise -1 */
-	bool exited, paced;
+	bool exited, paced, is_job;
 	int streams[STREAM_COUNT];
-	unsigned int untaken[TERMINAL];
+	int last_output; /* the terminal, if it is read as none of the others */
+	unsigned int untaken[STREAM_COUNT];
 	size_t input_done, input_length;
 };
 
@@ -65,8 +66,12 @@ static void start(uint32_t id, struct spawn_request *request, size_t length)
 	struct command *slot = find(0);
 	struct command command = { .id = id,
 				   .listener = -1,
-				   .paced = request->flags & SPAWN_PACED };
+				   .paced = request->flags & SPAWN_PACED,
+				   .is_job = request->flags & SPAWN_JOB,
+				   .last_output = TERMINAL };
 
+	if (is_on_terminal(request, STDOUT_FILENO) || is_on_terminal(request, STDERR_FILENO))
+		command.last_output = STDERR_FILENO;
 	errno = EAGAIN;
 	command.pid = slot ? spawn(request, length, command.streams) : -1;
 	if (command.pid < 0) {
@@ -83,6 +88,7 @@ static void await_connection(uint32_t id, uint16_t number)
 	struct command command = { .id = id,
 				   .listener = listener_for(number),
 				   .paced = true,
+				   .last_output = STDOUT_FILENO,
 				   .streams = { -1, -1, -1, -1 } };
 
 	errno = EAGAIN;
@@ -147,14 +153,16 @@ static void take_input(struct command *command, const void *chunk, size_t length
 /* Returns whether there may be more to read at once. */
 static bool forward_output(struct command *command, int stream)
 {
+	static const enum message_type types[] = { [STDOUT_FILENO] = MESSAGE_STDOUT,
+						   [STDERR_FILENO] = MESSAGE_STDERR,
+						   [TERMINAL] = MESSAGE_TERMINAL };
 	char chunk[MAX_CHUNK];
 	ssize_t count = read(command->streams[stream], chunk, sizeof(chunk));
 
 	if (count < 0 && errno == EAGAIN)
 		return false;
 	if (count > 0 || (!count && !command->pid)) {
-		port_send(stream == STDOUT_FILENO ? MESSAGE_STDOUT : MESSAGE_STDERR, command->id,
-			  chunk, count);
+		port_send(types[stream], command->id, chunk, count);
 		command->untaken[stream] += command->paced;
 	}
 	if (count < 0 && !command->pid)
@@ -166,6 +174,8 @@ static bool forward_output(struct command *command, int stream)
 
 static void send_signal(struct command *command, int number)
 {
+	if (command->is_job && number == SIGHUP)
+		number = JOB_SIGHUP;
 	if (!command->pid)
 		end_connection(command, true);
 	/* Just after the fork there is no process group yet. */
@@ -197,14 +207,13 @@ union payload {
 static void direct(struct command *command, const struct header *header,
 		   const union payload *payload)
 {
-	int stream = payload->number == STDOUT_FILENO ? STDOUT_FILENO : STDERR_FILENO;
+	int stream = (int)((uint32_t)payload->number % STREAM_COUNT);
 
 	if (header->type == MESSAGE_STDIN && header->length <= MAX_CHUNK)
 		take_input(command, payload->bytes, header->length);
-	else if (header->type == MESSAGE_SIGNAL)
-		send_signal(command, payload->number);
-	else if (header->type == MESSAGE_KEY &&
-		 ioctl(command->streams[TERMINAL], TIOCSIG, payload->number))
+	else if (header->type == MESSAGE_SIGNAL ||
+		 (header->type == MESSAGE_KEY &&
+		  ioctl(command->streams[TERMINAL], TIOCSIG, payload->number)))
 		send_signal(command, payload->number);
 	else if (header->type == MESSAGE_RESIZE)
 		ioctl(command->streams[TERMINAL], TIOCSWINSZ, &payload->size);
@@ -234,7 +243,7 @@ static void handle_message(void)
 
 static void drain_output(struct command *command)
 {
-	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+	for (int stream = STDOUT_FILENO; stream <= command->last_output; stream++)
 		for (int reads = 0; reads < MAX_FINAL_READS; reads++)
 			if (!forward_output(command, stream))
 				break;
@@ -290,15 +299,23 @@ static int watch_children(void)
 	return signals;
 }
 
-static int awaited_output(const struct command *command, int stream)
+/* The descriptor on which this stream is to be waited for, or -1. */
+static int awaited(const struct command *command, int stream)
 {
+	if (stream == STDIN_FILENO)
+		return command->input_length ? command->streams[stream] : -1;
 	if (stream == STDOUT_FILENO && command->listener >= 0)
 		return command->listener;
 	return command->untaken[stream] < MAX_UNTAKEN_CHUNKS ? command->streams[stream] : -1;
 }
 
-/* Frees the slots that are done with, and lists the rest with three entries of @fds each. */
-static int list_commands(struct command **listed, struct pollfd *fds)
+struct watch {
+	struct command *command;
+	int stream;
+};
+
+/* Frees the slots that are done with, and lists the streams of the rest. */
+static int list_streams(struct watch *watches, struct pollfd *fds)
 {
 	int count = 0;
 
@@ -308,44 +325,42 @@ static int list_commands(struct command **listed, struct pollfd *fds)
 			end_connection(c, false);
 		if (c->exited && c->streams[STDOUT_FILENO] < 0 && c->streams[STDERR_FILENO] < 0)
 			c->id = 0;
-		if (!c->id)
-			continue;
-		listed[count++] = c;
-		*fds++ = (struct pollfd){ c->input_length ? c->streams[0] : -1, POLLOUT, 0 };
-		*fds++ = (struct pollfd){ awaited_output(c, STDOUT_FILENO), POLLIN, 0 };
-		*fds++ = (struct pollfd){ awaited_output(c, STDERR_FILENO), POLLIN, 0 };
+		for (int stream = 0; c->id && stream <= c->last_output; stream++) {
+			int fd = awaited(c, stream);
+
+			if (fd < 0)
+				continue;
+			watches[count] = (struct watch){ c, stream };
+			fds[count++] = (struct pollfd){ fd, stream ? POLLIN : POLLOUT, 0 };
+		}
 	}
 	return count;
 }
 
-static void move_data(struct command *command, const struct pollfd fds[3])
+static void move_data(struct command *command, int stream)
 {
-	if (command->listener >= 0) {
-		if (fds[STDOUT_FILENO].revents)
-			take_connection(command);
-		return;
-	}
-	if (fds[STDIN_FILENO].revents)
+	if (stream == STDIN_FILENO)
 		feed_input(command);
-	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
-		if (fds[stream].revents)
-			forward_output(command, stream);
+	else if (command->listener >= 0)
+		take_connection(command);
+	else
+		forward_output(command, stream);
 }
 
 void serve_commands(int port)
 {
-	struct pollfd fds[2 + 3 * MAX_COMMANDS] = { { port, POLLIN, 0 },
-						    { watch_children(), POLLIN, 0 } };
-	struct command *listed[MAX_COMMANDS];
+	struct pollfd fds[2 + STREAM_COUNT * MAX_COMMANDS] = { { port, POLLIN, 0 },
+							       { watch_children(), POLLIN, 0 } };
+	struct watch watches[STREAM_COUNT * MAX_COMMANDS];
 
-	port_send_number(MESSAGE_HELLO, 0, 0);
 	for (;;) {
-		int count = list_commands(listed, fds + 2);
+		int count = list_streams(watches, fds + 2);
 
-		if (poll(fds, 2 + 3 * count, -1) < 0 && errno != EINTR)
+		if (poll(fds, 2 + count, -1) < 0 && errno != EINTR)
 			die("cannot poll");
 		for (int i = 0; i < count; i++)
-			move_data(listed[i], &fds[2 + 3 * i]);
+			if (fds[2 + i].revents)
+				move_data(watches[i].command, watches[i].stream);
 		if (fds[1].revents)
 			reap_children(fds[1].fd);
 		if (fds[0].revents)

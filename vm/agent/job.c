@@ -34,12 +34,14 @@ static __attribute__((noreturn)) void lead(pid_t job, const sigset_t *all)
 	for (;;) {
 		int number = sigwaitinfo(all, NULL);
 
-		/* `citadel run` passes on the others, but the terminal has stopped the whole group.
-		 */
+		/* The host says whether a hang-up brings a signal. Under nohup it does not. */
+		if (number < 0 || number == SIGHUP)
+			continue;
+		/* `citadel run` passes on the others, but Ctrl-Z has stopped the whole group. */
 		if (number == SIGCONT)
 			kill(-job, number);
 		else if (number != SIGCHLD)
-			kill(job, number);
+			kill(job, number == JOB_SIGHUP ? SIGHUP : number);
 		else if (waitpid(job, &status, WNOHANG | WUNTRACED) != job)
 			continue;
 		else if (WIFSTOPPED(status))

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,11 +23,27 @@ int port_open(void)
 		if (!glob("/dev/vport*", 0, NULL, &found))
 			port = open(found.gl_pathv[0], O_RDWR | O_CLOEXEC);
 		globfree(&found);
-		if (port >= 0)
+		if (port >= 0) {
+			/* This waits for the host. Later, a write would wait for one that is gone.
+			 */
+			port_send_number(MESSAGE_HELLO, 0, 0);
+			fcntl(port, F_SETFL, O_NONBLOCK);
 			return port;
+		}
 		usleep(OPEN_PAUSE_MICROSECONDS);
 	}
 	die("cannot open the virtio-serial port");
+}
+
+/* After a read or write has failed. Returns whether to try it again. */
+static bool await_port(short event)
+{
+	struct pollfd watch = { port, event, 0 };
+
+	if (errno != EAGAIN || poll(&watch, 1, -1) < 0)
+		return errno == EINTR;
+	errno = ECONNRESET;
+	return watch.revents & event;
 }
 
 static void receive_all(void *buffer, size_t length)
@@ -38,7 +55,7 @@ static void receive_all(void *buffer, size_t length)
 			errno = ECONNRESET;
 		if (count > 0)
 			done += count;
-		else if (errno != EINTR)
+		else if (!await_port(POLLIN))
 			die("cannot read from the host");
 	}
 }
@@ -68,7 +85,7 @@ void port_send(enum message_type type, uint32_t command, const void *payload, si
 
 		if (count >= 0)
 			done += count;
-		else if (errno != EINTR)
+		else if (!await_port(POLLOUT))
 			die("cannot write to the host");
 	}
 }

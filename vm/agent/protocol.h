@@ -14,6 +14,10 @@
 /* Of one stream of a paced command. */
 #define MAX_UNTAKEN_CHUNKS 4
 
+/* Streams have the numbers of the standard ones, and then comes a command's terminal. */
+#define TERMINAL 3
+#define STREAM_COUNT 4
+
 enum message_type {
 	/* From the host */
 	MESSAGE_SPAWN = 1,  /* struct spawn_request */
@@ -21,7 +25,7 @@ enum message_type {
 	MESSAGE_SIGNAL = 3, /* int32_t, for the command's process group; any resets a connection */
 	MESSAGE_RESIZE = 4, /* struct winsize */
 	MESSAGE_OUTPUT_TAKEN = 5,  /* int32_t, the stream of which one chunk has been taken */
-	MESSAGE_OUTPUT_UNREAD = 6, /* int32_t, a stream that nothing reads any more */
+	MESSAGE_OUTPUT_UNREAD = 6, /* int32_t, a stream to close, as nothing reads it any more */
 	MESSAGE_KEY = 7,	   /* int32_t, a signal that is to come from the terminal */
 	MESSAGE_ACCEPT = 8,	   /* int32_t, a TCP port. Its next connection is a paced command */
 	MESSAGE_CLOCK = 9,	   /* int64_t, the host's time in nanoseconds */
@@ -36,6 +40,7 @@ enum message_type {
 	MESSAGE_KILLED = 22,	  /* int32_t, the signal; MESSAGE_EXITED follows */
 	MESSAGE_STOPPED = 23,	  /* int32_t, the signal */
 	MESSAGE_ACCEPTED = 24,	  /* struct in6_addr, the address that was connected to */
+	MESSAGE_TERMINAL = 25,	  /* a chunk, from a terminal that has neither output on it */
 };
 
 /* The first three, 1 << STDIN_FILENO and so on, keep that stream off the terminal. */
@@ -44,6 +49,8 @@ enum spawn_flag {
 	SPAWN_PACED = 8,
 	/* It can be stopped as under a shell, and its end follows a sync. See job.c. */
 	SPAWN_JOB = 16,
+	/* Standard error is the same pipe as standard output, which keeps their order. */
+	SPAWN_MERGED = 32,
 };
 
 struct header {

@@ -24,7 +24,7 @@ static void close_streams(const int streams[STREAM_COUNT])
 	errno = saved;
 }
 
-static bool is_on_terminal(const struct spawn_request *request, int stream)
+bool is_on_terminal(const struct spawn_request *request, int stream)
 {
 	return request->rows && !(request->flags & 1U << stream);
 }
@@ -51,7 +51,9 @@ static int open_streams(const struct spawn_request *request, int ours[STREAM_COU
 	for (int i = 0; i < TERMINAL; i++) {
 		int ends[2] = { -1, -1 };
 
-		if (!is_on_terminal(request, i) && !pipe(ends)) {
+		if (i == STDERR_FILENO && request->flags & SPAWN_MERGED) {
+			theirs[i] = dup(theirs[STDOUT_FILENO]);
+		} else if (!is_on_terminal(request, i) && !pipe(ends)) {
 			ours[i] = ends[i == STDIN_FILENO];
 			theirs[i] = ends[i != STDIN_FILENO];
 		} else if (is_on_terminal(request, i)) {
@@ -68,19 +70,16 @@ static int open_streams(const struct spawn_request *request, int ours[STREAM_COU
 /* The user owns the streams, or it could not open them again as /dev/stdout and the like. */
 static void become_user(const struct spawn_request *request, const int streams[STREAM_COUNT])
 {
-	int terminal = -1;
+	int terminal = streams[TERMINAL] < 0 ? -1 : TERMINAL;
 	sigset_t none;
 
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_DFL);
-	for (int i = 0; i < TERMINAL; i++) {
+	for (int i = 0; i < STREAM_COUNT && streams[i] >= 0; i++)
 		if (dup2(streams[i], i) < 0 || fchown(i, request->uid, request->gid))
 			err(EXIT_CANNOT_START, "cannot set up the standard streams");
-		if (is_on_terminal(request, i))
-			terminal = i;
-	}
-	closefrom(3);
+	closefrom(terminal < 0 ? TERMINAL : STREAM_COUNT);
 	if (setsid() < 0 || (terminal >= 0 && ioctl(terminal, TIOCSCTTY, 0)))
 		err(EXIT_CANNOT_START, "cannot start a session");
 	if (setgroups(request->group_count, request->groups) || setgid(request->gid) ||
@@ -88,6 +87,8 @@ static void become_user(const struct spawn_request *request, const int streams[S
 		err(EXIT_CANNOT_START, "cannot become user %u", request->uid);
 	if (request->flags & SPAWN_JOB)
 		become_job(terminal);
+	/* A job's leader keeps it open, or we could not read it while no process has /dev/tty. */
+	close(TERMINAL);
 }
 
 static __attribute__((noreturn)) void execute(struct spawn_request *request, size_t length)
@@ -129,7 +130,7 @@ pid_t spawn(struct spawn_request *request, size_t length, int streams[STREAM_COU
 		close_streams(streams);
 		return -1;
 	}
-	for (int i = 0; i < TERMINAL; i++)
+	for (int i = 0; i < STREAM_COUNT; i++)
 		if (streams[i] >= 0)
 			fcntl(streams[i], F_SETFL, O_NONBLOCK);
 	return pid;

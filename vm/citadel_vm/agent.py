@@ -24,6 +24,9 @@ MAX_CHUNK = 32 * 1024
 MAX_GROUPS = 192
 SPAWN_PACED = 8
 SPAWN_JOB = 16
+SPAWN_MERGED = 32
+# The stream after the standard ones.
+TERMINAL = 3
 MAX_UNREAD_OUTPUT = 256 * 1024 * 1024  # of one stream of one command
 DEFAULT_TIMEOUT = 60.0
 
@@ -49,12 +52,13 @@ class Message(IntEnum):
     KILLED = 22
     STOPPED = 23
     ACCEPTED = 24
+    TERMINAL = 25
     # Only between a box's keeper and its clients.
     SHUT_DOWN = 32
     NOTICE = 33
 
 
-STREAMS = {Message.STDOUT: 1, Message.STDERR: 2}
+STREAMS = {Message.STDOUT: 1, Message.STDERR: 2, Message.TERMINAL: TERMINAL}
 
 
 class Receiver(Protocol):
@@ -120,9 +124,10 @@ class Command:
     terminal: os.terminal_size | None
     # The standard streams that are pipes although there is a terminal.
     piped: Collection[int] = ()
-    # See SPAWN_PACED and SPAWN_JOB in agent/protocol.h.
+    # See enum spawn_flag in agent/protocol.h.
     paced: bool = False
     job: bool = False
+    merged: bool = False
 
     def pack(self) -> bytes:
         settings = (f"{name}={value}" for name, value in self.environment.items())
@@ -132,6 +137,7 @@ class Command:
         groups = self.user.groups[:MAX_GROUPS]
         columns, rows = self.terminal or (0, 0)
         flags = sum(1 << fd for fd in self.piped) | self.paced * SPAWN_PACED | self.job * SPAWN_JOB
+        flags |= self.merged * SPAWN_MERGED
         packed = struct.pack(
             f"<III{len(groups)}I{4 * (MAX_GROUPS - len(groups))}xHHII",
             *(self.user.uid, self.user.gid, len(groups), *groups),
@@ -145,10 +151,18 @@ class Command:
 class Process:
     """A command in the guest. As a context manager, it is killed on the way out."""
 
-    def __init__(self, agent: "Agent", command: Command, sinks: Mapping[Message, Sink]) -> None:
+    def __init__(
+        self,
+        agent: "Agent",
+        command: Command,
+        sinks: Mapping[Message, Sink],
+        *,
+        sinks_pace: bool = False,
+    ) -> None:
+        """With `sinks_pace`, it is for the sinks to send OUTPUT_TAKEN."""
         self._agent = agent
         self._name = shlex.join(command.arguments)
-        self._paced = command.paced
+        self._paced = command.paced and not sinks_pace
         self._sinks = sinks
         # The agent's reader thread changes what follows, under the agent's condition.
         self._output = {Message.STDOUT: bytearray(), Message.STDERR: bytearray()}
@@ -158,8 +172,6 @@ class Process:
         self._pid = 0
         self.status: int | None = None
         self.killed_by = 0
-        # Called on the reader thread when the command is stopped by a signal.
-        self.on_stop: Callable[[], None] = lambda: None
         self._number = agent.attach(self)
 
     def __enter__(self) -> Self:
@@ -238,9 +250,7 @@ class Process:
         # Outside the lock: a slow reader holds up the guest, but not our time-outs.
         if kind in self._sinks:
             self._sinks[kind](payload)
-        elif kind == Message.STOPPED:
-            self.on_stop()
-        else:
+        elif kind != Message.STOPPED:
             self._note(kind, payload)
         if self._paced and kind in STREAMS:
             self.send(Message.OUTPUT_TAKEN, NUMBER.pack(STREAMS[kind]))

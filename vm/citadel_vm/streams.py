@@ -34,13 +34,15 @@ class RawMode:
         return self._saved is not None
 
     def enter(self) -> None:
-        self._saved = termios.tcgetattr(0)
-        tty.setraw(0, termios.TCSADRAIN)
+        """Call it again if another program may have changed the modes since."""
+        # The terminal may have hung up.
+        with suppress(termios.error):
+            self._saved = self._saved or termios.tcgetattr(0)
+            tty.setraw(0, termios.TCSADRAIN)
 
     def leave(self) -> None:
         saved, self._saved = self._saved, None
         if saved:
-            # The terminal may have hung up.
             with suppress(termios.error):
                 termios.tcsetattr(0, termios.TCSADRAIN, saved)
 
