@@ -16,6 +16,7 @@ from .options import Options
 # In the order of their devices: /srv, then the monitor's state and the owner's key.
 DISK_SIZES = {"srv.img": "4G", "state.img": "1G"}
 
+PROGRAM = "qemu-system-x86_64"
 KVM_CREATE_VM = 0xAE01
 
 KERNEL_ARGUMENTS = (
@@ -44,7 +45,7 @@ def kvm_works() -> bool:
 
 
 def run_tool(name: str, *arguments: str | Path) -> str:
-    program = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:/sbin") or name
+    program = shutil.which(name, path=":".join((*os.get_exec_path(), "/usr/sbin", "/sbin"))) or name
     result = subprocess.run([program, *arguments], capture_output=True, text=True, check=False)
     if result.returncode:
         raise Error(f"{name} failed: {result.stderr.strip()}")
@@ -74,7 +75,8 @@ def _processor(options: Options) -> list[str]:
         # With sleep=off, time-outs in the guest would expire whenever it waits for the host.
         return ["-accel", "tcg", "-cpu", "max", "-smp", "1", "-icount", "shift=0,sleep=on"]
     accelerator = "kvm" if kvm_works() else "tcg"
-    return ["-accel", accelerator, "-cpu", "max", "-smp", str(options.cpus)]
+    # Nested virtual machines would open much more of the host's KVM to the guest.
+    return ["-accel", accelerator, "-cpu", "max,vmx=off,svm=off", "-smp", str(options.cpus)]
 
 
 def _quoted(path: Path) -> str:
@@ -86,7 +88,7 @@ def bare_machine(
 ) -> list[str]:
     """A machine with a console and the agent's port, and no network device."""
     return [
-        "qemu-system-x86_64",
+        PROGRAM,
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
         *("-machine", "q35,sata=off,smbus=off", *_processor(options)),
         *("-m", str(options.memory)),
