@@ -88,11 +88,17 @@ class Folder:
             save_file(self.settings, content)
 
     def is_held(self, lock: Path) -> bool:
-        fd = open_lock(lock)
+        # So that two who ask at once do not take each other for the keeper.
+        kind = fcntl.LOCK_SH if lock == self.running else fcntl.LOCK_EX
         try:
-            return not try_lock(fd)
-        finally:
-            os.close(fd)
+            with lock.open("r+b") as file:
+                return not try_lock(file.fileno(), kind)
+        except FileNotFoundError:
+            return False
+
+    def is_in_use(self) -> bool:
+        """A suspended command may hold its lock long after the box has stopped."""
+        return self.is_held(self.running) and self.is_held(self.users)
 
     @contextmanager
     def locked(self, *, create: bool = False) -> Iterator[None]:

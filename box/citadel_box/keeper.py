@@ -2,13 +2,14 @@
 """The process that runs a box's machine, for as long as commands use it and a little longer.
 
 Commands speak the agent's protocol to it, and it passes their messages on under numbers of its
-own. Nothing that a client does can make it wait.
+own. Nothing that a client or the guest does can make its main thread wait.
 """
 
 import os
 import signal
 import socket
 import struct
+import threading
 import time
 from contextlib import suppress
 from functools import partial
@@ -22,6 +23,7 @@ from citadel_vm.streams import in_background
 from .dialer import Dialer
 from .folder import Folder
 from .machine import Machine
+from .text import tell
 
 # Pacing keeps an honest guest far below this.
 MAX_QUEUED_MESSAGES = 2048
@@ -71,21 +73,25 @@ class Keeper:
         self._clients: set[Client] = set()
         # A client has come or gone, or for None it is time to stop.
         self._events: SimpleQueue[Client | None] = SimpleQueue()
-        signal.signal(signal.SIGTERM, lambda *_: self._events.put(None))
+        self._ready = threading.Event()
+        self._why_stopped = ""
+        signal.signal(signal.SIGTERM, lambda *_: self._stop("the keeper was sent SIGTERM"))
 
     def run(self) -> None:
         self._machine = Machine(self._folder, self._folder.load(), self._notify)
         try:
             in_background(self._accept)
-            self._machine.start_services()
-            self._dialer = Dialer(self._folder, self._machine.agent)
-            in_background(self._watch_machine)
+            in_background(self._follow_machine)
             self._serve_until_idle()
         finally:
             self._listener.shutdown(socket.SHUT_RDWR)
+            # The others learn of the end when this process exits.
             for client in self._clients.copy():
-                self._end_commands(client)
-            os.write(2, self._machine.stop())
+                if client.commands:
+                    client.hang_up()
+            with suppress(OSError):
+                os.write(2, self._machine.stop())
+                tell(self._why_stopped)
 
     def _notify(self, text: str) -> None:
         for client in self._clients.copy():
@@ -98,23 +104,40 @@ class Keeper:
                 self._clients.add(client)
                 self._events.put(client)
 
-    def _watch_machine(self) -> None:
-        with suppress(Error):
-            self._machine.agent.wait_for(lambda: False, None)
+    def _stop(self, why: str) -> None:
+        self._why_stopped = self._why_stopped or why
         self._events.put(None)
+
+    def _follow_machine(self) -> None:
+        try:
+            self._machine.start_services()
+            self._dialer = Dialer(self._folder, self._machine.agent)
+            self._ready.set()
+            self._machine.agent.wait_for(lambda: False, None)
+        except Exception as error:
+            self._stop(str(error))
 
     def _serve_until_idle(self) -> None:
         patience: float | None = 60
-        with suppress(Empty):
+        try:
             while client := self._events.get(timeout=patience):
                 if client in self._clients:
                     in_background(partial(self._serve, client))
                 patience = None if self._clients else self._folder.load().idle
+        except Empty:
+            self._stop("the box was idle")
+        except Error as error:
+            self._stop(str(error))
+
+    def _greet(self, client: Client) -> None:
+        self._ready.wait()
+        self._machine.agent.send(Message.CLOCK, 0, struct.pack("<q", time.time_ns()))
+        client.post(Message.HELLO, 0, b"")
 
     def _serve(self, client: Client) -> None:
+        # SHUT_DOWN must be heard while the box boots, and if it hangs.
+        in_background(partial(self._greet, client))
         try:
-            self._machine.agent.send(Message.CLOCK, 0, struct.pack("<q", time.time_ns()))
-            client.post(Message.HELLO, 0, b"")
             for message in read_messages(client.line, MAX_PAYLOAD):
                 self._take(client, *message)
         finally:
@@ -128,7 +151,7 @@ class Keeper:
         if kind == Message.SPAWN:
             client.commands[number] = agent.attach(Relay(client, number))
         if kind == Message.SHUT_DOWN:
-            self._events.put(None)
+            self._stop("the box was told to stop")
         elif kind == Message.ACCEPT:
             self._dialer.listen(*NUMBER.unpack(payload))
         elif ours := client.commands.get(number):
@@ -146,4 +169,6 @@ def keep(path: str, listener: str) -> int:
     """Standard input is the lock that says that the box is running, and QEMU inherits it."""
     os.umask(0o022)
     Keeper(Folder(Path(path)), socket.socket(fileno=int(listener))).run()
+    # A client that sees this process go must find the lock free.
+    os.close(0)
     return 0

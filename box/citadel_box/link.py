@@ -4,13 +4,17 @@
 import fcntl
 import json
 import os
+import re
+import shutil
 import socket
 import subprocess
+import time
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from citadel_vm import qemu
-from citadel_vm.agent import NUMBER, Agent, Command, GuestStopped, Message, Sink
+from citadel_vm.agent import NUMBER, Agent, Command, GuestStopped, Message, Sink, pack_message
 from citadel_vm.host import Error
 from citadel_vm.users import ROOT, User
 
@@ -22,6 +26,8 @@ from .text import escape_lines, tell, warn
 KEEP = "--keep"
 # A package manager changes at least one of these.
 SYSTEM = ("/etc", "/opt", "/usr/bin", "/usr/lib", "/usr/local/bin", "/var/lib/dpkg/status")
+KEEPER_PATH = "/usr/bin:/bin:/usr/local/bin"
+POLL_SECONDS = 0.05
 CONSOLE_LINES = 15
 MAX_ANSWER = 96 << 20
 
@@ -58,10 +64,16 @@ def _await_stop(folder: Folder) -> int:
 
 
 def stop(folder: Folder) -> None:
-    if line := _connect(folder):
-        with suppress(GuestStopped):
-            Agent(line, str).send(Message.SHUT_DOWN, 0, b"")
-    os.close(_await_stop(folder))
+    """A keeper that does not listen is just starting, or on its way out."""
+    while folder.is_held(folder.running):
+        if line := _connect(folder):
+            with line, suppress(ConnectionError):
+                line.sendall(pack_message(Message.SHUT_DOWN, 0, b""))
+                while line.recv(4096):
+                    pass
+            # The lock may be that of the next keeper by now.
+            return
+        time.sleep(POLL_SECONDS)
 
 
 def _description(settings: Settings) -> dict[str, object]:
@@ -82,9 +94,12 @@ def _make_way(folder: Folder, settings: Settings) -> None:
     """Stop a box that was started otherwise than it would be now."""
     if not folder.is_held(folder.running):
         return
-    started = json.loads((folder.path / "started.json").read_text())
+    started = {}
+    with suppress(FileNotFoundError, ValueError, TypeError):
+        started = dict(json.loads((folder.path / "started.json").read_text()))
     changed = [name for name, now in _description(settings).items() if started.get(name) != now]
     if changed and not folder.is_held(folder.users):
+        _check_host(settings)
         stop(folder)
     elif changed and changed != ["system"]:
         raise Error(
@@ -93,9 +108,17 @@ def _make_way(folder: Folder, settings: Settings) -> None:
         )
 
 
-def _check_host(folder: Folder, settings: Settings) -> None:
+def _check_host(settings: Settings) -> None:
     if not places.kernel().is_file():
         raise Error(f"there is no kernel for boxes at {places.kernel()}; 'make box' builds it")
+    if not shutil.which(qemu.PROGRAM, path=KEEPER_PATH):
+        raise Error(f"a box needs {qemu.PROGRAM}, which Debian has in the package qemu-system-x86")
+    totals = re.findall(r"^(?:Mem|Swap)Total: *(\d+)", Path("/proc/meminfo").read_text(), re.M)
+    if settings.memory >> 10 > (most := sum(map(int, totals))):
+        raise Error(f"this machine has {most >> 10}M of memory and swap; give a smaller --memory")
+
+
+def _tell_of_host(folder: Folder, settings: Settings) -> None:
     if "/opt" not in shown.program_folders(folder, settings) and os.path.isdir("/opt"):
         warn("the box is not shown /opt, which holds private files; use --ro for parts of it")
     if not settings.told_of_emulation and not qemu.kvm_works():
@@ -114,8 +137,9 @@ def _make_disk(folder: Folder, settings: Settings) -> None:
 
 
 def _start_keeper(folder: Folder, settings: Settings) -> None:
+    _check_host(settings)
     running = _await_stop(folder)
-    _check_host(folder, settings)
+    _tell_of_host(folder, settings)
     _make_disk(folder, settings)
     folder.save(settings)
     (folder.path / "started.json").write_text(json.dumps(_description(settings)))
@@ -130,7 +154,7 @@ def _start_keeper(folder: Folder, settings: Settings) -> None:
             pass_fds=[listener.fileno()],
             cwd="/",
             env={
-                "PATH": "/usr/bin:/bin:/usr/local/bin",
+                "PATH": KEEPER_PATH,
                 "CITADEL_BOX_KERNEL": str(places.kernel()),
             },
             start_new_session=True,
@@ -147,8 +171,13 @@ class Link:
         fcntl.flock(open_lock(folder.users), fcntl.LOCK_SH)
         # The keeper may be just about to stop.
         if not self._join():
+            # A suspended command from before the box stopped may still hold the old lock.
+            folder.users.unlink()
+            fcntl.flock(open_lock(folder.users), fcntl.LOCK_SH)
             _start_keeper(folder, settings)
             if not self._join():
+                # The keeper writes the console as it ends.
+                os.close(_await_stop(folder))
                 last = escape_lines(folder.console.read_bytes()).splitlines()[-CONSOLE_LINES:]
                 raise Error("\n".join(("the box did not start:", *last)))
         folder.save(settings)

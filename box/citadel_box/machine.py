@@ -27,7 +27,7 @@ from .settings import Settings
 
 # Only what has hung takes this long, even under emulation on a busy host.
 PATIENCE = 180.0
-STOP_PATIENCE = 60.0
+STOP_PATIENCE = 30.0
 CONSOLE_CHUNKS, CONSOLE_CHUNK = 256, 1024
 
 KERNEL_ARGUMENTS = (
@@ -100,7 +100,7 @@ class Machine:
         self._reader = threading.Thread(target=self._read_console, args=[printed], daemon=True)
         self._reader.start()
         in_background(lambda: _resume_when_there_is_room(control.makefile("rwb", 0), notify))
-        self.agent = Agent(self._port, lambda: "the box has stopped")
+        self.agent = Agent(self._port, lambda: "the box's kernel or QEMU has ended")
 
     def _read_console(self, fd: int) -> None:
         while chunk := os.read(fd, CONSOLE_CHUNK):
@@ -143,7 +143,8 @@ class Machine:
     def stop(self) -> bytes:
         """Returns the last that was printed. The agent syncs the disk when its port is closed."""
         self._stopping = True
-        deadline = threading.Timer(STOP_PATIENCE, self._qemu.kill)
+        # Until it has greeted us, it has nothing to lose and does not notice a closed port.
+        deadline = threading.Timer(STOP_PATIENCE if self.agent.greeted else 0, self._qemu.kill)
         deadline.start()
         with suppress(GuestStopped, TimeoutExpired):
             if monitor := self._services.get(MONITOR):

@@ -52,7 +52,7 @@ def stop(options: argparse.Namespace) -> int:
 def remove(options: argparse.Namespace) -> int:
     folder = Folder.named(options.name)
     with folder.locked():
-        if folder.is_held(folder.users):
+        if folder.is_in_use():
             raise Error(f"the box is in use; end its runs with 'citadel box stop {folder.name}'")
         link.stop(folder)
         shutil.rmtree(folder.path)
@@ -62,7 +62,7 @@ def remove(options: argparse.Namespace) -> int:
 def _summary(folder: Folder) -> dict[str, object]:
     try:
         settings = folder.load()
-    except Error as error:
+    except (Error, OSError) as error:
         return {"name": folder.name, "state": "unusable", "problem": str(error)}
     is_running = folder.is_held(folder.running)
     state = "stopped" if not is_running else "running" if folder.is_held(folder.users) else "idle"
@@ -84,7 +84,7 @@ def _summary(folder: Folder) -> dict[str, object]:
 
 def _row(box: dict[str, Any]) -> str:
     if box["problem"]:
-        return f"{box['name']:16}{box['state']:10}{box['problem']}"
+        return f"{box['name']:15} {box['state']:10}{box['problem']}"
     inputs = " ".join(f"{each['path']}:{tag}" for each in box["inputs"] for tag in each["tags"])
     return f"{box['name']:15} {box['state']:10}{box['disk_used'] >> 20:>7,}M  {inputs}"
 
