@@ -11,7 +11,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
-#include <ftw.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdio.h>
@@ -64,20 +63,25 @@ static bool join(int users, bool fresh)
 	}
 }
 
-static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *place)
+/* It enters each folder, since a job can make paths that are too long to name. */
+static void empty_layer(void)
 {
-	(void)file;
-	(void)type;
-	return remove(path + place->base);
+	FTS *tree = fts_open((char *[]){ "upper", NULL }, FTS_PHYSICAL, NULL);
+	const FTSENT *node;
+
+	while (tree && (node = fts_read(tree)))
+		if (node->fts_info != FTS_D && remove(node->fts_accpath) < 0 && errno != ENOENT)
+			err(ISOLATE_FAILED, "cannot empty the layer");
+	if (!tree || fts_close(tree) < 0 || access("upper", F_OK) == 0)
+		errx(ISOLATE_FAILED, "cannot empty the layer");
 }
 
 static void make_view(const struct orders *orders)
 {
 	int view;
 
-	if (orders->fresh && nftw("upper", remove_entry, 16, FTW_CHDIR | FTW_DEPTH | FTW_PHYS) &&
-	    errno != ENOENT)
-		err(ISOLATE_FAILED, "cannot empty the layer");
+	if (orders->fresh)
+		empty_layer();
 	for (const char *const *name = (const char *[]){ "upper", "work", NULL }; *name; name++)
 		if (mkdir(*name, 0755) < 0 && errno != EEXIST)
 			err(ISOLATE_FAILED, "cannot make the layer");
