@@ -14,7 +14,7 @@ from .folder import Folder
 from .link import Link
 from .places import ancestors, is_within_any
 from .porter import PORTER, Porter
-from .settings import Label, Settings
+from .settings import FIRST_GROUP, PUBLISHERS, Label, Settings
 from .text import tell, warn
 
 # What the terminal and the language need. Any other variable must be named.
@@ -158,7 +158,9 @@ def run(options: argparse.Namespace) -> int:
     variables = _variables(folder, settings, options)
     shell = named.get("SHELL", variables["SHELL"])
     command, variables = _with_named(options.command or [shell], variables, named)
-    groups = (*{*map(settings.adders, options.may_add)}, *os.getgroups()[:MAX_OWN_GROUPS])
+    # A directory service can give out a number that stands for a tag in a box.
+    own = [gid for gid in os.getgroups() if not FIRST_GROUP <= gid <= PUBLISHERS]
+    groups = (*{*map(settings.adders, options.may_add)}, *own[:MAX_OWN_GROUPS])
     arguments = [
         *porter.arguments("enter", fresh=options.fresh),
         *_command_line(settings, porter.label, cwd),

@@ -164,7 +164,18 @@ def test_an_upstream_proxy_gets_allowed_names_and_no_others(lab, world, job):
     assert tunnels[0]["headers"]["Proxy-Authorization"] == ["Basic bmFtZTp3b3Jk"]
 
 
-@pytest.mark.parametrize("setting", ["PROXY=socks5://name:word@a:1", "PROXY=a:1", "IDLE=60"])
+@pytest.mark.parametrize(("names", "tunnels"), [("public", 0), ("all", 1)])
+def test_the_proxy_can_get_the_names_that_hosts_places_too(lab, world, job, names, tunnels):
+    lab.apply(release(ECHO), row("hosts", name=w.API, address=w.PUBLIC_V4))
+    with gateway_with(lab, PROXY=w.PROXY_URL, PROXY_NAMES=names):
+        echoing(job)
+    asked = [one["target"] for one in world.received("request", method="CONNECT")]
+    assert asked == [f"{w.API}:{w.ECHO}"] * tunnels
+
+
+@pytest.mark.parametrize(
+    "setting", ["PROXY=socks5://name:word@a:1", "PROXY=a:1", "PROXY_NAMES=some", "IDLE=60"]
+)
 def test_a_wrong_setting_is_explained(lab, setting):
     said = lab.sh(f"CITADEL_GATEWAY_{setting} citadel-gateway", status=78).stderr
     assert f"CITADEL_GATEWAY_{setting.partition('=')[0]}" in said

@@ -103,6 +103,18 @@ def test_what_rows_name_stays_in_place(lab):
     assert "Permission denied" in lab.sh(f"echo | tee {outbox}/other", ISOLATE, status=1).stderr
 
 
+def test_keep_leaves_a_path_in_view_and_its_label_in_force(lab):
+    at_home, in_tmp = lab.folder(SECRET, inside=HOME), lab.folder(SECRET, inside="/tmp")
+    public = lab.folder(inside=HOME)
+    keeping = [*ISOLATE, *(f"--keep={path}" for path in (at_home, in_tmp, public, "/tmp/none"))]
+    lab.out(f"echo layer >{at_home}/a; echo layer >{public}/a; test ! -e {in_tmp}", ISOLATE)
+    lab.out(f"echo kept | tee {at_home}/b >{in_tmp}/b", keeping)
+    assert lab.out(f"ls {at_home}; cat {in_tmp}/b", RUN) == "b\nrecords\nkept\n"
+    assert "Permission denied" in lab.sh(f"echo >{public}/b", keeping, status=1).stderr
+    assert "--isolate" in lab.sh("true", [*RUN, f"--keep={public}"], status=125).stderr
+    lab.out(f"rm -r {in_tmp}/*", RUN)
+
+
 def test_a_mount_in_the_home_folder_stays_in_view(lab):
     name = lab.name(HOME)
     lab.sh(f"mkdir {name}; mount -t tmpfs none {name}; echo mounted >{name}/a", user="root")
