@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the box's owner does with the key, which never leaves the host."""
 
+import json
 import os
 import stat
 from collections import defaultdict
@@ -12,9 +13,12 @@ from .link import Link
 from .places import MONITOR_STATE, ancestors
 from .policy import Draft, citadel
 from .porter import Porter
-from .settings import Label, Settings, label_under
+from .settings import Label, Mark, Settings, label_under
+from .text import warn
 
 STATE = ("--state", MONITOR_STATE)
+# It succeeds if the policy is in force, even if some files were not labelled.
+APPLY = 'counts=$(citadel apply --json - "$@"); test -n "$counts" && echo "$counts"'
 
 
 def _provision(folder: Folder, link: Link) -> None:
@@ -31,16 +35,25 @@ def _provision(folder: Folder, link: Link) -> None:
     order.unlink()
 
 
-def _make_marks(link: Link, settings: Settings) -> None:
+def _make_marks(link: Link, settings: Settings, labelled: dict[str, Mark]) -> None:
     """A policy labels only what exists, and a name can be made only under its folder's label."""
     wanted: defaultdict[Label, dict[str, int]] = defaultdict(dict)
     for marked, mark in sorted(settings.marks.items()):
         for path in (*ancestors(marked), marked):
             is_folder = path != marked or mark.is_folder
             mode = stat.S_IFDIR | 0o755 if is_folder else stat.S_IFREG | 0o600
-            wanted[label_under(settings.labelled, os.path.dirname(path))][path] = mode
+            wanted[label_under(labelled, os.path.dirname(path))][path] = mode
     for label in sorted(wanted, key=len):
         Porter(link, settings, label, direct=True).ensure(wanted[label])
+
+
+def _unlabelled(report: bytes) -> tuple[bool, bool]:
+    """Were any files busy, and did any fail?"""
+    try:
+        counts = json.loads(report)["files"]
+        return bool(counts["busy"]), bool(counts["failed"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise Error("the box's answer is malformed") from None
 
 
 def _apply(folder: Folder, link: Link, settings: Settings, draft: Draft) -> None:
@@ -50,14 +63,22 @@ def _apply(folder: Folder, link: Link, settings: Settings, draft: Draft) -> None
     save_file(folder.bundle, signed.stdout)
     settings.applied = ""
     folder.save(settings)
-    _make_marks(link, settings)
     try:
-        link.as_root(["citadel", "apply", "-", *STATE], signed.stdout)
-    except Error as error:
-        raise Error(
-            f"{error}\nA file that a run has open cannot get a new tag. Try again after that run."
-        ) from None
-    settings.applied, settings.labelled = draft.digest, settings.marks
+        _make_marks(link, settings, settings.labelled)
+    except Error:
+        # An earlier command may have got as far as labelling their folders.
+        _make_marks(link, settings, settings.marks)
+    busy, failed = _unlabelled(link.as_root(["sh", "-c", APPLY, "-", *STATE], signed.stdout))
+    if settings.labelled == settings.marks or not (busy or failed):
+        settings.applied, settings.labelled = draft.digest, settings.marks
+    elif busy:
+        raise Error("a file that a run has open cannot get a new tag; try again after that run")
+    else:
+        # A job can cause this, and only a run can mend it. The porter cannot write to such a file.
+        warn(
+            "some files that were in the box already may lack their new tags; its disk is full,"
+            " or a job has nested folders too deeply. Each command will try again"
+        )
 
 
 def connect(folder: Folder, settings: Settings) -> Link:
