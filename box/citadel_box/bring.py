@@ -16,7 +16,7 @@ from .files import Version
 from .index import Index, Record, Stamp
 from .link import Link
 from .parcel import Parcel
-from .places import ancestors, is_within_any, outermost
+from .places import ancestors, is_within, is_within_any, outermost
 from .porter import MAX_PATH, Entry, Porter
 from .settings import Label, Settings
 from .strays import Strays
@@ -28,6 +28,10 @@ NO_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 KEPT = (
     "has changed both here and in the box, which keeps its own version; to take this one,"
     " remove or empty the box's, and to keep that, publish it with --overwrite"
+)
+SPOILT = (
+    "was written to in the box by a run that cannot read it; diff shows how with --tag; to take"
+    " this version, empty the box's from such a run"
 )
 UNSTAGED = "follows the commit that is checked out here, so what the box had staged is unstaged"
 
@@ -41,9 +45,11 @@ class Delivery:
         # They are recorded so that each is warned of once.
         self._specials: dict[str, Record] = {}
         self._warnings: dict[str, str] = {}
+        self._spoilt: set[str] = set()
 
-    def run(self) -> None:
+    def run(self, for_label: Label) -> None:
         try:
+            self._spoilt = self._written_blindly(for_label)
             by_label: defaultdict[Label, list[Parcel]] = defaultdict(list)
             for parcel in self._parcels():
                 by_label[self._settings.label_of(parcel.path)].append(parcel)
@@ -59,6 +65,22 @@ class Delivery:
             if len(self._warnings) > MAX_WARNINGS:
                 warn(f"and {len(self._warnings) - MAX_WARNINGS} more like those")
 
+    def _written_blindly(self, label: Label) -> set[str]:
+        """A run with these tags writes to its layer, so only one with fewer can change these."""
+        settings = self._settings
+        porter = Porter(self._link, settings, label)
+        paths = [
+            path
+            for path in settings.inputs
+            for tree in porter.layered
+            if is_within(path, tree)
+            and settings.label_of(tree) < settings.label_of(path) <= label
+            and not settings.marks[path].is_folder
+            and path in self._records
+        ]
+        entries = porter.direct().look(paths) if paths else {}
+        return {path for path in paths if entries[path].ctime != self._records[path].box_ctime}
+
     def _parcels(self) -> Iterator[Parcel]:
         """Removals come first, and a folder after its entries; then the rest, the other way."""
         tops = outermost(self._settings.inputs)
@@ -67,7 +89,9 @@ class Delivery:
         changed = {
             path: stamp
             for path, stamp in found.items()
-            if path not in self._records or self._records[path].stamp != stamp
+            if path not in self._records
+            or self._records[path].stamp != stamp
+            or path in self._spoilt
         }
         gone = (path for path in self._records.keys() - found.keys() if is_within_any(path, tops))
         removed = {path for path in gone if not is_within_any(path, unseen)}
@@ -76,12 +100,13 @@ class Delivery:
             if path not in self._settings.marks:
                 yield Parcel(path, None, self._records[path].box_ctime)
         strays = self._strays.survey(found, changed)
+        doubted = strays.keys() | self._spoilt
         left_out: set[str] = set()
         for path, stamp in changed.items():
             record = None if path in removed else self._records.get(path)
             if left_out and os.path.dirname(path) in left_out and path not in self._settings.inputs:
                 left_out.add(path)
-            elif record and path not in strays and self._is_only_touched(path, stamp, record):
+            elif record and path not in doubted and self._is_only_touched(path, stamp, record):
                 self._updates[path] = record._replace(stamp=stamp)
             elif self._may_enter(path, stamp, strays.get(path, "")):
                 in_place = path in self._settings.marks and stat.S_ISREG(stamp.mode)
@@ -260,10 +285,12 @@ class Delivery:
             self._updates[path] = None
         elif not theirs or self._is_a_start(parcel, entry, theirs):
             if record:
-                self._warnings[path] = "has changed here, and replaces what the box removed of it"
+                self._warnings[path] = (
+                    "is brought in again, and replaces what the box removed of it"
+                )
             return True
         elif not git.is_index(path):
-            self._warnings[path] = KEPT
+            self._warnings[path] = SPOILT if path in self._spoilt else KEPT
         return False
 
     def _is_a_start(self, parcel: Parcel, entry: Entry, theirs: Version) -> bool:

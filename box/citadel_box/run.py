@@ -148,7 +148,7 @@ def run(options: argparse.Namespace) -> int:
             owner.set_secret(folder, link, name, value)
         porter = Porter(link, settings, Label(options.secrecy or [settings.first_tag]))
         with index.opened(folder) as files:
-            Delivery(link, settings, files).run()
+            Delivery(link, settings, files).run(porter.label)
             layers.prepare(porter, files, fresh=options.fresh)
         _make_folder(folder, link, settings, cwd)
         _make_home_layer(link, settings, porter)
