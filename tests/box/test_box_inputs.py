@@ -112,7 +112,7 @@ def elsewhere(user):
 @pytest.mark.slow
 def test_inputs_outside_the_home_folder_last_and_are_published(user, elsewhere):
     files = " ".join(f"{folder}/file" for folder in elsewhere)
-    user.sh(f"set -e; for f in {files}; do echo new >>$f; done; echo new >>it*")
+    user.sh(f'set -e; for f in {files} it*; do echo new >>"$f"; done')
     user.box("publish", "shop", *elsewhere, ".")
     assert {(folder / "file").read_text() for folder in elsewhere} == {"old\nnew\n"}
     assert user.read("it's a:name") == "odd\nnew\n"
