@@ -10,7 +10,7 @@ BOX := $(HELPERS)/box
 BOX_PACKAGES := $(GUEST_PACKAGES) lz4
 PACKAGES_FOR_box = $(BOX_PACKAGES)
 BENCH_PACKAGES += lz4
-TEST_PACKAGES += lz4
+TEST_PACKAGES += lz4 less strace
 
 .PHONY: box box-programs
 

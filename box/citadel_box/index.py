@@ -152,6 +152,8 @@ class Index:
 
 @contextmanager
 def opened(folder: Folder) -> Iterator[Index]:
+    # A box of another release must be left as it is.
+    folder.load()
     path = folder.path / "files.db"
     try:
         database = sqlite3.connect(path)

@@ -143,11 +143,11 @@ def run(options: argparse.Namespace) -> int:
     named = _named_variables(options)
     with folder.locked(create=True):
         settings = _settings(folder, options)
-        link = owner.connect(folder, settings)
-        for name, value in secrets.items():
-            owner.set_secret(folder, link, name, value)
-        porter = Porter(link, settings, Label(options.secrecy or [settings.first_tag]))
         with index.opened(folder) as files:
+            link = owner.connect(folder, settings)
+            for name, value in secrets.items():
+                owner.set_secret(folder, link, name, value)
+            porter = Porter(link, settings, Label(options.secrecy or [settings.first_tag]))
             Delivery(link, settings, files).run(porter.label)
             layers.prepare(porter, files, fresh=options.fresh)
         _make_folder(folder, link, settings, cwd)

@@ -104,7 +104,14 @@ class Settings:
             if version == VERSION:
                 for name in ("marks", "labelled"):
                     fields[name] = {path: Mark(**mark) for path, mark in fields[name].items()}
-                return cls(**fields | {"account": Account(**fields["account"])})
+                loaded = cls(**fields | {"account": Account(**fields["account"])})
+                usual = vars(cls(loaded.account))
+                if any(
+                    type(fields[name]) is not type(usual[name])
+                    for name in usual.keys() - {"account"}
+                ):
+                    raise TypeError
+                return loaded
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ValueError("is damaged") from None
         raise ValueError(

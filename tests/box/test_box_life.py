@@ -231,9 +231,9 @@ def restored(path):
         path.write_bytes(content)
 
 
-def assert_refused(user, path, complaint, action="diff"):
+def assert_refused(user, path, complaint):
     before = path.read_bytes()
-    for words, status in ((("run", "shop", "--", "true"), 125), ((action, "shop"), 1)):
+    for words, status in ((("run", "shop", "--", "true"), 125), (("diff", "shop"), 1)):
         refused = user.box(*words, check=False)
         assert refused.status == status
         assert refused.stderr.startswith(f"citadel: {path}")
@@ -295,13 +295,16 @@ def test_a_missing_qemu_is_named(tmp_path, monkeypatch, kernel_image):
         (json.dumps({"version": 2, "new": True}), "is in format 2"),
         ('{"version": 1, "acc', "is damaged"),
         pytest.param("[]", "is damaged", marks=slow),
+        pytest.param(
+            new_settings().dump().decode().replace(": 300", ': ""'), "is damaged", id="type"
+        ),
     ],
 )
 def test_settings_of_another_release_or_damaged_ones_are_refused(person, content, complaint):
     path = person.boxes / "shop/box.json"
     path.parent.mkdir(parents=True)
     path.write_text(content)
-    assert_refused(person, path, complaint, "log")
+    assert_refused(person, path, complaint)
     assert state(person) == "unusable"
     person.box("stop", "shop")
     assert list(path.parent.iterdir()) == [path]

@@ -60,7 +60,6 @@ def test_files_serve_as_streams(user):
 
 
 @slow
-@pytest.mark.xfail(reason="main.py flushes a sys.stdout that is None")
 def test_closed_streams_are_empty_and_swallow_all(user):
     closing = ("sh", "-c", 'exec "$@" <&- >&- 2>&-', "-")
     with running(user, 'test -z "$(cat)" && echo a && echo b >&2 && exit 7', *closing) as run:

@@ -44,6 +44,8 @@ def hold_closed_streams() -> None:
     """A file of ours must not take the place of a standard stream that was closed."""
     while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(fd, True)
+        # Python has left it None.
+        setattr(sys, ("stdin", "stdout", "stderr")[fd], os.fdopen(fd, "w" if fd else "r"))
     os.close(fd)
 
 
