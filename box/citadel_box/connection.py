@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Carries one connection between a box and a server. Neither of them need behave."""
 
+import select
 import socket
 import struct
 import threading
@@ -14,7 +15,8 @@ from citadel_vm.host import Error
 # Pacing keeps an honest box far below this.
 MAX_QUEUED = 16
 RESET_ON_CLOSE, FLUSH_ON_CLOSE = struct.pack("ii", 1, 0), struct.pack("ii", 0, 0)
-ONE_SECOND = struct.pack("ll", 1, 0)
+# A waiting sender looks for a cut. Waking it by shutdown() would show the server a clean end.
+POLL_MILLISECONDS = 1000
 
 
 class Connection:
@@ -85,11 +87,13 @@ class Stream:
         self._is_cut = False
         self._awaits_box = True
         self._last_moved = time.monotonic()
+        # Only one call learns of the server's reset. If that is send(), recv() sees a clean end.
+        self._sending, self._was_reset = threading.Lock(), False
         server.settimeout(None)
         server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         server.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
-        # So that a sender sees a cut. Waking it by shutdown() would show the server a clean end.
-        server.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, ONE_SECOND)
+        self._room = select.poll()
+        self._room.register(server, select.POLLOUT)
 
     def stalled_for(self) -> float:
         """Seconds spent waiting for the server, in which the agent does not see the job go."""
@@ -119,18 +123,18 @@ class Stream:
             while chunk := self._server.recv(MAX_CHUNK):
                 self._box.write(chunk)
                 self._last_moved = time.monotonic()
+            with self._sending:
+                if self._was_reset:
+                    raise ConnectionResetError
             self._box.write(b"")
         except (OSError, Error):
             self.cut()
 
     def _push(self, pulling: threading.Thread) -> None:
         while chunk := self._read():
-            try:
-                self._send(chunk)
-            except (BrokenPipeError, ConnectionResetError):
-                # What a server said before it stopped reading must still arrive.
-                if not pulling.is_alive():
-                    raise
+            # What a server said before it stopped reading must still arrive.
+            if not self._send(chunk) and not pulling.is_alive():
+                raise ConnectionResetError
         if not self._is_cut:
             with suppress(OSError):
                 self._server.shutdown(socket.SHUT_WR)
@@ -141,8 +145,18 @@ class Stream:
         self._last_moved, self._awaits_box = time.monotonic(), False
         return chunk
 
-    def _send(self, chunk: bytes) -> None:
+    def _send(self, chunk: bytes) -> bool:
+        """Returns False if the server has gone."""
         while chunk and not self._is_cut:
-            with suppress(BlockingIOError):
-                chunk = chunk[self._server.send(chunk) :]
-                self._last_moved = time.monotonic()
+            if not self._room.poll(POLL_MILLISECONDS):
+                continue
+            with self._sending:
+                try:
+                    chunk = chunk[self._server.send(chunk, socket.MSG_DONTWAIT) :]
+                    self._last_moved = time.monotonic()
+                except BlockingIOError:
+                    pass
+                except OSError as error:
+                    self._was_reset |= not isinstance(error, BrokenPipeError)
+                    return False
+        return True

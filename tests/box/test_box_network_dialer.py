@@ -4,6 +4,7 @@
 import ipaddress
 import json
 import select
+import socket
 from collections import defaultdict
 from queue import SimpleQueue
 
@@ -13,11 +14,13 @@ from bundles import release, signer
 from loopback import Server, stall, wait_until
 
 from citadel_box import dialer
+from citadel_box.connection import RESET_ON_CLOSE
 from citadel_box.folder import Folder
 from citadel_vm.agent import MAX_CHUNK, NUMBER, Message
 
 LOOPBACK = ipaddress.IPv6Address("::ffff:127.0.0.1").packed
 LIMIT = 3
+RESET, END = (Message.SIGNAL, NUMBER.pack(0)), (Message.STDIN, b"")
 
 
 class BrokenBox:
@@ -35,7 +38,7 @@ class BrokenBox:
         return self._receivers.index(receiver)
 
     def send(self, kind, number, payload):
-        self.sent[self._receivers[number]].append(kind)
+        self.sent[self._receivers[number]].append((kind, payload))
         if kind == Message.ACCEPT:
             self._awaited[NUMBER.unpack(payload)[0]].put(self._receivers[number])
 
@@ -100,11 +103,36 @@ def test_the_host_cuts_what_it_can_no_longer_allow(box, change):
             box.folder.bundle.unlink()
         with pytest.raises(ConnectionResetError):
             revoked.clients[0].recv(1)
-        assert Message.SIGNAL in box.sent[connections[0]]
+        assert RESET in box.sent[connections[0]]
         if change == "row":
             connections[1].deliver(Message.STDOUT, b"b")
             assert kept.clients[0].recv(1) == b"b"
         assert ("no row" if change == "row" else "check of the policy failed") in box.problems()[0]
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_a_server_s_last_words_arrive_and_so_does_how_it_ended(box, is_whole):
+    """Until the box takes those words, only the sending thread can learn of the end."""
+
+    def upload():
+        taken = (Message.OUTPUT_TAKEN, NUMBER.pack(1))
+        count = sent.count(taken)
+        connection.deliver(Message.STDOUT, b"more")
+        wait_until(lambda: sent.count(taken) > count or RESET in sent)
+        return RESET in sent
+
+    with Server(lambda client: client.sendall(b"bye")) as server:
+        box.allow(server)
+        connection = box.connect(server)
+        sent = box.sent[connection]
+        wait_until(lambda: (Message.STDIN, b"bye") in sent)
+        if not is_whole:
+            server.clients[0].setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
+        server.clients[0].close()
+        assert not any(upload() for _ in range(3))
+        connection.deliver(Message.STDIN_TAKEN, NUMBER.pack(1))
+        wait_until(upload)
+    assert (END in sent) == is_whole
 
 
 def test_a_box_that_ignores_the_pace_loses_the_connection(box):
