@@ -123,6 +123,7 @@ def test_large_transfers_arrive_whole_both_ways(net, host):
     assert net.sh(script).stdout == f"{hashlib.sha256(BIG).hexdigest()}\n"
 
 
+@pytest.mark.slow
 def test_an_answer_arrives_after_the_run_has_closed_its_side(net):
     script = f"for host in {NAME} 127.0.0.1; do echo text | ./talk $host {net.digest.port}; done"
     assert net.sh(script).stdout.split() == [hashlib.sha256(b"text\n").hexdigest()] * 2
