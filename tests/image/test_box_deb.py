@@ -94,7 +94,7 @@ def test_every_module_is_byte_compiled(system):
 
 
 def test_a_user_with_no_privileges_runs_a_job_and_publishes_its_work(system):
-    for absent in ("command -v cc gcc make go", f"ls {CHECKOUT}", "unshare --user true"):
+    for absent in ("which cc || which gcc || which make", f"ls {CHECKOUT}", "unshare --user true"):
         assert system.run(absent, user="alice", check=False).status
     files = "mkdir -p shop/src; echo old >shop/src/cart.py; echo KEY=hunter2 >shop/.env"
     system.run(files, user="alice")
