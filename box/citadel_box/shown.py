@@ -188,9 +188,17 @@ def _plan_way(plan: Plan, settings: Settings, paths: list[str]) -> None:
             plan.folder(path)
 
 
+def _clear_mount_points(plan: Plan, settings: Settings) -> None:
+    """The disk keeps those of earlier boots, and a file may since have become a folder."""
+    ways = {each for path in settings.read_only for each in (*ancestors(path), path)}
+    for path in sorted(ways - {"/tmp", "/var/tmp"}, reverse=True):
+        plan.step("clear", f"/new{path}")
+
+
 def initramfs(folder: Folder, settings: Settings) -> bytes:
     plan = Plan()
     _plan_system(plan)
+    _clear_mount_points(plan, settings)
     _plan_way(plan, settings, [*ancestors(settings.account.home), settings.account.home])
     for number, share in enumerate(shares(folder, settings)):
         _plan_way(plan, settings, [*ancestors(share.path), share.path])

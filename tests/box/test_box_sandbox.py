@@ -3,6 +3,7 @@
 
 import os
 import re
+import shutil
 import socket
 from contextlib import ExitStack
 from pathlib import Path
@@ -283,3 +284,16 @@ def test_the_kernel_is_hardened(box, pytestconfig):
     # The loader's flags, of which the second says that the kernel's address was drawn at random.
     flags = box.root.sh("od -An -j529 -N1 -tu1 /sys/kernel/boot_params/data").stdout
     assert int(flags) & 2
+
+
+@pytest.mark.slow
+def test_ro_can_be_a_file_at_one_boot_and_a_folder_at_the_next(person):
+    tool = person.home / "tool"
+    tool.write_text("file")
+    assert person.sh("cat ~/tool", f"--ro={tool}").stdout == "file"
+    tool.unlink()
+    person.write({"../tool/inner": "folder"})
+    assert person.sh("cat ~/tool/inner").stdout == "folder"
+    shutil.rmtree(tool)
+    tool.write_text("file again")
+    assert person.sh("cat ~/tool").stdout == "file again"

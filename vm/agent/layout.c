@@ -71,6 +71,9 @@ static int take_step(char *const step[FIELD_COUNT])
 		return bind_path(step[PATH], step[FIRST]);
 	if (!strcmp(step[VERB], "capabilities"))
 		return give_capabilities(step[PATH], step[FIRST]);
+	if (!strcmp(step[VERB], "clear"))
+		return remove(step[PATH]) && errno != ENOENT && errno != ENOTDIR &&
+		       errno != ENOTEMPTY;
 	if (!strcmp(step[VERB], "link"))
 		return (unlink(step[PATH]) && errno != ENOENT) || symlink(step[FIRST], step[PATH]);
 	errno = EINVAL;
