@@ -35,9 +35,10 @@ static int show_commands(void)
 
 static int show_help(const struct command *command)
 {
-	printf("citadel %s: %s\n\nUsage: citadel %s [OPTION]...%s%s\n\n%s\n\nOptions:\n",
-	       command->name, command->summary, command->name, *command->operand_name ? " " : "",
-	       command->operand_name, command->details);
+	printf("citadel %s: %s\n\nUsage: citadel %s [OPTION]...%s%s\n\n%s\n%s", command->name,
+	       command->summary, command->name, *command->operand_name ? " " : "",
+	       command->operand_name, command->details,
+	       command->options->name ? "\nOptions:\n" : "");
 	for (const struct option_spec *option = command->options; option->name; option++) {
 		AUTO_FREE char *letter = option->letter ? format("-%c,", option->letter) : NULL;
 		AUTO_FREE char *name =

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HELP = re.compile(
-    r"citadel \S+: (?P<summary>.*?)\n\nUsage: (?P<usage>.*?)\n\n(?P<details>.*?)\n\n"
-    r"Options:\n(?P<options>.*?)\nExamples?:\n(?P<example>.*)",
+    r"citadel \S+: (?P<summary>.*?)\n\nUsage: (?P<usage>.*?)\n\n(?P<details>.*?)\n"
+    r"(?:\nOptions:\n|(?=\nExample))(?P<options>.*?)\nExamples?:\n(?P<example>.*)",
     re.DOTALL,
 )
 OPTION = re.compile(r" +(?:-(\w), +)?--([a-z0-9-]+)(?: ([A-Z][A-Z:_]*))? +(\S.*)")
