@@ -71,7 +71,7 @@ class Delivery:
         porter = Porter(self._link, settings, label)
         paths = [
             path
-            for path in settings.inputs
+            for path in settings.marks
             for tree in porter.layered
             if is_within(path, tree)
             and settings.label_of(tree) < settings.label_of(path) <= label

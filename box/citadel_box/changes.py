@@ -11,17 +11,19 @@ from itertools import accumulate
 
 from citadel_vm.host import Error
 
-from . import files, hazards, layers, links
+from . import files, git, hazards, layers, links
 from .files import Version
 from .index import Base, Index, Stamp
 from .places import ancestors, is_within_any, outermost, overlap
 from .porter import Answers, Entry, Porter
 from .settings import Label, Settings
+from .strays import Strays
 from .text import Progress, name_of
 
 MAX_ENTRIES = 4_000_000
 # Of a file's content, to be shown.
 MAX_KEPT = 4 << 20
+LOSES_HISTORY = "it removes or replaces part of git's history here, as git gc does"
 KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
 
@@ -142,7 +144,10 @@ class Comparison:
         layers.catch_up(porter, known)
         records = known.records()
         self._porter, self._settings, self._records = porter, settings, records
-        self._bases = known.bases(porter.label)
+        bases = known.bases(porter.label).items()
+        self._bases = {path: base for path, base in bases if is_within_any(path, porter.layered)}
+        self._strays = Strays(settings, known)
+        self._strays.recall()
         self._entries = _scan(porter, tops)
         for top in tops:
             if top not in self._entries and top not in records:
@@ -186,6 +191,8 @@ class Comparison:
                 if change.problem or self._compare(change):
                     policy = self._settings.policy_paths
                     change.warnings = hazards.warnings_for(path, change.box, policy)
+                    if change.host and change.host.kind == stat.S_IFREG and git.holds_history(path):
+                        change.warnings.append(LOSES_HISTORY)
                     yield change
 
     def _read(self, path: str, answers: Answers, progress: Progress) -> Change:
@@ -223,6 +230,10 @@ class Comparison:
         except OSError as error:
             change.problem = f"it cannot be read here: {error.strerror}"
         change.host_changed = change.host != base
+        # A diff would print a secret that was left out of the box.
+        stamp = change.host_stamp if change.host_changed and change.box != change.host else None
+        if origin := stamp and self._strays.origin_of(change.path, stamp):
+            change.problem = f"the file here comes from {name_of(origin)}; move that away"
         if change.box and change.box.kind == stat.S_IFLNK:
             target = os.fsdecode(change.content or b"")
             change.problem = change.problem or links.problem_with(

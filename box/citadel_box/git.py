@@ -28,6 +28,10 @@ def store_of(path: str) -> str | None:
     return found[1] if (found := STORE.fullmatch(path)) else None
 
 
+def holds_history(path: str) -> bool:
+    return bool(store_of(path)) and not is_index(path)
+
+
 def head_files(index: str) -> list[str]:
     """The files that say which commit the host has checked out beside this index."""
     folder = os.path.dirname(index)

@@ -14,8 +14,6 @@ HAZARDS = {
     "git's configuration can name programs, which git then runs by itself": r"\.git"
     rf"|{GIT}(config[^/]*|commondir|gitdir|info(/attributes)?|alternates|git-rebase-todo)"
     r"|\.git(attributes|config|modules)|\.hg/hgrc",
-    "with objects/ and refs/ beside it, git takes its folder for a repository": r"(?<!\.git/)"
-    r"(?<!/logs/)(?<!/origin/)head",
     "a shell may run it by itself": r"\.envrc|\.direnv/.+|\.?mise[^/]*\.toml|\.(bash|zsh|ksh)rc"
     r"|\.(z|bash_)?profile|\.zshenv|\.(ba|z)sh_[a-z]+|bin/activate[^/]*",
     "an editor or a coding agent may run what it names": r"\.(vscode|idea|zed|devcontainer|claude"
@@ -44,6 +42,8 @@ def warnings_for(path: str, version: Version | None, policy_paths: list[str]) ->
         found.append(
             "tools run what they find in a folder of this name, and this link stands for it"
         )
+    if not found and path.lower().endswith("/head") and "/.git/" not in path:
+        found.append("with objects/ and refs/ beside it, git takes its folder for a repository")
     if any(is_within(policy, path) for policy in policy_paths):
         found.append("it is the box's own policy from the next time that you give --policy")
     if version.mode & (stat.S_ISUID | stat.S_ISGID):

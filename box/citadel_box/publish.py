@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from citadel_vm.host import Error
 
-from . import files, index, owner
+from . import files, git, index, owner
 from .changes import Change, Comparison, label_for, not_covered, select, tag_options
 from .diff import json_of
 from .folder import Folder, save_file
@@ -166,10 +166,16 @@ class Publication:
                 if change.path not in done:
                     change.problem = change.problem or CUT_SHORT
 
-    def _make(self, changes: list[Change]) -> None:
+    def _make(self, every: list[Change]) -> None:
+        """Removals come last unless they are in the way, so that a failure loses no moved file."""
+        changes = [change for change in every if not change.problem]
         self._log_receipt(changes)
+        replaced = {change.path for change in changes if change.box and change.kind != "folder"}
+        removals = []
         for change in reversed(changes):
-            if not change.box:
+            if not change.box and replaced.isdisjoint(ancestors(change.path)):
+                removals.append(change)
+            elif not change.box:
                 self._try(change, _remove)
         for change in changes:
             if change.box and change.kind != "file":
@@ -179,6 +185,16 @@ class Publication:
         with Progress("publishing", len(copies), size) as progress:
             for start in range(0, len(copies), MAX_PUBLICATIONS):
                 self._copy(copies[start : start + MAX_PUBLICATIONS], progress)
+        lacking = {
+            git.store_of(each.path)
+            for each in every
+            if each.problem and git.holds_history(each.path)
+        }
+        for change in removals:
+            if git.store_of(change.path) in lacking:
+                change.problem = "it may be needed, since others of git's objects are not published"
+            else:
+                self._try(change, _remove)
 
     def _try(self, change: Change, action: Callable[[Change], None]) -> None:
         self._under_way = change
@@ -291,11 +307,10 @@ def publish(options: argparse.Namespace) -> int:
             for note in not_covered(settings, known, label, options.paths):
                 tell(note)
         publication = Publication(folder, settings, link, porter)
-        allowed = [change for change in changes if not change.problem]
         at_end.callback(_report, changes, settings, label, options.json)
         try:
-            if allowed:
-                publication.carry_out(allowed)
+            if not all(change.problem for change in changes):
+                publication.carry_out(changes)
         finally:
             _record(publication.done, settings, porter, known)
     return int(any(change.problem for change in changes))

@@ -38,6 +38,11 @@ class Strays:
         self._hints: set[tuple[str, int]] = set()
         self._new: list[tuple[Sign, str]] = []
 
+    def recall(self) -> None:
+        """For a caller that makes no survey."""
+        for sign, origin in self._index.signs():
+            self._know(sign, origin)
+
     def survey(self, found: dict[str, Stamp], changed: dict[str, Stamp]) -> dict[str, str]:
         """Learns what is in its place. Gives the origin of each changed path that is not."""
         labels = {top: self._settings.label_of(top) for top in self._settings.marks}

@@ -7,6 +7,7 @@ import pwd
 import shutil
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,6 +23,14 @@ def scratch_folder():
     folder = Path(tempfile.mkdtemp(prefix="citadel-test-", dir=parent)).resolve()
     folder.chmod(0o755)
     return folder
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return result
 
 
 class Person:

@@ -10,22 +10,12 @@ import socket
 import ssl
 import subprocess
 import threading
-import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
-
-from boxes import TIMEOUT
 
 DOMAIN = "shop.test"
 HOSTS = f"INSERT INTO hosts (name, address) VALUES ('*.{DOMAIN}', '127.0.0.1');\n"
 CHUNK = 1 << 16
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 class Server:

@@ -173,13 +173,14 @@ def test_a_path_keeps_its_tag_when_it_is_no_longer_named(user):
 @pytest.mark.slow
 def test_a_secret_that_a_job_writes_to_blindly_is_warned_of_and_can_be_restored(user):
     user.write({".env": "KEY=13\n"})
-    user.sh("echo JOB=1 >>.env")
+    # The path keeps its tag although it is no longer named.
+    user.sh("echo JOB=1 >>.env", "--in", ".:project")
     run = user.sh("cat .env", *BOTH)
     assert run.stdout == "KEY=13\nJOB=1\n"
     assert "by a run that cannot read it" in said_of(".env", run)
     user.sh("truncate -s 0 .env")
     assert user.sh("cat .env", *BOTH).stdout == "KEY=13\n"
-    assert not said_of(".env", user.sh("true", *BOTH))
+    assert not said_of(".env", user.sh("true", *INPUTS, *BOTH))
 
 
 def test_a_job_cannot_move_a_secret_aside_by_its_folder(user):

@@ -42,6 +42,7 @@ def warnings(name, mode, policy=()):
     "name",
     [
         *(".git/hooks/pre-commit", ".git/config", ".git/modules/a/config", "sub/.git", "a/HEAD"),
+        *("logs/HEAD", "origin/HEAD"),
         *(".GIT/Hooks/x", ".git/hooks/a\nb", ".envrc", ".vscode/tasks.json", "package.json"),
         *(".github/workflows/ci.yml", ".cargo/config.toml", "tests/conftest.py"),
     ],
@@ -50,7 +51,9 @@ def test_a_file_that_tools_run_gets_a_warning(name):
     assert warnings(name, FILE)
 
 
-@pytest.mark.parametrize("name", ["src/config", ".git/HEAD", ".git/refs/heads/main", "bin"])
+@pytest.mark.parametrize(
+    "name", ["src/config", ".git/HEAD", ".git/logs/HEAD", ".git/refs/heads/main", "bin"]
+)
 def test_other_files_get_none(name):
     assert not warnings(name, FILE)
 

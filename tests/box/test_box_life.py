@@ -7,12 +7,11 @@ import signal
 import socket
 import sqlite3
 import subprocess
-import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from boxes import TIMEOUT, new_person
+from boxes import TIMEOUT, new_person, wait_until
 
 from citadel_box import link
 from citadel_box.choices import new_settings
@@ -39,14 +38,6 @@ def first_runs(module_person):
 @pytest.fixture
 def user(module_person, first_runs):
     return module_person
-
-
-def until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
 
 
 def state(user):
@@ -119,7 +110,7 @@ def test_stop_ends_the_runs_and_the_box_keeps_its_files_labels_and_log(user):
         assert state(user) == "stopped"
         assert_cut_off(run)
     assert "reboot: Power down" in (user.boxes / "shop/console").read_text()
-    until(lambda: not processes(user))
+    wait_until(lambda: not processes(user))
     user.box("stop", "shop")
 
     # An idle or stopped box takes the changes that one in use refuses.
@@ -141,7 +132,7 @@ def test_what_a_finished_run_wrote_survives_a_kill(user, victim):
         user.sh(f"echo {victim} | tee finished >~/finished")
         os.kill(processes(user)[victim], signal.SIGKILL)
         assert_cut_off(writer)
-    until(lambda: not processes(user))
+    wait_until(lambda: not processes(user))
     assert user.sh("cat finished ~/finished notes").stdout == f"{victim}\n{victim}\nplain\n"
 
 
@@ -162,7 +153,7 @@ def test_a_box_turns_itself_off_only_once_it_is_idle(user):
         assert run.communicate("still here\n", TIMEOUT) == ("still here\n", "")
     # This one may come just as the box is stopping.
     user.sh("true")
-    until(lambda: not processes(user))
+    wait_until(lambda: not processes(user))
     assert state(user) == "stopped"
     user.sh("true", "--idle=300")
 
@@ -218,7 +209,7 @@ def test_a_box_waits_while_the_hosts_disk_is_full(user):
                 tracer.terminate()
         assert run.wait(TIMEOUT) == 0
     os.kill(processes(user)["qemu"], signal.SIGKILL)
-    until(lambda: not processes(user))
+    wait_until(lambda: not processes(user))
     assert user.sh("cat late").stdout == "written\n"
 
 
@@ -332,12 +323,12 @@ def test_a_bad_name_or_a_box_that_is_not_there_is_an_error(person):
 def test_a_first_start_that_is_cut_short_is_finished_by_the_next(person, moment):
     person.write({"notes": "plain\n"})
     with person.start("run", "shop", "--in", ".:project", "--", "cat", text=True) as run:
-        until(lambda: "qemu" in processes(person))
+        wait_until(lambda: "qemu" in processes(person))
         if moment == "boot":
             person.box("stop", "shop")
         else:
             found = processes(person)
-            until((person.boxes / "shop/owner.key").exists)
+            wait_until((person.boxes / "shop/owner.key").exists)
             os.kill(found["qemu"], signal.SIGKILL)
         assert run.wait(TIMEOUT) == 125
         assert "stop" in run.stderr.read()

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
 import pytest
-from boxes import TIMEOUT
-from loopback import DOMAIN, Server, Site, digest, echo, greet, stall, wait_until
+from boxes import TIMEOUT, wait_until
+from loopback import DOMAIN, Server, Site, digest, echo, greet, stall
 
 NAME = f"db.{DOMAIN}"
 SECRET = "correct-horse-battery"

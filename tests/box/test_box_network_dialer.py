@@ -9,9 +9,9 @@ from collections import defaultdict
 from queue import SimpleQueue
 
 import pytest
-from boxes import TIMEOUT
+from boxes import TIMEOUT, wait_until
 from bundles import release, signer
-from loopback import Server, stall, wait_until
+from loopback import Server, stall
 
 from citadel_box import dialer
 from citadel_box.connection import RESET_ON_CLOSE

@@ -321,3 +321,29 @@ def test_a_full_box_gives_up_its_work_and_takes_more_once_it_has_grown(user):
     run = user.sh("wc -c <full/input; cat full/work", "--disk", "512M")
     assert run.stdout == f"{24 << 20}\nwork\n"
     assert "full/" not in run.stderr
+
+
+@pytest.mark.slow
+def test_gits_old_objects_stay_until_their_pack_is_published_and_their_loss_is_shown(user):
+    old, pack = "gc/.git/objects/ab/" + "c" * 38, "gc/.git/objects/pack/pack-1.pack"
+    user.write({old: "object", "gc/.git/objects/pack/keep": ""})
+    user.sh(f"mv {old} {pack}")
+    shown = user.box("diff", "shop", "gc").stdout
+    assert f"deleted {old}\n  warning: it removes or replaces part of git's history" in shown
+    user.sh(f"echo more >>{pack}; echo new >gc/other")
+    assert refused(publish(user, "gc"), "may be needed") == {old.removeprefix("gc/")}
+    assert user.read(old) == "object"
+    user.box("diff", "shop", "gc")
+    assert not refused(publish(user, "gc"))
+    assert not (user.project / old).exists()
+    assert user.read(pack) == "objectmore\n"
+
+
+@pytest.mark.slow
+def test_a_guessed_name_does_not_make_diff_print_a_copy_of_a_secret(user):
+    user.sh("mkdir guess; echo guess | tee guess/.env.bak >guess/plain")
+    user.write({"guess/.env.bak": user.read("links/config/.env"), "guess/plain": "here\n"})
+    shown = user.box("diff", "shop", "guess").stdout
+    assert "KEY=" not in shown
+    assert "-here\n+guess\n" in shown
+    assert refused(publish(user, "guess", "--overwrite"), "comes from") == {".env.bak"}

@@ -6,11 +6,10 @@ import re
 import select
 import signal
 import termios
-import time
 from contextlib import ExitStack
 
 import pytest
-from boxes import TIMEOUT
+from boxes import TIMEOUT, wait_until
 
 slow = pytest.mark.slow
 
@@ -75,13 +74,6 @@ class Terminal:
         self.expect(PROMPT)
         self.type("echo status=$?")
         return int(re.search(r"status=(\d+)", self.expect(PROMPT))[1])
-
-
-def until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
 
 
 @pytest.fixture(scope="module")
@@ -162,13 +154,13 @@ def test_ctrl_z_stops_the_run_and_fg_continues_it(start, line):
     terminal = start(f"{ASK}; stty size", line)
     terminal.expect("ready")
     for _ in range(2):
-        until(terminal.is_raw)
+        wait_until(terminal.is_raw)
         terminal.press(CTRL_Z)
         assert terminal.status() == 128 + signal.SIGTSTP
         assert terminal.modes() == terminal.first_modes
         terminal.resize(20, 60)
         terminal.type("fg")
-    until(terminal.is_raw)
+    wait_until(terminal.is_raw)
     terminal.type("more")
     terminal.expect("got more\r\n20 60\r\n")
     assert terminal.status() == 0
@@ -215,7 +207,7 @@ def test_a_run_takes_the_terminal_again_after_sigstop(start):
     assert terminal.status() == 128 + signal.SIGSTOP
     assert not terminal.is_raw()
     terminal.type("fg")
-    until(terminal.is_raw)
+    wait_until(terminal.is_raw)
     terminal.type("more")
     assert terminal.status() == 0
     assert terminal.modes() == terminal.first_modes
@@ -229,7 +221,7 @@ def test_a_run_in_the_background_leaves_the_terminal_alone_until_fg(start):
     terminal.type("jobs")
     terminal.expect("Running")
     terminal.type("fg")
-    until(terminal.is_raw)
+    wait_until(terminal.is_raw)
     terminal.type("more")
     terminal.expect("got more\r\n20 60\r\n")
     assert terminal.status() == 0
@@ -263,7 +255,7 @@ def test_the_modes_are_restored_if_the_command_cannot_be_sent(start):
 
 
 def await_idle(user):
-    until(lambda: user.json("list")[0]["state"] == "idle")
+    wait_until(lambda: user.json("list")[0]["state"] == "idle")
 
 
 @pytest.mark.parametrize(
