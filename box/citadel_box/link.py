@@ -178,7 +178,7 @@ class Link:
             if not self._join():
                 # The keeper writes the console as it ends.
                 os.close(_await_stop(folder))
-                last = escape_lines(folder.console.read_bytes()).splitlines()[-CONSOLE_LINES:]
+                last = map(escape_lines, folder.console.read_bytes().splitlines()[-CONSOLE_LINES:])
                 raise Error("\n".join(("the box did not start:", *last)))
         folder.save(settings)
         for port in settings.ports:
