@@ -15,6 +15,8 @@ from pathlib import Path
 import pytest
 from boxes import TIMEOUT
 
+pytestmark = pytest.mark.slow
+
 INPUTS = (
     *("--in", ".:project", "--in", ".env:production"),
     *("--in", "deploy/live/keys:production", "--in", "vault:production"),
@@ -141,7 +143,6 @@ def test_a_secret_that_is_moved_linked_or_copied_stays_out(user):
     assert user.sh("cat .env vault/*", *INPUTS, *BOTH).stdout == "KEY=4\nKEY=6\n"
 
 
-@pytest.mark.slow
 def test_a_new_file_is_not_taken_for_a_secret_that_is_gone(user):
     user.write({f"vault/reused{number}": "KEY\n" for number in range(20)})
     user.write({"vault/LICENSE": "common\n", ".env": ""})
@@ -162,7 +163,6 @@ def test_a_new_file_is_not_taken_for_a_secret_that_is_gone(user):
         pytest.skip("this file system did not use an inode's number again")
 
 
-@pytest.mark.slow
 def test_a_path_keeps_its_tag_when_it_is_no_longer_named(user):
     user.write({".env": "KEY=8\n"})
     assert user.sh("cat .env", "--in", ".:project", check=False).stdout == ""
@@ -170,7 +170,6 @@ def test_a_path_keeps_its_tag_when_it_is_no_longer_named(user):
     assert user.sh("cat .env", *INPUTS, *BOTH).stdout == "KEY=8\n"
 
 
-@pytest.mark.slow
 def test_a_secret_that_a_job_writes_to_blindly_is_warned_of_and_can_be_restored(user):
     user.write({".env": "KEY=13\n"})
     # The path keeps its tag although it is no longer named.
@@ -192,7 +191,6 @@ def test_a_job_cannot_move_a_secret_aside_by_its_folder(user):
     assert user.sh("cat deploy/live/keys", *BOTH).stdout == "KEY=9\n"
 
 
-@pytest.mark.slow
 def test_nothing_that_a_job_leaves_behind_stops_later_runs(user):
     names = ("sparse", "pipe", "folder", "shut/file", "link/file", "file/file")
     user.write({f"litter/{name}": "old\n" for name in names})
@@ -217,7 +215,6 @@ def test_nothing_that_a_job_leaves_behind_stops_later_runs(user):
     assert "too deeply" not in run.stderr
 
 
-@pytest.mark.slow
 def test_a_file_that_is_open_gets_its_new_tag_after_that_run(user):
     user.write({"busy/inner/file": "KEY=14\n"})
     options = (*INPUTS, "--in", "busy:production", "--in", "busy/inner/file:third")
@@ -231,7 +228,6 @@ def test_a_file_that_is_open_gets_its_new_tag_after_that_run(user):
     assert user.sh("cat busy/inner/file", *BOTH, "--secrecy", "third").stdout == "KEY=14\n"
 
 
-@pytest.mark.slow
 def test_a_secret_that_becomes_a_link_is_tagged_again_where_it_now_is(user):
     user.write({"linked/.env": "KEY=11\n"})
     options = (*INPUTS, "--in", "linked/.env:production")
@@ -247,7 +243,6 @@ def test_a_secret_that_becomes_a_link_is_tagged_again_where_it_now_is(user):
     assert user.sh("cat linked/real", *INPUTS, *BOTH).stdout == "KEY=12\n"
 
 
-@pytest.mark.slow
 def test_a_file_a_folder_and_a_link_can_take_one_anothers_place(user):
     swap = user.project / "swap"
     user.write({"swap/file": "1\n", "swap/folder/in": "1\n", "swap/plain": "1\n"})
@@ -261,7 +256,6 @@ def test_a_file_a_folder_and_a_link_can_take_one_anothers_place(user):
     assert "swap/" not in run.stderr
 
 
-@pytest.mark.slow
 def test_what_cannot_be_read_is_left_out_and_its_copy_is_kept(user):
     user.write({"shut/folder/file": "old\n", "shut/edited": "old\n"})
     user.sh("true")
@@ -283,7 +277,6 @@ def test_what_cannot_be_read_is_left_out_and_its_copy_is_kept(user):
     assert "shut/" not in run.stderr
 
 
-@pytest.mark.slow
 def test_a_path_that_is_too_long_is_left_out(user):
     step = "d" * 200
     script = f"mkdir long; cd long; for i in $(seq 22); do : >f; mkdir {step}; cd -P {step}; done"
@@ -315,7 +308,6 @@ def stopped_while_it_reads(process, path):
         process.send_signal(signal.SIGCONT)
 
 
-@pytest.mark.slow
 def test_a_file_that_changes_while_it_is_copied_arrives_whole_with_progress_shown(user):
     size = 32 << 20
     user.write(
@@ -345,7 +337,6 @@ def on_host(user, script):
         assert process.wait(TIMEOUT) == 0, process.stderr.read()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "in_box", "here", "committed"),
     [

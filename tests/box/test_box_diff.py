@@ -5,6 +5,8 @@ import hashlib
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 BOTH = ("--secrecy", "project", "--secrecy", "production")
 FILES = {
     ".env": "KEY=1\n",
@@ -101,7 +103,6 @@ def test_further_tags_are_shown_only_on_request_and_are_named_otherwise(user):
     assert tagged.stderr == ""
 
 
-@pytest.mark.slow
 def test_a_diff_of_everything_names_the_secret_that_it_skips(user):
     result = user.box("diff", "shop")
     assert "not covered: .env, which takes --tag production\n" in result.stderr
@@ -125,7 +126,6 @@ def test_a_bad_path_or_tag_is_named(user, arguments, complaint):
     assert complaint in result.stderr
 
 
-@pytest.mark.slow
 def test_gits_objects_are_counted_and_not_listed(user):
     user.sh(
         "set -e; git init -q --template= repo; cd repo; for f in 1 2 3; do echo $f >$f; done;"

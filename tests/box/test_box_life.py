@@ -20,7 +20,8 @@ from citadel_vm import qemu
 from citadel_vm.agent import MAX_PAYLOAD, Message, pack_message
 from citadel_vm.host import Error
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
+
 
 BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 EMULATED = "this box is emulated"
@@ -125,7 +126,7 @@ def test_stop_ends_the_runs_and_the_box_keeps_its_files_labels_and_log(user):
     assert "hunter2" in user.sh("cat .env", "--secrecy=project", "--secrecy=production").stdout
 
 
-@pytest.mark.parametrize("victim", ["qemu", pytest.param("keeper", marks=slow)])
+@pytest.mark.parametrize("victim", ["qemu", "keeper"])
 def test_what_a_finished_run_wrote_survives_a_kill(user, victim):
     script = "head -c 3000000 /dev/zero >busy; echo ready; while :; do cp busy busy2; done"
     with running(user, script) as (writer, _):
@@ -136,7 +137,6 @@ def test_what_a_finished_run_wrote_survives_a_kill(user, victim):
     assert user.sh("cat finished ~/finished notes").stdout == f"{victim}\n{victim}\nplain\n"
 
 
-@slow
 def test_an_idle_box_restarts_for_a_change(user):
     boot = user.sh(BOOT_ID, "--cpus=1").stdout
     cpus, new_boot = user.sh(f"nproc; {BOOT_ID}", "--cpus=2").stdout.split()
@@ -145,7 +145,6 @@ def test_an_idle_box_restarts_for_a_change(user):
     assert user.json("list")[0]["cpus"] == 2
 
 
-@slow
 def test_a_box_turns_itself_off_only_once_it_is_idle(user):
     with running(user) as (run, _):
         user.sh("true", "--idle=0")
@@ -158,7 +157,6 @@ def test_a_box_turns_itself_off_only_once_it_is_idle(user):
     user.sh("true", "--idle=300")
 
 
-@slow
 def test_a_suspended_run_does_not_keep_a_box_in_use_once_that_has_stopped(user):
     with running(user) as (run, _):
         run.send_signal(signal.SIGSTOP)
@@ -169,7 +167,6 @@ def test_a_suspended_run_does_not_keep_a_box_in_use_once_that_has_stopped(user):
         assert_cut_off(run)
 
 
-@slow
 def test_a_box_stops_in_good_order_while_its_runs_are_busy(user):
     with running(user, "exec yes") as (run, _), user.spawn(["wc"], stdin=run.stdout):
         user.box("stop", "shop")
@@ -177,7 +174,6 @@ def test_a_box_stops_in_good_order_while_its_runs_are_busy(user):
     assert "reboot: Power down" in (user.boxes / "shop/console").read_text()
 
 
-@slow
 def test_stop_ends_a_box_that_has_hung(user):
     with running(user) as (run, _), socket.socket(socket.AF_UNIX) as line:
         os.kill(processes(user)["qemu"], signal.SIGSTOP)
@@ -190,7 +186,6 @@ def test_stop_ends_a_box_that_has_hung(user):
     assert user.sh("cat notes").stdout == "plain\n"
 
 
-@slow
 def test_a_box_waits_while_the_hosts_disk_is_full(user):
     """No small disk is at hand, so strace makes QEMU's writes fail as they would on one."""
     calls = "pwrite64,pwritev"
@@ -232,7 +227,6 @@ def assert_refused(user, path, complaint):
     assert path.read_bytes() == before
 
 
-@slow
 def test_an_index_of_another_release_or_a_damaged_one_is_refused(user):
     user.sh("true")
     with restored(path := user.boxes / "shop/files.db"):
@@ -244,7 +238,6 @@ def test_an_index_of_another_release_or_a_damaged_one_is_refused(user):
     assert user.sh("cat notes").stdout == "plain\n"
 
 
-@slow
 def test_a_box_can_be_stopped_whatever_its_settings_are(user):
     user.sh("true")
     with restored(path := user.boxes / "shop/box.json"):
@@ -253,7 +246,6 @@ def test_a_box_can_be_stopped_whatever_its_settings_are(user):
         assert "qemu" not in processes(user)
 
 
-@slow
 def test_a_box_that_cannot_boot_says_why_and_loses_nothing(user):
     other = {"CITADEL_BOX_KERNEL": str(user.project / "notes")}
     failed = user.sh("true", env=other, check=False)
@@ -285,7 +277,7 @@ def test_a_missing_qemu_is_named(tmp_path, monkeypatch, kernel_image):
     [
         (json.dumps({"version": 2, "new": True}), "is in format 2"),
         ('{"version": 1, "acc', "is damaged"),
-        pytest.param("[]", "is damaged", marks=slow),
+        ("[]", "is damaged"),
         pytest.param(
             new_settings().dump().decode().replace(": 300", ': ""'), "is damaged", id="type"
         ),
@@ -318,7 +310,6 @@ def test_a_bad_name_or_a_box_that_is_not_there_is_an_error(person):
     assert not person.boxes.exists()
 
 
-@slow
 @pytest.mark.parametrize("moment", ["boot", "provisioning"])
 def test_a_first_start_that_is_cut_short_is_finished_by_the_next(person, moment):
     person.write({"notes": "plain\n"})
@@ -335,7 +326,6 @@ def test_a_first_start_that_is_cut_short_is_finished_by_the_next(person, moment)
     assert person.sh("cat notes").stdout == "plain\n"
 
 
-@slow
 def test_a_box_can_be_kept_in_any_folder_under_any_good_name(person):
     home = person.home / ("a long name, with commas,, and = " * 5 + "é")
     person.boxes = home / "citadel/boxes"
@@ -346,7 +336,6 @@ def test_a_box_can_be_kept_in_any_folder_under_any_good_name(person):
     assert person.box("list").stdout.splitlines()[1].split()[:2] == [name, "idle"]
 
 
-@slow
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can be root")
 def test_root_is_root_in_the_box_without_its_powers(installed):
     with new_person(installed, as_root=True) as root:

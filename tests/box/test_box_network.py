@@ -13,6 +13,8 @@ import pytest
 from boxes import TIMEOUT, wait_until
 from loopback import DOMAIN, Server, Site, digest, echo, greet, stall
 
+pytestmark = pytest.mark.slow
+
 NAME = f"db.{DOMAIN}"
 SECRET = "correct-horse-battery"
 BIG = random.Random(1).randbytes(12 << 20)
@@ -104,7 +106,6 @@ def test_a_secret_is_used_and_never_seen(net):
             assert SECRET.encode() not in path.read_bytes()
 
 
-@pytest.mark.slow
 def test_an_authority_of_one_s_own_is_trusted_beside_the_gateway_s(net):
     """Under a host: row the program sees the server's own certificate."""
     own, api = net.site.url("own"), net.site.url("api", "/v1/")
@@ -114,7 +115,6 @@ def test_an_authority_of_one_s_own_is_trusted_beside_the_gateway_s(net):
     assert net.sh(script, "--env", named).stdout == "0\n0\n"
 
 
-@pytest.mark.slow
 def test_large_transfers_arrive_whole_both_ways(net, host):
     script = f"""
         ./talk {host} {net.big.port} >/tmp/big </dev/null
@@ -123,13 +123,11 @@ def test_large_transfers_arrive_whole_both_ways(net, host):
     assert net.sh(script).stdout == f"{hashlib.sha256(BIG).hexdigest()}\n"
 
 
-@pytest.mark.slow
 def test_an_answer_arrives_after_the_run_has_closed_its_side(net):
     script = f"for host in {NAME} 127.0.0.1; do echo text | ./talk $host {net.digest.port}; done"
     assert net.sh(script).stdout.split() == [hashlib.sha256(b"text\n").hexdigest()] * 2
 
 
-@pytest.mark.slow
 def test_more_connections_than_the_limit_wait_their_turn(net):
     script = f"""
         for fd in {{100..319}}; do
@@ -156,7 +154,6 @@ def test_more_connections_than_the_limit_wait_their_turn(net):
     assert (run.returncode, len(net.echo.clients)) == (0, before + 220)
 
 
-@pytest.mark.slow
 def test_servers_that_never_close_do_not_end_the_network(net):
     script = f"""
         for count in {{1..192}}; do : <>/dev/tcp/127.0.0.1/{net.stall.port}; done
@@ -173,7 +170,6 @@ def test_servers_that_never_close_do_not_end_the_network(net):
         client.close()
 
 
-@pytest.mark.slow
 def test_taking_a_row_away_cuts_its_connections_and_no_others(net):
     script = f"""
         exec 3<>/dev/tcp/{NAME}/{net.echo.port} 4<>/dev/tcp/127.0.0.1/{net.echo.port}
@@ -192,7 +188,6 @@ def test_taking_a_row_away_cuts_its_connections_and_no_others(net):
             run.kill()
 
 
-@pytest.mark.slow
 def test_a_closed_port_resets_the_connection_and_why_says_so(net):
     run = net.sh(f"./talk 127.0.0.1 {net.closed.port}", check=False)
     assert run.stderr.startswith("read: ")
@@ -201,7 +196,6 @@ def test_a_closed_port_resets_the_connection_and_why_says_so(net):
     assert "Connection refused" in said
 
 
-@pytest.mark.slow
 def test_the_advice_for_a_port_works_as_typed(net):
     with Server(greet) as server, rows_restored(net):
         script = f"./talk {NAME} {server.port}; ./talk {NAME} {net.greet.port}"
@@ -212,7 +206,6 @@ def test_the_advice_for_a_port_works_as_typed(net):
         assert net.sh(script, *advice).stdout == "hello\nhello\n"
 
 
-@pytest.mark.slow
 def test_options_that_never_came_into_force_leave_no_ports_behind(net):
     """A kernel that cannot boot ends the run after its options were saved."""
     person = net.person
@@ -222,7 +215,6 @@ def test_options_that_never_came_into_force_leave_no_ports_behind(net):
     assert net.sh(f"./talk 127.0.0.1 {net.greet.port}", *allowing(net.rows)).stdout == "hello\n"
 
 
-@pytest.mark.slow
 def test_log_and_flows_show_the_ways_out(net):
     net.sh(f"./talk {NAME} {net.greet.port}; ./talk {NAME} {net.unnamed.port}", check=False)
     entries = map(json.loads, net.person.box("log", "shop", "--json").stdout.splitlines())

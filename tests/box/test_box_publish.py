@@ -17,6 +17,8 @@ from contextlib import suppress
 import pytest
 from boxes import TIMEOUT
 
+pytestmark = pytest.mark.slow
+
 BOTH = ("--secrecy", "project", "--secrecy", "production")
 TAG = ("--tag", "production")
 UNSEEN = "the last diff did not show it as it is now"
@@ -104,7 +106,6 @@ def test_only_what_the_last_diff_showed_is_published(user):
     assert user.read("seen/swapped") == "other\n"
 
 
-@pytest.mark.slow
 def test_the_last_diff_counts_whatever_its_tags(user):
     user.sh("mkdir tags; echo first >tags/file")
     user.sh("echo result >tags/result", *BOTH)
@@ -148,7 +149,6 @@ def test_a_layer_does_not_undo_what_was_brought_in_below_it(user):
     assert (user.read("layer/edited"), user.read("layer/later")) == ("host\n", "host\ntest\n")
 
 
-@pytest.mark.slow
 def test_a_layer_is_up_to_date_once_it_is_published_or_emptied(user):
     user.write({"again/file": "old\n"})
     user.sh("echo 1 >again/file", *BOTH)
@@ -165,7 +165,6 @@ def test_a_layer_is_up_to_date_once_it_is_published_or_emptied(user):
     assert user.read("again/file") == "host\n3\n"
 
 
-@pytest.mark.slow
 def test_a_secret_is_published_only_with_its_tag(user):
     user.sh("echo KEY=2 >links/config/.env", *BOTH)
     assert publish(user, "links/config") == {}
@@ -217,7 +216,6 @@ def test_nothing_special_comes_out_and_what_tools_run_is_warned_of(user):
     assert {mode_of(risky / name) for name in ("setuid", "kept", ".git")} == {0o755}
 
 
-@pytest.mark.slow
 def test_files_with_holes_count_against_the_disk_in_all(user):
     user.write({"holes/file": "old\n"})
     user.sh("cd holes; truncate -s 1T file; truncate -s 255M a; truncate -s 2M b; echo x >c")
@@ -230,7 +228,6 @@ def test_files_with_holes_count_against_the_disk_in_all(user):
     user.sh("rm holes/a")
 
 
-@pytest.mark.slow
 def test_a_file_that_the_host_has_no_room_for_is_left_as_it_was(user):
     user.write({"room/a": "old\n"})
     user.sh("truncate -s 5M room/a; echo new >room/b")
@@ -244,7 +241,6 @@ def test_a_file_that_the_host_has_no_room_for_is_left_as_it_was(user):
     assert publish(user, "room") == {"a": None}
 
 
-@pytest.mark.slow
 def test_names_are_on_the_disk_before_they_are_recorded(user):
     user.write({"synced/old/file": ""})
     user.sh("cd synced; rm old/file; mkdir -p new/deep; : >new/deep/file")
@@ -259,7 +255,6 @@ def test_names_are_on_the_disk_before_they_are_recorded(user):
         assert f"{user.project / folder}>) = 0" in between
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("how", ["SIGINT", "SIGTERM", "crash"])
 def test_a_publish_that_is_cut_short_says_what_it_has_done(user, how):
     folder = user.project / how
@@ -295,14 +290,12 @@ def machine_of(user):
     raise AssertionError("the box is not running")
 
 
-@pytest.mark.slow
 def test_more_files_than_one_call_carries_are_all_published(user):
     user.sh("mkdir many; cd many; for i in $(seq 510); do echo $i >$i; done")
     assert not refused(publish(user, "many"))
     assert all(user.read(f"many/{number}") == f"{number}\n" for number in range(1, 511))
 
 
-@pytest.mark.slow
 def test_a_full_box_gives_up_its_work_and_takes_more_once_it_has_grown(user):
     user.write({"full/input": "old\n"})
     run = user.sh(
@@ -323,7 +316,6 @@ def test_a_full_box_gives_up_its_work_and_takes_more_once_it_has_grown(user):
     assert "full/" not in run.stderr
 
 
-@pytest.mark.slow
 def test_gits_old_objects_stay_until_their_pack_is_published_and_their_loss_is_shown(user):
     old, pack = "gc/.git/objects/ab/" + "c" * 38, "gc/.git/objects/pack/pack-1.pack"
     user.write({old: "object", "gc/.git/objects/pack/keep": ""})
@@ -339,7 +331,6 @@ def test_gits_old_objects_stay_until_their_pack_is_published_and_their_loss_is_s
     assert user.read(pack) == "objectmore\n"
 
 
-@pytest.mark.slow
 def test_a_guessed_name_does_not_make_diff_print_a_copy_of_a_secret(user):
     user.sh("mkdir guess; echo guess | tee guess/.env.bak >guess/plain")
     user.write({"guess/.env.bak": user.read("links/config/.env"), "guess/plain": "here\n"})

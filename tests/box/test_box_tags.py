@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import pytest
 from boxes import TIMEOUT, new_person
 
+pytestmark = pytest.mark.slow
+
 INPUTS = ("--in", ".:project", "--in", ".env:production")
 BOTH = ("--secrecy", "project", "--secrecy", "production")
 GAIN = "/run/citadel/bin/citadel run --secrecy production --isolate --"
@@ -56,7 +58,6 @@ def test_a_run_gains_a_tag_only_with_may_add(user):
     check_that_only_may_add_gives_a_tag(user)
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(os.getuid() != 0, reason="it needs a user who is root on the host")
 def test_so_does_a_run_of_root_s(installed):
     with new_person(installed, as_root=True) as root:
@@ -64,7 +65,6 @@ def test_so_does_a_run_of_root_s(installed):
         check_that_only_may_add_gives_a_tag(root)
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can give the user groups")
 def test_a_group_of_the_host_s_gives_no_tag(user):
     groups = [4242, *map(int, PRODUCTION_GROUPS.split(","))]
@@ -72,7 +72,6 @@ def test_a_group_of_the_host_s_gives_no_tag(user):
     assert run.stdout == "4242\n125\n"
 
 
-@pytest.mark.slow
 def test_a_process_that_adds_a_tag_can_neither_print_nor_write_to_the_tree(user):
     script = f"""
         citadel run --secrecy production --isolate -- sh -c '
@@ -82,14 +81,12 @@ def test_a_process_that_adds_a_tag_can_neither_print_nor_write_to_the_tree(user)
     assert user.sh(script, "--may-add", "production").stdout == "4\nshop\n"
 
 
-@pytest.mark.slow
 def test_a_run_does_not_get_the_rights_of_another_that_is_under_way(user):
     with waiting_run(user, KNOWS, "echo done", *BOTH) as printed:
         assert user.sh(f"{KNOWS}; echo $?; {GAIN} true; echo $?").stdout == "2\n125\n"
     assert printed == ["done"]
 
 
-@pytest.mark.slow
 def test_runs_at_the_same_time_share_a_layer(user):
     first = "test ! -e second; echo one >first"
     with waiting_run(user, first, "cat second", *BOTH) as printed:
@@ -102,7 +99,6 @@ def test_runs_at_the_same_time_share_a_layer(user):
     assert user.sh("ls first second", *BOTH, "--fresh", check=False).stdout == ""
 
 
-@pytest.mark.slow
 def test_fresh_empties_all_of_the_layer(user):
     deep = 'chdir "made/a"; mkdir "d" x 200 and chdir "d" x 200 or die for 1..30'
     script = f"""
@@ -115,7 +111,6 @@ def test_fresh_empties_all_of_the_layer(user):
     assert user.sh(look, *BOTH, "--fresh", check=False).stdout == "KEY=hunter2\n"
 
 
-@pytest.mark.slow
 def test_a_run_is_warned_of_what_its_layer_hides(user):
     odd = "odd\x1b[2J\n"
     names = ("edited", "removed", "remade", odd)
@@ -134,7 +129,7 @@ def test_a_run_is_warned_of_what_its_layer_hides(user):
     assert (fresh.stdout, fresh.stderr) == ("3\n3\n3\n1\n", "")
 
 
-@pytest.mark.parametrize("tags", [(), pytest.param(BOTH, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("tags", [(), BOTH])
 def test_a_variable_reaches_the_command_and_nothing_before_it(user, tags):
     """Each program that gets LD_PRELOAD complains of it once."""
     options = ("--env", "LD_PRELOAD=/missing.so", "--env", "ODD=a=b\nc", "--env", "EMPTY=")
@@ -144,7 +139,6 @@ def test_a_variable_reaches_the_command_and_nothing_before_it(user, tags):
     assert "CITADEL_BOX" not in run.stdout
 
 
-@pytest.mark.slow
 def test_a_named_path_finds_the_command(user):
     user.write({"tools/mine": "#!/bin/sh\necho found\n", "tools/plain": ""})
     (user.project / "tools/mine").chmod(0o755)

@@ -11,7 +11,8 @@ from contextlib import ExitStack
 import pytest
 from boxes import TIMEOUT, wait_until
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
+
 
 PROMPT = "host> "
 # The script is in a variable, so that the echo of what is typed has none of its words.
@@ -128,7 +129,7 @@ PLAIN, TEE, LOG = RUN, f"{RUN} 2>&1 | tee -i", f"{RUN} >~/log 2>&1"
 PARENT = "trap 'exit 3' INT; sh -c 'echo ready >/dev/tty; exec sleep 1000'"
 
 
-@pytest.mark.parametrize("line", [PLAIN, TEE, pytest.param(LOG, marks=slow)])
+@pytest.mark.parametrize("line", [PLAIN, TEE, LOG])
 def test_ctrl_c_reaches_every_process_of_the_command(start, line):
     terminal = start(PARENT, f"set -o pipefail; {line}")
     terminal.expect("ready\r\n")
@@ -136,7 +137,6 @@ def test_ctrl_c_reaches_every_process_of_the_command(start, line):
     assert terminal.status() == 3
 
 
-@slow
 def test_ctrl_c_ends_a_script_that_started_the_run(start):
     terminal = start("echo ready; exec cat", f"bash -c '{RUN}; exit 0'")
     terminal.expect("ready")
@@ -144,12 +144,11 @@ def test_ctrl_c_ends_a_script_that_started_the_run(start):
     assert terminal.status() == 128 + signal.SIGINT
 
 
-@slow
 def test_a_command_cannot_interrupt_that_script_by_itself(start):
     assert start("kill -INT $$", f"bash -c '{RUN}; exit 0'").status() == 0
 
 
-@pytest.mark.parametrize("line", [PLAIN, pytest.param(f"bash -c '{RUN}; exit'", marks=slow)])
+@pytest.mark.parametrize("line", [PLAIN, f"bash -c '{RUN}; exit'"])
 def test_ctrl_z_stops_the_run_and_fg_continues_it(start, line):
     terminal = start(f"{ASK}; stty size", line)
     terminal.expect("ready")
@@ -176,7 +175,6 @@ def test_ctrl_z_stops_every_process_although_the_reader_is_stalled(start, user):
     terminal.expect("Terminated")
 
 
-@slow
 def test_a_run_can_be_paged(start):
     terminal = start("seq 1000000", f"{RUN} </dev/null | less")
     terminal.expect("30\r\n")
@@ -189,7 +187,6 @@ def test_a_run_can_be_paged(start):
     assert terminal.modes() == terminal.first_modes
 
 
-@slow
 def test_a_command_that_stops_itself_has_shown_all_its_output_by_then(start):
     terminal = start("seq 5000; kill -TSTP 0; echo again")
     assert "\n5000\r\n" in terminal.expect("Stopped")
@@ -199,7 +196,6 @@ def test_a_command_that_stops_itself_has_shown_all_its_output_by_then(start):
     assert terminal.status() == 0
 
 
-@slow
 def test_a_run_takes_the_terminal_again_after_sigstop(start):
     terminal = start(ASK)
     terminal.expect("ready")
@@ -227,7 +223,6 @@ def test_a_run_in_the_background_leaves_the_terminal_alone_until_fg(start):
     assert terminal.status() == 0
 
 
-@slow
 def test_in_a_pipeline_typed_lines_are_the_input(start):
     terminal = start("echo ready; test -t 0 || test -t 1 || cat", f"{RUN} | stdbuf -oL tr a-z A-Z")
     terminal.expect("READY")
@@ -238,7 +233,6 @@ def test_in_a_pipeline_typed_lines_are_the_input(start):
     assert terminal.status() == 0
 
 
-@slow
 def test_only_what_is_not_redirected_is_on_the_terminal(start, user):
     terminal = start("cat; test -t 2 && echo shown >&2", f"echo piped | {RUN} >~/out")
     assert "\npiped" not in terminal.expect("shown\r\n")
@@ -246,7 +240,6 @@ def test_only_what_is_not_redirected_is_on_the_terminal(start, user):
     assert (user.home / "out").read_bytes() == b"piped\n"
 
 
-@slow
 def test_the_modes_are_restored_if_the_command_cannot_be_sent(start):
     terminal = start("", f"{RUN} $(yes $(printf %0100000d 0) | head -n 11)")
     terminal.expect("cannot be longer")
@@ -262,8 +255,8 @@ def await_idle(user):
     "job",
     [
         "trap '' HUP; echo ready; cat",
-        pytest.param("trap '' HUP; yes ready", marks=slow),
-        pytest.param("trap : HUP; echo ready; sleep 1000 & wait", marks=slow),
+        "trap '' HUP; yes ready",
+        "trap : HUP; echo ready; sleep 1000 & wait",
     ],
 )
 def test_a_hang_up_reaches_the_command(start, user, job):
@@ -274,7 +267,6 @@ def test_a_hang_up_reaches_the_command(start, user, job):
     assert user.sh("cat after").stdout == "survived\n"
 
 
-@slow
 def test_under_nohup_a_run_outlives_the_terminal(start, user):
     os.mkfifo(fifo := user.home / "fifo")
     with open(fifo, "r+b", buffering=0) as feed:
@@ -287,7 +279,6 @@ def test_under_nohup_a_run_outlives_the_terminal(start, user):
     assert (user.home / "kept").read_text() == "survived\n"
 
 
-@slow
 def test_the_modes_are_restored_if_the_box_is_stopped(start, user):
     terminal = start(ASK)
     terminal.expect("ready")
