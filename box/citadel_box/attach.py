@@ -54,10 +54,12 @@ def _in_foreground() -> bool:
 def _read_when_in_foreground() -> bytes:
     """The command may never read, so our reading must not stop a job in the background."""
     while True:
+        # A read can fail in the background just before `fg`.
+        was_in_foreground = _in_foreground()
         try:
             return read_input()
         except OSError:
-            if _in_foreground():
+            if was_in_foreground and _in_foreground():
                 raise
         time.sleep(POLL_SECONDS)
 
