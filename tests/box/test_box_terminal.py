@@ -5,6 +5,7 @@ import os
 import re
 import select
 import signal
+import subprocess
 import termios
 from contextlib import ExitStack
 
@@ -51,7 +52,8 @@ class Terminal:
         return termios.tcgetattr(self._master)
 
     def is_raw(self):
-        return not self.modes()[3] & termios.ICANON
+        """The shell's line editor turns off only the first."""
+        return not self.modes()[3] & (termios.ICANON | termios.ISIG)
 
     def foreground(self):
         return os.tcgetpgrp(self._master)
@@ -177,7 +179,10 @@ def test_ctrl_z_stops_every_process_although_the_reader_is_stalled(start, user):
 
 def test_a_run_can_be_paged(start):
     terminal = start("seq 1000000", f"{RUN} </dev/null | less")
-    terminal.expect("30\r\n")
+    terminal.expect("30\r\n:")
+    # less overlooks a Ctrl-Z that comes just before it waits for a key.
+    asleep = ["pgrep", f"--pgroup={terminal.foreground()}", "--runstates=S", "--exact", "less"]
+    wait_until(lambda: not subprocess.run(asleep, capture_output=True, check=False).returncode)
     terminal.press(CTRL_Z)
     terminal.expect(f"(?s)Stopped.*{PROMPT}")
     terminal.type("fg")
