@@ -18,6 +18,8 @@ from probes import AT_FDCWD
 from recorded_disk import TOP, RecordedDisk
 from sites import BOB, SECRET, TRUSTED, Site, row
 
+pytestmark = pytest.mark.slow
+
 CUTS = int(os.environ.get("CITADEL_CUTS", "24"))
 SEED = int(os.environ.get("CITADEL_SEED", "1"))
 # The features of the file system, and how it is mounted. It commits only when it is told to.
