@@ -38,7 +38,7 @@ PROTO_HEADERS := $(patsubst proto/%.proto,$(BUILD)/proto/%.pb-c.h,$(wildcard pro
 
 $(BUILD)/proto/%.pb-c.c $(BUILD)/proto/%.pb-c.h: proto/%.proto | deps
 	@mkdir -p $(@D)
-	protoc-c -Iproto --c_out=$(@D) $<
+	protoc -Iproto --c_out=$(@D) $<
 
 $(BUILD)/proto/%.pb-c.o: $(BUILD)/proto/%.pb-c.c $(PROTO_HEADERS)
 	$(COMPILE) -c -o $@ $<

@@ -11,12 +11,12 @@ from citadel_vm.host import cpu_count
 
 PACKAGES = (
     "linux-source-6.12",
-    "gcc-12",
+    "gcc-1?",
     "qemu-system-x86",
     "nginx",
     "wrk",
     "fio",
-    "postgresql-15",
+    "postgresql-1?",
     "bubblewrap",
     "tinyproxy-bin",
 )
@@ -27,7 +27,8 @@ def _packages() -> str:
         return "unknown"
     query = ["dpkg-query", "--show", "--showformat=${Package} ${source:Upstream-Version}\n"]
     listed = subprocess.run([*query, *PACKAGES], capture_output=True, text=True, check=False)
-    return ", ".join(listed.stdout.splitlines())
+    # A pattern also finds packages that are not installed, which have no version.
+    return ", ".join(line for line in listed.stdout.splitlines() if not line.endswith(" "))
 
 
 def describe() -> dict[str, str | bool]:

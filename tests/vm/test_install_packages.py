@@ -46,7 +46,7 @@ def test_only_what_is_missing_is_installed(install, uid, sudos):
     assert ran.count("sudo") == sudos
 
 
-@pytest.mark.parametrize("package", ["nginx", "postgresql-15"])
+@pytest.mark.parametrize("package", ["nginx", "postgresql"])
 def test_only_a_new_service_is_stopped(install, package):
     service = package.partition("-")[0]
     said, ran = install(package, uid=0, installed=[])
