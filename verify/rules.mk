@@ -1,8 +1,16 @@
 # SPDX-License-Identifier: Apache-2.0
 
 PACKAGES_FOR_verifier = python3-venv
+PACKAGES_FOR_verify-deb = $(DEB_PACKAGES) python3-pip
 
-.PHONY: verifier
+.PHONY: verifier verify-deb
+
+# Debian has no dcap-qvl, and Debian 12's cryptography is too old.
+verify-deb: deps $(BUILD)/bin/citadel-gateway ## build the packages of "make deb", and citadel-verify with its libraries
+	@$(RM) -r $(BUILD)/wheels
+	@/usr/bin/python3 -m pip download --quiet --disable-pip-version-check --only-binary=:all: \
+		--constraint=requirements.txt --dest=$(BUILD)/wheels cryptography dcap-qvl
+	@VERIFY_WHEELS='$(abspath $(BUILD))/wheels' $(BUILD_DEBS)
 
 verifier: venv $(BUILD)/bin/citadel-verify ## make build/bin/citadel-verify, which checks a monitor's evidence
 

@@ -162,6 +162,13 @@ def _gateway_page() -> Page:
     )
 
 
+def verifier_page() -> Page:
+    """It is apart from the others, since the verifier is not installed with them."""
+    parts = {title or "description": text for title, text in _sections("attestation.md").items()}
+    parts["see also"] = _see_also("citadel-attest(1)", package="citadel-verify")
+    return Page("citadel-verify", 1, "check which code is enforcing which policy", parts)
+
+
 def every_page(commands: list[Command], monitor_help: str) -> Iterator[Page]:
     sections = _sections("commands.md")
     yield _front_page(commands, sections)
