@@ -17,6 +17,7 @@ from citadel_vm.host import Error
 from citadel_vm.streams import write_all
 from citadel_vm.users import User
 
+from .files import CHUNK
 from .link import Link, failure_of
 from .places import GIVEN, PRIVATE
 from .settings import PUBLISHERS, Label, Settings
@@ -29,7 +30,6 @@ MAX_COMPLAINT = 4096
 # Of the paths and links' targets in one call's answers, which the host may keep in memory.
 MAX_TEXT = 1 << 30
 GET_NO_CONTENT = 1
-CHUNK = 1 << 20
 
 
 class Manner(IntEnum):

@@ -28,12 +28,6 @@ EXTENDED = {
 MAX_OWN_GROUPS = 64
 
 
-def _value_of(option: str, variable: str) -> str:
-    if variable not in os.environ:
-        raise Error(f"{option}: the variable {variable} is not set, or not exported")
-    return os.environ[variable]
-
-
 def _secrets(options: argparse.Namespace) -> dict[str, bytes]:
     secrets = {}
     for given in options.secret:
@@ -68,7 +62,9 @@ def _named_variables(options: argparse.Namespace) -> dict[str, str]:
         name, equals, value = given.partition("=")
         if not name:
             raise Error("--env takes NAME or NAME=VALUE")
-        variables[name] = value if equals else _value_of("--env", name)
+        if not equals and name not in os.environ:
+            raise Error(f"--env: the variable {name} is not set, or not exported")
+        variables[name] = value if equals else os.environ[name]
     return variables
 
 
@@ -131,7 +127,7 @@ def _command_line(settings: Settings, label: Label, cwd: str) -> list[str]:
 def _make_home_layer(link: Link, settings: Settings, porter: Porter) -> None:
     """A run that has the label from the start, as it must to see its layer, could not make one."""
     if porter.layered and porter.name not in settings.homes:
-        enter = Porter(link, settings, porter.label, direct=True).arguments("enter")
+        enter = porter.direct().arguments("enter")
         link.as_root(
             [*enter, *_command_line(settings, porter.label, "/"), "true"], user=porter.user()
         )

@@ -132,8 +132,13 @@ def _front_page(commands: list[Command], sections: dict[str, str]) -> Page:
     return Page("citadel", 1, "keep labelled data where the policy says it may go", parts)
 
 
+def _as_parts(name: str) -> dict[str, str]:
+    """For a man page that is a whole page of docs/."""
+    return {title or "description": text for title, text in _sections(name).items()}
+
+
 def _policy_page() -> Page:
-    parts = {title or "description": text for title, text in _sections("policy.md").items()}
+    parts = _as_parts("policy.md")
     parts["see also"] = _see_also("citadel(1)", "citadel-check(1)", "citadel-apply(1)")
     return Page("citadel-policy", 5, "the SQL rows that say where data may go", parts)
 
@@ -164,7 +169,7 @@ def _gateway_page() -> Page:
 
 def verifier_page() -> Page:
     """It is apart from the others, since the verifier is not installed with them."""
-    parts = {title or "description": text for title, text in _sections("attestation.md").items()}
+    parts = _as_parts("attestation.md")
     parts["see also"] = _see_also("citadel-attest(1)", package="citadel-verify")
     return Page("citadel-verify", 1, "check which code is enforcing which policy", parts)
 
