@@ -118,17 +118,17 @@ def _compiler() -> str:
 
 
 @contextmanager
-def locked_tree(sources: Sources) -> Iterator[tuple[Tree, int]]:
-    """Lock the cache, and bring the tree up to date. Gives the tree and the lock's descriptor."""
+def locked_tree(sources: Sources, name: str = "kernel") -> Iterator[tuple[Tree, int]]:
+    """Lock a tree in the cache, and bring it up to date. Gives it and the lock's descriptor."""
     folder = cache_folder()
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "kernel.lock").open("w") as lock:
+    with (folder / f"{name}.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             say(f"kernel: waiting for another build in {folder}")
             fcntl.flock(lock, fcntl.LOCK_EX)
-        tree = Tree(folder / "kernel")
+        tree = Tree(folder / name)
         tree.update(sources)
         yield tree, lock.fileno()
 

@@ -19,6 +19,8 @@ from .kernel import Kbuild
 from .kernel_tree import Sources, content_of
 
 GUEST_VARIANT = "default"
+# A machine's configuration takes hours, during which the guest's tree must stay free.
+OWN_TREE = "kernel-package"
 BUILDS_KEPT = 3
 SETTINGS = {
     # Unlike a change of CONFIG_LOCALVERSION, this leaves the user's own suffix in place.
@@ -66,10 +68,8 @@ def copy_objects(original: Path, copy: Path) -> None:
     partial.rename(copy)
 
 
-def _choose_objects(guest: Kbuild, options: Mapping[str, str]) -> Kbuild:
-    """The guest's configuration has a folder of its own, which starts from the guest's objects."""
-    if options != _options_in(guest.objects):
-        return replace(guest, objects=guest.objects.with_name("package"))
+def _from_guest(guest: Kbuild) -> Kbuild:
+    """The guest's configuration is packaged in a folder that starts from the guest's objects."""
     objects = guest.objects.with_name("package-guest")
     guest.make("vmlinux")
     if _linked_at(objects) < _linked_at(guest.objects):
@@ -120,14 +120,15 @@ def build(options: Mapping[str, str] | None) -> list[Path]:
     inputs = (sources.tarball_id, sources.patches, sources.lsm, options or guest_options, SETTINGS)
     folder = cache_folder() / "kernel-debs" / kernel.digest(*inputs)
     if not folder.exists():
-        with kernel.locked_tree(sources) as (tree, lock):
-            guest = Kbuild(tree.source, tree.folder / GUEST_VARIANT, lock)
-            if options is None:
-                guest.configure(guest_options, sources)
-                options = _options_in(guest.objects)
+        with kernel.locked_tree(sources, OWN_TREE if options else "kernel") as (tree, lock):
             # Whoever had the lock before may have built the same.
             if not folder.exists():
-                kbuild = _choose_objects(guest, options)
+                kbuild = Kbuild(tree.source, tree.folder / "package", lock)
+                if options is None:
+                    guest = replace(kbuild, objects=tree.folder / GUEST_VARIANT)
+                    guest.configure(guest_options, sources)
+                    options = _options_in(guest.objects)
+                    kbuild = _from_guest(guest)
                 configure(kbuild, options)
                 _package(kbuild, folder)
                 _forget_old(folder.parent)

@@ -47,8 +47,11 @@ static int hook_task_lend(enum lsm_lend_type type)
 
 	/* The errors of a kernel without these, so that programs fall back. */
 	if (domain->label)
-		return type == LSM_LEND_SECCOMP_NOTIFY ? -EINVAL : -ENOSYS;
+		return type == LSM_LEND_SECCOMP_NOTIFY || type == LSM_LEND_KSM ? -EINVAL : -ENOSYS;
 
+	/* Its mm says so, for as long as it matters. */
+	if (type == LSM_LEND_KSM)
+		return 0;
 	if (type == LSM_LEND_SECCOMP_NOTIFY)
 		WRITE_ONCE(domain->watched, true);
 	else if (type == LSM_LEND_USERFAULTFD)
