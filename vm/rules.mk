@@ -8,3 +8,10 @@ $(BUILD)/vm/agent: $(call objects,$(wildcard vm/agent/*.c))
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -static -o $@ $^ -lcap
 endif
+
+# The variants that have Debian's configuration, and what their tests run.
+DISTRIBUTION_PACKAGES = $(KERNEL_DEB_PACKAGES) linux-config-6.12 btrfs-progs xfsprogs
+ifneq ($(filter distribution debian,$(KERNEL)),)
+BUILD_PACKAGES += $(DISTRIBUTION_PACKAGES)
+guest: apparmor-parser
+endif

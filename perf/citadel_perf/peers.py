@@ -1,27 +1,16 @@
 # SPDX-License-Identifier: Apache-2.0
 """The other security modules, each with a minimal policy that is loaded only in the guest."""
 
-import shutil
-
-from citadel_vm.guest import SYSTEM_PATH, Guest
-from citadel_vm.host import CHECKOUT, cache_folder
+from citadel_vm import apparmor
+from citadel_vm.guest import Guest
+from citadel_vm.host import CHECKOUT
 
 from .configurations import Configuration
 from .places import CANARY, DATA, HTTP_PORT, PROGRAMS, SOURCES, TCP_PORT, as_user
 
-# Where "make bench" unpacks Debian's package, on a host that has not installed it.
-APPARMOR_FOLDER = cache_folder() / "apparmor"
-
 
 def _with_attribute(name: str, value: str) -> list[str]:
     return ["sh", "-c", f'printf %s "$0" >/proc/self/attr/{name} && exec "$@"', value]
-
-
-def load_apparmor_profile(guest: Guest, profile: str) -> None:
-    unpacked = f"{APPARMOR_FOLDER}/sbin:{APPARMOR_FOLDER}/usr/sbin"
-    parser = shutil.which("apparmor_parser", path=f"{SYSTEM_PATH}:{unpacked}")
-    options = ["--config-file=/dev/null", "--skip-cache", "--replace"]
-    guest.run([parser or "apparmor_parser", *options], input=profile)
 
 
 class Landlock(Configuration):
@@ -45,7 +34,7 @@ class AppArmor(Configuration):
 
     def load_policy(self, guest: Guest) -> None:
         profile = (SOURCES / "peers/apparmor.profile").read_text()
-        load_apparmor_profile(guest, f'@{{CHECKOUT}}="{CHECKOUT}"\n{profile}')
+        apparmor.load_profile(guest, f'@{{CHECKOUT}}="{CHECKOUT}"\n{profile}')
 
     def starter(self) -> list[str]:
         return [*as_user(), *_with_attribute("apparmor/exec", "exec workload")]

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from citadel_vm import monitor
+from citadel_vm import apparmor, monitor
 from citadel_vm.guest import Guest
 from citadel_vm.host import Error
 from citadel_vm.options import Options
@@ -18,7 +18,7 @@ from citadel_vm.options import Options
 from . import nginx, profile, scale
 from .configurations import BASELINE, LABELLED, Configuration
 from .model import MISS, Figure, Guests, Probe, Reading, Results, Samples, Workload, compare, find
-from .peers import APPARMOR_FOLDER, PEERS, Landlock
+from .peers import PEERS, Landlock
 from .progress import Progress
 from .testbed import Effort, Testbed
 from .workloads import CONFIGURATIONS, Choice
@@ -123,7 +123,7 @@ class Runner:
             monitor=host,
             icount=not effort.wall_clock,
             kernel_arguments=[scale.KERNEL_ARGUMENT],
-            reveal=[folder for folder in [APPARMOR_FOLDER] if folder.exists()],
+            reveal=[folder for folder in [apparmor.FOLDER] if folder.exists()],
         )
         self._progress.report(f"{configuration.name}: booting, to count {effort.unit}")
         with Guest(self._image, options) as guest:

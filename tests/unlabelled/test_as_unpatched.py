@@ -16,7 +16,7 @@ from probes import Buffer
 from sites import ALICE, BOB, Site
 from tasks import CLONE_NEWNS, CLONE_NEWUSER, count_time, error_of, kernel_log, sysctl, wait_until
 
-from citadel_perf.peers import APPARMOR_FOLDER, load_apparmor_profile
+from citadel_vm import apparmor
 
 PR_SET_KEEPCAPS, CAP_PERFMON = 8, 38
 SMACK = "/sys/fs/smackfs"
@@ -34,7 +34,7 @@ def site_under(request, new_module_guest):
 
     def site(module):
         if module not in sites:
-            parser = [APPARMOR_FOLDER] if APPARMOR_FOLDER.exists() else []
+            parser = [apparmor.FOLDER] if apparmor.FOLDER.exists() else []
             guest = new_module_guest(lsm=module + request.param, cpus=1, reveal=parser)
             if module.encode() not in guest.read("/sys/kernel/security/lsm"):
                 pytest.skip(f"the guest's kernel is built without {module}")
@@ -93,7 +93,7 @@ def test_a_module_is_asked_once_about_a_signal_to_a_group(site_under):
 
 def test_apparmor_is_not_asked_about_splicing_between_pipes(site_under):
     site = site_under("apparmor")
-    load_apparmor_profile(site.guest, PROFILE)
+    apparmor.load_profile(site.guest, PROFILE)
     process, path = site.process(), f"{site.directory()}/fifo"
     process.call("mknod", path, stat.S_IFIFO | 0o666, 0)
     process.write_file("/proc/self/attr/apparmor/current", b"changeprofile wide", flags=0)

@@ -12,6 +12,7 @@
 #include <sys/capability.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent.h"
@@ -56,8 +57,20 @@ static int give_capabilities(const char *path, const char *text)
 	return failed;
 }
 
+/* A hardened guest refuses some, and boots without them. */
+static int load_module(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0 || (syscall(SYS_finit_module, fd, "", 0) && errno != EPERM))
+		return -1;
+	return close(fd) || unlink(path);
+}
+
 static int take_step(char *const step[FIELD_COUNT])
 {
+	if (!strcmp(step[VERB], "module"))
+		return load_module(step[PATH]);
 	if (!strcmp(step[VERB], "folder"))
 		return make_folder(step[PATH], step[FIRST], step[SECOND], step[THIRD]);
 	if (!strcmp(step[VERB], "mount"))

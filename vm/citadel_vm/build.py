@@ -8,17 +8,18 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import kernel, monitor
+from . import distribution, kernel, monitor
 from .host import BUILD, CHECKOUT, Error, cpu_count
 
 # A make that called us must not choose the build, nor lend job slots that we have closed.
 NOT_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "SANITIZE", "BUILD")
+VARIANTS = (*kernel.VARIANTS, *distribution.VARIANTS)
 
 
 def add_options(add: Callable[..., object]) -> None:
     """Declare, to argparse or pytest, the options of everything that boots guests."""
     add("--monitor", choices=monitor.HOSTS, help="what hosts the monitor (the best available)")
-    add("--kernel", choices=kernel.VARIANTS, default="default", help="the kernel's variant")
+    add("--kernel", choices=VARIANTS, default="default", help="the kernel's variant")
     add("--no-build", action="store_true", help="use the kernel and programs as last built")
 
 
@@ -40,9 +41,14 @@ def make(*arguments: str) -> None:
         raise Error(f"'make {' '.join(arguments)}' failed")
 
 
+def kernel_image(variant: str, *, build: bool = True) -> Path:
+    maker = distribution if variant in distribution.VARIANTS else kernel
+    image: Path = maker.build(variant) if build else maker.last_image(variant)
+    return image
+
+
 def guest_image(variant: str = "default", *, build: bool = True) -> Path:
     """Build the programs and the kernel, or take them as last built. Returns the kernel."""
-    if not build:
-        return kernel.last_image(variant)
-    make("guest")
-    return kernel.build(variant)
+    if build:
+        make("guest", f"KERNEL={variant}")
+    return kernel_image(variant, build=build)

@@ -10,11 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from . import layout, monitor, qemu
+from . import apparmor, layout, monitor, qemu
 from .agent import Agent, Command, Process, Sink
 from .commands import CommandLine, Commands, arguments_of
 from .console import Console
 from .host import BUILD, CHECKOUT, Error
+from .modular import Modular
 from .options import Options
 from .users import Accounts
 
@@ -28,7 +29,8 @@ class Guest(Commands):
     """Boots when it is made. close(), or leaving a "with" block, ends it."""
 
     def __init__(self, image: Path, options: Options) -> None:
-        self.options = options
+        self._modular = Modular.around(image)
+        self.options = self._modular.fit(options) if self._modular else options
         self.monitor = monitor.Monitor(self, monitor.choose_host(options.monitor))
         self._accounts = Accounts()
         self._scratch = tempfile.TemporaryDirectory(prefix="citadel-guest-")
@@ -93,6 +95,8 @@ class Guest(Commands):
                 raise Error(f"the guest did not boot:\n{self.console.tail()}")
         finally:
             self.console.check()
+        if self._modular and "apparmor" in self.options.lsm.split(","):
+            apparmor.load_profile(self, apparmor.EVERYTHING)
         if self.options.has_citadel and self.options.start_monitor:
             self.monitor.start()
             self.monitor.provision()
@@ -134,12 +138,14 @@ class Guest(Commands):
 
     def _start_qemu(self) -> None:
         disks = self.options.disks or self._folder
-        qemu.make_disks(disks)
+        qemu.make_disks(disks, self.options.file_system)
         files = {f"/etc/{name}": text for name, text in self._accounts.files().items()}
         files[monitor.LAUNCHER] = self.monitor.launcher()
         revealed = (CHECKOUT, *self.monitor.host_paths(), *self.options.reveal)
+        if self._modular and apparmor.FOLDER.exists():
+            revealed = (*revealed, apparmor.FOLDER)
         initramfs = self._folder / "initramfs"
-        initramfs.write_bytes(layout.initramfs(files, revealed, host_tmp=self.options.host_tmp))
+        initramfs.write_bytes(layout.initramfs(files, revealed, self.options, self._modular))
 
         ours, theirs = socket.socketpair()
         with theirs, (self._folder / "qemu").open("wb") as log:

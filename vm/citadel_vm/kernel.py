@@ -143,16 +143,16 @@ def prepared(variant: str, sources: Sources) -> Iterator[Kbuild]:
         yield kbuild
 
 
-def _images(variant: str) -> list[Path]:
+def images(variant: str) -> list[Path]:
     """A variant's images, the one used last first."""
-    images = (cache_folder() / "images").glob(f"{variant}-*")
-    return sorted(images, key=lambda image: image.stat().st_mtime, reverse=True)
+    found = (cache_folder() / "images").glob(f"{variant}-*")
+    return sorted(found, key=lambda image: image.stat().st_mtime, reverse=True)
 
 
 def last_image(variant: str) -> Path:
     """The image that was built or found up to date most recently."""
-    if images := _images(variant):
-        return images[0]
+    if found := images(variant):
+        return found[0]
     raise Error(f"no {variant} kernel has been built: run 'make kernel KERNEL={variant}'")
 
 
@@ -169,7 +169,7 @@ def build(variant: str) -> Path:
             built = Path("vmlinux" if has_entry else "arch/x86/boot/bzImage")
             kbuild.make(built.name)
             put(image, (kbuild.objects / built).read_bytes())
-            for old in _images(variant)[IMAGES_KEPT:]:
+            for old in images(variant)[IMAGES_KEPT:]:
                 old.unlink()
     os.utime(image)
     return image

@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from .host import BUILD, CHECKOUT
+from .modular import AT_BOOT, ROOT_IN_GUEST, Modular
+from .options import Options
 from .plan import SHARE_OPTIONS, Plan
 from .users import EXAMPLE_USERS
 
@@ -81,8 +83,9 @@ def _plan_system(plan: Plan) -> None:
         plan.link(f"/usr/local/bin/{program.name}", program)
 
 
-def _plan_disks(plan: Plan) -> None:
-    plan.mount("/srv", "ext4", "noinit_itable", source="/new/dev/vda")
+def _plan_disks(plan: Plan, srv_kind: str) -> None:
+    settings = "noinit_itable" if srv_kind == "ext4" else ""
+    plan.mount("/srv", srv_kind, settings, source="/new/dev/vda")
     plan.step("mount", "/state", "/new/dev/vdb", "ext4", "noinit_itable")
     for name, path in (("monitor", "/var/lib/citadel"), ("owner", OWNER_CONFIG)):
         plan.step("folder", f"/state/{name}", "700", "0", "0")
@@ -97,20 +100,20 @@ def _plan_helper(plan: Plan) -> None:
             plan.bind(build / HELPER, _staged(HELPER))
 
 
-def plan_tree(files: Iterable[str], revealed: Iterable[Path], *, host_tmp: bool) -> Plan:
-    plan = HostPlan()
+def _plan_tree(
+    plan: HostPlan, files: Iterable[str], revealed: Iterable[Path], options: Options
+) -> None:
     _plan_system(plan)
-    _plan_disks(plan)
+    _plan_disks(plan, options.file_system)
     for path in files:
         plan.bind(path, _staged(path))
     for folder in ("/var/lib", "/home", "/root", "/usr/local/bin"):
         plan.show_entries(folder)
-    for folder in ("/tmp", "/var/tmp") if host_tmp else ():
+    for folder in ("/tmp", "/var/tmp") if options.host_tmp else ():
         plan.show_entries(folder)
     for host_path in revealed:
         plan.reveal(host_path.resolve())
     _plan_helper(plan)
-    return plan
 
 
 def _staged(path: str) -> str:
@@ -118,9 +121,18 @@ def _staged(path: str) -> str:
     return "/" + path.replace("/", "_")
 
 
-def initramfs(files: Mapping[str, str], revealed: Collection[Path], *, host_tmp: bool) -> bytes:
+def initramfs(
+    files: Mapping[str, str], revealed: Collection[Path], options: Options, kernel: Modular | None
+) -> bytes:
     """An initramfs for a guest that has these files of its own and can reach these paths."""
-    plan = plan_tree(files, revealed, host_tmp=host_tmp)
+    plan = HostPlan()
+    modules = kernel.modules((*AT_BOOT, options.file_system)) if kernel else {}
+    for name in modules:
+        plan.step("module", _staged(name))
+    _plan_tree(plan, files, revealed, options)
+    if kernel:
+        plan.bind(ROOT_IN_GUEST, f"/host{kernel.root}")
     contents = {_staged(path): text.encode() for path, text in files.items()}
+    contents |= {_staged(name): content for name, content in modules.items()}
     contents[_staged(HELPER)] = (BUILD / HELPER).read_bytes()
     return plan.initramfs((BUILD / "vm/agent").read_bytes(), contents)

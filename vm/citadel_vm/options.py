@@ -18,6 +18,10 @@ class Options:
     cpus: int = 2
     memory: int = 1024  # MiB
     kernel_arguments: Sequence[str] = ()
+    # The kernel has jump labels, so its emulated CPUs must take turns. Guest works this out.
+    patches_itself: bool = False
+    # The type of /srv. The others, "xfs" and "btrfs", need a distribution's kernel.
+    file_system: str = "ext4"
     # A folder in which the disks outlive the guest.
     disks: Path | None = None
     # An image for a third disk, /dev/vdc. Its writes and flushes are recorded in IMAGE.log.

@@ -50,7 +50,7 @@ class Plan:
         if Path(path).parent in self._own and Path(path) not in self._placed:
             self.folder(path)
         self._place("mount", path, source or kind, kind, options)
-        if kind in ("tmpfs", "devtmpfs", "ext4"):
+        if kind in ("tmpfs", "devtmpfs", "ext4", "xfs", "btrfs"):
             self._own.add(Path(path))
 
     def tmpfs(self, path: str | Path, mode: int = 0o755) -> None:

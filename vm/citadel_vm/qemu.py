@@ -18,6 +18,8 @@ DISK_SIZES = {"srv.img": "4G", "state.img": "1G"}
 
 PROGRAM = "qemu-system-x86_64"
 KVM_CREATE_VM = 0xAE01
+# With QEMU 7.2's five-level paging, a kernel that uses it spells every path as a row of x's.
+CPU = "max,la57=off"
 
 KERNEL_ARGUMENTS = (
     "loglevel=7",
@@ -52,31 +54,37 @@ def run_tool(name: str, *arguments: str | Path) -> str:
     return result.stdout
 
 
-def make_disk(disk: Path, size: str) -> None:
-    """An empty ext4 file system in a sparse file, which is whole once it has its name."""
+def make_disk(disk: Path, size: str, kind: str = "ext4") -> None:
+    """An empty file system in a sparse file, which is whole once it has its name."""
     partial = disk.with_name(f"{disk.name}.partial").absolute()
     partial.unlink(missing_ok=True)
-    lazily = "lazy_itable_init,lazy_journal_init"
-    run_tool("mkfs.ext4", "-qF", "-T", "default", "-E", lazily, partial, size)
-    run_tool("debugfs", "-w", "-R", "rmdir lost+found", partial)
+    if kind == "ext4":
+        lazily = "lazy_itable_init,lazy_journal_init"
+        run_tool("mkfs.ext4", "-qF", "-T", "default", "-E", lazily, partial, size)
+        run_tool("debugfs", "-w", "-R", "rmdir lost+found", partial)
+    else:
+        run_tool("truncate", f"--size={size}", partial)
+        run_tool(f"mkfs.{kind}", "-q", partial)
     partial.rename(disk)
 
 
-def make_disks(folder: Path) -> None:
+def make_disks(folder: Path, srv_kind: str) -> None:
     """Make those that the folder lacks."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, size in DISK_SIZES.items():
         if not (folder / name).exists():
-            make_disk(folder / name, size)
+            make_disk(folder / name, size, srv_kind if name == "srv.img" else "ext4")
 
 
 def _processor(options: Options) -> list[str]:
     if options.icount:
         # With sleep=off, time-outs in the guest would expire whenever it waits for the host.
-        return ["-accel", "tcg", "-cpu", "max", "-smp", "1", "-icount", "shift=0,sleep=on"]
-    accelerator = "kvm" if kvm_works() else "tcg"
+        return ["-accel", "tcg", "-cpu", CPU, "-smp", "1", "-icount", "shift=0,sleep=on"]
+    # QEMU 7.2 can miss half of a change to code that another thread runs, and the kernel panics.
+    emulator = "tcg,thread=single" if options.patches_itself else "tcg"
+    accelerator = "kvm" if kvm_works() else emulator
     # Nested virtual machines would open much more of the host's KVM to the guest.
-    return ["-accel", accelerator, "-cpu", "max,vmx=off,svm=off", "-smp", str(options.cpus)]
+    return ["-accel", accelerator, "-cpu", f"{CPU},vmx=off,svm=off", "-smp", str(options.cpus)]
 
 
 def _quoted(path: Path) -> str:
