@@ -15,7 +15,11 @@ LIVE_GUESTS = pytest.StashKey[list[Guest]]()
 
 
 def pytest_addoption(parser):
-    build.add_options(parser.getgroup("citadel").addoption)
+    add = parser.getgroup("citadel").addoption
+    build.add_options(add)
+    add(
+        "--srv", choices=("ext4", "xfs", "btrfs"), default="ext4", help="the type of a guest's /srv"
+    )
 
 
 def pytest_configure(config):
@@ -80,6 +84,7 @@ def guest_factory(config, image):
 
         def boot(**options):
             options.setdefault("monitor", config.getoption("--monitor"))
+            options.setdefault("file_system", config.getoption("--srv"))
             booted = guests.enter_context(Guest(image, Options(**options)))
             live.append(booted)
             guests.callback(live.remove, booted)

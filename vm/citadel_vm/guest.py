@@ -29,8 +29,8 @@ class Guest(Commands):
     """Boots when it is made. close(), or leaving a "with" block, ends it."""
 
     def __init__(self, image: Path, options: Options) -> None:
-        self._modular = Modular.around(image)
-        self.options = self._modular.fit(options) if self._modular else options
+        self.modular = Modular.around(image)
+        self.options = self.modular.fit(options) if self.modular else options
         self.monitor = monitor.Monitor(self, monitor.choose_host(options.monitor))
         self._accounts = Accounts()
         self._scratch = tempfile.TemporaryDirectory(prefix="citadel-guest-")
@@ -95,7 +95,9 @@ class Guest(Commands):
                 raise Error(f"the guest did not boot:\n{self.console.tail()}")
         finally:
             self.console.check()
-        if self._modular and "apparmor" in self.options.lsm.split(","):
+        if self.options.early_programs:
+            return
+        if self.modular and "apparmor" in self.options.lsm.split(","):
             apparmor.load_profile(self, apparmor.EVERYTHING)
         if self.options.has_citadel and self.options.start_monitor:
             self.monitor.start()
@@ -142,10 +144,10 @@ class Guest(Commands):
         files = {f"/etc/{name}": text for name, text in self._accounts.files().items()}
         files[monitor.LAUNCHER] = self.monitor.launcher()
         revealed = (CHECKOUT, *self.monitor.host_paths(), *self.options.reveal)
-        if self._modular and apparmor.FOLDER.exists():
+        if self.modular and apparmor.FOLDER.exists():
             revealed = (*revealed, apparmor.FOLDER)
         initramfs = self._folder / "initramfs"
-        initramfs.write_bytes(layout.initramfs(files, revealed, self.options, self._modular))
+        initramfs.write_bytes(layout.initramfs(files, revealed, self.options, self.modular))
 
         ours, theirs = socket.socketpair()
         with theirs, (self._folder / "qemu").open("wb") as log:

@@ -28,6 +28,11 @@ class Options:
     recorded_disk: Path | None = None
     # Paths of the host's that every user in the guest can reach, as they can the checkout.
     reveal: Sequence[Path] = ()
+    # Static programs to put in the initramfs, at their own paths. The guest then runs nothing by
+    # itself, not even the monitor, so these can be the first to open a stored file.
+    early_programs: Sequence[Path] = ()
+    # Let the guest have virtual machines of its own.
+    nested: bool = False
     # Show the host's files in /tmp and /var/tmp. Without it, those start empty.
     host_tmp: bool = False
 

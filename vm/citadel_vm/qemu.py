@@ -84,7 +84,8 @@ def _processor(options: Options) -> list[str]:
     emulator = "tcg,thread=single" if options.patches_itself else "tcg"
     accelerator = "kvm" if kvm_works() else emulator
     # Nested virtual machines would open much more of the host's KVM to the guest.
-    return ["-accel", accelerator, "-cpu", f"{CPU},vmx=off,svm=off", "-smp", str(options.cpus)]
+    cpu = CPU if options.nested else f"{CPU},vmx=off,svm=off"
+    return ["-accel", accelerator, "-cpu", cpu, "-smp", str(options.cpus)]
 
 
 def _quoted(path: Path) -> str:
