@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from . import kernel, kernel_config
+from . import kernel, kernel_config, signing_key
 from .host import CHECKOUT, Error, cache_folder, say
 from .kernel import Kbuild
 from .kernel_tree import Sources, content_of
@@ -92,7 +92,10 @@ def configure(kbuild: Kbuild, options: Mapping[str, str]) -> None:
 def _package(kbuild: Kbuild, folder: Path) -> None:
     say(f"kernel: building packages in {kbuild.objects}")
     version = _version(kbuild.source)
-    kbuild.make("bindeb-pkg", settings=SETTINGS | _maintainer() | {"KDEB_PKGVERSION": version})
+    settings = SETTINGS | _maintainer() | {"KDEB_PKGVERSION": version}
+    named = _options_in(kbuild.objects).get("CONFIG_MODULE_SIG_KEY", "").strip('"')
+    with signing_key.throw_away(kbuild.objects, named):
+        kbuild.make("bindeb-pkg", settings=settings)
     partial = folder.with_name("partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
