@@ -11,6 +11,7 @@ endif
 
 # The variants that have Debian's configuration, and what their tests run.
 DISTRIBUTION_PACKAGES = $(KERNEL_DEB_PACKAGES) linux-config-6.12 btrfs-progs xfsprogs
+TEST_PACKAGES += linux-config-6.12
 ifneq ($(filter distribution debian,$(KERNEL)),)
 BUILD_PACKAGES += $(DISTRIBUTION_PACKAGES)
 guest: apparmor-parser

@@ -12,18 +12,19 @@ citadel-y += control/publish.o control/request.o control/reserve.o control/resol
 citadel-y += control/tree.o control/tree_links.o
 
 # The hooks, each of which says what flow an operation is
-citadel-y += hooks/exec.o hooks/file.o hooks/hardened.o hooks/inet.o hooks/inode.o
-citadel-y += hooks/ioctl.o hooks/ipc.o hooks/listing.o hooks/lock.o hooks/metadata.o
-citadel-y += hooks/namespace.o hooks/netlink.o hooks/process.o hooks/socket.o hooks/steer.o
-citadel-y += hooks/system.o hooks/task.o hooks/unix.o
+citadel-y += hooks/exec.o hooks/file.o hooks/fs_ioctl.o hooks/hardened.o hooks/inet.o
+citadel-y += hooks/inode.o hooks/ioctl.o hooks/ipc.o hooks/listing.o hooks/lock.o
+citadel-y += hooks/metadata.o hooks/namespace.o hooks/netlink.o hooks/process.o hooks/socket.o
+citadel-y += hooks/steer.o hooks/system.o hooks/task.o hooks/unix.o
 
 # Changing the label of a process or a file
 citadel-y += change/file.o change/own_objects.o change/pinned_pages.o change/pipe_buffer.o
 citadel-y += change/private_copy.o change/process.o change/sync.o
 
 # Deciding on a flow, and the cache of reservations
-citadel-y += decide/cache.o decide/defer.o decide/file.o decide/flow.o decide/meter.o
-citadel-y += decide/network.o decide/proc.o decide/recent.o decide/refusal.o decide/socket.o
+citadel-y += decide/cache.o decide/defer.o decide/file.o decide/flow.o decide/known_safe.o
+citadel-y += decide/latch.o decide/meter.o decide/network.o decide/proc.o decide/recent.o
+citadel-y += decide/refusal.o decide/socket.o
 
 # The link to the monitor, on /dev/citadel-monitor
 citadel-y += link/audit.o link/device.o link/lease.o link/queue.o

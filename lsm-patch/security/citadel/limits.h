@@ -45,6 +45,13 @@
 /* How long an exec waits for visitors, and a label change at least for other threads. */
 #define CITADEL_PARK_WAIT_MS		2000U
 
+/* How long the first stored file waits for an initramfs to close its devices. */
+#define CITADEL_LATCH_WAIT_MS		30000U
+
+/* The patterns in citadel.allow=, and their size with commas and a NUL. */
+#define CITADEL_MAX_ALLOWED		64
+#define CITADEL_MAX_ALLOW_BYTES		1024
+
 /* Descriptor tables and working directories that its tasks may have between them. */
 #define CITADEL_MAX_TASK_TABLES		16
 

@@ -44,6 +44,7 @@ static int __init citadel_init(void)
 	citadel_add_file_hooks();
 	citadel_add_lock_hooks();
 	citadel_add_ioctl_hooks();
+	citadel_add_fs_ioctl_hooks();
 	citadel_add_listing_hooks();
 	citadel_add_socket_hooks();
 	citadel_add_unix_hooks();

@@ -25,6 +25,13 @@ each_channel = pytest.mark.parametrize(
 )
 
 
+def prepare(channel, site):
+    if channel.needs and not site.guest.modular:
+        pytest.skip(f"the guest's kernel is built without {channel.needs}")
+    site.load(*channel.modules)
+    return site
+
+
 def run(channel, site, case):
     instance = channel(site, case)
     try:
@@ -60,7 +67,7 @@ def test_channel(site_with, channel):
     if not os.environ.get("CITADEL_ALL_CASES"):
         cases = [*sample(cases)]
     assert {case.refused is None for case in cases} == {True, False}
-    site = site_with(cpus=channel.cpus)
+    site = prepare(channel, site_with(cpus=channel.cpus))
     try:
         for case in cases:
             run(channel, site, case)
@@ -70,4 +77,4 @@ def test_channel(site_with, channel):
 
 @each_channel
 def test_channel_is_open_without_citadel(site_with, channel):
-    run(channel, site_with(lsm="lockdown", cpus=channel.cpus), UNLABELLED)
+    run(channel, prepare(channel, site_with(lsm="lockdown", cpus=channel.cpus)), UNLABELLED)

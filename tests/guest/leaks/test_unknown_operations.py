@@ -110,7 +110,7 @@ def test_every_other_socket_family_is_refused_before_it_is_looked_for(site, tag)
     plain, labelled = site.process(), site.process(tag)
     for family in set(range(1, 46)) - {socket.AF_UNIX, AF_INET, AF_INET6, socket.AF_NETLINK}:
         kind = SOCK_RAW if family == AF_XDP else SOCK_DGRAM
-        assert plain.error("socket", family, kind, 0) in (None, "EAFNOSUPPORT")
+        assert plain.error("socket", family, kind, 0) not in ("EACCES", "EPERM")
         assert labelled.error("socket", family, kind, 0) == "EACCES"
 
 

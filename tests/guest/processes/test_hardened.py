@@ -9,15 +9,21 @@ import struct
 
 import pytest
 from file_calls import PAGE
-from probes import Buffer, Struct
+from probes import AT_FDCWD, Buffer, Struct
 from sites import SECRET, Site
 from tasks import CLONE_NEWNS, count_time, error_of
+
+SG_IO, RNDGETENTCNT, LOOP_CTL_GET_FREE = 0x2285, 0x80045200, 0x4C82
 
 
 @pytest.fixture(scope="module")
 def hardened(new_module_guest):
-    arguments = ["citadel.hardened=1", "lockdown=confidentiality"]
+    arguments = ["citadel.hardened=1", "lockdown=confidentiality", "citadel.allow=module:loop"]
     return Site(new_module_guest(kernel_arguments=arguments))
+
+
+def latest_refusal(site):
+    return json.loads(site.guest.run("citadel why --json").stdout)[0]["object"]
 
 
 def opening(path, flags=os.O_RDONLY):
@@ -57,6 +63,24 @@ def load_module(_, root):
             raise
 
 
+def kexec_file(site, root):
+    # It is no kernel, which shows only once it has been read.
+    try:
+        root.call("kexec_file_load", root.open(site.file(content=bytes(PAGE))), -1, 0, None, 4)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+
+
+def remount(option):
+    def operation(_, root):
+        context = root.call("fspick", AT_FDCWD, "/var/lib/citadel", 0)
+        key, _, value = option.partition("=")
+        root.call("fsconfig", context, int(bool(value)), key, value or None, 0)
+
+    return operation
+
+
 def trace(site, root):
     folder = site.directory()
     root.call("unshare", CLONE_NEWNS)
@@ -68,12 +92,21 @@ OPERATIONS = {
     "reading a disk": opening("/dev/vda"),
     "a disk by another name": read_disk_by_another_name,
     "a loop device": opening("/dev/loop0", os.O_RDWR),
+    "a device that is not known to be safe": opening("/dev/loop-control"),
+    "another superblock": remount("sb=32768"),
+    "no recovery": remount("noload"),
+    "data out of order": remount("data=writeback"),
+    "no barriers": remount("barrier=0"),
+    "a disk's settings": opening("/sys/block/vda/queue/write_cache", os.O_WRONLY),
+    "unbinding a disk": opening("/sys/bus/virtio/drivers/virtio_blk/unbind", os.O_WRONLY),
+    "SysRq": opening("/proc/sysrq-trigger", os.O_WRONLY),
     "swap": swap,
     "/dev/mem": opening("/dev/mem"),
     "/proc/kcore": opening("/proc/kcore"),
     "perf on a whole CPU": lambda _, root: count_time(root, pid=-1, cpu=0),
     "BPF": load_bpf,
     "kexec": lambda _, root: root.call("kexec_load", 0, 0, None, 0),
+    "kexec from a file": kexec_file,
     "modules": load_module,
     "tracing": trace,
 }
@@ -88,6 +121,52 @@ def test_refused_only_when_hardened(site, hardened, name):
     # Under Lockdown, tracefs is empty.
     refusal = "ENOENT" if name == "tracing" else "EPERM"
     assert error_of(OPERATIONS[name], hardened, hardened.process()) == refusal
+
+
+@pytest.mark.parametrize("option", ["errors=remount-ro", "data=ordered", "barrier", "discard"])
+def test_ordinary_mount_options_are_taken(hardened, option):
+    assert error_of(remount(option), hardened, hardened.process()) is None
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/sys/block/vda/uevent",
+        "/sys/block/vda/queue/read_ahead_kb",
+        "/sys/class/net/lo/mtu",
+        "/proc/sys/vm/swappiness",
+        "/proc/self/oom_score_adj",
+    ],
+)
+def test_ordinary_settings_can_be_changed(hardened, path):
+    assert error_of(hardened.process().open, path, os.O_WRONLY) is None
+
+
+def test_a_file_system_that_is_not_known_to_be_safe(site, hardened):
+    """Where it may be mounted, it gets as far as finding the disk in use."""
+    for where, error in ((site, "EBUSY"), (hardened, "EPERM")):
+        arguments = ("/dev/vda", where.directory(), "fuseblk", 0, None)
+        assert where.root.error("mount", *arguments) == error
+    assert latest_refusal(hardened) == "fs:fuseblk"
+
+
+def test_an_ioctl_that_is_not_known_to_be_safe(site, hardened):
+    """Where it may be made, it gets to the driver, which has no such command."""
+    for where, error in ((site, "EINVAL"), (hardened, "EPERM")):
+        root = where.process()
+        assert root.error("ioctl", root.open("/dev/urandom"), SG_IO, None) == error
+        assert root.error("ioctl", root.open("/dev/urandom"), RNDGETENTCNT, Buffer(4)) is None
+    assert latest_refusal(hardened) == "ioctl:0x22"
+
+
+def test_the_owner_can_allow_more(new_guest):
+    allowed = "citadel.allow=module:loop,device:loop-*,ioctl:0x4c,option:noload,fs:sb"
+    site = Site(new_guest(kernel_arguments=["citadel.hardened=1", allowed], cpus=1))
+    control = site.root.open("/dev/loop-control")
+    assert site.root.error("ioctl", control, LOOP_CTL_GET_FREE, 0) is None
+    assert error_of(remount("noload"), site, site.root) is None
+    assert error_of(remount("sb=32768"), site, site.root) == "EPERM"
+    assert error_of(site.root.open, "/dev/loop0") == "EPERM"
 
 
 def test_lockdown_cannot_be_lowered(hardened):

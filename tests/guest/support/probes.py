@@ -23,12 +23,15 @@ CLONE_VFORK, CLONE_THREAD = 0x4000, 0x10000
 THREAD = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD
 PR_SET_DUMPABLE = 4
 
-NUMBERS = {
-    name: int(number)
-    for name, number in re.findall(
-        r"__NR_(\w+) (\d+)", Path("/usr/include/x86_64-linux-gnu/asm/unistd_64.h").read_text()
-    )
-}
+
+def _numbers(bits):
+    header = Path(f"/usr/include/x86_64-linux-gnu/asm/unistd_{bits}.h").read_text()
+    return {name: int(number) for name, number in re.findall(r"__NR_(\w+) (\d+)", header)}
+
+
+NUMBERS = _numbers(64)
+# As in probe.call(I386["stat64"], ...). A Struct's "P" and "Q" fields then have 32 bits.
+I386 = {name: number + 2**32 for name, number in _numbers(32).items()}
 
 
 class Gone(Exception):
@@ -52,7 +55,7 @@ class Buffer:
     def unpack(self, layout):
         return struct.unpack_from(layout, self.data)
 
-    def content(self, _place):
+    def content(self, _arena):
         return self.data
 
 
@@ -63,27 +66,28 @@ class Struct(Buffer):
         super().__init__(struct.calcsize(layout))
         self.layout, self.fields = layout, fields
 
-    def content(self, place):
+    def content(self, arena):
         codes = [
             code
             for count, code in re.findall(r"(\d*)([^\d\sx@=<>!])", self.layout)
             for _ in range(1 if code == "s" else int(count or 1))
         ]
         pairs = zip(codes, self.fields, strict=True)
-        return struct.pack(self.layout, *(place(v) if code == "P" else v for code, v in pairs))
+        layout = re.sub("[PQ]", "I", self.layout) if arena.narrow else self.layout
+        return struct.pack(layout, *(arena.place(v) if code == "P" else v for code, v in pairs))
 
 
 class Arena:
     """Lays out a call's arguments in the probe's memory."""
 
-    def __init__(self, address):
-        self.address, self.data, self.buffers = address, bytearray(), []
+    def __init__(self, address, narrow):
+        self.address, self.narrow, self.data, self.buffers = address, narrow, bytearray(), []
 
     def place(self, value):
         if value is None or isinstance(value, int):
-            return (value or 0) % 2**64
+            return (value or 0) % 2 ** (32 if self.narrow else 64)
         if isinstance(value, Buffer):
-            content = value.content(self.place)
+            content = value.content(self)
         else:
             content = value if isinstance(value, bytes) else os.fsencode(value) + b"\0"
         self.data += bytes(-len(self.data) % 16)
@@ -102,13 +106,16 @@ class Probe:
         # The id is as the probe's own pid namespace has it.
         self.pid, self.arena_address, self.hub_fd = struct.unpack("3q", hello)
         self._arena = self._name = None
+        # The system calls that names stand for.
+        self.numbers = NUMBERS
 
     def start(self, name, *arguments):
         """Begin a call that may block. finish() ends it."""
-        self._arena, self._name = Arena(self.arena_address), name
+        number = self.numbers[name] if isinstance(name, str) else name
+        self._arena, self._name = Arena(self.arena_address, narrow=number >= 2**32), name
         values = [*map(self._arena.place, arguments), *[0] * (6 - len(arguments))]
         back = max((at + len(buffer.data) for buffer, at in self._arena.buffers), default=0)
-        header = struct.pack("q7Q", NUMBERS.get(name, name), *values, back)
+        header = struct.pack("q7Q", number, *values, back)
         self.hub.send(self.number, header + self._arena.data)
 
     def finish(self, timeout=DEFAULT_TIMEOUT):
@@ -248,7 +255,6 @@ class Hub:
     """The hub in one guest. `root` is an unlabelled probe that is to stay as it is."""
 
     def __init__(self, guest):
-        guest.run(["mkdir", "-p", os.path.dirname(HUB)])
         self._process = guest.spawn(["probe", "hub"], cwd="/")
         self._messages = defaultdict(deque)
         self._newcomers = deque()

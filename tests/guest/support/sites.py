@@ -65,6 +65,11 @@ class Site:
         if self._policy != f"{BASE_POLICY}\n{HUB_POLICY}":
             self.apply()
 
+    def load(self, *modules):
+        """Load these, unless the kernel is one that has all its parts built in."""
+        if modules and self.guest.modular:
+            self.guest.run(["modprobe", "--all", *modules])
+
     def unique(self):
         """A number that this site has not given before."""
         return next(self._numbers)

@@ -62,6 +62,8 @@ const char *citadel_why_in_use(struct inode *inode, struct file *own)
 		return NULL;
 	if (is_open(inode, own))
 		return open_or_mapped;
+	if (IS_NOQUOTA(inode))
+		return "it holds the file system's quotas";
 	if (!S_ISREG(inode->i_mode) || !has_lent_pages(mapping))
 		return NULL;
 

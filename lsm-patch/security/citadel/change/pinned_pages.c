@@ -14,6 +14,7 @@
 #include <linux/mm.h>
 #include <linux/mmu_notifier.h>
 #include <linux/pagewalk.h>
+#include <linux/sched/coredump.h>
 #include <linux/swap.h>
 #include <linux/swapops.h>
 
@@ -95,6 +96,13 @@ static bool has_held_pages(struct mm_struct *mm)
 	held = walk_page_range(mm, 0, TASK_SIZE_MAX, &operations, NULL);
 	mmap_read_unlock(mm);
 	return held;
+}
+
+/* Whoever holds a page that is equal to one of @mm's could tell when the two are merged. */
+const char *citadel_why_merged(const struct mm_struct *mm)
+{
+	return READ_ONCE(mm->flags) & (BIT(MMF_VM_MERGEABLE) | BIT(MMF_VM_MERGE_ANY)) ?
+		"it has asked for its pages to be merged with others (KSM)" : NULL;
 }
 
 /* Returns NULL, or how the current task's memory is lent. Its other threads are parked. */

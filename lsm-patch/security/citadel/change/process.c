@@ -295,7 +295,7 @@ static int check_change(struct citadel_domain *domain, const struct citadel_labe
 
 	/* The first look spares the other threads a pointless interruption. */
 	*reason = why_never(domain) ?: stop_others(domain) ?: why_never(domain) ?:
-		  citadel_why_lent();
+		  citadel_why_merged(current->mm) ?: citadel_why_lent();
 	if (*reason)
 		return -EBUSY;
 

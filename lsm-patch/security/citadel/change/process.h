@@ -8,10 +8,13 @@
 
 #include "state/label.h"
 
+struct mm_struct;
+
 /* upcalls.h has the changes themselves. */
 int citadel_strip(bool all, const char **reason);
 
 /* pinned_pages.c */
+const char *citadel_why_merged(const struct mm_struct *mm);
 const char *citadel_why_lent(void);
 
 /* own_objects.c */

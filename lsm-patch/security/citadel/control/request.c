@@ -18,6 +18,7 @@
 #include "control/resolve.h"
 #include "control/tree.h"
 #include "decide/file.h"
+#include "decide/hardening.h"
 #include "decide/network.h"
 #include "decide/refusal.h"
 #include "hooks/hooks.h"

@@ -12,6 +12,7 @@
 #include <linux/sched/coredump.h>
 
 #include "change/private_copy.h"
+#include "change/process.h"
 #include "decide/flow.h"
 #include "decide/refusal.h"
 #include "hooks/hooks.h"
@@ -38,12 +39,14 @@ static int hook_bprm_creds_for_exec(struct linux_binprm *bprm)
 static int hook_bprm_creds_from_file(struct linux_binprm *bprm, const struct file *file)
 {
 	struct citadel_domain *next = citadel_task(current)->next_domain;
+	const char *obstacle = citadel_why_merged(bprm->mm);
 	int err;
 
-	if (bprm->unsafe & LSM_UNSAFE_SHARE && next->label != citadel_current_label())
+	if (bprm->unsafe & LSM_UNSAFE_SHARE)
+		obstacle = "it shares its working directory with another process";
+	if (obstacle && next->label != citadel_current_label())
 		return citadel_refuse(&(struct citadel_object){ .name = "a labelled program" },
-				      -EACCES,
-				      "it shares its working directory with another process");
+				      -EACCES, obstacle);
 
 	if (bprm->unsafe & (LSM_UNSAFE_PTRACE | LSM_UNSAFE_SHARE) ||
 	    current_user_ns() != &init_user_ns)

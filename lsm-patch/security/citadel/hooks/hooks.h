@@ -34,6 +34,7 @@ void citadel_add_metadata_hooks(void);
 void citadel_add_file_hooks(void);
 void citadel_add_lock_hooks(void);
 void citadel_add_ioctl_hooks(void);
+void citadel_add_fs_ioctl_hooks(void);
 void citadel_add_listing_hooks(void);
 void citadel_add_socket_hooks(void);
 void citadel_add_unix_hooks(void);
@@ -45,7 +46,6 @@ void citadel_add_namespace_hooks(void);
 void citadel_add_system_hooks(void);
 void citadel_add_hardened_hooks(void);
 
-bool citadel_is_hardened(void);
 int citadel_seems_blank(struct dentry *dentry);
 int citadel_check_socket_data(struct socket *sock, unsigned long operations);
 int citadel_check_system(const char *name, unsigned long operations, enum citadel_manner manner);

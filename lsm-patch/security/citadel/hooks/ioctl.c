@@ -98,6 +98,7 @@ static enum effect effect_of(struct file *file, unsigned int command)
 	case FS_IOC_GETFLAGS:
 	case FS_IOC_GETVERSION:
 	case FS_IOC32_GETFLAGS:
+	case FS_IOC32_GETVERSION:
 	case RNDGETENTCNT:
 	/* Programs ask these of any file, to learn whether it is a terminal. */
 	case TCGETS:

@@ -25,6 +25,22 @@ static unsigned long permission_operations(const struct inode *inode, int mask)
 	return mask & MAY_WRITE ? operations | CITADEL_CREATE : operations;
 }
 
+/* Others, such as bcachefs and ntfs3, have xattrs but do not ask for a new file's. */
+static bool labels_new_files(const struct super_block *sb)
+{
+	switch (sb->s_magic) {
+	case BTRFS_SUPER_MAGIC:
+	case EXT4_SUPER_MAGIC:
+	case F2FS_SUPER_MAGIC:
+	case TMPFS_MAGIC:
+	case XFS_SUPER_MAGIC:
+	case ZFS_MAGIC:
+		return true;
+	default:
+		return false;
+	}
+}
+
 /* Overlayfs must not put labelled data in a layer that would lose the label. */
 static int check_layer(struct inode *dir)
 {
@@ -34,7 +50,7 @@ static int check_layer(struct inode *dir)
 	if (!citadel_new_label(dir))
 		return 0;
 	dentry = d_find_any_alias(dir);
-	ok = dentry && citadel_can_keep_label(dentry);
+	ok = dentry && labels_new_files(dir->i_sb) && citadel_can_keep_label(dentry);
 	dput(dentry);
 	return ok ? 0 : -EACCES;
 }
@@ -314,6 +330,16 @@ static int hook_inode_merge(struct dentry *dir, struct dentry *layer)
 		"it is in an overlay, and less secret than a directory below it");
 }
 
+/* The kernel reads and writes a quota file's blocks for anyone, with no further check. */
+static int hook_quota_on(struct dentry *dentry)
+{
+	const struct citadel_label *label = citadel_read_label(d_inode(dentry), dentry);
+
+	if (IS_ERR_OR_NULL(label))
+		return PTR_ERR_OR_ZERO(label);
+	return citadel_refuse_dentry(dentry, -EACCES, "a labelled file cannot hold quotas");
+}
+
 static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(inode_permission, hook_inode_permission),
 	LSM_HOOK_INIT(inode_follow_link, hook_inode_follow_link),
@@ -326,6 +352,7 @@ static struct security_hook_list hooks[] __ro_after_init = {
 	LSM_HOOK_INIT(inode_setattr, hook_inode_setattr),
 	LSM_HOOK_INIT(sb_statfs, hook_sb_statfs),
 	LSM_HOOK_INIT(sb_decode_handle, hook_sb_statfs),
+	LSM_HOOK_INIT(quota_on, hook_quota_on),
 	LSM_HOOK_INIT(path_notify, hook_path_notify),
 	LSM_HOOK_INIT(inode_xattr_skipcap, hook_inode_xattr_skipcap),
 	LSM_HOOK_INIT(inode_setxattr, hook_inode_setxattr),

@@ -278,7 +278,12 @@ static int hook_socket_accept(struct socket *sock, struct socket *new)
 /* Among the options are some that receive data, and some that list the network's state. */
 static int hook_socket_getsockopt(struct socket *sock, int level, int name)
 {
-	return level == SOL_SOCKET ? hook_read_socket(sock) : may_receive(sock);
+	if (level == SOL_SOCKET)
+		return hook_read_socket(sock);
+	/* One of SCTP's even connects. */
+	if (!is_exempt(sock) && citadel_socket_kind(sock->sk) == CITADEL_SOCKET_OTHER)
+		return may_receive(sock) ?: check_other(CITADEL_WRITE);
+	return may_receive(sock);
 }
 
 /* Whether an option stays with the socket and with what it sends to its peer. */

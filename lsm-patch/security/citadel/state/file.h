@@ -24,6 +24,7 @@ struct citadel_domain;
  * @domain: in /proc/PID, the domain that it was opened on. Holds a reference
  * @original: for a private copy, the open file that it stands for. Holds a reference
  * @carried: it was not opened under @label, but copied or taken along
+ * @borrowed: the latch of a hardened host waits for it to be closed
  *
  * @label, @serial and @terminal are read and written whole, with no lock. @domain
  * and @original are set before the file has a descriptor.
@@ -37,6 +38,7 @@ struct citadel_file {
 	struct citadel_domain *domain;
 	struct file *original;
 	bool carried;
+	bool borrowed;
 };
 
 static inline struct citadel_file *citadel_file(const struct file *file)

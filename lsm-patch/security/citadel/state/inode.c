@@ -17,7 +17,6 @@
 /* File systems without a magic number in <linux/magic.h>. */
 #define GFS2_MAGIC	0x01161970
 #define UBIFS_MAGIC	0x24051905
-#define ZFS_MAGIC	0x2fc12fc1
 
 DEFINE_COOKIE(serials);
 
@@ -80,7 +79,7 @@ u64 citadel_serial(u64 *serial)
 }
 
 /* Kernfs has xattrs, but they guard nothing: its files are the kernel's own state. */
-static bool has_label_xattr(const struct inode *inode)
+bool citadel_has_label_xattr(const struct inode *inode)
 {
 	switch (inode->i_sb->s_magic) {
 	case SYSFS_MAGIC:
@@ -98,7 +97,7 @@ bool citadel_can_keep_label(struct dentry *dentry)
 {
 	struct inode *inode = d_inode(dentry);
 
-	return has_label_xattr(inode) &&
+	return citadel_has_label_xattr(inode) &&
 	       __vfs_getxattr(dentry, inode, XATTR_NAME_CITADEL, NULL, 0) != -EOPNOTSUPP;
 }
 
@@ -112,7 +111,7 @@ const struct citadel_label *citadel_read_xattr(struct inode *inode, struct dentr
 		return CITADEL_MARK(REMOTE);
 	if (citadel_is_device(inode))
 		return CITADEL_MARK(DEVICE);
-	if (!has_label_xattr(inode))
+	if (!citadel_has_label_xattr(inode))
 		return NULL;
 
 	dentry = dentry ? dget(dentry) : d_find_any_alias(inode);

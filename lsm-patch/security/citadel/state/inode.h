@@ -12,8 +12,9 @@
 #include "state/blobs.h"
 #include "state/label.h"
 
-/* It is not in <linux/magic.h>. */
+/* They are not in <linux/magic.h>. */
 #define MQUEUE_MAGIC	0x19800202
+#define ZFS_MAGIC	0x2fc12fc1
 
 /**
  * struct citadel_inode - Citadel's part of an inode
@@ -63,6 +64,7 @@ u64 citadel_serial(u64 *serial);
 bool citadel_is_local(const struct super_block *sb);
 bool citadel_is_remote(const struct super_block *sb);
 const struct citadel_label *citadel_new_label(const struct inode *dir);
+bool citadel_has_label_xattr(const struct inode *inode);
 bool citadel_can_keep_label(struct dentry *dentry);
 const struct citadel_label *citadel_read_xattr(struct inode *inode, struct dentry *dentry);
 const struct citadel_label *citadel_known_label(const struct inode *inode, const struct file *file);

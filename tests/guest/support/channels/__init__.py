@@ -61,6 +61,9 @@ class Channel:
     uids = (ALICE, 0)
     # Only one probe acts at a time, and waking another emulated processor is slow.
     cpus = 1
+    # An option that only a distribution's kernel has, and the modules to load on such a kernel.
+    needs = None
+    modules = ()
 
     def __init_subclass__(cls):
         if cls.__doc__:

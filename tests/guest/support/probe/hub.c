@@ -30,6 +30,7 @@ static int listen_for_probes(void)
 	const struct sockaddr_un address = { AF_UNIX, HUB_PATH };
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
 
+	mkdir(HUB_FOLDER, 0755);
 	unlink(HUB_PATH);
 	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
 	    chmod(HUB_PATH, 0777) < 0 || listen(fd, MAX_PROBES) < 0)

@@ -36,6 +36,20 @@ static long raw(long number, const int64_t arguments[6])
 	return number;
 }
 
+/* The sixth argument goes in the frame pointer, which is saved below the red zone. */
+static long raw_i386(int number, const int64_t arguments[6])
+{
+	register long sixth __asm__("r12") = arguments[5];
+
+	__asm__ volatile("sub $128, %%rsp; push %%rbp; mov %%r12, %%rbp; int $0x80;"
+			 "pop %%rbp; add $128, %%rsp"
+			 : "+a"(number)
+			 : "b"(arguments[0]), "c"(arguments[1]), "d"(arguments[2]),
+			   "S"(arguments[3]), "D"(arguments[4]), "r"(sixth)
+			 : "r8", "r9", "r10", "r11", "cc", "memory");
+	return number < 0 && number > -4096 ? number : (long)(unsigned int)number;
+}
+
 #define RAW(name, ...) raw(SYS_##name, (const int64_t[6]){ __VA_ARGS__ })
 
 static void *pointer(int64_t address)
@@ -58,8 +72,9 @@ static long connect_to_hub(void)
 
 static long clone_probe(int64_t flags, long hub)
 {
-	long stack =
-		RAW(mmap, 0, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	/* The arena is on it, and a 32-bit call must be able to point there. */
+	long stack = RAW(mmap, 0, STACK_SIZE, PROT_READ | PROT_WRITE,
+			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1);
 	int id;
 
 	if (stack < 0)
@@ -83,6 +98,8 @@ static long perform(const struct call *call, long hub)
 		       (size_t)call->arguments[2]);
 		return 0;
 	default:
+		if (call->number >= PROBE_I386)
+			return raw_i386((int)(call->number - PROBE_I386), call->arguments);
 		return raw(call->number, call->arguments);
 	}
 }

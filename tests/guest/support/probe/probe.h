@@ -11,7 +11,8 @@
 
 #include <stdint.h>
 
-#define HUB_PATH "/run/probe/hub"
+#define HUB_FOLDER "/run/probe"
+#define HUB_PATH HUB_FOLDER "/hub"
 #define ARENA_SIZE 16384
 
 /* Calls that are not system calls. */
@@ -19,6 +20,9 @@ enum {
 	PROBE_CLONE = -1, /* flags: makes another probe, and gives its id */
 	PROBE_COPY = -2,  /* to, from, length */
 };
+
+/* Added to a number in the i386 table, it makes the call as a 32-bit program would. */
+#define PROBE_I386 (1L << 32)
 
 /* The arena starts with `data`, and the first `back` bytes of it are returned. */
 struct call {
