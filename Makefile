@@ -38,7 +38,7 @@ demo: deps ## watch Citadel confine real programs in a guest
 	@demo/run $(DEMO_FLAGS)
 
 bench: deps apparmor-parser ## count what Citadel and its peers cost, and fail if it is too much
-	@perf/run $(BENCH_FLAGS)
+	@perf/run --kernel=$(KERNEL) $(BENCH_FLAGS)
 
 test: deps venv apparmor-parser ## run the linters, then all but the slow tests; PYTEST_FLAGS go to pytest
 	@$(MAKE) --silent $(JOBS) guest test-programs

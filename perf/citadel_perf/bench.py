@@ -65,12 +65,22 @@ def _efforts(arguments: argparse.Namespace) -> list[Effort]:
 
 
 def _measure(arguments: argparse.Namespace) -> Results:
-    choice = workloads.choose(arguments.patterns, arguments.configurations, quick=arguments.quick)
+    against_debian = arguments.kernel == "distribution"
+    choice = workloads.choose(
+        arguments.patterns or (workloads.AGAINST_DEBIAN if against_debian else ()),
+        arguments.configurations or (["citadel"] if against_debian else []),
+        quick=arguments.quick,
+    )
     host = monitor.choose_host(arguments.monitor)
     image = build.guest_image(arguments.kernel, build=not arguments.no_build)
     if choice.host_probes and not arguments.no_build:
         build.make(*{probe.target for probe in choice.host_probes})
-    results = Runner(image, host, choice, _efforts(arguments), arguments.jobs).run()
+    baseline = (
+        build.kernel_image("debian", build=not arguments.no_build) if against_debian else image
+    )
+    results = Runner(image, baseline, host, choice, _efforts(arguments), arguments.jobs).run()
+    if against_debian:
+        results.conditions["baseline"] = "Debian's kernel"
     results.conditions |= machine.describe()
     results.conditions["command"] = shlex.join(["perf/run", *sys.argv[1:]])
     return results

@@ -2,8 +2,8 @@
 """Puts results into the manual, each figure on one page.
 
 The page on performance gets the headline figures, the gateway's and the plots, the threat model
-gets the rates of covert channels, the page on boxes gets theirs, and the page of measurements gets
-the rest.
+gets the rates of covert channels, the pages on boxes and on a distribution's kernel get theirs, and
+the page of measurements gets the rest.
 """
 
 from collections.abc import Container, Iterable, Iterator
@@ -11,18 +11,22 @@ from pathlib import Path
 
 from citadel_vm.host import CHECKOUT, Error
 
-from . import boxes, covert, gateway, nginx, plots, programs, syscalls, tables
+from . import boxes, covert, development, gateway, nginx, plots, programs, syscalls, tables
 from .model import Results
 
 PERFORMANCE = CHECKOUT / "docs/performance.md"
 MEASUREMENTS = PERFORMANCE.parent / "internals/measurements.md"
 THREAT_MODEL = PERFORMANCE.parent / "threat-model.md"
 BOX = PERFORMANCE.parent / "box.md"
+DISTRIBUTION = PERFORMANCE.parent / "internals/distribution.md"
 PLOTS = PERFORMANCE.parent / "plots"
 START = "<!-- `make bench-docs` writes from here -->\n"
 END = "<!-- to here -->\n"
 HEADLINES = {
-    one.name for one in (*nginx.WORKLOADS, *syscalls.WORKLOADS, *programs.WORKLOADS) if one.bounds
+    one.name
+    for module in (nginx, syscalls, programs, development)
+    for one in module.WORKLOADS
+    if one.bounds
 }
 
 
@@ -83,6 +87,10 @@ def update(results: Results) -> None:
     """A page is left as it is if the run measured nothing for it."""
     if results.errors:
         raise Error("the docs are left as they were, since part of the run failed")
+    if "baseline" in results.conditions:
+        every = (table for _, table in tables.sections(results))
+        DISTRIBUTION.write_text(_rewritten(DISTRIBUTION, [_source_and_packages(results), *every]))
+        return
     sections = list(tables.sections(results, without=HEADLINES))
     pages = {}
     if rates := dict(sections).get(covert.GROUP):

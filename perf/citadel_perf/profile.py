@@ -2,11 +2,9 @@
 """Finds in which of the kernel's functions a guest's instructions are spent."""
 
 import bisect
-import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from citadel_vm.guest import Guest
 
@@ -20,9 +18,9 @@ USER_SPACE = "(user space)"
 
 
 def by_function(samples: str, symbols: str) -> Counter[str]:
-    """Takes the output of guest/sampler.c and that of nm."""
+    """Takes the output of guest/sampler.c and /proc/kallsyms."""
     rows = map(str.split, symbols.splitlines())
-    code = [(int(row[0], 16), row[2]) for row in rows if len(row) == 3 and row[1] in "tTwW"]
+    code = [(int(row[0], 16), row[2]) for row in rows if len(row) >= 3 and row[1] in "tTwW"]
     starts = [(0, USER_SPACE), *sorted(entry for entry in code if entry[0])]
     counts: Counter[str] = Counter()
     for address, count in map(str.split, samples.splitlines()):
@@ -32,14 +30,14 @@ def by_function(samples: str, symbols: str) -> Counter[str]:
 
 
 @contextmanager
-def printed(guest: Guest, image: Path, title: str) -> Iterator[None]:
+def printed(guest: Guest, title: str) -> Iterator[None]:
     """Prints a profile of all that the guest does in the "with" block."""
-    nm = subprocess.run(["nm", image], capture_output=True, text=True, check=True)
+    symbols = guest.run(["cat", "/proc/kallsyms"], timeout=TIMEOUT).stdout
     with guest.spawn([PROGRAMS / "sampler", PERIOD]) as sampler:
         sampler.read_until("ready\n")
         yield
         sampler.close_stdin()
-        counts = by_function(sampler.wait(TIMEOUT).check().stdout, nm.stdout)
+        counts = by_function(sampler.wait(TIMEOUT).check().stdout, symbols)
     rows = [
         (name, f"{count:,}", f"{count / counts.total():.2%}")
         for name, count in counts.most_common(FUNCTIONS_SHOWN)

@@ -43,9 +43,16 @@ def against_peers(figures: Sequence[Figure]) -> Iterator[Reading]:
 
 class Runner:
     def __init__(
-        self, image: Path, host: str, choice: Choice, efforts: Sequence[Effort], jobs: int
+        self,
+        image: Path,
+        baseline: Path,
+        host: str,
+        choice: Choice,
+        efforts: Sequence[Effort],
+        jobs: int,
     ) -> None:
         self._image = image
+        self._baseline = baseline
         self._host = host
         self._choice = choice
         self._efforts = efforts
@@ -121,12 +128,13 @@ class Runner:
         options = Options(
             lsm=configuration.lsm,
             monitor=host,
+            apparmor_profile=False,
             icount=not effort.wall_clock,
             kernel_arguments=[scale.KERNEL_ARGUMENT],
             reveal=[folder for folder in [apparmor.FOLDER] if folder.exists()],
         )
         self._progress.report(f"{configuration.name}: booting, to count {effort.unit}")
-        with Guest(self._image, options) as guest:
+        with Guest(self._baseline if configuration is BASELINE else self._image, options) as guest:
             self._guests.append(guest)
             if self._interrupted:
                 raise Error("interrupted")
@@ -138,7 +146,7 @@ class Runner:
     def _profiled(self, bed: Testbed, name: str) -> AbstractContextManager[None]:
         if not bed.effort.profiling:
             return nullcontext()
-        return profile.printed(bed.guest, self._image, f"{name}; {bed.configuration.name}")
+        return profile.printed(bed.guest, f"{name}; {bed.configuration.name}")
 
     def _compare(self, effort: Effort) -> list[Figure]:
         workloads = self._choice.workloads

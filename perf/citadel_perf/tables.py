@@ -29,7 +29,7 @@ def _overhead(figure: Figure | None) -> str:
     return f"{figure.overhead_percent:+.{digits}f}%{EXCEEDED if figure.too_costly else ''}"
 
 
-def overheads(figures: Sequence[Figure]) -> str:
+def overheads(figures: Sequence[Figure], baseline: str = BASELINE.name) -> str:
     """One group's medians against the baseline's, a row for each workload."""
     others = _distinct(one.configuration for one in figures)
     others = [name for name in others if name not in (BASELINE.name, MISS)]
@@ -39,7 +39,7 @@ def overheads(figures: Sequence[Figure]) -> str:
         limits = [f"{one.bound_percent:g}%" for one in ours if one and one.bound_percent]
         cells = [_overhead(find(figures, base.workload, name)) for name in others]
         rows.append([base.workload, f"{base.median:,.0f} {base.unit}", *cells, ", ".join(limits)])
-    head = [figures[0].group, BASELINE.name, *others, "bounds"]
+    head = [figures[0].group, baseline, *others, "bounds"]
     if len(units := _distinct(one.unit for one in figures)) == 1:
         head[1] += f", {units[0]}"
         rows = [[name, cost.removesuffix(f" {units[0]}"), *rest] for name, cost, *rest in rows]
@@ -118,11 +118,12 @@ def sections(results: Results, without: Container[str] = ()) -> Iterator[tuple[s
 
     The workloads in `without` are left out of the overheads in instructions.
     """
+    baseline = str(results.conditions.get("baseline", BASELINE.name))
     clocks = ((results.figures, "", without), (results.wall_clock_figures, ", wall clock", ()))
     for figures, clock, left_out in clocks:
         for group, members in by_group(figures):
             if shown := [one for one in members if one.workload not in left_out]:
-                yield f"{group}{clock}", overheads(shown)
+                yield f"{group}{clock}", overheads(shown, baseline)
             if group == syscalls.GROUP and {one.configuration for one in members} - {BASELINE.name}:
                 yield f"hits and misses{clock}", percentiles(members)
     yield from _sections_of_readings(results.readings)

@@ -7,7 +7,19 @@ from fnmatch import fnmatchcase
 
 from citadel_vm.host import Error
 
-from . import boxes, covert, decisions, fio, gateway, ipc, nginx, programs, scale, syscalls
+from . import (
+    boxes,
+    covert,
+    decisions,
+    development,
+    fio,
+    gateway,
+    ipc,
+    nginx,
+    programs,
+    scale,
+    syscalls,
+)
 from .configurations import BASELINE, LABELLED, UNLABELLED, Configuration
 from .model import HostProbe, Probe, Workload
 from .peers import PEERS
@@ -19,6 +31,7 @@ WORKLOADS = (
     *fio.WORKLOADS,
     *ipc.WORKLOADS,
     *programs.WORKLOADS,
+    *development.WORKLOADS,
 )
 PROBES = (*programs.PROBES, *decisions.PROBES, *covert.PROBES, *gateway.PROBES, *scale.PROBES)
 HOST_PROBES = (*decisions.HOST_PROBES, *boxes.HOST_PROBES)
@@ -33,6 +46,10 @@ class Choice:
     workloads: Sequence[Workload]
     probes: Sequence[Probe]
     host_probes: Sequence[HostProbe]
+
+
+# On a distribution's kernel, against that distribution's own build.
+AGAINST_DEBIAN = (nginx.SMALL, "pgbench", *(one.name for one in development.WORKLOADS))
 
 
 def _chosen_names(patterns: Sequence[str], quick: bool) -> set[str]:

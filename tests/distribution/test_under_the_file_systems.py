@@ -146,11 +146,15 @@ def test_labels_hold_on_dm_crypt_and_swap_to_it_is_for_an_ordinary_host(new_gues
     site = Site(new_guest(reveal=[tools], cpus=1))
     site.load("dm_crypt")
     dmsetup = f"LD_LIBRARY_PATH={tools}/usr/lib/x86_64-linux-gnu {tools}/sbin/dmsetup --noudevsync"
-    table = f"0 32768 crypt aes-xts-plain64 {'1' * 32}{'2' * 32} 0 $(losetup -f --show /srv/$n) 0"
-    site.guest.run(
-        f'for n in data swap; do truncate -s 16M /srv/$n; {dmsetup} create $n --table "{table}"; done'
-        " && mkfs.ext4 -q /dev/dm-0 && mkswap /dev/dm-1"
-    )
+    cipher = f"aes-xts-plain64 {'1' * 32}{'2' * 32}"
+    script = f"""
+        for name in data swap; do
+            truncate --size=16M /srv/$name && loop=$(losetup --find --show /srv/$name)
+            {dmsetup} create $name --table "0 32768 crypt {cipher} 0 $loop 0"
+        done
+        mkfs.ext4 -q /dev/dm-0 && mkswap /dev/dm-1
+    """
+    site.guest.run(["sh", "-ec", script])
     with mounted(site, "ext4", source="/dev/dm-0") as top:
         name = os.path.basename(site.file(SECRET, content=b"asthma", inside=top))
     with mounted(site, "ext4", source="/dev/dm-0") as top:

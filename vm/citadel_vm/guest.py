@@ -97,7 +97,11 @@ class Guest(Commands):
             self.console.check()
         if self.options.early_programs:
             return
-        if self.modular and "apparmor" in self.options.lsm.split(","):
+        if (
+            self.modular
+            and self.options.apparmor_profile
+            and "apparmor" in self.options.lsm.split(",")
+        ):
             apparmor.load_profile(self, apparmor.EVERYTHING)
         if self.options.has_citadel and self.options.start_monitor:
             self.monitor.start()

@@ -20,6 +20,8 @@ class Options:
     kernel_arguments: Sequence[str] = ()
     # The kernel has jump labels, so its emulated CPUs must take turns. Guest works this out.
     patches_itself: bool = False
+    # On a distribution's kernel, start every program under a profile of AppArmor's.
+    apparmor_profile: bool = True
     # The type of /srv. The others, "xfs" and "btrfs", need a distribution's kernel.
     file_system: str = "ext4"
     # A folder in which the disks outlive the guest.
