@@ -17,6 +17,7 @@ from .console import Console
 from .host import BUILD, CHECKOUT, Error
 from .modular import Modular
 from .options import Options
+from .tpm import Tpm, with_low_initramfs
 from .users import Accounts
 
 BOOT_TIMEOUT = 180.0
@@ -38,6 +39,7 @@ class Guest(Commands):
         # Open, so that the guest can reboot even after the image has left the cache.
         self._image = image.open("rb")
         self._qemu: subprocess.Popen[bytes] | None = None
+        self._tpm: Tpm | None = None
         self.console = Console(self._folder / "console")
         try:
             self.boot()
@@ -113,6 +115,9 @@ class Guest(Commands):
             self._qemu.kill()
             self._qemu.wait()
             self._qemu = None
+        if self._tpm:
+            self._tpm.close()
+            self._tpm = None
 
     def shut_down(self) -> None:
         """Stop the monitor and write everything out, then cut the power."""
@@ -154,20 +159,25 @@ class Guest(Commands):
         initramfs.write_bytes(layout.initramfs(files, revealed, self.options, self.modular))
 
         ours, theirs = socket.socketpair()
+        command = qemu.command_line(
+            self.options,
+            image=Path(f"/proc/self/fd/{self._image.fileno()}"),
+            initramfs=initramfs,
+            disks=disks,
+            console=self.console.path,
+            port=theirs.fileno(),
+        )
         with theirs, (self._folder / "qemu").open("wb") as log:
+            if self.options.tpm:
+                self._tpm = Tpm(disks / "tpm")
+                command = with_low_initramfs(command, self.options.memory)
+                command += self._tpm.qemu_arguments()
             self._qemu = subprocess.Popen(
-                qemu.command_line(
-                    self.options,
-                    image=Path(f"/proc/self/fd/{self._image.fileno()}"),
-                    initramfs=initramfs,
-                    disks=disks,
-                    console=self.console.path,
-                    port=theirs.fileno(),
-                ),
+                command,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                pass_fds=[theirs.fileno(), self._image.fileno()],
+                pass_fds=[each.fileno() for each in (theirs, self._image, self._tpm) if each],
                 start_new_session=True,  # Ctrl-C is for us, so that we can shut down in order
             )
         self._agent = Agent(ours, self._explain_stop)

@@ -26,6 +26,8 @@ class Options:
     file_system: str = "ext4"
     # A folder in which the disks outlive the guest.
     disks: Path | None = None
+    # Give the guest a TPM, by swtpm. What that keeps lies with the disks.
+    tpm: bool = False
     # An image for a third disk, /dev/vdc. Its writes and flushes are recorded in IMAGE.log.
     recorded_disk: Path | None = None
     # Paths of the host's that every user in the guest can reach, as they can the checkout.

@@ -48,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--memory", type=positive, metavar="MIB", help="how much memory (%(default)s)")
     add("--append", action="append", default=[], metavar="ARG", help="one more kernel argument")
     add("--disks", type=Path, metavar="FOLDER", help="keep /srv and the monitor's state there")
+    add("--tpm", action="store_true", help="give the guest a software TPM, kept with the disks")
     add("--user", default="root", help="run CMD as this user (%(default)s)")
     add("--tty", action="store_true", help="run CMD on a terminal")
     add("--timeout", type=positive, metavar="SECONDS", help="give CMD only this long")
@@ -66,6 +67,7 @@ def _options(arguments: argparse.Namespace, cwd: Path) -> Options:
         memory=arguments.memory,
         kernel_arguments=arguments.append,
         disks=arguments.disks,
+        tpm=arguments.tpm,
         reveal=[cwd],
         host_tmp=True,
     )
