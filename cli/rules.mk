@@ -11,6 +11,7 @@
 #   compiler/   from SQL to a policy's rows, and back
 #   files/ keys/
 #               reaching and labelling files; the owner's keys, and signing with them
+#   tpm/        this machine's TPM: its keys and its quote
 #   host/       this machine's kernel and monitor
 #   util/       memory, lists, files, printing and the arguments
 

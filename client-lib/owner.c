@@ -29,6 +29,9 @@ int citadel_attest(const unsigned char nonce[CITADEL_KEY_SIZE], struct citadel_e
 		.policy_hash = key_or_null(wire->policy_hash),
 		.store_version = wire->store_version,
 		.quote = result_bytes(result, wire->quote),
+		.tpm = key_or_null(wire->bound_to),
+		.unconfirmed = wire->stage == CITADEL__STAGE__STAGE_UNCONFIRMED,
+		.challenge = key_or_null(wire->challenge),
 	};
 	if (!result->quote)
 		return -1;

@@ -61,6 +61,11 @@ int citadel_monitor_status(struct citadel_monitor_status **status)
 		.order_serial = wire->order_serial,
 		.log_problem = wire->log_problem,
 		.store_problem = wire->store_problem,
+		.tpm = key_or_null(wire->tpm),
+		.unconfirmed = wire->unconfirmed,
+		.tpm_busy = wire->tpm_busy,
+		.tpm_problem = wire->tpm_problem,
+		.tpm_writes = wire->tpm_writes,
 	};
 	*status = TAKE(result);
 	return 0;

@@ -5,8 +5,11 @@
 #
 #   policy/    decides and explains, from a policy's rows; does no I/O
 #   rows/      what those rows may hold
+#   tpm/       reaching a TPM through tpm2-tss, and the keys by which it is known
 #   formats/   bundles, tokens, keys, log blocks and mailbox messages
 #   util/      memory, errors, text and SQL
+
+BUILD_PACKAGES += libtss2-dev
 
 # The archive carries the messages that it uses. Link it with -lsqlite3 -lsodium -lprotobuf-c.
 $(BUILD)/lib/libcitadel-common.a: $(call objects,$(wildcard common/*/*.c)) \

@@ -50,6 +50,18 @@ static void open_log(struct monitor *monitor, const struct state *state, bool re
 	journal_save_heads(&monitor->store.journal);
 }
 
+static void open_binding(struct monitor *monitor)
+{
+	struct binding *binding = &monitor->binding;
+
+	if (!binding->device)
+		binding->device = "";
+	binding->store = &monitor->store;
+	binding->sql = &monitor->sql;
+	binding->monitor_key = monitor->keys.link;
+	binding_open(binding, monitor->folder.needs_tpm);
+}
+
 void monitor_run(struct monitor *monitor, bool recovered)
 {
 	struct problem problem;
@@ -66,9 +78,12 @@ void monitor_run(struct monitor *monitor, bool recovered)
 	if (!store_reserve(&monitor->store, &problem))
 		say("%s", problem.cause);
 	open_log(monitor, &state, recovered);
+	open_binding(monitor);
 
 	monitor_serve(monitor);
 
+	binding_close(&monitor->binding);
+	postponed_clear(&monitor->postponed);
 	journal_note_log(&monitor->store.journal, audit_close(&monitor->audit, clock_ms() / 1000));
 	journal_save_heads(&monitor->store.journal);
 	staging_discard(&monitor->staging);

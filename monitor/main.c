@@ -19,6 +19,8 @@
 
 #define DEFAULT_STATE "/var/lib/citadel"
 #define DEFAULT_LINK "/dev/citadel-monitor"
+/* The manifest cannot name the device itself, or Gramine would not start without a TPM. */
+#define GRAMINE_TPM "/host" TPM_DEVICE
 #define EXIT_USAGE 2
 
 static const char help[] =
@@ -28,6 +30,7 @@ static const char help[] =
 	"  --state DIR   keep the store in DIR (default " DEFAULT_STATE ")\n"
 	"  --link PATH   reach the kernel at PATH (default " DEFAULT_LINK ")\n"
 	"  --link-fd N   reach it on the open descriptor N, one frame to a read or write\n"
+	"  --tpm PATH    reach the TPM at PATH (default " TPM_DEVICE ")\n"
 	"  --help        show this and exit\n"
 	"  --version     show the version and exit\n"
 	"\n"
@@ -38,6 +41,7 @@ static const char help[] =
 struct options {
 	const char *state;
 	const char *link;
+	const char *tpm;
 	int link_fd;
 };
 
@@ -69,6 +73,7 @@ static struct options parse_options(int argc, char **argv)
 		{ "state", required_argument, NULL, 's' },
 		{ "link", required_argument, NULL, 'l' },
 		{ "link-fd", required_argument, NULL, 'f' },
+		{ "tpm", required_argument, NULL, 't' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
 		{ 0 },
@@ -83,6 +88,8 @@ static struct options parse_options(int argc, char **argv)
 			options.link = optarg;
 		else if (option == 'f')
 			options.link_fd = parse_descriptor(optarg);
+		else if (option == 't')
+			options.tpm = optarg;
 		else if (option == 'h')
 			show(help);
 		else if (option == 'v')
@@ -119,6 +126,7 @@ static void prepare_process(void)
 	/* Both are better met as errors from write(). */
 	(void)signal(SIGPIPE, SIG_IGN);
 	(void)signal(SIGXFSZ, SIG_IGN);
+	tss_silence();
 	if (sodium_init() < 0 || sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0) != SQLITE_OK)
 		DIE("cannot start libsodium or SQLite");
 }
@@ -150,6 +158,10 @@ int main(int argc, char **argv)
 	prepare_process();
 	vault_open();
 	monitor.host = host_detect();
+	monitor.binding.device =
+		monitor.host == CITADEL__HOST__HOST_NATIVE ? TPM_DEVICE : GRAMINE_TPM;
+	if (options.tpm)
+		monitor.binding.device = options.tpm;
 	link_open(&monitor.link, open_link(&options));
 	if (link_greet(&monitor.link, &pinned)) {
 		run(&monitor, options.state, pinned);

@@ -7,6 +7,7 @@
 #   core/       the running monitor's state, its link to the kernel, commits and epochs
 #   audit/      the audit log
 #   store/      the sealed database
+#   tpm/        the monitor's index in the TPM, and the thread that talks to it
 #   crypto/     the keys, the gate that guards them, and the Noise session
 #   host/       the clock, standard error, and what Gramine offers
 

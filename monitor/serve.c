@@ -2,6 +2,8 @@
 /* The loop: read a batch, answer each record, write once, and then log the releases. */
 #include "monitor/serve.h"
 
+#include <string.h>
+
 #include "monitor/core/checkpoint.h"
 #include "monitor/core/commit.h"
 #include "monitor/core/epoch.h"
@@ -11,13 +13,21 @@
 #include "monitor/host/diagnostics.h"
 #include "monitor/requests/dispatch.h"
 
+/* How often the loop looks for the TPM's answer while it is fresh, and after that. */
+#define BRISK_MS 10
+#define IDLE_MS 500
+
 /* What the loop keeps from one record to the next. */
 struct round {
 	/* Taken for each batch, and again only after a relay. */
 	uint64_t now_ms;
 	/* When the lease was last renewed. No question is judged as of an earlier time. */
 	uint64_t renewed_ms;
-	bool leased;
+	bool leased, ready;
+	/* As the kernel's epoch has it. */
+	bool unconfirmed;
+	/* What was last said to be wrong with the TPM, or "". */
+	struct problem reported;
 	/* Exceptions that were allowed, and are not yet in the log. */
 	size_t count;
 	const Citadel__Question *unlogged[AUDIT_MAX_PROMISED];
@@ -76,12 +86,23 @@ static void answer(struct monitor *monitor, const Citadel__Question *question, s
 	send_answer(&monitor->link, question->id, &decided);
 }
 
+/* The kernel does not keep such a refusal. */
+static void decline(struct link *link, const Citadel__Question *question)
+{
+	send_answer(link, question->id,
+		    &(struct policy_answer){ .verdict = CITADEL__VERDICT__VERDICT_REFUSE,
+					     .passing = true });
+}
+
 /* A record of a kind that is not known has no id to refuse. */
 static void handle_record(struct monitor *monitor, const Citadel__KernelRecord *record,
 			  struct round *round)
 {
 	if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_QUESTION) {
-		answer(monitor, record->question, round);
+		if (monitor->binding.unconfirmed)
+			decline(&monitor->link, record->question);
+		else
+			answer(monitor, record->question, round);
 		return;
 	}
 	/* So that the log is in order, and in the words of the policy that decided. */
@@ -115,12 +136,49 @@ static uint64_t time_of(const Citadel__ToMonitor *batch, uint64_t earliest_ms)
 	return seconds * 1000 > earliest_ms ? seconds * 1000 : earliest_ms;
 }
 
+static void report_trouble(struct monitor *monitor, struct round *round)
+{
+	const char *trouble = binding_trouble(&monitor->binding);
+	const char *state =
+		round->unconfirmed ? "waiting: the store is unconfirmed" : "the TPM is failing";
+
+	if (strcmp(trouble ? trouble : "", round->reported.cause) == 0)
+		return;
+	problem_set(&round->reported, CITADEL__CODE__CODE_FAILED, "%s", trouble ? trouble : "");
+	if (!trouble)
+		return;
+	say("%s: %s", state, trouble);
+	audit_announce(&monitor->audit, LOG_KIND(MONITOR), round->now_ms / 1000, "%s: %s", state,
+		       trouble);
+}
+
+static void follow_tpm(struct monitor *monitor, struct round *round)
+{
+	struct binding *binding = &monitor->binding;
+
+	monitor->link.wake_ms = 0;
+	if (!binding->stirred && !round->unconfirmed && !*round->reported.cause)
+		return;
+	binding_poll(binding);
+	monitor_send_checkpoint(monitor);
+	if (round->unconfirmed != binding->unconfirmed)
+		monitor_send_epoch(monitor, round->now_ms / 1000);
+	round->unconfirmed = binding->unconfirmed;
+	postponed_send(&monitor->postponed, &monitor->link, binding);
+	link_flush(&monitor->link);
+	/* So that whoever waits for the line can then ask for the status. */
+	if (round->leased)
+		report_trouble(monitor, round);
+	if (binding->stirred)
+		monitor->link.wake_ms =
+			binding->job && !binding_is_stuck(binding) ? BRISK_MS : IDLE_MS;
+}
+
 void monitor_serve(struct monitor *monitor)
 {
 	SCOPED_ARENA arena = { .budget = BATCH_BUDGET };
 	Citadel__ToMonitor *batch;
-	struct round round = { 0 };
-	bool ready = false;
+	struct round round = { .unconfirmed = monitor->binding.unconfirmed };
 
 	monitor_send_checkpoint(monitor);
 	monitor_send_epoch(monitor, clock_ms() / 1000);
@@ -133,10 +191,13 @@ void monitor_serve(struct monitor *monitor)
 		log_exceptions(monitor, &round);
 		monitor_send_held(monitor);
 		arena_clear(&arena);
-		if (round.leased && !ready)
+		follow_tpm(monitor, &round);
+		if (round.leased && !round.unconfirmed && !round.ready)
 			say("ready (host: %s)", host_name(monitor->host));
-		ready = round.leased;
+		round.ready = round.leased && !round.unconfirmed;
 		audit_tick(&monitor->audit, round.now_ms / 1000);
-		store_tidy(&monitor->store);
+		/* A snapshot would leave behind the state that the kernel last heard of. */
+		if (!round.unconfirmed)
+			store_tidy(&monitor->store);
 	}
 }

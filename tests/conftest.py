@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 import pytest
 from attestation_standin import StandIn
+from software_tpm import SoftwareTpm
 
 from citadel_vm import build, host, monitor
 from citadel_vm.guest import Guest
@@ -158,6 +159,13 @@ def standin(tmp_path):
     """Stands in for an enclave's /dev/attestation."""
     with closing(StandIn(tmp_path / "attestation")) as made:
         yield made
+
+
+@pytest.fixture
+def new_tpm(tmp_path):
+    """Starts a swtpm for programs on the host. Its state is in the folder of that name."""
+    with ExitStack() as tpms:
+        yield lambda name="tpm": tpms.enter_context(closing(SoftwareTpm(tmp_path / name)))
 
 
 @pytest.fixture(params=["cacophony", "snow"])

@@ -2,6 +2,8 @@
 
 PACKAGES_FOR_verifier = python3-venv
 PACKAGES_FOR_verify-deb = $(DEB_PACKAGES) python3-pip
+# The tests make signed images, boot them, and have a TPM certified.
+TEST_PACKAGES += cpio ovmf sbsigntool swtpm-tools systemd-boot-efi
 
 .PHONY: verifier verify-deb
 

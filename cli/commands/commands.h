@@ -29,6 +29,7 @@ int command_recover(const struct arguments *arguments);
 int command_rotate(const struct arguments *arguments);
 int command_repair(const struct arguments *arguments);
 int command_secret(const struct arguments *arguments);
+int command_tpm(const struct arguments *arguments);
 int command_tag(const struct arguments *arguments);
 int command_token(const struct arguments *arguments);
 int command_publish(const struct arguments *arguments);

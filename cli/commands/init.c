@@ -44,6 +44,8 @@ static void report(const struct arguments *arguments, const struct outcome *outc
 	say("monitor  %s", monitor_key);
 	say("%s %s. Keep a copy: no policy can be applied without it.",
 	    outcome->key_created ? "The owner's new key is in" : "The owner's key is in", path);
+	if (arguments->needs_tpm)
+		say("The monitor grants nothing until you have run 'citadel tpm bind'.");
 }
 
 static int check_owner(const struct owner *owner, enum found found, const unsigned char *owner_key)
@@ -62,6 +64,9 @@ static int confirm_running(const struct arguments *arguments)
 	AUTO_OWNER struct owner owner = { 0 };
 	enum found found;
 
+	if (arguments->needs_tpm)
+		return complain("--needs-tpm is for a new store, and the monitor already has one; "
+				"'citadel tpm bind' binds that");
 	if (citadel_monitor_status(&status) < 0)
 		return complain_reason();
 	found = owner_load(&owner, arguments->key);
@@ -95,7 +100,7 @@ static void make_keys(struct handover *handover)
 {
 	struct keys *keys = &handover->keys;
 
-	keys->format = KEYS_FORMAT;
+	keys->format = handover->arguments->needs_tpm ? KEYS_FORMAT_TPM : KEYS_FORMAT;
 	keys->for_sgx = handover_claims_sgx(handover);
 	randombytes_buf(keys->data_key, KEY_SIZE);
 	memcpy(keys->owner_key, handover->owner.public_key, KEY_SIZE);

@@ -10,10 +10,11 @@
 #include "cli/util/memory.h"
 #include "cli/util/output.h"
 #include "cli/util/text.h"
+#include "common/util/macros.h"
 
 #define MAX_PIN_FILE 4095
 
-/* What the old key's pins remember of the store and the log must not be forgotten. */
+/* What the old key's pins remember of the store, the log and the machine must not be forgotten. */
 static int copy_pin(const struct owner *from, const struct owner *to, const char *suffix)
 {
 	AUTO_FREE char *source = format("%s.%s", from->path, suffix);
@@ -31,14 +32,18 @@ static int copy_pin(const struct owner *from, const struct owner *to, const char
 
 static int prepare_next(struct owner *next, enum found found, const struct signer *signer)
 {
+	static const char *const pins[] = { "version", "log", "tpm", "bound", "firmware" };
+
 	if (found == FOUND_ERROR || (found == FOUND_NOTHING && owner_create(next) < 0))
 		return -1;
 	if (same_key(next->public_key, signer->owner.public_key))
 		return complain("%s holds the key that it is to replace", next->path);
-	if (monitor_key_save(next, signer->monitor_key) < 0 ||
-	    copy_pin(&signer->owner, next, "version") < 0)
+	if (monitor_key_save(next, signer->monitor_key) < 0)
 		return -1;
-	return copy_pin(&signer->owner, next, "log");
+	for (size_t i = 0; i < ARRAY_SIZE(pins); i++)
+		if (copy_pin(&signer->owner, next, pins[i]) < 0)
+			return -1;
+	return 0;
 }
 
 static int carry_out(const struct buffer *file)

@@ -75,6 +75,11 @@ static char *examine(struct state *state, const char *folder)
 	if (citadel_monitor_status(&state->monitor) < 0)
 		return format("cannot ask the monitor: %s", citadel_reason());
 	state->host = host_of(state->monitor->host);
+	if (state->monitor->unconfirmed)
+		return format(
+			"the monitor grants nothing, since no TPM has confirmed that its store "
+			"is the latest; put the latest back, or have the owner accept this "
+			"one with 'citadel tpm bind'");
 	return NULL;
 }
 
@@ -84,6 +89,19 @@ static const char *guard_text(const struct citadel_monitor_status *monitor)
 		return "guarded";
 	return monitor->host == CITADEL_HOST_GRAMINE_SGX ? "not guarded: the enclave has no EDMM"
 							 : "not guarded";
+}
+
+static void print_binding(const struct citadel_monitor_status *monitor)
+{
+	AUTO_FREE char *tpm = monitor->tpm ? key_text(monitor->tpm) : NULL;
+
+	say("tpm          %s%s", tpm ? "bound to " : "not bound", tpm ? tpm : "");
+	if (monitor->unconfirmed || *monitor->tpm_problem)
+		say("             %s%s%s", monitor->unconfirmed ? "unconfirmed" : "failing",
+		    *monitor->tpm_problem ? ": " : "", monitor->tpm_problem);
+	else if (monitor->tpm_writes)
+		say("             written %" PRIu64 " time%s since the monitor started",
+		    monitor->tpm_writes, plural(monitor->tpm_writes));
 }
 
 static void print_monitor(const struct citadel_monitor_status *monitor)
@@ -103,6 +121,7 @@ static void print_monitor(const struct citadel_monitor_status *monitor)
 		say("store        version %" PRIu64, monitor->store_version);
 	if (*monitor->store_problem)
 		say("             failing: %s", monitor->store_problem);
+	print_binding(monitor);
 	if (*monitor->log_problem)
 		say("log          failing: %s", monitor->log_problem);
 }
@@ -173,11 +192,18 @@ static json_t *json_of_kernel(const struct citadel_kernel_status *kernel)
 			 "gateway", kernel->gateway);
 }
 
+static json_t *json_of_binding(const struct citadel_monitor_status *monitor)
+{
+	return json_pack("{so sb so sI}", "bound_to", json_of_key(monitor->tpm), "unconfirmed",
+			 monitor->unconfirmed, "problem", json_of_text(monitor->tpm_problem),
+			 "writes", (json_int_t)monitor->tpm_writes);
+}
+
 static json_t *json_of_monitor(const struct citadel_monitor_status *monitor)
 {
 	if (!monitor)
 		return json_null();
-	return json_pack("{so so sI so ss sI sI sb sI so so}", "version",
+	return json_pack("{so so sI so ss sI sI sb sI so so so}", "version",
 			 json_of_text(monitor->version), "owner_key",
 			 json_of_key(monitor->owner_key), "policy_serial",
 			 (json_int_t)monitor->policy_serial, "policy_hash",
@@ -187,7 +213,7 @@ static json_t *json_of_monitor(const struct citadel_monitor_status *monitor)
 			 (json_int_t)monitor->decisions, "keys_guarded", monitor->keys_guarded,
 			 "order_serial", (json_int_t)monitor->order_serial, "log_problem",
 			 json_of_text(monitor->log_problem), "store_problem",
-			 json_of_text(monitor->store_problem));
+			 json_of_text(monitor->store_problem), "tpm", json_of_binding(monitor));
 }
 
 static json_t *json_of_waiting(const Citadel__Waiting *waiting)
@@ -259,6 +285,8 @@ static int check_findings(const struct state *state)
 	if (*state->monitor->log_problem || *state->monitor->store_problem)
 		return complain("the check failed: see '%s'",
 				*state->monitor->log_problem ? "log" : "store");
+	if (state->monitor->tpm && *state->monitor->tpm_problem)
+		return complain("the check failed: see 'tpm'");
 	if (state->survey.findings || state->survey.trouble)
 		return complain("the check failed: see 'files'");
 	return 0;
@@ -276,7 +304,7 @@ int command_status(const struct arguments *arguments)
 	state.problem = examine(&state, state_folder(arguments));
 	if (!state.kernel && !state.waiting)
 		return exit_status(explain_absence());
-	if (is_told_all(&state) && state.monitor->policy_hash)
+	if (is_told_all(&state) && state.monitor->policy_hash && !state.monitor->unconfirmed)
 		file_survey_make(&state.survey, arguments->all || arguments->check);
 	if (state.kernel)
 		hardening_check(state.kernel, state.monitor, &state.unhardened);

@@ -28,6 +28,7 @@ const char *stage_name(unsigned int stage)
 		[CITADEL__STAGE__STAGE_RUNNING] = "running",
 		[CITADEL__STAGE__STAGE_NEW] = "new",
 		[CITADEL__STAGE__STAGE_LOCKED] = "locked",
+		[CITADEL__STAGE__STAGE_UNCONFIRMED] = "unconfirmed",
 	};
 
 	return stage < ARRAY_SIZE(names) ? names[stage] : "unknown";

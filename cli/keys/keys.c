@@ -20,6 +20,9 @@
 #define FORMAT_VERSION " 1 "
 #define MAX_KEY_FILE 4095
 
+const struct pin pin_tpm = { "tpm", "citadel-tpm-fingerprint" };
+const struct pin pin_bound = { "bound", "citadel-bound-monitor" };
+
 bool key_from_hex(unsigned char key[CITADEL_KEY_SIZE], const char *hex, size_t size)
 {
 	return size == (size_t)2 * CITADEL_KEY_SIZE &&
@@ -179,9 +182,28 @@ int monitor_key_save(const struct owner *owner, const unsigned char key[CITADEL_
 	return save_key(owner->monitor_path, MONITOR_KIND, key, SAVE_REPLACE);
 }
 
+char *pin_path(const struct owner *owner, const struct pin *pin)
+{
+	return format("%s.%s", owner->path, pin->suffix);
+}
+
+enum found pin_load(const struct owner *owner, const struct pin *pin,
+		    unsigned char key[CITADEL_KEY_SIZE])
+{
+	AUTO_FREE char *path = pin_path(owner, pin);
+
+	return load_key(path, pin->kind, key);
+}
+
+int pin_save(const struct owner *owner, const struct pin *pin,
+	     const unsigned char key[CITADEL_KEY_SIZE])
+{
+	AUTO_FREE char *path = pin_path(owner, pin);
+
+	return save_key(path, pin->kind, key, SAVE_REPLACE);
+}
+
 enum found verified_key_load(const struct owner *owner, unsigned char key[CITADEL_KEY_SIZE])
 {
-	AUTO_FREE char *path = format("%s.verified", owner->path);
-
-	return load_key(path, VERIFIED_KIND, key);
+	return pin_load(owner, &(struct pin){ "verified", VERIFIED_KIND }, key);
 }

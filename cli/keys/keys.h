@@ -49,6 +49,21 @@ int monitor_key_save(const struct owner *owner, const unsigned char key[CITADEL_
 /* The one-time key of the waiting monitor that citadel-verify last accepted. */
 enum found verified_key_load(const struct owner *owner, unsigned char key[CITADEL_KEY_SIZE]);
 
+/* One of the other files beside the owner's key that hold 32 bytes. */
+struct pin {
+	const char *suffix;
+	const char *kind;
+};
+
+/* The fingerprint of the host's TPM; and the key of the monitor whose store is bound to it. */
+extern const struct pin pin_tpm, pin_bound;
+
+char *pin_path(const struct owner *owner, const struct pin *pin);
+enum found pin_load(const struct owner *owner, const struct pin *pin,
+		    unsigned char key[CITADEL_KEY_SIZE]);
+int pin_save(const struct owner *owner, const struct pin *pin,
+	     const unsigned char key[CITADEL_KEY_SIZE]);
+
 bool key_from_hex(unsigned char key[CITADEL_KEY_SIZE], const char *hex, size_t size);
 /* Reads the value of the option `name`, unless it is NULL. If it is bad, says it is wrong usage. */
 bool key_from_option(const struct arguments *arguments, const char *name, const char *value,

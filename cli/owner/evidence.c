@@ -10,8 +10,9 @@
 #include "cli/util/file.h"
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
+#include "common/formats/report.h"
 
-#define FORMAT 1
+#define LATEST_FORMAT 2
 #define MAX_FILE ((size_t)1 << 20)
 #define MAX_WRAPPED_KEYS 2
 
@@ -40,6 +41,10 @@ const Citadel__Evidence *evidence_of_running(const unsigned char nonce[CITADEL_K
 	evidence->policy_hash = copy(arena, claims->policy_hash, CITADEL_KEY_SIZE);
 	evidence->store_version = claims->store_version;
 	evidence->quote = copy(arena, claims->quote->data, claims->quote->size);
+	evidence->bound_to = copy(arena, claims->tpm, CITADEL_KEY_SIZE);
+	evidence->challenge = copy(arena, claims->challenge, CITADEL_KEY_SIZE);
+	if (claims->unconfirmed)
+		evidence->stage = CITADEL__STAGE__STAGE_UNCONFIRMED;
 	return must(arena->exhausted ? NULL : evidence);
 }
 
@@ -102,13 +107,20 @@ static bool take_wrapped_keys(const json_t *array, Citadel__Evidence *evidence, 
 	return true;
 }
 
+/* Older evidence lacks some of these. */
+static bool take_optional_key(const json_t *value, ProtobufCBinaryData *bytes, struct arena *arena)
+{
+	return !value || json_is_null(value) ||
+	       (take_hex(value, bytes, arena) && bytes->len == CITADEL_KEY_SIZE);
+}
+
 /* Returns the name of a member that is missing or malformed, or NULL. */
 static const char *take_members(const json_t *object, Citadel__Evidence *evidence,
 				struct arena *arena)
 {
 	int host = choice(json_object_get(object, "host"), host_name, CITADEL_HOST_GRAMINE_SGX);
-	int stage =
-		choice(json_object_get(object, "state"), stage_name, CITADEL__STAGE__STAGE_LOCKED);
+	int stage = choice(json_object_get(object, "state"), stage_name,
+			   CITADEL__STAGE__STAGE_UNCONFIRMED);
 	const json_t *quote = json_object_get(object, "quote");
 
 	if (host < 0)
@@ -124,61 +136,78 @@ static const char *take_members(const json_t *object, Citadel__Evidence *evidenc
 		return "quote";
 	if (!take_wrapped_keys(json_object_get(object, "wrapped_keys"), evidence, arena))
 		return "wrapped_keys";
+	if (!take_optional_key(json_object_get(object, "policy_hash"), &evidence->policy_hash,
+			       arena))
+		return "policy_hash";
+	if (!take_optional_key(json_object_get(object, "challenge"), &evidence->challenge, arena))
+		return "challenge";
+	evidence->store_version =
+		(uint64_t)json_integer_value(json_object_get(object, "store_version"));
 	return NULL;
 }
 
-static int read_evidence(const char *path, Citadel__Evidence *evidence, struct arena *arena)
+static int read_evidence(const char *path, Citadel__Evidence *evidence, struct tpm_identity *tpm,
+			 struct arena *arena)
 {
 	AUTO_BUFFER struct buffer file = { 0 };
 	AUTO_JSON json_t *object = NULL;
 	json_error_t error;
 	const char *member;
+	json_int_t version;
 
 	if (read_file(path, MAX_FILE, &file) < 0)
 		return complain("cannot read %s: %m", path);
 	object = json_loadb(file.data, file.size, JSON_REJECT_DUPLICATES, &error);
 	if (!object)
 		return complain("%s is not evidence from 'citadel attest': %s", path, error.text);
-	if (json_integer_value(json_object_get(object, "format")) != FORMAT)
+	version = json_integer_value(json_object_get(object, "format"));
+	if (version < 1 || version > LATEST_FORMAT)
 		return complain("%s is not evidence in a format that this version can read", path);
 	member = take_members(object, evidence, arena);
-	return member ? complain("%s: \"%s\" is missing or malformed", path, member) : 0;
+	if (member)
+		return complain("%s: \"%s\" is missing or malformed", path, member);
+	if (tpm && !tpm_identity_from_json(json_object_get(object, "tpm"), tpm))
+		return complain("%s names no TPM; 'citadel tpm show' on the host says why", path);
+	return 0;
 }
 
-const Citadel__Evidence *evidence_of_file(const char *path, struct arena *arena)
+const Citadel__Evidence *evidence_of_file(const char *path, struct tpm_identity *tpm,
+					  struct arena *arena)
 {
 	Citadel__Evidence *evidence = must(arena_message(arena, &citadel__evidence__descriptor));
 
-	return read_evidence(path, evidence, arena) < 0 ? NULL : evidence;
+	return read_evidence(path, evidence, tpm, arena) < 0 ? NULL : evidence;
 }
 
-static json_t *json_of_hex(ProtobufCBinaryData bytes)
+static json_t *json_of_field(ProtobufCBinaryData bytes)
 {
-	AUTO_FREE char *hex = bytes.len ? hex_text(bytes.data, bytes.len) : NULL;
-
-	return json_of_text(hex);
+	return json_of_hex(bytes.data, bytes.len);
 }
 
-char *evidence_text(const Citadel__Evidence *evidence, const unsigned char nonce[CITADEL_KEY_SIZE])
+char *evidence_text(const Citadel__Evidence *evidence, const unsigned char nonce[CITADEL_KEY_SIZE],
+		    json_t *tpm)
 {
 	json_t *wrapped_keys = must(json_array());
 	AUTO_JSON json_t *object = NULL;
 	AUTO_FREE char *text = NULL;
 
 	for (size_t i = 0; i < evidence->n_wrapped_keys; i++)
-		json_array_append_new(wrapped_keys, json_of_hex(evidence->wrapped_keys[i]));
+		json_array_append_new(wrapped_keys, json_of_field(evidence->wrapped_keys[i]));
 	/* clang-format off */
-	object = json_pack("{si ss ss so so so so sI so so}",
-		"format", FORMAT,
+	object = json_pack("{si ss ss so so so so sI so so so so sO?}",
+		"format", report_format(evidence),
 		"host", host_name(evidence->host),
 		"state", stage_name(evidence->stage),
 		"nonce", json_of_key(nonce),
-		"key", json_of_hex(evidence->key),
-		"owner_key", json_of_hex(evidence->owner_key),
-		"policy_hash", json_of_hex(evidence->policy_hash),
+		"key", json_of_field(evidence->key),
+		"owner_key", json_of_field(evidence->owner_key),
+		"policy_hash", json_of_field(evidence->policy_hash),
 		"store_version", (json_int_t)evidence->store_version,
-		"quote", json_of_hex(evidence->quote),
-		"wrapped_keys", wrapped_keys);
+		"quote", json_of_field(evidence->quote),
+		"wrapped_keys", wrapped_keys,
+		"bound_to", json_of_field(evidence->bound_to),
+		"challenge", json_of_field(evidence->challenge),
+		"tpm", tpm);
 	/* clang-format on */
 	text = must(json_dumps(must(object), JSON_ENSURE_ASCII | JSON_INDENT(2)));
 	return format("%s\n", text);

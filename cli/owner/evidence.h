@@ -5,6 +5,7 @@
 
 #include <citadel/citadel.h>
 
+#include "cli/tpm/identity.h"
 #include "cli/util/arguments.h"
 #include "cli/util/output.h"
 #include "common/util/arena.h"
@@ -20,11 +21,12 @@ const Citadel__Evidence *evidence_of_running(const unsigned char nonce[CITADEL_K
 const Citadel__Evidence *evidence_of_waiting(const struct arguments *arguments,
 					     const unsigned char nonce[CITADEL_KEY_SIZE],
 					     struct arena *arena);
-/* It reads only what a handover needs: the host, the stage, the key, the quote, the wrapped keys.
- */
-const Citadel__Evidence *evidence_of_file(const char *path, struct arena *arena);
+/* It reads all but the owner's key. Unless `tpm` is NULL, the file must name a TPM too. */
+const Citadel__Evidence *evidence_of_file(const char *path, struct tpm_identity *tpm,
+					  struct arena *arena);
 
-/* The content of the file. */
-char *evidence_text(const Citadel__Evidence *evidence, const unsigned char nonce[CITADEL_KEY_SIZE]);
+/* The content of the file. `tpm` is the TPM's quote, or NULL. */
+char *evidence_text(const Citadel__Evidence *evidence, const unsigned char nonce[CITADEL_KEY_SIZE],
+		    json_t *tpm);
 
 #endif

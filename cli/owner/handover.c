@@ -48,7 +48,7 @@ int handover_begin(struct handover *handover, const struct arguments *arguments,
 		return check_stage(CITADEL__STAGE__STAGE_RUNNING, stage);
 	randombytes_buf(nonce, sizeof(nonce));
 	handover->evidence = arguments->evidence
-				     ? evidence_of_file(arguments->evidence, &handover->arena)
+				     ? evidence_of_file(arguments->evidence, NULL, &handover->arena)
 				     : evidence_of_waiting(arguments, nonce, &handover->arena);
 	return handover->evidence ? check_stage(handover->evidence->stage, stage) : -1;
 }

@@ -50,6 +50,8 @@ static const char *commands_for(Citadel__Order__OrderCase kind)
 		return "'citadel repair'";
 	case CITADEL__ORDER__ORDER_SECRET:
 		return "'citadel secret'";
+	case CITADEL__ORDER__ORDER_BINDING:
+		return "'citadel tpm'";
 	default:
 		return "no command";
 	}

@@ -24,11 +24,11 @@ struct arguments {
 	char **operands;
 	bool json, print, recursive, dereference, no_dereference, private_tmp, private_net;
 	bool isolate, quiet, undo, unverified, unlabelled, follow, verify, public_key, dry_run, dot,
-		rows, all, check;
+		rows, all, check, needs_tpm;
 	/* NULL unless given. */
 	const char *key, *monitor, *output, *count, *state, *nonce, *evidence, *order, *new_key;
 	const char *user, *tag, *since, *export, *from, *expires, *sha256;
-	const char *policy, *program, *token, *at, *after, *chdir;
+	const char *policy, *program, *token, *at, *after, *chdir, *tpm, *fingerprint;
 	struct list secrecy, integrity, add, remove, kinds, old_keys, groups, tags, file_tags,
 		listen, keep;
 };

@@ -185,6 +185,13 @@ json_t *json_of_text(const char *text)
 	return text && *text ? json_of_bytes(text, strlen(text)) : json_null();
 }
 
+json_t *json_of_hex(const unsigned char *bytes, size_t size)
+{
+	AUTO_FREE char *hex = size ? hex_text(bytes, size) : NULL;
+
+	return json_of_text(hex);
+}
+
 json_t *json_of_key(const unsigned char key[CITADEL_KEY_SIZE])
 {
 	AUTO_FREE char *text = key ? key_text(key) : NULL;

@@ -43,6 +43,7 @@ char *output_release_row(const char *tag);
 json_t *json_of_bytes(const char *text, size_t size);
 /* These give null for NULL, and for "". */
 json_t *json_of_text(const char *text);
+json_t *json_of_hex(const unsigned char *bytes, size_t size);
 json_t *json_of_key(const unsigned char key[CITADEL_KEY_SIZE]);
 json_t *json_of_time(uint64_t seconds);
 json_t *json_of_list(const char *const *items);

@@ -56,6 +56,6 @@ bool keys_open(ProtobufCBinaryData sealed, const uint8_t secret_key[KEY_SIZE], s
 	       crypto_scalarmult_base(public_key, secret_key) == 0 &&
 	       crypto_box_seal_open((uint8_t *)keys, sealed.data, sealed.len, public_key,
 				    secret_key) == 0 &&
-	       keys->format == KEYS_FORMAT && keys->for_sgx <= 1 &&
+	       keys_format_is_known(keys) && keys->for_sgx <= 1 &&
 	       keys_is_owner_key((ProtobufCBinaryData){ KEY_SIZE, keys->owner_key });
 }

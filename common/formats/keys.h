@@ -9,6 +9,8 @@
 
 #define KEY_SIZE 32
 #define KEYS_FORMAT 1
+/* The same layout, for a store that must be bound to a TPM before it is used. */
+#define KEYS_FORMAT_TPM 2
 
 /* Stored and sealed as it lies. It holds a secret: wipe it when done. */
 struct keys {
@@ -37,6 +39,11 @@ struct derived_keys {
 	/* What the keys of the gateway's certificate authorities come from. */
 	uint8_t authorities[KEY_SIZE];
 };
+
+static inline bool keys_format_is_known(const struct keys *keys)
+{
+	return keys->format == KEYS_FORMAT || keys->format == KEYS_FORMAT_TPM;
+}
 
 void keys_derive(const uint8_t data_key[KEY_SIZE], struct derived_keys *derived);
 

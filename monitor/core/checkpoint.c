@@ -49,7 +49,9 @@ void monitor_send_checkpoint(struct monitor *monitor)
 
 	journal_note_log(&monitor->store.journal, writer_written(&monitor->audit.writer));
 	checkpoint = (struct checkpoint){ CHECKPOINT_FORMAT, head->latest, head->log };
-	if (memcmp(&checkpoint, &monitor->checkpoint, sizeof(checkpoint)) == 0)
+	/* The right store may yet be put back in this boot. */
+	if (monitor->binding.unconfirmed ||
+	    memcmp(&checkpoint, &monitor->checkpoint, sizeof(checkpoint)) == 0)
 		return;
 	monitor->checkpoint = checkpoint;
 	checkpoint = convert(checkpoint);

@@ -36,6 +36,9 @@ bool monitor_commit_act(struct monitor *monitor, Citadel__LogKind kind, struct p
 	va_start(arguments, format);
 	(void)vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
+	/* A refresh needs no signature, so whoever could undo one could as well make one. */
+	if (kind != LOG_KIND(REFRESH))
+		binding_note_change(&monitor->binding, true);
 	if (!sql_succeeded(&monitor->sql, problem))
 		return false;
 	if (!audit_record_act(&monitor->audit, kind, text, state, now, problem))

@@ -13,6 +13,7 @@ struct epoch {
 	/* An order may have changed a secret that the gateway holds. */
 	uint64_t order_serial;
 	uint64_t next_until;
+	uint64_t unconfirmed;
 };
 
 static struct epoch current_epoch(struct monitor *monitor, uint64_t now)
@@ -27,6 +28,7 @@ static struct epoch current_epoch(struct monitor *monitor, uint64_t now)
 	memcpy(epoch.policy_hash, state.hash, sizeof(epoch.policy_hash));
 	epoch.refreshes = state.refreshes;
 	epoch.order_serial = state.order_serial;
+	epoch.unconfirmed = monitor->binding.unconfirmed;
 	return epoch;
 }
 
@@ -36,9 +38,9 @@ static uint64_t epoch_id(const struct epoch *epoch)
 	uint8_t hash[crypto_hash_sha256_BYTES];
 	uint64_t id;
 
-	crypto_hash_sha256(hash, (const uint8_t *)epoch, sizeof(*epoch));
+	crypto_hash_sha256(hash, (const uint8_t *)epoch, offsetof(struct epoch, unconfirmed));
 	memcpy(&id, hash, sizeof(id));
-	return id;
+	return id ^ epoch->unconfirmed;
 }
 
 void monitor_send_epoch(struct monitor *monitor, uint64_t now)

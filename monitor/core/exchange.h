@@ -21,6 +21,10 @@ struct exchange {
 	/* Unless NULL, what the log is to say once the exchange has succeeded. */
 	const char *log_text;
 	Citadel__LogKind log_kind;
+	/* Unless 0, the change that the TPM must record before the reply is sent. */
+	uint64_t awaits;
+	/* Though it is the owner's, the reply does not wait for the TPM. */
+	bool prompt;
 };
 
 /* Fails if the xattr of the object is damaged. */

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sodium.h>
 #include <string.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "monitor/crypto/vault.h"
@@ -17,7 +18,7 @@
 #define HANDSHAKE CITADEL__FRAME_TYPE__FRAME_TYPE_HANDSHAKE
 #define SEALED CITADEL__FRAME_TYPE__FRAME_TYPE_SEALED
 
-static volatile sig_atomic_t stopping;
+static volatile sig_atomic_t stopping, woken;
 /* The descriptor that is being read or is about to be, else -1. */
 static volatile sig_atomic_t waiting_on = -1;
 
@@ -38,6 +39,20 @@ static void stop(int signal)
 	errno = saved;
 }
 
+static void wake(int signal)
+{
+	(void)signal;
+	woken = true;
+}
+
+/* It repeats, since the first signal too may come just before the read. */
+static void set_alarm(unsigned int ms)
+{
+	const struct timeval period = { .tv_usec = ms * 1000L };
+
+	setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL);
+}
+
 void link_open(struct link *link, int fd)
 {
 	struct sigaction action = { .sa_handler = stop };
@@ -47,6 +62,8 @@ void link_open(struct link *link, int fd)
 	sigfillset(&action.sa_mask);
 	sigaction(SIGTERM, &action, NULL);
 	sigaction(SIGINT, &action, NULL);
+	action.sa_handler = wake;
+	sigaction(SIGALRM, &action, NULL);
 }
 
 bool link_is_stopping(void)
@@ -59,20 +76,29 @@ static bool is_notice(const struct frame *frame, Citadel__Notice notice)
 	return frame->size == 2 && frame->bytes[0] == NOTICE && frame->bytes[1] == notice;
 }
 
+/* The frame has no bytes if the alarm came first. */
 static bool read_frame(struct link *link)
 {
 	ssize_t size = -1;
+	int error = 0;
 
+	woken = false;
+	if (link->wake_ms)
+		set_alarm(link->wake_ms);
 	waiting_on = link->fd;
 	do {
 		if (!stopping)
 			size = read(link->fd, link->in.bytes, sizeof(link->in.bytes));
-	} while (size < 0 && errno == EINTR && !stopping);
+		error = size < 0 ? errno : 0;
+	} while (error == EINTR && !stopping && !(woken && link->wake_ms));
 	waiting_on = -1;
-	if (stopping)
-		return false;
+	if (link->wake_ms)
+		set_alarm(0);
+	link->in.size = 0;
+	if (stopping || error == EINTR)
+		return !stopping;
 	if (size <= 0)
-		DIE("cannot read the link: %s", size ? strerror(errno) : "it was closed");
+		DIE("cannot read the link: %s", size ? strerror(error) : "it was closed");
 	link->in.size = (size_t)size;
 	if (is_notice(&link->in, CITADEL__NOTICE__NOTICE_BUSY))
 		DIE("another monitor holds the link; stop it first");
@@ -151,10 +177,12 @@ bool link_receive(struct link *link, struct arena *arena, Citadel__ToMonitor **b
 
 	if (!read_frame(link))
 		return false;
-	expect(link->in.bytes[0] == SEALED);
-	if (!noise_open(&link->noise, plain.data, link->in.size - 1))
-		DIE("a frame on the link was forged, altered or replayed");
-	plain.len = link->in.size - 1 - NOISE_TAG_SIZE;
+	if (link->in.size) {
+		expect(link->in.bytes[0] == SEALED);
+		if (!noise_open(&link->noise, plain.data, link->in.size - 1))
+			DIE("a frame on the link was forged, altered or replayed");
+		plain.len = link->in.size - 1 - NOISE_TAG_SIZE;
+	}
 	*batch = arena_unpack(arena, &citadel__to_monitor__descriptor, plain);
 	expect(*batch);
 	return true;

@@ -20,12 +20,14 @@ struct frame {
 
 struct link {
 	int fd;
+	/* Unless 0, link_receive() gives an empty batch after waiting this long. Below 1000. */
+	unsigned int wake_ms;
 	struct noise noise;
 	struct frame in;
 	struct frame out;
 };
 
-/* Takes @fd, and the two signals. There is one link in a process. Wipe it when done. */
+/* Takes @fd, those two signals and SIGALRM. There is one link in a process. Wipe it when done. */
 void link_open(struct link *link, int fd);
 
 /* Has one of the signals come? */

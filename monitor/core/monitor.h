@@ -6,6 +6,7 @@
 #include "monitor/audit/audit.h"
 #include "monitor/core/exchange.h"
 #include "monitor/core/link.h"
+#include "monitor/core/postponed.h"
 #include "monitor/core/staging.h"
 #include "monitor/core/state.h"
 #include "monitor/core/wants.h"
@@ -59,6 +60,8 @@ struct monitor {
 	/* The first @held are granted, but not replied to until the disk has their records. */
 	struct exchange exchanges[MAX_HELD];
 	size_t held;
+	struct binding binding;
+	struct postponed postponed;
 	/* As the kernel has it. */
 	struct checkpoint checkpoint;
 };

@@ -24,7 +24,11 @@ static const char tables[] =
 	"CREATE TABLE IF NOT EXISTS unfinished (position INTEGER PRIMARY KEY);"
 	"CREATE TABLE IF NOT EXISTS refreshes (id INTEGER PRIMARY KEY, count INTEGER NOT NULL);"
 	"CREATE TABLE IF NOT EXISTS secrets (name TEXT PRIMARY KEY, value BLOB NOT NULL,"
-	" time INTEGER NOT NULL);";
+	" time INTEGER NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS binding (id INTEGER PRIMARY KEY, bound INTEGER NOT NULL,"
+	" tpm BLOB NOT NULL, name BLOB NOT NULL, secret BLOB NOT NULL, step BLOB NOT NULL,"
+	" changes INTEGER NOT NULL, last_act INTEGER NOT NULL, covered INTEGER NOT NULL,"
+	" open_until INTEGER NOT NULL, void_until INTEGER NOT NULL);";
 
 bool state_create_tables(sqlite3 *db, struct problem *problem)
 {

@@ -1,32 +1,14 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "monitor/host/attest.h"
 
-#include <endian.h>
 #include <string.h>
 
-#include "common/formats/keys.h"
+#include "common/formats/report.h"
 #include "monitor/store/paths.h"
 
 #define FOLDER "/dev/attestation"
 /* Gramine's own limit is 8 KiB. */
 #define MAX_QUOTE (16 << 10)
-
-/* The report data is the SHA-512 of this. */
-struct claims {
-	uint8_t context[16];
-	uint8_t nonce[32];
-	uint8_t stage;
-	uint8_t key[KEY_SIZE];
-	uint8_t owner_key[KEY_SIZE];
-	uint8_t policy_hash[32];
-	uint64_t store_version;
-} __attribute__((packed));
-
-static void put(uint8_t field[32], ProtobufCBinaryData value)
-{
-	if (value.len == 32)
-		memcpy(field, value.data, value.len);
-}
 
 /* Gramine takes the data when the file is closed. */
 static bool write_report_data(const uint8_t data[crypto_hash_sha512_BYTES])
@@ -56,22 +38,13 @@ static bool read_quote(ProtobufCBinaryData *quote)
 bool attest(Citadel__Evidence *evidence, ProtobufCBinaryData nonce, struct arena *arena,
 	    struct problem *problem)
 {
-	struct claims claims = {
-		.context = "citadel report 1",
-		.stage = (uint8_t)evidence->stage,
-		.store_version = htole64(evidence->store_version),
-	};
-	uint8_t data[crypto_hash_sha512_BYTES];
+	uint8_t data[REPORT_DATA_SIZE];
 
-	if (nonce.len != sizeof(claims.nonce))
-		return FAIL(problem, INVALID, "the nonce must be %zu bytes", sizeof(claims.nonce));
+	if (nonce.len != REPORT_NONCE_SIZE)
+		return FAIL(problem, INVALID, "the nonce must be %d bytes", REPORT_NONCE_SIZE);
 	if (evidence->host != CITADEL__HOST__HOST_GRAMINE_SGX)
 		return true;
-	put(claims.nonce, nonce);
-	put(claims.key, evidence->key);
-	put(claims.owner_key, evidence->owner_key);
-	put(claims.policy_hash, evidence->policy_hash);
-	crypto_hash_sha512(data, (const uint8_t *)&claims, sizeof(claims));
+	report_data(evidence, nonce.data, data);
 
 	evidence->quote.data = arena_alloc(arena, MAX_QUOTE);
 	if (!arena_succeeded(arena, problem))

@@ -7,4 +7,7 @@
 /* Since 1970, by the host's word. Ends the process if there is no such time. */
 uint64_t clock_ms(void);
 
+/* For time-outs. Setting the clock does not move it. */
+uint64_t clock_steady_ms(void);
+
 #endif

@@ -65,6 +65,14 @@ static const struct route {
 	{ ROUTE(SURVEY, SURVEY), true, handle_survey },
 };
 
+/* All that the owner needs in order to look at a store, and to accept it. */
+static bool serves_unconfirmed(const struct route *route)
+{
+	return route->action == CITADEL__ACTION__ACTION_CALL &&
+	       (route->handle == handle_status || route->handle == handle_attest ||
+		route->handle == handle_log || route->handle == handle_order);
+}
+
 static bool dispatch(struct monitor *monitor, struct exchange *exchange)
 {
 	Citadel__Call__CallCase call = CITADEL__CALL__CALL_APPLY;
@@ -92,6 +100,8 @@ static bool dispatch(struct monitor *monitor, struct exchange *exchange)
 			return FAIL(
 				problem, REFUSED,
 				"only an unlabelled process with CAP_MAC_ADMIN, such as root's, may do that");
+		if (monitor->binding.unconfirmed && !serves_unconfirmed(&routes[i]))
+			return FAIL(problem, REFUSED, STORE_UNCONFIRMED);
 		return routes[i].handle(monitor, exchange);
 	}
 	return FAIL(problem, INVALID, "the call does not go with the request's action");
@@ -132,6 +142,14 @@ static bool is_owners(const struct exchange *exchange)
 	       (exchange->call && exchange->call->call_case == CITADEL__CALL__CALL_ORDER);
 }
 
+/* An apply goes on to label its paths meanwhile, and only its last reply waits. */
+static bool acknowledges_act(const struct exchange *exchange)
+{
+	return is_owners(exchange) && !exchange->prompt && !exchange->reply.instruction &&
+	       exchange->relay->step != CITADEL__STEP__STEP_TRANSITION &&
+	       !(exchange->call && exchange->call->call_case == CITADEL__CALL__CALL_REFRESH);
+}
+
 static bool needs_record(const struct exchange *exchange)
 {
 	return exchange->log_kind == LOG_KIND(PUBLISH) || exchange->log_kind == LOG_KIND(REMOVAL);
@@ -164,6 +182,8 @@ static bool carry_out(struct monitor *monitor, struct exchange *exchange)
 		note_removal(monitor, exchange);
 	if (!(is_owners(exchange) ? monitor_commit_owners : monitor_commit)(monitor, problem))
 		return false;
+	if (acknowledges_act(exchange))
+		exchange->awaits = binding_pending_act(&monitor->binding);
 	return !needs_record(exchange) || monitor_record_request(monitor, exchange) ||
 	       not_recorded(exchange, problem);
 }
@@ -175,6 +195,7 @@ static void refuse(struct exchange *exchange)
 
 	citadel__relay_reply__init(&exchange->reply);
 	citadel__result__init(&exchange->result);
+	exchange->awaits = 0;
 	exchange->reply.descend = descend;
 	exchange->result.code = exchange->problem.code;
 	exchange->result.message = exchange->problem.cause;
@@ -202,7 +223,12 @@ static void send_reply(struct monitor *monitor, struct exchange *exchange)
 
 	reply.id = exchange->relay->id;
 	reply.body = (ProtobufCBinaryData){ citadel__result__pack(&exchange->result, body), body };
-	LINK_SEND(&monitor->link, REPLY, .reply = &reply);
+	/* The client is to hear why it failed before the kernel stops waiting. */
+	if (exchange->awaits > monitor->binding.recorded)
+		postponed_add(&monitor->postponed, &monitor->link, &reply, exchange->awaits,
+			      (uint64_t)policy_settings(monitor->policy)->wait_seconds * 800);
+	else
+		LINK_SEND(&monitor->link, REPLY, .reply = &reply);
 	arena_clear(&exchange->arena);
 }
 

@@ -5,6 +5,9 @@
 
 #include "monitor/core/monitor.h"
 
+#define STORE_UNCONFIRMED \
+	"the monitor grants nothing, since no TPM has confirmed that its store is the latest; see citadel status"
+
 /*
  * Fills in the exchange's reply and result, or fails with its problem. Changes to the database are
  * committed or rolled back accordingly, before the reply is sent.

@@ -31,7 +31,7 @@ bool handle_log(struct monitor *monitor, struct exchange *exchange)
 	end->signer = (ProtobufCBinaryData){ KEY_SIZE, monitor->keys.signer };
 	/* What the owner is told is on the disk, the kernel has been told first. */
 	monitor_send_checkpoint(monitor);
-	end->written = monitor->checkpoint.log.version;
+	end->written = monitor->store.journal.head.log.version;
 	exchange->result.result_case = CITADEL__RESULT__RESULT_LOG;
 	exchange->result.log = end;
 	return true;

@@ -9,6 +9,7 @@
 #include "monitor/core/commit.h"
 #include "monitor/core/epoch.h"
 #include "monitor/core/secrets.h"
+#include "monitor/requests/bind.h"
 #include "monitor/requests/status.h"
 #include "order.pb-c.h"
 
@@ -29,9 +30,12 @@ static bool check_order(const struct monitor *monitor, struct exchange *exchange
 
 	if (order->order_case == CITADEL__ORDER__ORDER_HANDOVER)
 		return FAIL(problem, REFUSED, "the monitor is running, and has its data key");
+	if (monitor->binding.unconfirmed && order->order_case != CITADEL__ORDER__ORDER_BINDING)
+		return FAIL(problem, REFUSED, STORE_UNCONFIRMED);
 	if (relabelling ? order->order_case != CITADEL__ORDER__ORDER_REPAIR
 			: order->order_case != CITADEL__ORDER__ORDER_ROTATION &&
-				  order->order_case != CITADEL__ORDER__ORDER_SECRET)
+				  order->order_case != CITADEL__ORDER__ORDER_SECRET &&
+				  order->order_case != CITADEL__ORDER__ORDER_BINDING)
 		return FAIL(problem, INVALID, "this is not an order to %s",
 			    relabelling ? "repair labels"
 					: "rotate the owner's key or change a secret");
@@ -155,6 +159,8 @@ bool handle_order(struct monitor *monitor, struct exchange *exchange)
 		return false;
 	if (order->order_case == CITADEL__ORDER__ORDER_SECRET)
 		return change_secret(monitor, exchange, order, &state);
+	if (order->order_case == CITADEL__ORDER__ORDER_BINDING)
+		return bind_store(monitor, exchange, order, &state);
 	return order->order_case == CITADEL__ORDER__ORDER_REPAIR
 		       ? repair(monitor, exchange, order, &state)
 		       : rotate(monitor, exchange, order);

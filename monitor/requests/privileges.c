@@ -66,8 +66,13 @@ bool handle_present(struct monitor *monitor, struct exchange *exchange)
 		return false;
 	if (memcmp(token->monitor_key.data, monitor->keys.link, KEY_SIZE) != 0)
 		return FAIL(problem, REFUSED, "the token was signed for another monitor");
+	if (monitor->postponed.count >= MAX_POSTPONED_TOKENS)
+		return FAIL(problem, LIMIT, "%d tokens are waiting for the TPM; try again",
+			    MAX_POSTPONED_TOKENS);
 	exchange->reply.granted = policy_present(monitor->policy, exchange->relay->caller, token,
-						 exchange->now, &exchange->reply.token, problem);
+						 exchange->now, &exchange->reply.token, problem) &&
+				  binding_admit_token(&monitor->binding, token->expires,
+						      exchange->now, &exchange->awaits, problem);
 	return exchange->reply.granted &&
 	       log_on_success(exchange, LOG_KIND(TOKEN),
 			      arena_printf(arena, "presented token %s for '%s', signed by key:%s",

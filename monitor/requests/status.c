@@ -4,6 +4,24 @@
 #include "monitor/crypto/gate.h"
 #include "monitor/host/attest.h"
 
+static void describe_binding(struct binding *binding, struct exchange *exchange,
+			     Citadel__MonitorStatus *status)
+{
+	const char *trouble = binding_trouble(binding);
+	struct binding_row row = binding_row_read(binding->sql);
+
+	status->unconfirmed = binding->unconfirmed;
+	if (row.bound)
+		status->tpm = arena_copy(&exchange->arena,
+					 (ProtobufCBinaryData){ sizeof(row.tpm), row.tpm });
+	if (!exchange->relay->admin)
+		return;
+	status->tpm_busy = binding_is_busy(binding);
+	status->tpm_writes = binding->writes;
+	if (trouble)
+		status->tpm_problem = arena_text(&exchange->arena, trouble);
+}
+
 bool handle_status(struct monitor *monitor, struct exchange *exchange)
 {
 	struct arena *arena = &exchange->arena;
@@ -24,6 +42,7 @@ bool handle_status(struct monitor *monitor, struct exchange *exchange)
 	if (state->size)
 		status->policy_hash = (ProtobufCBinaryData){ sizeof(state->hash), state->hash };
 	status->permissive = policy_settings(monitor->policy)->permissive;
+	describe_binding(&monitor->binding, exchange, status);
 	/* Labelled processes can steer these. */
 	if (exchange->relay->admin) {
 		status->store_version = store_version(&monitor->store);
@@ -52,6 +71,11 @@ bool handle_attest(struct monitor *monitor, struct exchange *exchange)
 	evidence->owner_key = status->owner_key;
 	evidence->policy_hash = status->policy_hash;
 	evidence->store_version = status->store_version;
+	evidence->bound_to = status->tpm;
+	evidence->challenge = (ProtobufCBinaryData){ KEY_SIZE, monitor->binding.challenge };
+	/* Root could hide from the owner that an act was never acknowledged. */
+	if (status->unconfirmed || binding_pending_act(&monitor->binding))
+		evidence->stage = CITADEL__STAGE__STAGE_UNCONFIRMED;
 	exchange->result.result_case = CITADEL__RESULT__RESULT_EVIDENCE;
 	exchange->result.evidence = evidence;
 	return attest(evidence, exchange->call->attest->nonce, arena, &exchange->problem);

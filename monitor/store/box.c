@@ -138,8 +138,9 @@ static enum box_result read_header(int fd, off_t offset, enum box_kind kind, str
 	if (memcmp(header->magic, MAGIC, sizeof(header->magic)) != 0)
 		return BOX_DAMAGED;
 	*format = le32toh(header->format);
-	if (*format != BOX_FORMAT || le32toh(header->kind) != kind ||
-	    le32toh(header->clear_size) > MAX_CLEAR || le32toh(header->secret_size) > MAX_SECRET)
+	if ((*format != BOX_FORMAT && (*format != BOX_FORMAT_BOUND || kind != BOX_HEAD)) ||
+	    le32toh(header->kind) != kind || le32toh(header->clear_size) > MAX_CLEAR ||
+	    le32toh(header->secret_size) > MAX_SECRET)
 		return BOX_DAMAGED;
 	/* A damaged size must not cost more memory than the file has bytes. */
 	result = read_at(fd, offset + (off_t)stored_size(header) - 1, &last, 1);
@@ -175,7 +176,7 @@ bool box_write(int fd, off_t offset, const struct box_context *context, struct b
 {
 	struct header header = {
 		.magic = MAGIC,
-		.format = htole32(BOX_FORMAT),
+		.format = htole32(box->format ? box->format : BOX_FORMAT),
 		.kind = htole32(context->kind),
 		.clear_size = htole32((uint32_t)box->clear.len),
 		.secret_size = htole32((uint32_t)box->secret.len),

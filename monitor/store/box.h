@@ -10,6 +10,8 @@
 #include "monitor/crypto/mark.h"
 
 #define BOX_FORMAT 1
+/* The same layout, for the heads of a store that is bound to a TPM. Older monitors refuse it. */
+#define BOX_FORMAT_BOUND 2
 
 enum box_kind {
 	BOX_KEY = 1,
@@ -34,7 +36,8 @@ struct box {
 	/* Set by box_read() and box_write(): its size in the file, and the mark that follows it. */
 	size_t size;
 	struct mark next;
-	/* Set by box_read(): what the header claims, even if the box is damaged. */
+	/* What the header claims, even if the box is damaged. box_write() takes 0 for BOX_FORMAT.
+	 */
 	uint32_t format;
 	uint8_t *memory;
 	size_t memory_size;

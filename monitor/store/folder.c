@@ -62,6 +62,7 @@ static enum box_result read_head(const struct folder *folder, int index, struct 
 		return BOX_DAMAGED;
 	memcpy(head, box.secret.data, SEALED_HEAD_SIZE);
 	memcpy(&head->wrapped, box.clear.data, sizeof(head->wrapped));
+	head->format = box.format;
 	*head = convert(*head);
 	return head->snapshot <= 1 ? BOX_OK : BOX_DAMAGED;
 }
@@ -107,11 +108,11 @@ bool folder_read_heads(const struct folder *folder, struct heads *heads, struct 
 	heads->both = opened == 2;
 	if (opened)
 		return true;
-	if (formats[0] > BOX_FORMAT && formats[0] == formats[1])
+	if (formats[0] > BOX_FORMAT_BOUND && formats[0] == formats[1])
 		return FAIL(
 			problem, FAILED,
 			"the store in %.300s has format %u, and this monitor knows only %d; install a newer one",
-			folder->path, formats[0], BOX_FORMAT);
+			folder->path, formats[0], BOX_FORMAT_BOUND);
 	return folder_damaged(
 		folder, FILE_HEAD,
 		"and head.1 are both missing or damaged, or the key file is another store's",
@@ -125,6 +126,7 @@ bool folder_write_head(const struct folder *folder, int index, const struct head
 	SCOPED_BOX box = {
 		.clear = { sizeof(stored.wrapped), stored.wrapped.bytes },
 		.secret = { SEALED_HEAD_SIZE, (uint8_t *)&stored },
+		.format = head->format,
 	};
 
 	return box_write(folder->files[FILE_HEAD + index], 0, &head_context, &box) ||
@@ -182,6 +184,7 @@ static bool make_folder(const struct folder *folder, struct problem *problem)
 static void take_keys(struct folder *folder, const struct keys *keys)
 {
 	vault_set_keys(keys);
+	folder->needs_tpm = keys->format == KEYS_FORMAT_TPM;
 	memcpy(folder->first_owner, keys->owner_key, KEY_SIZE);
 }
 

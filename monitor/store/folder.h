@@ -19,6 +19,9 @@ struct folder {
 	Citadel__Host host;
 	/* The owner who last handed the data key over. The store names the present one. */
 	uint8_t first_owner[KEY_SIZE];
+	/* The data key is only for a store that is bound to a TPM, until the owner says otherwise.
+	 */
+	bool needs_tpm;
 	/* -1 for a file that is not open, or not there. */
 	int files[FILE_COUNT];
 };
@@ -34,9 +37,11 @@ struct head {
 	uint32_t unlogged;
 	/* The log had got at least this far. */
 	struct mark log;
-	/* The data key, sealed to this owner. It is the clear part of the box, so it comes last. */
+	/* The data key, sealed to this owner. It is the clear part of the box, and ends it. */
 	uint8_t owner_key[KEY_SIZE];
 	struct sealed_keys wrapped;
+	/* Of the box. */
+	uint32_t format;
 };
 
 struct heads {

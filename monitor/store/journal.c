@@ -159,6 +159,7 @@ bool journal_open(struct journal *journal, struct folder *folder,
 	if (!folder_take(folder, problem) || !folder_read_heads(folder, &heads, problem))
 		return false;
 	journal->head = heads.newest;
+	journal->format = journal->head.format;
 	journal->next_head = !heads.newest_index;
 	if (!play_snapshot(journal, reader, problem) || !play_records(journal, reader, problem))
 		return false;
@@ -205,6 +206,13 @@ void journal_save_heads(struct journal *journal)
 	journal->settled = false;
 	if (!settle(journal, &trouble))
 		say("%s", trouble.cause);
+}
+
+void journal_set_format(struct journal *journal, uint32_t format)
+{
+	if (format != journal->head.format)
+		journal->compact_at = -1;
+	journal->format = format;
 }
 
 void journal_set_owner(struct journal *journal, const uint8_t owner_key[KEY_SIZE])
@@ -255,6 +263,7 @@ bool journal_compact(struct journal *journal, ProtobufCBinaryData snapshot, stru
 	}
 	journal->head.base = journal->head.latest;
 	journal->head.snapshot = !journal->head.snapshot;
+	journal->head.format = journal->format;
 	journal->size = 0;
 	journal->settled = false;
 	allow_growth(journal, 0, snapshot.len);

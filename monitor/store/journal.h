@@ -16,6 +16,8 @@ struct journal {
 	/* Where the last record ends. */
 	off_t size;
 	off_t compact_at;
+	/* Of the heads, from the next snapshot on. */
+	uint32_t format;
 	/* Both head files name the same snapshot, and only padding lies beyond @size. */
 	bool settled;
 };
@@ -39,6 +41,9 @@ MUST_CHECK bool journal_append(struct journal *journal, ProtobufCBinaryData reco
 
 /* Has the heads hold the data key sealed to this owner, and to no earlier one. */
 void journal_set_owner(struct journal *journal, const uint8_t owner_key[KEY_SIZE]);
+
+/* A new format makes a snapshot due, so that no record from before it is left to play. */
+void journal_set_format(struct journal *journal, uint32_t format);
 
 /* Writes the heads now. Otherwise @head.log goes along with the next record. */
 void journal_save_heads(struct journal *journal);

@@ -59,7 +59,7 @@ static enum box_result read_box(const char *folder, Citadel__Host host, struct k
 	if (box.clear.len != sizeof(*keys))
 		return BOX_DAMAGED;
 	memcpy(keys, box.clear.data, sizeof(*keys));
-	return keys->format == KEYS_FORMAT && keys->for_sgx == is_sgx(host) ? BOX_OK : BOX_DAMAGED;
+	return keys_format_is_known(keys) && keys->for_sgx == is_sgx(host) ? BOX_OK : BOX_DAMAGED;
 }
 
 enum box_result key_read(const char *folder, Citadel__Host host, struct keys *keys,

@@ -16,6 +16,7 @@ from nacl.signing import SigningKey
 pytestmark = pytest.mark.usefixtures("without_citadel")
 
 STATE = ("--state", "state")
+ATTEST = ("attest", *STATE, "--tpm", "none")
 KEY = ("--key", "owner/key")
 CARRY = ("--evidence", "evidence", "-o", "order", *KEY)
 
@@ -46,7 +47,7 @@ def verify(citadel, build_dir, standin, tmp_path):
 
     def run():
         nonce = ("--nonce", os.urandom(32).hex())
-        assert not citadel("attest", *STATE, *nonce, "-o", "evidence").stderr
+        assert not citadel(*ATTEST, *nonce, "-o", "evidence").stderr
         trust = standin.platform.arguments(tmp_path)
         command = [build_dir / "bin/citadel-verify", "evidence", *nonce, *KEY, *trust]
         subprocess.run(command, cwd=tmp_path, check=True)
@@ -115,7 +116,7 @@ def test_recovery_passes_over_a_data_key_that_the_host_chose(citadel, host, tmp_
     citadel("init", *STATE, *KEY)
     connect(host, tmp_path)
     lose_key(host)
-    citadel("attest", *STATE, "-o", "evidence", status=1)
+    citadel(*ATTEST, "-o", "evidence", status=1)
     real = json.loads((tmp_path / "evidence").read_text())["wrapped_keys"][0]
     owner = host.owner.verify_key
     chosen = SealedBox(owner.to_curve25519_public_key()).encrypt(b"\1\0" + bytes(32) + bytes(owner))
@@ -129,7 +130,7 @@ def test_recovery_passes_over_a_data_key_that_the_host_chose(citadel, host, tmp_
 
 
 def test_without_sgx_nothing_is_attested(citadel, host, tmp_path):
-    result = citadel("attest", *STATE, status=1)
+    result = citadel(*ATTEST, status=1)
     assert "no hardware evidence" in result.stderr
     assert "nothing is attested" in result.stderr
     evidence = json.loads(result.stdout)
@@ -152,7 +153,7 @@ def test_an_owner_who_expects_sgx_is_not_talked_out_of_it(citadel, host, tmp_pat
 
 
 def test_the_life_of_an_enclave_by_carried_files(citadel, enclave, verify, tmp_path):
-    citadel("attest", *STATE, "-o", "evidence")
+    citadel(*ATTEST, "-o", "evidence")
     for attempt in (CARRY, (*CARRY, "--unverified"), (*STATE, *KEY)):
         refusal = citadel("init", *attempt, status=1).stderr
         assert "has not been verified" in refusal
@@ -168,7 +169,7 @@ def test_the_life_of_an_enclave_by_carried_files(citadel, enclave, verify, tmp_p
 
     (tmp_path / "order").unlink()
     lose_key(enclave, "key.sgx")
-    citadel("attest", *STATE, "-o", "evidence")
+    citadel(*ATTEST, "-o", "evidence")
     assert "before it restarted" in citadel("recover", *CARRY, status=1).stderr
     change_evidence(tmp_path, host="native", quote=None)
     assert "the store was made under SGX" in citadel("recover", *CARRY, status=1).stderr
@@ -182,13 +183,13 @@ def test_the_life_of_an_enclave_by_carried_files(citadel, enclave, verify, tmp_p
 
 def test_an_order_does_not_outlive_the_monitor_that_it_was_for(citadel, host, tmp_path):
     def sign():
-        citadel("attest", *STATE, "-o", "evidence", status=1)
+        citadel(*ATTEST, "-o", "evidence", status=1)
         return citadel("init", *CARRY, "--unverified")
 
     sign()
     key = (tmp_path / "owner/key").read_text()
     host.stop()
-    assert "none is waiting in state" in citadel("attest", *STATE, status=1).stderr
+    assert "none is waiting in state" in citadel(*ATTEST, status=1).stderr
     host.start_waiting()
     assert "has restarted" in citadel("init", *STATE, "--order", "order", status=1).stderr
     assert "last used with another monitor" in sign().stderr
@@ -207,9 +208,9 @@ def test_status_gives_up_on_a_killed_monitor(citadel, host):
 
 @pytest.mark.usefixtures("host")
 def test_bad_files(citadel, tmp_path):
-    good = citadel("attest", *STATE, status=1).stdout
+    good = citadel(*ATTEST, status=1).stdout
     for members, message in (
-        ({"format": 2}, "a format that this version can read"),
+        ({"format": 3}, "a format that this version can read"),
         ({"state": "running"}, "the monitor is running"),
         ({"state": 1}, '"state" is missing or malformed'),
         ({"host": "unknown"}, '"host"'),
@@ -227,7 +228,7 @@ def test_bad_files(citadel, tmp_path):
     (tmp_path / "evidence").write_text(good)
     citadel("init", *CARRY, "--unverified")
     key = (tmp_path / "owner/key").read_text()
-    for command in (("attest", *STATE), ("init", *CARRY, "--unverified")):
+    for command in (ATTEST, ("init", *CARRY, "--unverified")):
         assert "left alone" in citadel(*command, "-o", "owner/key", status=1).stderr
     assert (tmp_path / "owner/key").read_text() == key
     assert "an order for 'citadel init'" in citadel("rotate", "--order", "order", status=1).stderr

@@ -24,7 +24,9 @@ def test_a_running_monitor_gives_evidence_to_root(own_site, root):
     result = root(f"citadel attest --nonce {'a1' * 32}", status=1)
     assert "nothing is attested" in result.stderr
     state = status(root)
-    assert json.loads(result.stdout) == {
+    evidence = json.loads(result.stdout)
+    assert len(bytes.fromhex(evidence.pop("challenge"))) == 32
+    assert evidence == {
         "format": 1,
         "host": own_site.guest.monitor.host,
         "state": "running",
@@ -33,6 +35,8 @@ def test_a_running_monitor_gives_evidence_to_root(own_site, root):
         **{name: state["monitor"][name] for name in ("owner_key", "policy_hash", "store_version")},
         "quote": None,
         "wrapped_keys": [],
+        "bound_to": None,
+        "tpm": None,
     }
 
 

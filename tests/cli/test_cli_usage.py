@@ -9,7 +9,7 @@ import pytest
 COMMANDS = [
     *("init", "check", "sign", "apply", "policy", "refresh", "run", "box", "home", "unit"),
     *("oci", "label", "publish", "tag", "token", "secret"),
-    *("ls", "ps", "status", "why", "flows", "log", "attest", "recover", "rotate", "repair"),
+    *("ls", "ps", "status", "why", "flows", "log", "attest", "tpm", "recover", "rotate", "repair"),
 ]
 
 

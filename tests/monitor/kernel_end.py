@@ -127,6 +127,8 @@ class Kernel:
         self.program = program
         self.launch = self.launch_natively
         self.state = state
+        # No test may reach this machine's own TPM.
+        self.tpm_device = state / "no-tpm"
         self.key = None
         self.owner = SigningKey.generate()
         self.data_key = os.urandom(32)
@@ -154,6 +156,7 @@ class Kernel:
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs:
             command = [self.program, "--state", self.state, "--link-fd", str(theirs.fileno())]
+            command += ["--tpm", self.tpm_device]
             return Process(ours, command, pass_fds=[theirs.fileno()], **options)
 
     def spawn(self):

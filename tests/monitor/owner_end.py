@@ -37,8 +37,8 @@ def order(owner, **fields):
     return sign(packed, owner, magic=b"CITADELO", context=b"citadel order 1")
 
 
-def handover(owner, to, data_key, for_sgx=False, signer=None):
-    keys = bytes([1, for_sgx]) + data_key + bytes(owner.verify_key)
+def handover(owner, to, data_key, for_sgx=False, signer=None, version=1):
+    keys = bytes([version, for_sgx]) + data_key + bytes(owner.verify_key)
     sealed = SealedBox(PublicKey(to)).encrypt(keys)
     return order(signer or owner, monitor_key=to, handover={"keys": sealed})
 

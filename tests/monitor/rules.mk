@@ -5,6 +5,8 @@ MONITOR_TESTS := $(addprefix $(BUILD)/tests/, \
 MONITOR_TESTS += $(BUILD)/tests/clock-monitor
 test-programs: $(MONITOR_TESTS)
 
+TEST_PACKAGES += swtpm tpm2-tools
+
 WRAP_WRITES := -Wl,--wrap=pwrite,--wrap=fsync,--wrap=ftruncate,--wrap=fallocate
 FLAGS_tests/monitor/gate_probe.c := -Wno-dangling-pointer
 

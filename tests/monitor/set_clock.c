@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
  * Linked into the monitor, so that its clock stands at the second in the file that CLOCK_FILE
- * names, and it has room for few enough used tokens that a test can fill it.
+ * names, and it has room for few enough used tokens that a test can fill it, unless ROOMY is set.
  */
 #include <fcntl.h>
 #include <stdlib.h>
@@ -10,8 +10,10 @@
 
 #include "common/rows/limits.h"
 
+static const int usual_room = POLICY_MAX_SPENT_TOKENS;
+
 #undef POLICY_MAX_SPENT_TOKENS
-#define POLICY_MAX_SPENT_TOKENS 8
+#define POLICY_MAX_SPENT_TOKENS (getenv("ROOMY") ? usual_room : 8)
 #include "common/policy/tokens.c" // NOLINT(bugprone-suspicious-include)
 
 __typeof__(clock_gettime) __real_clock_gettime, __wrap_clock_gettime;

@@ -122,7 +122,7 @@ def test_a_malformed_member(bench, name):
 
 
 def test_a_later_format(bench):
-    bench.verify(evidence=bench.evidence(format=2)).refuses("evidence", "cannot read")
+    bench.verify(evidence=bench.evidence(format=3)).refuses("evidence", "cannot read")
 
 
 def test_a_waiting_monitor_with_a_store(bench):

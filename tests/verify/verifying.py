@@ -24,9 +24,13 @@ def report_data(claims):
     nonce, key, owner, policy = (
         bytes.fromhex(claims[name] or "") for name in ("nonce", "key", "owner_key", "policy_hash")
     )
-    state = {"running": 0, "new": 1, "locked": 2}[claims["state"]]
-    fields = (b"citadel report 1", nonce, state, key, owner, policy, claims["store_version"])
-    return hashlib.sha512(struct.pack("<16s32sB32s32s32sQ", *fields)).digest()
+    state = {"running": 0, "new": 1, "locked": 2, "unconfirmed": 3}[claims["state"]]
+    context = b"citadel report 2" if claims["format"] == 2 else b"citadel report 1"
+    fields = (context, nonce, state, key, owner, policy, claims["store_version"])
+    packed = struct.pack("<16s32sB32s32s32sQ", *fields)
+    if claims["format"] == 2:
+        packed += struct.pack("32s", bytes.fromhex(claims.get("bound_to") or ""))
+    return hashlib.sha512(packed).digest()
 
 
 @dataclass

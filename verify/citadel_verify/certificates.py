@@ -46,6 +46,17 @@ def load_root(path: Path) -> x509.Certificate:
     return root
 
 
+def load_all(path: Path, check: str) -> list[x509.Certificate]:
+    """Any number in PEM, or one in DER."""
+    content = files.read(path, check)
+    if b"-----BEGIN" in content:
+        return parse_chain(content, check, str(path))
+    try:
+        return [x509.load_der_x509_certificate(content)]
+    except MALFORMED as error:
+        raise Refusal(check, f"{path} must hold certificates, in PEM or DER") from error
+
+
 def find_intel_root(chain: Iterable[x509.Certificate]) -> x509.Certificate:
     for member in chain:
         if fingerprint(member) == INTEL_ROOT:

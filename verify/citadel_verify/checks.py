@@ -55,9 +55,12 @@ def check_raw_data(report: Report, wanted: bytes) -> None:
         raise Refusal("report data", f"the quote holds {report.report_data.hex()}")
 
 
-def check_binding(report: Report, evidence: Evidence, nonce: bytes) -> None:
+def check_nonce(evidence: Evidence, nonce: bytes) -> None:
     if evidence.nonce != nonce:
         raise Refusal("nonce", "the evidence answers another nonce, so it may be a replay")
+
+
+def check_binding(report: Report, evidence: Evidence, nonce: bytes) -> None:
     if report.report_data != evidence.report_data(nonce):
         raise Refusal(
             "report data",
@@ -66,7 +69,13 @@ def check_binding(report: Report, evidence: Evidence, nonce: bytes) -> None:
 
 
 def check_claims(evidence: Evidence, options: Options) -> None:
-    if not evidence.running and (options.policy_hash is not None or options.min_store_version):
+    if evidence.state == "unconfirmed" and not options.allow_unconfirmed:
+        raise Refusal(
+            "unconfirmed",
+            "no TPM vouches for the store as it is now, so it may be an old copy, or root could "
+            "still undo your last change; to look at it all the same, give --allow-unconfirmed",
+        )
+    if not evidence.has_store and (options.policy_hash is not None or options.min_store_version):
         raise Refusal(
             "state",
             f"the monitor is {evidence.state}, so it has no policy or store to compare with "

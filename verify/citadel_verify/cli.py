@@ -7,7 +7,7 @@ import secrets
 import sys
 from collections.abc import Sequence
 
-from . import output
+from . import endorsement, output, pins
 from .errors import Refusal
 from .evidence import KEY_SIZE
 from .options import PROGRAM, Options, parse
@@ -40,6 +40,16 @@ def _run(options: Options) -> tuple[int, str]:
     if options.new_nonce:
         nonce = secrets.token_hex(KEY_SIZE)
         return 0, json.dumps({"nonce": nonce}) if options.json else nonce
+    if options.challenge and options.tpm_ca:
+        challenge, fingerprint, answer = endorsement.make_challenge(
+            options.challenge, options.tpm_ca
+        )
+        pins.remember_challenge(fingerprint, answer, options)
+        return 0, json.dumps(challenge)
+    if options.answer:
+        pinned, path = pins.pin_by_answer(options.answer, options)
+        members = {"fingerprint": pinned, "written": [str(path)]}
+        return 0, json.dumps(members) if options.json else f"pinned the TPM {pinned} in {path}"
     result = verify(options)
     for warning in result.pinning.warnings:
         _say(f"warning: {warning}")

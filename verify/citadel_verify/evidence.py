@@ -10,10 +10,10 @@ from . import files
 from .errors import Refusal
 from .parsing import from_hex, json_object
 
-FORMAT = 1
+FORMATS = (1, 2)
 HOSTS = ("native", "gramine-direct", "gramine-sgx")
-STATES = ("running", "new", "locked")  # in the order of their bytes in the report data
-REPORT_PREFIX = b"citadel report 1"
+# In the order of their bytes in the report data. Format 1 lacks the last.
+STATES = ("running", "new", "locked", "unconfirmed")
 KEY_SIZE = 32
 ZEROS = bytes(KEY_SIZE)
 MAX_STORE_VERSION = 2**64 - 1
@@ -30,36 +30,43 @@ class Evidence:
     policy_hash: bytes | None
     store_version: int
     quote: bytes
+    format: int = 1
+    bound_to: bytes | None = None
+    tpm: object = None  # as the file has it
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Path, *, sgx: bool = True) -> Self:
         try:
-            return cls._from_members(json_object(files.read(path, "evidence")))
+            return cls._from_members(json_object(files.read(path, "evidence")), sgx)
         except ValueError as error:
             raise Refusal("evidence", f"{path} {error}") from error
 
     @classmethod
-    def _from_members(cls, members: dict[str, Any]) -> Self:
-        if _integer(members, "format") != FORMAT:
+    def _from_members(cls, members: dict[str, Any], sgx: bool) -> Self:
+        version = _integer(members, "format")
+        if version not in FORMATS:
             raise ValueError("is in a format that this version cannot read")
         host = _choice(members, "host", HOSTS)
-        if _member(members, "quote") is None:
+        if sgx and _member(members, "quote") is None:
             raise Refusal(
                 "quote",
                 f"there is no hardware evidence: the monitor (host: {host}) gave no SGX quote, "
                 "so nothing is attested",
             )
         evidence = cls(
-            state=_choice(members, "state", STATES),
+            state=_choice(members, "state", STATES if version > 1 else STATES[:-1]),
             nonce=_bytes(members, "nonce", KEY_SIZE),
             key=_bytes(members, "key", KEY_SIZE),
             owner_key=_optional_key(members, "owner_key"),
             policy_hash=_optional_key(members, "policy_hash"),
             store_version=_integer(members, "store_version"),
-            quote=_bytes(members, "quote", None),
+            quote=_bytes(members, "quote", None) if sgx else b"",
+            format=version,
+            bound_to=_optional_key(members, "bound_to") if version > 1 else None,
+            tpm=members.get("tpm"),
         )
-        has_store = evidence.owner_key or evidence.policy_hash or evidence.store_version
-        if has_store and not evidence.running:
+        of_store = evidence.owner_key or evidence.policy_hash or evidence.store_version
+        if of_store and not evidence.has_store:
             raise ValueError("gives a waiting monitor an owner, a policy or a store version")
         return evidence
 
@@ -67,16 +74,21 @@ class Evidence:
     def running(self) -> bool:
         return self.state == "running"
 
+    @property
+    def has_store(self) -> bool:
+        return self.running or self.state == "unconfirmed"
+
     def report_data(self, nonce: bytes) -> bytes:
         """What the quote must hold if these claims answer the verifier's nonce."""
         fields = (
-            REPORT_PREFIX,
+            f"citadel report {self.format}".encode(),
             nonce,
             bytes([STATES.index(self.state)]),
             self.key,
             self.owner_key or ZEROS,
             self.policy_hash or ZEROS,
             self.store_version.to_bytes(8, "little"),
+            self.bound_to or ZEROS if self.format > 1 else b"",
         )
         return hashlib.sha512(b"".join(fields)).digest()
 

@@ -10,21 +10,21 @@ from .errors import Refusal
 MAX_INPUT = 1 << 20
 
 
-def read_if_present(path: Path, check: str) -> bytes | None:
+def read_if_present(path: Path, check: str, limit: int = MAX_INPUT) -> bytes | None:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_INPUT + 1)
+            content = file.read(limit + 1)
     except FileNotFoundError:
         return None
     except OSError as error:
         raise Refusal(check, f"cannot read {path}: {error.strerror}") from error
-    if len(content) > MAX_INPUT:
-        raise Refusal(check, f"{path} is larger than 1 MiB")
+    if len(content) > limit:
+        raise Refusal(check, f"{path} is larger than {limit >> 20} MiB")
     return content
 
 
-def read(path: Path, check: str) -> bytes:
-    content = read_if_present(path, check)
+def read(path: Path, check: str, limit: int = MAX_INPUT) -> bytes:
+    content = read_if_present(path, check, limit)
     if content is None:
         raise Refusal(check, f"{path} does not exist")
     return content

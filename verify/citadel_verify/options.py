@@ -26,15 +26,22 @@ STATUSES = (
     "OutOfDate",
     "OutOfDateConfigurationNeeded",
 )
-EVIDENCE_ONLY = ("nonce", "policy_hash", "min_store_version", "owner", "key")
+EVIDENCE_ONLY = ("nonce", "policy_hash", "min_store_version", "owner", "key", "image")
+SGX_ONLY = (
+    *("product", "min_svn", "collateral", "pccs", "save_collateral"),
+    *("allow_status", "allow_advisory", "at", "root_ca"),
+)
+IMAGE_ONLY = ("fingerprint", "allow_program", "allow_firmware")
 
 USAGE = """\
-%(prog)s EVIDENCE --nonce HEX ENCLAVE COLLATERAL [OPTION]...
+%(prog)s EVIDENCE --nonce HEX ENCLAVE COLLATERAL [--image FILE] [OPTION]...
+       %(prog)s EVIDENCE --nonce HEX --image FILE [OPTION]...
        %(prog)s --quote FILE --report-data HEX ENCLAVE COLLATERAL [OPTION]...
+       %(prog)s --challenge FILE --tpm-ca FILE | --answer HEX
        %(prog)s --new-nonce"""
 DESCRIPTION = """\
-Checks which code is enforcing which policy, from what 'citadel attest' wrote,
-and pins that monitor. Run it on the owner's machine."""
+Checks which code is enforcing which policy and which kernel the host booted, from
+what 'citadel attest' wrote, and pins that monitor. Run it on the owner's machine."""
 EPILOG = """\
 example:
   nonce=$(citadel-verify --new-nonce)
@@ -71,6 +78,19 @@ class Options:
     no_pin: bool
     json: bool
     new_nonce: bool
+    image: Path | None
+    fingerprint: bytes | None
+    allow_program: list[bytes]
+    allow_firmware: bool
+    allow_unconfirmed: bool
+    challenge: Path | None
+    tpm_ca: Path | None
+    answer: bytes | None
+
+    @property
+    def sgx(self) -> bool:
+        """The owner says whether there is an enclave to check. The host has no say in it."""
+        return self.mrenclave is not None or self.mrsigner is not None
 
 
 def parse(arguments: Sequence[str] | None) -> Options:
@@ -83,15 +103,41 @@ def parse(arguments: Sequence[str] | None) -> Options:
 
 def _nonce_problem(options: Options) -> str | None:
     # A script must not take the status 0 of --new-nonce for a verdict.
-    if options.evidence or options.quote:
+    if options.evidence or options.quote or options.challenge or options.answer:
         return "--new-nonce verifies nothing; give it by itself"
     return None
 
 
+def _first_given(options: Options, names: Sequence[str]) -> str | None:
+    for name in names:
+        value = getattr(options, name)
+        if value is not None and value is not False and value != []:
+            return f"--{name.replace('_', '-')}"
+    return None
+
+
+def _challenge_problem(options: Options) -> str | None:
+    if options.evidence or options.quote or options.image or (options.challenge and options.answer):
+        return "--challenge and --answer verify no evidence; give each by itself"
+    if (options.challenge is None) != (options.tpm_ca is None):
+        return "--challenge and --tpm-ca go together"
+    return "--challenge and --answer write pins, so not with --no-pin" if options.no_pin else None
+
+
 def _problem(options: Options) -> str | None:
+    if options.challenge or options.tpm_ca or options.answer:
+        return _challenge_problem(options)
     if problem := _input_problem(options):
         return problem
-    if options.mrenclave is None and options.mrsigner is None:
+    if options.image is None and (flag := _first_given(options, IMAGE_ONLY)):
+        return f"{flag} needs --image"
+    if options.sgx or options.image is None or _first_given(options, SGX_ONLY):
+        return _enclave_problem(options)
+    return None
+
+
+def _enclave_problem(options: Options) -> str | None:
+    if not options.sgx:
         return "name the enclave with --mrenclave, or with --mrsigner, --product and --min-svn"
     if options.mrsigner is not None and None in (options.product, options.min_svn):
         return "--mrsigner needs --product and --min-svn"
@@ -106,9 +152,8 @@ def _input_problem(options: Options) -> str | None:
     if (options.quote is None) != (options.report_data is None):
         return "--quote and --report-data go together"
     if options.quote is not None:
-        for name in EVIDENCE_ONLY:
-            if getattr(options, name) is not None:
-                return f"--{name.replace('_', '-')} needs EVIDENCE, not --quote"
+        if flag := _first_given(options, EVIDENCE_ONLY):
+            return f"{flag} needs EVIDENCE, not --quote"
     elif options.nonce is None:
         return "give the --nonce that you gave to 'citadel attest'"
     elif options.nonce == ZEROS:
@@ -214,11 +259,30 @@ def _parser() -> argparse.ArgumentParser:
     add("--at", metavar="TIME", type=_type(from_time), help="not now: ISO 8601 or Unix seconds")
     add("--root-ca", metavar="FILE", type=file, help="trust this root instead of Intel's")
 
+    add = parser.add_argument_group("the boot, by the TPM's quote").add_argument
+    add("--image", metavar="FILE", type=file, help="the unified kernel image that you signed")
+    add("--fingerprint", metavar="HEX", type=hex32, help="the host's TPM, which is then pinned")
+    add(
+        "--allow-program",
+        metavar="HEX",
+        type=hex32,
+        action="append",
+        default=[],
+        help="accept this program before the image; repeatable",
+    )
+    add("--allow-firmware", action="store_true", help="accept and pin firmware that has changed")
+
+    add = parser.add_argument_group("pinning a TPM by its maker's certificate").add_argument
+    add("--challenge", metavar="FILE", type=file, help="print one, for 'citadel tpm show --json'")
+    add("--tpm-ca", metavar="FILE", type=file, help="the maker's issuing certificates")
+    add("--answer", metavar="HEX", type=hex32, help="what 'citadel tpm answer' printed")
+
     add = parser.add_argument_group("the monitor").add_argument
     add("--policy-hash", metavar="HEX", type=hex32, help="require this policy")
     add("--min-store-version", metavar="N", type=long, help="require a store at least this new")
     add("--owner", metavar="HEX", type=hex32, help="require this owner, not that of --key")
     add("--key", metavar="FILE", type=file, help="the owner's key, beside which pins are kept")
     add("--allow-older", action="store_true", help="accept a store that went back")
+    add("--allow-unconfirmed", action="store_true", help="accept a store that its TPM does not")
     add("--no-pin", action="store_true", help="compare with the pins, but write none")
     return parser

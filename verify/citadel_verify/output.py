@@ -4,26 +4,48 @@
 from dataclasses import asdict
 from typing import Any
 
+from .boot import Boot
 from .certificates import INTEL_ROOT
 from .dcap import Level
 from .evidence import Evidence
 from .parsing import time_text
-from .verifier import Result
+from .verifier import Enclave, Result
 
 HEADLINES = {
     "running": "a running monitor",
     "new": "a new monitor, which waits for 'citadel init'",
     "locked": "a locked monitor, which waits for 'citadel recover'",
+    "unconfirmed": "a monitor whose store no TPM vouches for",
 }
 
 
 def as_json(result: Result) -> dict[str, Any]:
-    report, verdict = result.report, result.verdict
     return {
         "verified": True,
-        "intel_root": result.root == INTEL_ROOT,
-        "root_sha256": result.root,
-        "time": time_text(result.time),
+        "sgx": result.enclave is not None,
+        **(_enclave(result.enclave) if result.enclave else {}),
+        "boot": _boot(result.boot) if result.boot else None,
+        **(_claims(result.evidence) if result.evidence else {}),
+        "written": [str(path) for path in result.pinning.written],
+        "warnings": result.pinning.warnings,
+    }
+
+
+def _boot(boot: Boot) -> dict[str, Any]:
+    return {
+        "tpm": boot.fingerprint.hex(),
+        "image": boot.image.digest.hex(),
+        "command_line": boot.image.command_line,
+        "firmware": {str(number): value.hex() for number, value in boot.firmware.items()},
+    }
+
+
+def _enclave(enclave: Enclave) -> dict[str, Any]:
+    report, verdict = enclave.report, enclave.verdict
+    return {
+        "intel_root": enclave.root == INTEL_ROOT,
+        "root_sha256": enclave.root,
+        "time": time_text(enclave.time),
         "collateral_expires": time_text(verdict.expires),
         "platform": asdict(verdict.platform),
         "quoting_enclave": asdict(verdict.quoting_enclave),
@@ -32,9 +54,6 @@ def as_json(result: Result) -> dict[str, Any]:
         "product": report.product,
         "svn": report.svn,
         "report_data": report.report_data.hex(),
-        **(_claims(result.evidence) if result.evidence else {}),
-        "written": [str(path) for path in result.pinning.written],
-        "warnings": result.pinning.warnings,
     }
 
 
@@ -45,29 +64,49 @@ def _claims(evidence: Evidence) -> dict[str, Any]:
         "owner_key": evidence.owner_key.hex() if evidence.owner_key else None,
         "policy_hash": evidence.policy_hash.hex() if evidence.policy_hash else None,
         "store_version": evidence.store_version,
+        "bound_to": evidence.bound_to.hex() if evidence.bound_to else None,
     }
 
 
 def as_text(result: Result) -> str:
-    report, verdict, evidence = result.report, result.verdict, result.evidence
-    root = "Intel's" if result.root == INTEL_ROOT else f"NOT Intel's, but --root-ca {result.root}"
+    enclave, evidence = result.enclave, result.evidence
+    subject = HEADLINES[evidence.state] if evidence else "an SGX quote"
+    unchecked = ("monitor", f"NOT verified; root on the host says that it is {subject}, with:")
     rows = [
-        ("verified", HEADLINES[evidence.state] if evidence else "an SGX quote"),
-        ("root", root),
-        ("as of", f"{time_text(result.time)}; collateral expires {time_text(verdict.expires)}"),
-        ("platform", _level_text(verdict.platform)),
-        ("quoting enclave", _level_text(verdict.quoting_enclave)),
-        ("MRENCLAVE", report.mrenclave.hex()),
-        ("MRSIGNER", report.mrsigner.hex()),
-        ("product", f"{report.product}, SVN {report.svn}"),
+        ("verified", subject if enclave else "the boot, but no enclave"),
+        *(_enclave_rows(enclave) if enclave else []),
+        *(_boot_rows(result.boot) if result.boot else []),
+        *([] if enclave else [unchecked]),
         *(_claim_rows(evidence) if evidence else []),
         *(("wrote", str(path)) for path in result.pinning.written),
     ]
     return "\n".join(f"{name + ':':<17}{value}" for name, value in rows)
 
 
+def _boot_rows(boot: Boot) -> list[tuple[str, str]]:
+    return [
+        ("TPM", boot.fingerprint.hex()),
+        ("image", f"{boot.image.digest.hex()}, under Secure Boot"),
+        ("command line", boot.image.command_line),
+    ]
+
+
+def _enclave_rows(enclave: Enclave) -> list[tuple[str, str]]:
+    report, verdict = enclave.report, enclave.verdict
+    root = "Intel's" if enclave.root == INTEL_ROOT else f"NOT Intel's, but --root-ca {enclave.root}"
+    return [
+        ("root", root),
+        ("as of", f"{time_text(enclave.time)}; collateral expires {time_text(verdict.expires)}"),
+        ("platform", _level_text(verdict.platform)),
+        ("quoting enclave", _level_text(verdict.quoting_enclave)),
+        ("MRENCLAVE", report.mrenclave.hex()),
+        ("MRSIGNER", report.mrsigner.hex()),
+        ("product", f"{report.product}, SVN {report.svn}"),
+    ]
+
+
 def _claim_rows(evidence: Evidence) -> list[tuple[str, str]]:
-    if not evidence.running:
+    if not evidence.has_store:
         return [("handover key", evidence.key.hex())]
     claims = _claims(evidence)
     return [
@@ -75,6 +114,7 @@ def _claim_rows(evidence: Evidence) -> list[tuple[str, str]]:
         ("owner", claims["owner_key"] or "none"),
         ("policy", claims["policy_hash"] or "none"),
         ("store version", str(evidence.store_version)),
+        *([("bound to", claims["bound_to"])] if evidence.bound_to else []),
     ]
 
 

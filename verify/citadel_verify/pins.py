@@ -2,6 +2,7 @@
 """The owner's key, and the files beside it that remember a monitor."""
 
 import fcntl
+import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from . import files
+from .boot import Boot
 from .errors import Refusal
 from .evidence import Evidence
 from .options import Options
@@ -20,6 +22,10 @@ OWNER_KIND = "citadel-owner-key"
 VERIFIED_KIND = "citadel-verified-key"
 MONITOR_KIND = "citadel-monitor-key"
 VERSION_KIND = "citadel-store-version"
+TPM_KIND = "citadel-tpm-fingerprint"
+BOUND_KIND = "citadel-bound-monitor"
+FIRMWARE_KIND = "citadel-firmware"
+CHALLENGE_KIND = "citadel-tpm-challenge"
 KEY = "([0-9a-fA-F]{64})"
 
 
@@ -39,20 +45,42 @@ def default_key_path() -> Path:
     return config / "citadel/owner.key"
 
 
-def check_and_pin(evidence: Evidence, options: Options) -> Outcome:
+def check_and_pin(evidence: Evidence, boot: Boot | None, options: Options) -> Outcome:
     """Compares verified evidence with what the owner knows, and only then records it."""
     key_path = options.key or default_key_path()
-    outcome = Outcome()
-    if evidence.running:
+    outcome = Outcome(warnings=[*boot.warnings] if boot else [])
+    if evidence.has_store:
         _check_owner(evidence, key_path, options.owner, outcome)
     if options.no_pin:
-        _plan(evidence, key_path, options, outcome)
+        _plan(evidence, boot, key_path, options, outcome)
         return outcome
     with _locked(key_path.parent):
-        for path, line in _plan(evidence, key_path, options, outcome).items():
+        for path, line in _plan(evidence, boot, key_path, options, outcome).items():
             files.replace(path, line + "\n", "pinning")
             outcome.written.append(path)
     return outcome
+
+
+def remember_challenge(fingerprint: bytes, answer: bytes, options: Options) -> None:
+    key = options.key or default_key_path()
+    line = f"{CHALLENGE_KIND} 1 {fingerprint.hex()} {hashlib.sha256(answer).hexdigest()}\n"
+    with _locked(key.parent):
+        files.replace(Path(f"{key}.challenge"), line, "pinning")
+
+
+def pin_by_answer(answer: bytes, options: Options) -> tuple[str, Path]:
+    """Returns the fingerprint of the TPM that has answered, and the pin that now holds it."""
+    key = options.key or default_key_path()
+    challenge, pin = Path(f"{key}.challenge"), Path(f"{key}.tpm")
+    with _locked(key.parent):
+        found = _read_line(challenge, CHALLENGE_KIND, f"{KEY} {KEY}")
+        if found is None:
+            raise Refusal("answer", f"there is no {challenge}; start with --challenge")
+        if bytes.fromhex(found[2]) != hashlib.sha256(answer).digest():
+            raise Refusal("answer", "it is not the answer to the last challenge")
+        files.replace(pin, f"{TPM_KIND} 1 {found[1]}\n", "pinning")
+        challenge.unlink()
+    return found[1], pin
 
 
 def _check_owner(evidence: Evidence, path: Path, owner: bytes | None, outcome: Outcome) -> None:
@@ -72,14 +100,76 @@ def _check_owner(evidence: Evidence, path: Path, owner: bytes | None, outcome: O
         raise Refusal("owner", f"the monitor's is {claimed}, not {owner.hex()}, {source}")
 
 
-def _plan(evidence: Evidence, key: Path, options: Options, outcome: Outcome) -> dict[Path, str]:
+def _plan(
+    evidence: Evidence, boot: Boot | None, key: Path, options: Options, outcome: Outcome
+) -> dict[Path, str]:
     """Refuses what contradicts the pins. Returns the lines to write."""
-    if not evidence.running:
-        return {Path(f"{key}.verified"): f"{VERIFIED_KIND} 1 {evidence.key.hex()}"}
-    return {
-        **_plan_monitor(evidence, Path(f"{key}.monitor"), outcome),
-        **_plan_version(evidence, Path(f"{key}.version"), options.allow_older, outcome),
-    }
+    lines: dict[Path, str] = {}
+    if boot:
+        lines |= _plan_tpm(boot, Path(f"{key}.tpm"), options.fingerprint)
+        lines |= _plan_firmware(boot, Path(f"{key}.firmware"), options.allow_firmware, outcome)
+    if evidence.has_store:
+        claims = {
+            **_plan_monitor(evidence, Path(f"{key}.monitor"), outcome),
+            **_plan_version(evidence, Path(f"{key}.version"), options.allow_older, outcome),
+        }
+    else:
+        claims = {Path(f"{key}.verified"): f"{VERIFIED_KIND} 1 {evidence.key.hex()}"}
+    if evidence.running:
+        _check_bound(evidence, boot, key)
+    # Without SGX root chooses the claims, and an unconfirmed store may be one of root's choosing.
+    return lines | claims if options.sgx and evidence.state != "unconfirmed" else lines
+
+
+def _read_key(path: Path, kind: str) -> bytes | None:
+    found = _read_line(path, kind, KEY)
+    return bytes.fromhex(found[1]) if found else None
+
+
+def _plan_tpm(boot: Boot, path: Path, given: bytes | None) -> dict[Path, str]:
+    """Never trusts a first use: anyone can make keys that say that they are a TPM's."""
+    pinned, found = _read_key(path, TPM_KIND), boot.fingerprint.hex()
+    if (given or pinned) is None:
+        raise Refusal(
+            "TPM key",
+            f"there is no {path} to show that {found} is the host's TPM; give --fingerprint with "
+            "what 'citadel tpm show' printed when you could trust the host, or use --challenge",
+        )
+    if boot.fingerprint != (given or pinned):
+        source = "--fingerprint" if given else str(path)
+        raise Refusal("TPM key", f"the quote is from {found}, but {source} names another TPM")
+    return {} if pinned == boot.fingerprint else {path: f"{TPM_KIND} 1 {found}"}
+
+
+def _plan_firmware(boot: Boot, path: Path, allow: bool, outcome: Outcome) -> dict[Path, str]:
+    values = [value.hex() for value in (boot.fingerprint, *boot.firmware.values())]
+    found = _read_line(path, FIRMWARE_KIND, " ".join([KEY] * len(values)))
+    if found is None or found[1] != values[0]:
+        outcome.warnings.append("this machine's firmware is taken on trust, this first time")
+    else:
+        pairs = zip(boot.firmware, values[1:], found.groups()[1:], strict=True)
+        changed = ", ".join(f"PCR {number}" for number, now, then in pairs if now != then)
+        if not changed:
+            return {}
+        finding = f"the firmware, its drivers or its keys differ from those in {path}: {changed}"
+        if not allow:
+            raise Refusal("firmware", f"{finding}; if you changed them, give --allow-firmware")
+        outcome.warnings.append(finding)
+    return {path: f"{FIRMWARE_KIND} 1 {' '.join(values)}"}
+
+
+def _check_bound(evidence: Evidence, boot: Boot | None, key: Path) -> None:
+    if boot and evidence.bound_to not in (None, boot.fingerprint):
+        raise Refusal("binding", "the store is bound to another TPM than the one that quoted")
+    if _read_key(Path(f"{key}.bound"), BOUND_KIND) != evidence.key:
+        return
+    wanted = boot.fingerprint if boot else _read_key(Path(f"{key}.tpm"), TPM_KIND)
+    if evidence.bound_to is None or evidence.bound_to != wanted:
+        raise Refusal(
+            "binding",
+            f"the store is not bound to the TPM in {key}.tpm: your order was never loaded, or "
+            "this is a copy from before it",
+        )
 
 
 def _plan_monitor(evidence: Evidence, path: Path, outcome: Outcome) -> dict[Path, str]:

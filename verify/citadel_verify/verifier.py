@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """Runs the checks in order."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from . import certificates, checks, dcap, files, pccs, pins
+from . import boot, certificates, checks, dcap, files, pccs, pins
+from .boot import Boot
 from .collateral import Collateral
 from .evidence import Evidence
 from .options import Options
@@ -12,13 +13,19 @@ from .quote import Quote, Report
 
 
 @dataclass(frozen=True)
-class Result:
-    """All of this has been verified."""
-
+class Enclave:
     report: Report
     verdict: dcap.Verdict
     root: str  # its SHA-256
     time: datetime
+
+
+@dataclass(frozen=True)
+class Result:
+    """All of this has been verified. Without an enclave, the evidence is only the host's word."""
+
+    enclave: Enclave | None
+    boot: Boot | None = None
     evidence: Evidence | None = None
     pinning: pins.Outcome = field(default_factory=pins.Outcome)
 
@@ -26,20 +33,23 @@ class Result:
 def verify(options: Options) -> Result:
     if options.quote is not None:
         assert options.report_data is not None
-        result = _verify_quote(files.read(options.quote, "quote"), options)
-        checks.check_raw_data(result.report, options.report_data)
-        return result
+        found = _verify_quote(files.read(options.quote, "quote"), options)
+        checks.check_raw_data(found.report, options.report_data)
+        return Result(found)
 
     assert options.evidence is not None
     assert options.nonce is not None
-    evidence = Evidence.load(options.evidence)
-    result = _verify_quote(evidence.quote, options)
-    checks.check_binding(result.report, evidence, options.nonce)
+    evidence = Evidence.load(options.evidence, sgx=options.sgx)
+    enclave = _verify_quote(evidence.quote, options) if options.sgx else None
+    checks.check_nonce(evidence, options.nonce)
+    if enclave:
+        checks.check_binding(enclave.report, evidence, options.nonce)
+    booted = boot.verify(evidence, options) if options.image else None
     checks.check_claims(evidence, options)
-    return replace(result, evidence=evidence, pinning=pins.check_and_pin(evidence, options))
+    return Result(enclave, booted, evidence, pins.check_and_pin(evidence, booted, options))
 
 
-def _verify_quote(raw: bytes, options: Options) -> Result:
+def _verify_quote(raw: bytes, options: Options) -> Enclave:
     quote = Quote.parse(raw)
     checks.check_flags(quote.report)
     if options.root_ca is not None:
@@ -53,7 +63,7 @@ def _verify_quote(raw: bytes, options: Options) -> Result:
         collateral.save(options.save_collateral)
     checks.check_identity(quote.report, options)
     checks.check_levels(verdict, options.allow_status, options.allow_advisory)
-    return Result(quote.report, verdict, certificates.fingerprint(root), time)
+    return Enclave(quote.report, verdict, certificates.fingerprint(root), time)
 
 
 def _collateral(quote: Quote, options: Options) -> Collateral:

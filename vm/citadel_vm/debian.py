@@ -17,7 +17,14 @@ SUITES = (SUITE, f"{SUITE}-updates", f"{SUITE}-security")
 SYSTEM = ("systemd-sysv", "udev", "dbus", "libpam-systemd", "libnss-systemd", "logrotate", "procps")
 TOOLS = ("curl", "e2fsprogs", "nginx", "postgresql", "python3", "wrk")
 # What Citadel's packages depend on, since the machine has no network to fetch it from.
-LIBRARIES = ("libcap2-bin", "libjansson4", "libprotobuf-c1", "libsodium23", "libsqlite3-0")
+LIBRARIES = (
+    "libcap2-bin",
+    "libjansson4",
+    "libprotobuf-c1",
+    "libsodium23",
+    "libsqlite3-0",
+    "libtss2-esys-3.0.2-0",
+)
 # How the host's apt reaches its mirror.
 APT_SETTINGS = (
     "Acquire::http",

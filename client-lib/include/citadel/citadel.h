@@ -359,6 +359,15 @@ struct citadel_monitor_status {
 	/* For an admin, what is wrong with the log, and with the store; otherwise "". */
 	const char *log_problem;
 	const char *store_problem;
+	/* The fingerprint of the TPM that the store is bound to, or NULL. */
+	const unsigned char *tpm;
+	/* The store may be an old copy, so the monitor grants nothing. */
+	bool unconfirmed;
+	/* For an admin: the TPM is at work; why it is not in step, or ""; this run's writes to it.
+	 */
+	bool tpm_busy;
+	const char *tpm_problem;
+	uint64_t tpm_writes;
 };
 
 int citadel_monitor_status(struct citadel_monitor_status **status) CITADEL_MUST_CHECK;
@@ -395,12 +404,18 @@ struct citadel_evidence {
 	/* An SGX quote that binds the nonce and the four members above. Its size is 0 without SGX.
 	 */
 	const struct citadel_bytes *quote;
+	/* It binds these two too: the store's TPM or NULL, and that none vouches for it as it is.
+	 */
+	const unsigned char *tpm;
+	bool unconfirmed;
+	/* What an order from `citadel tpm` must repeat. NULL if the monitor is too old for one. */
+	const unsigned char *challenge;
 };
 
 int citadel_attest(const unsigned char nonce[CITADEL_KEY_SIZE],
 		   struct citadel_evidence **evidence) CITADEL_MUST_CHECK;
 
-/* Has the monitor carry out an order that names its next owner, or sets or removes a secret. */
+/* Has the monitor carry out an order from `citadel rotate`, `citadel secret` or `citadel tpm`. */
 int citadel_order(const void *order, size_t size) CITADEL_MUST_CHECK;
 
 /*

@@ -109,6 +109,11 @@ class citadel_monitor_status(Structure):
         ("order_serial", c_uint64),
         ("log_problem", c_char_p),
         ("store_problem", c_char_p),
+        ("tpm", _Data),
+        ("unconfirmed", c_bool),
+        ("tpm_busy", c_bool),
+        ("tpm_problem", c_char_p),
+        ("tpm_writes", c_uint64),
     )
 
 

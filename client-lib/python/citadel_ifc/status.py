@@ -56,6 +56,11 @@ class MonitorStatus:
     order_serial: int
     log_problem: str = ""
     store_problem: str = ""
+    tpm: bytes | None = None
+    unconfirmed: bool = False
+    tpm_busy: bool = False
+    tpm_problem: str = ""
+    tpm_writes: int = 0
 
 
 def kernel_status() -> KernelStatus:
@@ -91,4 +96,9 @@ def monitor_status() -> MonitorStatus:
             order_serial=raw.order_serial,
             log_problem=text_of(raw.log_problem),
             store_problem=text_of(raw.store_problem),
+            tpm=key_of(raw.tpm) if raw.tpm else None,
+            unconfirmed=raw.unconfirmed,
+            tpm_busy=raw.tpm_busy,
+            tpm_problem=text_of(raw.tpm_problem),
+            tpm_writes=raw.tpm_writes,
         )

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "monitor/tpm/job.h"
+
+#include <signal.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "monitor/host/diagnostics.h"
+
+static bool work(struct job *job, struct problem *problem)
+{
+	SCOPED_TPM tpm = { 0 };
+
+	if (!tpm_open(&tpm, job->device, problem))
+		return job->kind == JOB_LOOK ||
+		       (job->kind == JOB_REMOVE && problem->code == CITADEL__CODE__CODE_NOT_FOUND);
+	switch (job->kind) {
+	case JOB_LOOK:
+		return !index_is_superseded(&tpm, &job->index.name) ||
+		       FAIL(problem, REFUSED, "the store is from before it was bound to the TPM");
+	case JOB_ADVANCE:
+		return index_advance(&tpm, &job->index, &job->step, &job->writes, problem);
+	case JOB_BIND:
+		job->kept = job->may_keep &&
+			    index_advance(&tpm, &job->index, &job->step, &job->writes, problem);
+		return job->kept || index_make(&tpm, &job->fresh, job->session_key, problem);
+	default:
+		return index_remove(&tpm, &job->index.name, problem);
+	}
+}
+
+static void *run(void *argument)
+{
+	struct job *job = argument;
+
+	job->ok = work(job, &job->problem);
+	job->done = true;
+	return NULL;
+}
+
+struct job *job_start(const struct job *job)
+{
+	struct job *copy = malloc(sizeof(*copy));
+	sigset_t all, before;
+	int error;
+
+	if (!copy)
+		DIE("out of memory");
+	*copy = *job;
+	/* Signals are for the thread that reads the link. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	error = pthread_create(&copy->thread, NULL, run, copy);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	copy->has_thread = !error;
+	if (error) {
+		copy->ok = FAIL(&copy->problem, FAILED, "cannot start a thread for the TPM: %s",
+				strerror(error));
+		copy->done = true;
+	}
+	return copy;
+}
+
+void job_end(struct job *job)
+{
+	if (!job->done)
+		return;
+	if (job->has_thread)
+		pthread_join(job->thread, NULL);
+	sodium_memzero(job, sizeof(*job));
+	free(job);
+}
