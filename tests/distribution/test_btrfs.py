@@ -5,7 +5,7 @@ import os
 import struct
 
 import pytest
-from file_calls import open_error
+from file_calls import mounted, open_error
 from probes import Buffer
 from sites import SECRET, TRUSTED, row
 
@@ -43,11 +43,9 @@ def test_a_snapshot_has_the_labels_of_its_original(site):
 
 def test_a_snapshot_keeps_its_labels_when_it_is_mounted_by_itself(site):
     path, _ = subvolume(site)
-    at = site.directory()
-    site.guest.run(f"mount -t btrfs -o subvol={os.path.basename(path)} /dev/vda {at}")
-    assert open_error(site.root, f"{at}/public") is None
-    assert open_error(site.root, f"{at}/records") == "EACCES"
-    site.guest.run(f"umount {at}")
+    with mounted(site, "btrfs", f"subvol={os.path.basename(path)}", source="/dev/vda") as top:
+        assert open_error(site.root, f"{top}/public") is None
+        assert open_error(site.root, f"{top}/records") == "EACCES"
 
 
 def test_a_labelled_process_cannot_make_a_snapshot(site):
@@ -86,7 +84,7 @@ def look_up(root, fd, inode):
 def paths(root, fd, inode):
     found = root.call("mmap", 0, 4096, 3, 0x22, -1, 0)
     root.call("ioctl", fd, INO_PATHS, struct.pack("2Q32xQ", inode, 4096, found))
-    return root.peek(found, 256)
+    return root.peek(found, 4096)
 
 
 @pytest.mark.parametrize("ask", [search, look_up, paths])

@@ -14,13 +14,13 @@ EXPORT, CLIENT = "/srv/export", "/srv/client"
 SERVE = f"""
 mountpoint -q {CLIENT} && exit
 mkdir -m 777 {EXPORT} {CLIENT}
-mount -t nfsd nfsd /proc/fs/nfsdcd /proc/fs/nfsd
+mount -t nfsd nfsd /proc/fs/nfsd
+cd /proc/fs/nfsd
 echo '-3 +4' >versions; echo 10 >nfsv4gracetime; echo 'tcp 2049' >portlist; echo 2 >threads
 cd /proc/net/rpc
 echo 'nfsd 127.0.0.1 2147483647 anyone' >auth.unix.ip/channel
 echo 'anyone {EXPORT} 2147483647 {0x2 | 0x400 | 0x2000} 65534 65534 0' >nfsd.export/channel
 printf '%s\\n' 'anyone 1 \\x00000000 2147483647 {EXPORT}' >nfsd.fh/channel
-echo Y >/proc/fs/nfsd/v4_end_grace
 mount -i -t nfs4 -o vers=4.2,addr=127.0.0.1,clientaddr=127.0.0.1,noac,lookupcache=none \
     127.0.0.1:/ {CLIENT}
 """

@@ -7,10 +7,10 @@ import struct
 
 import pytest
 import sockets
-from file_calls import PAGE, map_page, open_error, read_all
-from probes import THREAD, Buffer, Struct
+from file_calls import PAGE, map_page, read_all
+from probes import Buffer, Struct
 from sites import SECRET
-from tasks import die_in, wait_until
+from tasks import wait_status
 
 SCTP_CONNECTX3 = 111
 MPOL_BIND, MPOL_F_STATIC_NODES, MPOL_F_ADDR = 2, 1 << 15, 2
@@ -49,15 +49,14 @@ def test_the_memory_policy_of_a_public_file(site, tags):
 
 
 @each_label
-def test_the_exit_of_a_thread_in_the_process_connector(site, tags):
+def test_an_exit_status_in_the_process_connector(site, tags):
     listener = site.process()
     fd = listener.call("socket", socket.AF_NETLINK, socket.SOCK_DGRAM, NETLINK_CONNECTOR)
     listener.call("bind", fd, struct.pack("HHII", socket.AF_NETLINK, 0, 0, PROCESS_EVENTS), 12)
     listener.write(fd, struct.pack("IHHII4IHHI", 40, 3, 0, 0, 0, 1, 1, 0, 0, 4, 0, LISTEN))
-    threads = site.process(*tags).clone(THREAD), site.process().clone(THREAD)
-    for thread, code in zip(threads, (42, 43), strict=True):
-        die_in(thread, "exit", code)
-        wait_until(lambda pid=thread.pid: open_error(site.root, f"/proc/{pid}") == "ENOENT")
+    for process, code in ((site.process(*tags), 42), (site.process(), 43)):
+        process.exit(code)
+        wait_status(site.root, process)
     codes = set()
     while 43 not in codes:
         what, status = struct.unpack_from("36xI20xI", listener.read(fd))

@@ -5,7 +5,7 @@ import os
 import struct
 
 import pytest
-from file_calls import get_xattr, open_as, pread
+from file_calls import get_xattr, mounted, open_as, pread
 from probes import Buffer, Struct
 from sites import SECRET, Site
 
@@ -71,10 +71,12 @@ def test_inodes_cannot_be_listed(site, bare):
 
 @pytest.mark.parametrize(
     "command",
-    ["xfs_info /srv", "xfs_growfs /srv", "xfs_bmap {path}", "xfs_io -c 'resvsp 0 1m' {path}"],
+    ["xfs_info {top}", "xfs_growfs {top}", "xfs_bmap {path}", "xfs_io -c 'resvsp 0 1m' {path}"],
 )
 def test_its_upkeep_works(site, command):
-    assert site.guest.run(command.format(path=site.file(content=b"a"))).stderr == ""
+    """The tools look for the disk by the name that it was mounted under."""
+    with mounted(site, "xfs", source="/dev/vda") as top:
+        assert site.guest.run(command.format(top=top, path=site.file(content=b"a"))).stderr == ""
 
 
 @pytest.fixture
