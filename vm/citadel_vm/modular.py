@@ -15,7 +15,13 @@ ROOT_IN_GUEST = "/run/kernel"
 # The guest's disks and its root; then what a labelled process could not have loaded on demand,
 # and the devices whose nodes systemd would have made.
 AT_BOOT = ("virtio_blk", "9pnet_virtio", "9p", "overlay", "loop", "tun", "autofs4")
-ARGUMENTS = ("sysctl.kernel.modprobe=/usr/local/bin/modprobe", "cryptomgr.notests")
+ARGUMENTS = (
+    "cryptomgr.notests",
+    "sysctl.kernel.modprobe=/usr/local/bin/modprobe",
+    # Debian shuts these two channels itself, which would leave Citadel's checks of them untried.
+    "sysctl.dev.tty.legacy_tiocsti=1",
+    "sysctl.kernel.dmesg_restrict=0",
+)
 # Of these and AppArmor, the kernel starts only the first in its list.
 EXCLUSIVE = {"selinux", "smack"}
 

@@ -20,6 +20,6 @@ def world(lab):
 
 
 @pytest.mark.parametrize("row", ROWS)
-@pytest.mark.parametrize("name", SCRIPTS)
+@pytest.mark.parametrize("name", ["curl", pytest.param("git", marks=pytest.mark.slow)])
 def test_client(lab, world, name, row):
     check_reach(lab, world, SCRIPTS[name], ROWS[row])

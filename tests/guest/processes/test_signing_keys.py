@@ -22,4 +22,5 @@ def test_the_status_finds_signing_keys(site):
         site.guest.run(["install", "-D", "/dev/null", path])
     after = missing()
     site.guest.run("rm -r /var/lib/dkms")
-    assert after == before + [f"{key} kept elsewhere, not in {path}" for path, key in keys.items()]
+    found = [f"{key} kept elsewhere, not in {path}" for path, key in keys.items()]
+    assert sorted(after) == sorted(before + found)
