@@ -14,8 +14,10 @@ EDMM ?= 1
 
 # The manifest fixes each library's hash. These are copies so that upgrading the system's does not
 # stop the monitor from starting.
-ENCLAVE_LIBRARIES := libprotobuf-c libsodium libsqlite3
+ENCLAVE_LIBRARIES := libprotobuf-c libsodium libsqlite3 libtss2-esys
 enclave_library = $(realpath $(shell $(CC) -print-file-name=$(1).so))
+# OpenSSL among them, which itself needs more on some releases. Gramine has its own libc.
+needed_by = $(shell ldd $(call enclave_library,$(1)) | awk '$$2 == "=>" && $$1 !~ /^lib[cm]\.so/ { print $$3 }')
 
 .PHONY: manifest sign
 manifest: $(ENCLAVE)/citadel-monitor.manifest ## prepare the monitor for gramine-direct
@@ -41,7 +43,8 @@ $(ENCLAVE)/citadel-monitor.manifest: gramine-manifests/citadel-monitor.manifest.
 	@command -v gramine-manifest >/dev/null || \
 		{ echo "Gramine is not on PATH: see docs/enclave.md" >&2; exit 1; }
 	$(RM) -r $(@D)/lib && mkdir $(@D)/lib
-	for library in $(foreach name,$(ENCLAVE_LIBRARIES),$(call enclave_library,$(name))); do \
+	for library in $(foreach name,$(ENCLAVE_LIBRARIES),$(call enclave_library,$(name))) \
+			$(call needed_by,libtss2-esys); do \
 		cp $$library $(@D)/lib/$$(objdump -p $$library | sed -n 's/^ *SONAME *//p') || exit; \
 	done
 	cd $(@D) && gramine-manifest -Dlibraries="$$(LC_ALL=C ls lib)" -Dedmm=$(EDMM) \

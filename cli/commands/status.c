@@ -75,6 +75,8 @@ static char *examine(struct state *state, const char *folder)
 	if (citadel_monitor_status(&state->monitor) < 0)
 		return format("cannot ask the monitor: %s", citadel_reason());
 	state->host = host_of(state->monitor->host);
+	if (state->monitor->unconfirmed && state->monitor->tpm_busy)
+		return format("the monitor grants nothing until the TPM has answered");
 	if (state->monitor->unconfirmed)
 		return format(
 			"the monitor grants nothing, since no TPM has confirmed that its store "

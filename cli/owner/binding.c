@@ -128,7 +128,7 @@ static void report(const struct arguments *arguments, const Citadel__BindingOrde
 	}
 	if (path)
 		say_to(stream, "The order is signed. On the host, run: citadel tpm --order %s",
-		       path);
+		       stream == stdout ? path : "ORDER");
 	else
 		say("The store is %s.", *tpm ? "bound to the TPM" : "not bound to a TPM any more");
 	say_to(stream, "tpm      %s", *tpm ? tpm : "none");

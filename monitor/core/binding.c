@@ -225,9 +225,7 @@ const char *binding_trouble(const struct binding *binding)
 {
 	if (binding->failing)
 		return binding->problem.cause;
-	return binding->unconfirmed || (binding->bound && binding_is_stuck(binding))
-		       ? "the TPM has not answered"
-		       : NULL;
+	return binding->bound && binding_is_stuck(binding) ? "the TPM has not answered" : NULL;
 }
 
 uint64_t binding_note_change(struct binding *binding, bool owners)

@@ -120,6 +120,10 @@ def test_a_guest_refuses_an_older_store_until_the_owner_accepts_it(new_guest):
         command = "citadel run --secrecy medical -- cat /srv/records/a"
         return guest.run(command, user="alice", check=False).stdout == "SECRET\n"
 
+    def await_tpm():
+        """Under emulation, the monitor may stop waiting for it and start unconfirmed."""
+        guest.run("while citadel status 2>&1 | grep -q 'until the TPM has'; do sleep 1; done")
+
     def with_monitor_stopped(script):
         guest.monitor.stop()
         guest.run(f"{script} && sync")
@@ -133,14 +137,17 @@ def test_a_guest_refuses_an_older_store_until_the_owner_accepts_it(new_guest):
     assert guest.run("citadel tpm show", user="alice", check=False).status == 1
     with_monitor_stopped(f"tar -C {STATE} -cSf /srv/backup.tar .")
     guest.monitor.start()
+    await_tpm()
     assert reads()
     guest.run("citadel apply -", input=POLICY)
     guest.power_off()
     guest.boot()
+    await_tpm()
     assert (guest.run("citadel status").status, reads()) == (0, False)
 
     with_monitor_stopped(f"tar -C {STATE} -xf /srv/backup.tar")
     guest.reboot()
+    await_tpm()
     status = guest.run("citadel status", check=False)
     assert "unconfirmed: the store is older" in status.stdout
     assert (status.status, "citadel tpm bind" in status.stderr, reads()) == (1, True, False)

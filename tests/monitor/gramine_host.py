@@ -42,11 +42,14 @@ class GramineHost:
         production_hash = sha256(program)
         shutil.copy(build_dir / "tests/datagram-monitor", program)
         self.manifest = (folder / MANIFEST).read_text().replace(production_hash, sha256(program))
+        (folder / "dev").mkdir()
         (folder / "quote").write_text("not a real quote")
         (folder / "user_report_data").touch()
 
     def host(self, kernel, sealing_key=None):
         kernel.state.mkdir(exist_ok=True)
+        (self.folder / "dev/tpmrm0").unlink(missing_ok=True)
+        (self.folder / "dev/tpmrm0").symlink_to(kernel.tpm_device)
         kernel.launch = partial(self.launch, kernel.state, sealing_key)
         kernel.for_sgx = bool(sealing_key)
         return kernel
@@ -59,6 +62,8 @@ class GramineHost:
         for old, new in [
             ("file:/var/lib/citadel", f"file:{state}"),
             ("dev:/dev/citadel-monitor", "dev:/dev/null"),
+            ('"dev:/dev"', f'"dev:{self.folder}/dev"'),
+            ("dev:/dev/tpmrm0", f"dev:{self.folder}/dev/tpmrm0"),
             ("allowed_files = [", 'allowed_files = ["file:quote", "file:user_report_data",'),
             ('"citadel-monitor",', f'"citadel-monitor", "{link.getsockname()[1]}"{settings}'),
             ("_sgx_mrsigner", "stand_in" if sealing_key else "_sgx_mrsigner"),

@@ -58,7 +58,11 @@ def test_manifest_is_for_production(build_dir):
     assert (sgx["debug"], sgx["remote_attestation"]) == (False, "dcap")
     assert sgx["edmm_enable"]
     assert sgx.get("file_check_policy", "strict") == "strict"
-    assert sgx["allowed_files"] == ["dev:/dev/citadel-monitor", "file:/var/lib/citadel/"]
+    assert sgx["allowed_files"] == [
+        "dev:/dev/citadel-monitor",
+        "dev:/dev/tpmrm0",
+        "file:/var/lib/citadel/",
+    ]
     (sealed,) = (mount for mount in manifest["fs"]["mounts"] if mount.get("type") == "encrypted")
     assert (sealed["path"], sealed["key_name"]) == ("/sealed", "_sgx_mrsigner")
 

@@ -34,7 +34,7 @@ def site(unbound):
     return unbound
 
 
-@pytest.fixture(params=["native"])
+@pytest.fixture(params=["native", "gramine-direct"])
 def hosted(request, new_kernel, new_tpm):
     site = BoundSite(new_kernel(), new_tpm())
     if request.param == "gramine-direct":
@@ -296,7 +296,8 @@ def test_decisions_go_on_while_the_tpm_hangs(hosted):
 def test_a_tpm_that_is_late_at_the_start_needs_no_order(hosted):
     site = hosted
     site.tpm.between = lambda *_: None
-    assert site.kernel.restart().status().tpm_problem == "the TPM has not answered"
+    assert site.kernel.restart().status().unconfirmed
+    site.await_status(lambda status: status.tpm_problem == "the TPM has not answered")
     assert not site.lets_out(site.label)
     site.kernel.stop()
     site.tpm.between = lambda *_: b"\x80\x01\0\0\0\x0a\0\0\x01\x01"
