@@ -3,7 +3,7 @@
 
 import socket
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from . import debian, qemu
@@ -52,21 +52,28 @@ class Machine(Commands):
 
     def boot(self, image: Path, *arguments: str) -> None:
         """Boot a kernel of the host's, and return once commands can be run."""
+        self._power_on(
+            lambda port: qemu.bare_machine(
+                Options(cpus=1),
+                image=image,
+                arguments=(*KERNEL_ARGUMENTS, *arguments),
+                console=self.console.path,
+                port=port,
+            )
+        )
+        self._await_agent()
+
+    def _power_on(self, command_for: Callable[[int], Sequence[str]]) -> None:
+        """Takes QEMU's command line, as a function of the descriptor of the agent's port."""
         self.power_off()
         port, their_port = socket.socketpair()
         line, their_line = socket.socketpair()
-        machine = qemu.bare_machine(
-            Options(cpus=1),
-            image=image,
-            arguments=(*KERNEL_ARGUMENTS, *arguments),
-            console=self.console.path,
-            port=their_port.fileno(),
-        )
+        machine = command_for(their_port.fileno())
         serial = ("-chardev", f"socket,id=line,fd={their_line.fileno()}", "-serial", "chardev:line")
         with their_port, their_line, (self._folder / "qemu").open("wb") as log:
             # Unlike the guest's init, systemd would carry on if we were killed.
             self._qemu = subprocess.Popen(
-                ["setpriv", "--pdeathsig=KILL", *machine, *serial, *qemu.drive(self.disk)],
+                ["setpriv", "--pdeathsig=KILL", *machine, *serial, *self._drives()],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -74,6 +81,11 @@ class Machine(Commands):
             )
         self.terminal = Terminal(line, PATIENCE)
         self._agent = Agent(port, self._explain_stop)
+
+    def _drives(self) -> list[str]:
+        return qemu.drive(self.disk)
+
+    def _await_agent(self) -> None:
         try:
             if not self._agent.wait_for(lambda: self._agent.greeted, PATIENCE):
                 raise Error(f"the machine did not boot:\n{self.console.tail()}")
@@ -101,8 +113,11 @@ class Machine(Commands):
         finally:
             self.power_off()
             self.console.check()
-        if "] reboot: " not in self.console.tail(3) or not debian.was_unmounted(self.disk):
+        if "] reboot: " not in self.console.tail(3) or not self._was_unmounted():
             raise Error(f"the machine stopped without unmounting its disk:\n{self.console.tail()}")
+
+    def _was_unmounted(self) -> bool:
+        return debian.was_unmounted(self.disk)
 
     def power_off(self) -> None:
         if self._qemu:
