@@ -131,7 +131,8 @@ def test_bash_loads_the_completion(prefix):
 def test_the_units_name_what_was_installed(prefix):
     units = files_in(prefix / "lib/systemd/system")
     assert [unit.name for unit in units] == [
-        f"citadel-{name}.service" for name in ("gateway", "monitor", "online", "refresh")
+        f"citadel-{name}.service"
+        for name in ("gateway", "monitor", "online", "refresh", "unenforced")
     ]
     for unit in units:
         (line,) = re.findall("^ExecStart=(.*)", unit.read_text(), re.M)
