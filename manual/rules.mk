@@ -13,6 +13,7 @@ test-programs: manual
 # It is written last, so it stands for the pages too.
 $(BUILD)/completion/citadel: $(BUILD)/bin/citadel $(BUILD)/bin/citadel-monitor \
 		$(wildcard manual/*.* manual/citadel_manual/*.py) box/citadel_box/main.py \
-		docs/attestation.md docs/commands.md docs/gateway.md docs/install.md docs/policy.md
+		boot/citadel_boot/main.py docs/attestation.md docs/boot.md \
+		docs/commands.md docs/gateway.md docs/install.md docs/policy.md
 	$(RM) -r $(BUILD)/man
 	PYTHONDONTWRITEBYTECODE=1 manual/generate $(BUILD)

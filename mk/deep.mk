@@ -13,11 +13,15 @@ DEEP_KERNEL ?= debug
 
 DEEP_STAGES := test-deep-slow test-deep-guest test-deep-model test-deep-crowd test-deep-stress \
 	test-deep-kills test-deep-cuts test-deep-fuzz test-deep-programs test-deep-box test-deep-box-deb \
-	test-deep-image
+	test-deep-image test-deep-boot
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
-ifneq ($(filter deps test-deep test-deep-box-deb test-deep-image,$(MAKECMDGOALS)),)
+ifneq ($(filter deps test-deep test-deep-box-deb test-deep-image test-deep-boot,$(MAKECMDGOALS)),)
 TEST_PACKAGES += $(KERNEL_DEB_PACKAGES) debian-archive-keyring fakeroot mmdebstrap uidmap
+endif
+
+ifneq ($(filter deps test-deep test-deep-boot,$(MAKECMDGOALS)),)
+TEST_PACKAGES += fdisk linux-config-6.12 mtools ovmf qemu-utils
 endif
 
 # Go, Java and Node often come from elsewhere than Debian, and would clash with its packages.
@@ -30,7 +34,7 @@ endif
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -box, -box-deb, -image
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -box, -box-deb, -image, -boot
 
 test-deep-slow: deps venv apparmor-parser
 	$(DEEP_PYTEST) $(WORKERS) -m slow
@@ -67,4 +71,7 @@ test-deep-box-deb: deps venv
 	$(DEEP_PYTEST) tests/image/test_box_deb.py
 
 test-deep-image: deps venv
-	$(DEEP_PYTEST) tests/image --ignore=tests/image/test_box_deb.py
+	$(DEEP_PYTEST) tests/image --ignore=tests/image/test_box_deb.py --ignore=tests/image/boot
+
+test-deep-boot: deps venv
+	$(DEEP_PYTEST) tests/image/boot

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from textwrap import dedent, indent
+from textwrap import dedent, fill, indent
 
 from .usage import Action, Command, Option, parse_option
 
@@ -172,6 +172,18 @@ def verifier_page() -> Page:
     parts = _as_parts("attestation.md")
     parts["see also"] = _see_also("citadel-attest(1)", package="citadel-verify")
     return Page("citadel-verify", 1, "check which code is enforcing which policy", parts)
+
+
+def boot_page(actions: list[Action]) -> Page:
+    """It is apart too, since it is for the owner's machine."""
+    usages = (fill(each.usage, 72, subsequent_indent="    ") for each in actions)
+    parts = {
+        "synopsis": indent("\n".join(usages), "    "),
+        **_as_parts("boot.md"),
+        "options": "\n".join(map(_action, actions)),
+        "see also": _see_also("citadel-status(1)", "mmdebstrap(1)", package="citadel-boot"),
+    }
+    return Page("citadel-boot", 1, "sign the boot of a hardened host", parts)
 
 
 def every_page(commands: list[Command], monitor_help: str) -> Iterator[Page]:

@@ -16,6 +16,8 @@ OPTION = re.compile(r" +(?:-(\w), +)?--([a-z0-9-]+)(?: ([A-Z][A-Z:_]*))? +(\S.*)
 # As argparse lays them out, which puts the help of a long one on the next line.
 ACTION_OPTION = re.compile(r"^  (?:-(\w)(?: \S+)?, )?--([\w-]+)(?: (\S+))?\s+(\S.*)", re.MULTILINE)
 CHECKOUT = Path(__file__).resolve().parents[2]
+START_BOX = "from citadel_box import main; main.start()"
+START_BOOT = "from citadel_boot import main; main.main()"
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Option:
 
 @dataclass(frozen=True)
 class Action:
-    """Of `citadel box`, where each has options of its own."""
+    """Of `citadel box` or `citadel-boot`, where each has options of its own."""
 
     name: str
     summary: str
@@ -62,11 +64,11 @@ def parse_option(line: str) -> Option:
     raise ValueError(f"this line of --help is not an option: {line!r}")
 
 
-def _read_action(name: str) -> Action:
+def _read_action(name: str, start: str = START_BOX) -> Action:
     """Asks the source, since the pages are also made for builds that have no boxes."""
     text = subprocess.run(
-        [sys.executable, "-Bc", "from citadel_box import main; main.start()", name, "--help"],
-        env={"PYTHONPATH": f"{CHECKOUT}/box:{CHECKOUT}/vm", "COLUMNS": "1000"},
+        [sys.executable, "-Bc", start, name, "--help"],
+        env={"PYTHONPATH": f"{CHECKOUT}/boot:{CHECKOUT}/box:{CHECKOUT}/vm", "COLUMNS": "1000"},
         stdout=subprocess.PIPE,
         text=True,
         check=True,
@@ -75,6 +77,10 @@ def _read_action(name: str) -> Action:
     options = (Option(*match.groups()) for match in ACTION_OPTION.finditer(rest))
     own = [option for option in options if option.name != "help"]
     return Action(name, summary, usage.removeprefix("usage: "), own)
+
+
+def read_boot_actions() -> list[Action]:
+    return [_read_action(name, START_BOOT) for name in ("keys", "sign", "revoke")]
 
 
 def _read_command(program: Path, name: str) -> Command:

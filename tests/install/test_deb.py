@@ -10,7 +10,10 @@ import pytest
 from citadel_vm import build
 from citadel_vm.host import CHECKOUT
 
-PACKAGES = ["citadel-ifc", "libcitadel-ifc-dev", "libcitadel-ifc0", "python3-citadel-ifc"]
+PACKAGES = [
+    *("citadel-boot", "citadel-ifc"),
+    *("libcitadel-ifc-dev", "libcitadel-ifc0", "python3-citadel-ifc"),
+]
 
 
 def output_of(*command, **keywords):
@@ -67,6 +70,15 @@ def test_the_copyright_file_names_each_module_in_the_gateway(debs, tmp_path):
     assert "google.golang.org/protobuf" in modules
     named = re.split(r"[\s,:]+", (tmp_path / "usr/share/doc/citadel-ifc/copyright").read_text())
     assert modules <= set(named)
+
+
+def test_the_owners_command_needs_no_other_package_of_citadels(debs, tmp_path):
+    assert "citadel" not in output_of("dpkg-deb", "--field", debs["citadel-boot"], "Depends")
+    output_of("dpkg-deb", "--extract", debs["citadel-boot"], tmp_path)
+    options = re.findall(r"--\w+", output_of(tmp_path / "usr/bin/citadel-boot", "sign", "--help"))
+    page = output_of("man", "--local-file", tmp_path / "usr/share/man/man1/citadel-boot.1.gz")
+    assert "--monitor" in options
+    assert [option for option in options if option not in page] == ["--help"]
 
 
 def test_the_packages_work_together(debs, tmp_path):
