@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "monitor/core/link.h"
 #include "monitor/host/clock.h"
 #include "monitor/host/diagnostics.h"
 
@@ -142,7 +143,7 @@ static void start_job(struct binding *binding)
 		memcpy(job.session_key, binding->target.session_key, sizeof(job.session_key));
 		job.may_keep = row.bound && !memcmp(row.tpm, binding->target.tpm, sizeof(row.tpm));
 	}
-	binding->job = job_start(&job);
+	binding->job = job_start(&job, link_wake);
 	binding->overtaken = false;
 	binding->started_ms = clock_steady_ms();
 }

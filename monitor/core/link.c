@@ -2,6 +2,7 @@
 #include "monitor/core/link.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sodium.h>
 #include <string.h>
@@ -20,7 +21,8 @@
 
 static volatile sig_atomic_t stopping, woken;
 /* The descriptor that is being read or is about to be, else -1. */
-static volatile sig_atomic_t waiting_on = -1;
+static _Atomic int waiting_on = -1;
+static pthread_t reader;
 
 /*
  * Gramine has no way to wait for a device and a signal together. A signal that comes just before
@@ -53,10 +55,17 @@ static void set_alarm(unsigned int ms)
 	setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL);
 }
 
+void link_wake(void)
+{
+	if (waiting_on >= 0)
+		pthread_kill(reader, SIGALRM);
+}
+
 void link_open(struct link *link, int fd)
 {
 	struct sigaction action = { .sa_handler = stop };
 
+	reader = pthread_self();
 	link->fd = fd;
 	link->in.size = link->out.size = 0;
 	sigfillset(&action.sa_mask);

@@ -30,6 +30,9 @@ struct link {
 /* Takes @fd, those two signals and SIGALRM. There is one link in a process. Wipe it when done. */
 void link_open(struct link *link, int fd);
 
+/* From any thread: ends a wait that has a @wake_ms. It can come too early, so repeat it. */
+void link_wake(void);
+
 /* Has one of the signals come? */
 bool link_is_stopping(void);
 

@@ -5,6 +5,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "monitor/host/diagnostics.h"
 
@@ -36,10 +37,15 @@ static void *run(void *argument)
 
 	job->ok = work(job, &job->problem);
 	job->done = true;
+	/* The loop's own alarm is not enough: on a busy host, Gramine can lose one. */
+	while (!job->ended) {
+		job->wake();
+		nanosleep(&(struct timespec){ .tv_nsec = 1000000 }, NULL);
+	}
 	return NULL;
 }
 
-struct job *job_start(const struct job *job)
+struct job *job_start(const struct job *job, void (*wake)(void))
 {
 	struct job *copy = malloc(sizeof(*copy));
 	sigset_t all, before;
@@ -48,6 +54,7 @@ struct job *job_start(const struct job *job)
 	if (!copy)
 		DIE("out of memory");
 	*copy = *job;
+	copy->wake = wake;
 	/* Signals are for the thread that reads the link. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -66,6 +73,7 @@ void job_end(struct job *job)
 {
 	if (!job->done)
 		return;
+	job->ended = true;
 	if (job->has_thread)
 		pthread_join(job->thread, NULL);
 	sodium_memzero(job, sizeof(*job));

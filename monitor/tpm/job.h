@@ -35,11 +35,12 @@ struct job {
 
 	bool has_thread;
 	pthread_t thread;
-	_Atomic bool done;
+	void (*wake)(void);
+	_Atomic bool done, ended;
 };
 
-/* Starts a copy of @job, which belongs to its thread until it is @done. */
-struct job *job_start(const struct job *job);
+/* Starts a copy of @job, which belongs to its thread until it is @done, and then calls @wake. */
+struct job *job_start(const struct job *job, void (*wake)(void));
 
 /* A job that is not done is left to itself. */
 void job_end(struct job *job);
