@@ -13,7 +13,7 @@ DEEP_KERNEL ?= debug
 
 DEEP_STAGES := test-deep-slow test-deep-guest test-deep-model test-deep-crowd test-deep-stress \
 	test-deep-kills test-deep-cuts test-deep-fuzz test-deep-programs test-deep-box test-deep-box-deb \
-	test-deep-image test-deep-boot
+	test-deep-image test-deep-boot test-deep-distribution
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
 ifneq ($(filter deps test-deep test-deep-box-deb test-deep-image test-deep-boot,$(MAKECMDGOALS)),)
@@ -34,7 +34,7 @@ endif
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -box, -box-deb, -image, -boot
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -box, -box-deb, -image, -boot, -distribution
 
 test-deep-slow: deps venv apparmor-parser
 	$(DEEP_PYTEST) $(WORKERS) -m slow
@@ -75,3 +75,12 @@ test-deep-image: deps venv
 
 test-deep-boot: deps venv
 	$(DEEP_PYTEST) tests/image/boot
+
+ON_DISTRIBUTION = $(DEEP_PYTEST) $(WORKERS) --kernel=distribution
+FILE_TESTS := $(foreach name,file_labels disk_labels programs_on_files,tests/guest/files/test_$(name).py) \
+	tests/guest/leaks/test_channels.py -k 'files or content- or names- or metadata-'
+
+test-deep-distribution: deps venv apparmor-parser
+	$(ON_DISTRIBUTION) tests/distribution tests/guest
+	$(ON_DISTRIBUTION) --srv=xfs $(FILE_TESTS)
+	$(ON_DISTRIBUTION) --srv=btrfs $(FILE_TESTS)

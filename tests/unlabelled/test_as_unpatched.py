@@ -45,7 +45,7 @@ def site_under(request, new_module_guest):
     return site
 
 
-def test_the_patches_call_no_hook_that_another_module_implements(checkout):
+def test_the_patches_call_only_the_known_hooks_that_other_modules_implement(checkout):
     added = [
         line
         for patch in (checkout / "lsm-patch/patches").rglob("*.patch")
@@ -57,7 +57,10 @@ def test_the_patches_call_no_hook_that_another_module_implements(checkout):
     called = set(re.findall(r"\bsecurity_(\w+)\(", text))
     assert {"file_use", "task_report"} <= own & called
     # Each of these stands where the unpatched kernel makes the same call.
-    assert called - own == {"capable", "task_prlimit"}
+    as_before = {"capable", "task_prlimit"}
+    # Btrfs and nfsd ask what the VFS would have asked, and Lockdown covers two more things.
+    on_purpose = {"inode_rmdir", "inode_get_acl", "inode_set_acl", "locked_down"}
+    assert called - own == as_before | on_purpose
 
 
 def test_cap_perfmon_is_enough_to_profile_another_user(site_under):

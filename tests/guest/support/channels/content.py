@@ -201,7 +201,10 @@ class Unread(Size):
 class Flags(File):
     """a file's flags, by the ioctls behind chattr and lsattr"""
 
-    marker = struct.pack("i", FS_NODUMP_FL | FS_EXTENT_FL)
+    def make(self):
+        super().make()
+        kept = FS_EXTENT_FL if self.site.guest.options.file_system == "ext4" else 0
+        self.marker = struct.pack("i", FS_NODUMP_FL | kept)
 
     def send(self):
         self.sender.call("ioctl", self.inlet, FS_IOC_SETFLAGS, self.marker)

@@ -58,8 +58,3 @@ class OverlayFile(OnOverlay, File):
 
 class OverlayName(OnOverlay, Directory):
     """a name on overlayfs"""
-
-    def receive(self):
-        # A directory that was opened before it was copied up is read afresh after a seek.
-        self.receiver.call("lseek", self.outlet, 0, os.SEEK_SET)
-        return super().receive()

@@ -76,4 +76,6 @@ class Directory(Stored):
         self.sender.open(self.named, os.O_WRONLY | os.O_CREAT)
 
     def receive(self):
+        # Btrfs and overlayfs list what was there at the open, or else at the last seek.
+        self.receiver.error("lseek", self.outlet, 0, os.SEEK_SET)
         return filled(self.receiver, "getdents64", self.outlet)
