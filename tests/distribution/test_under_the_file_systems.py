@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Modules, drivers that open disks, and other ways that root has unless the host is hardened."""
 
-import json
 import os
 import struct
 from fnmatch import fnmatch
@@ -54,15 +53,11 @@ SAFE_FOLDERS = (
 )
 
 
-def latest_refusal(site):
-    return json.loads(site.guest.run("citadel why --json").stdout)[0]["object"]
-
-
 @pytest.mark.parametrize("name", UNSAFE_MODULES)
 def test_a_hardened_host_refuses_a_module_that_is_not_known_to_be_safe(site, hardened, name):
     site.load(name)
     assert hardened.guest.run(["modprobe", name], check=False).status
-    assert latest_refusal(hardened).startswith("module:")
+    assert hardened.latest_refusal().startswith("module:")
     assert open_error(hardened.root, f"/sys/module/{name}/initstate") == "ENOENT"
 
 
@@ -113,14 +108,14 @@ def export_by_nvme(site):
 def test_the_nvme_target_cannot_export_a_disk(site, careless):
     assert error_of(export_by_nvme, site) is None
     assert error_of(export_by_nvme, careless) == "EPERM"
-    assert latest_refusal(careless) == "a disk, for a driver's use"
+    assert careless.latest_refusal() == "a disk, for a driver's use"
 
 
 def test_device_mapper_is_shut(site, careless):
     for where, error in ((site, None), (careless, "EPERM")):
         where.load("dm_crypt")
         assert open_error(where.process(), "/dev/mapper/control", os.O_RDWR) == error
-    assert latest_refusal(careless) == "device:device-mapper"
+    assert careless.latest_refusal() == "device:device-mapper"
     assert open_error(site.process(SECRET), "/dev/mapper/control", os.O_RDWR) == "EACCES"
 
 

@@ -26,7 +26,7 @@ VARIANTS = {
 }
 IMAGES_KEPT = 8  # of each variant
 PROGRESS_SECONDS = 15
-FILES_IN_FULL_BUILD = 1300  # of the guest's kernel, roughly; only for showing progress
+FILES_IN_FULL_BUILD = 1500  # of the guest's kernel, roughly; only for showing progress
 
 
 def parse_config(text: str) -> dict[str, str]:

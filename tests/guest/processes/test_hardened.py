@@ -22,10 +22,6 @@ def hardened(new_module_guest):
     return Site(new_module_guest(kernel_arguments=arguments))
 
 
-def latest_refusal(site):
-    return json.loads(site.guest.run("citadel why --json").stdout)[0]["object"]
-
-
 def opening(path, flags=os.O_RDONLY):
     return lambda _, root: root.open(path, flags)
 
@@ -147,7 +143,7 @@ def test_a_file_system_that_is_not_known_to_be_safe(site, hardened):
     for where, error in ((site, "EBUSY"), (hardened, "EPERM")):
         arguments = ("/dev/vda", where.directory(), "fuseblk", 0, None)
         assert where.root.error("mount", *arguments) == error
-    assert latest_refusal(hardened) == "fs:fuseblk"
+    assert hardened.latest_refusal() == "fs:fuseblk"
 
 
 def test_an_ioctl_that_is_not_known_to_be_safe(site, hardened):
@@ -156,7 +152,7 @@ def test_an_ioctl_that_is_not_known_to_be_safe(site, hardened):
         root = where.process()
         assert root.error("ioctl", root.open("/dev/urandom"), SG_IO, None) == error
         assert root.error("ioctl", root.open("/dev/urandom"), RNDGETENTCNT, Buffer(4)) is None
-    assert latest_refusal(hardened) == "ioctl:0x22"
+    assert hardened.latest_refusal() == "ioctl:0x22"
 
 
 def test_the_owner_can_allow_more(new_guest):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """A guest with probes, and a policy under which tests can take on any label."""
 
+import json
 from itertools import count
 
 from probes import HUB, Hub
@@ -69,6 +70,10 @@ class Site:
         """Load these, unless the kernel is one that has all its parts built in."""
         if modules and self.guest.modular:
             self.guest.run(["modprobe", "--all", *modules])
+
+    def latest_refusal(self):
+        """The name of what was refused."""
+        return json.loads(self.guest.run("citadel why --json").stdout)[0]["object"]
 
     def unique(self):
         """A number that this site has not given before."""
