@@ -9,8 +9,7 @@ import re
 import pytest
 from servers import FIRST, PLAIN, WITH_OPTIONS
 
-from citadel_vm import debian, server
-from citadel_vm.qemu import run_tool
+from citadel_vm import server
 
 SHELL = r"\(initramfs\) "
 GIVING_UP = "Rebooting automatically"
@@ -44,13 +43,10 @@ def assert_shell(host):
 
 @pytest.mark.parametrize("whose", ["*-amd64", "*-citadel"])
 def test_a_bare_kernel(servers, tmp_path, whose):
-    host = servers.off(PLAIN, "installed")
-    boot = f"{host.disk}?offset={server.PARTITION_STARTS[1] << 20}"
-    run_tool("e2fsck", "-y", "-E", "journal_only", boot)
-    names = re.findall(r"/(vmlinuz-[^/]+)/", run_tool("debugfs", "-R", "ls -p /", boot))
-    (name,) = (name for name in names if name.endswith(whose[1:]))
-    debian.copy_out(boot, f"/{name}", tmp_path / name)
-    assert_only_secure_boot_refuses(servers, {FIRST: tmp_path / name}, "Citadel a")
+    kernel = tmp_path / "kernel"
+    host = servers.running(PLAIN, "installed")
+    kernel.write_bytes(host.read(host.run(f"ls /boot/vmlinuz-{whose}").stdout.strip()))
+    assert_only_secure_boot_refuses(servers, {FIRST: kernel}, "Citadel a")
 
 
 def test_debians_shim_and_so_its_grub_and_kernel(servers):
