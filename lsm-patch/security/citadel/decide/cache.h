@@ -46,7 +46,8 @@ static inline unsigned long citadel_pair_allows(const struct citadel_label *subj
 {
 	const struct citadel_pair *pair;
 
-	guard(rcu)();
+	/* Preemptible RCU would make two calls, and so give every hook a stack frame. */
+	guard(preempt)();
 	hlist_for_each_entry_rcu(pair, citadel_pair_bucket(subject, object), node)
 		if (likely(pair->subject == subject && pair->object == object))
 			return pair->operations & READ_ONCE(citadel_lease_mask);

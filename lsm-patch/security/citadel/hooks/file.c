@@ -180,7 +180,7 @@ static int hook_file_permission(struct file *file, int mask)
 		check_permission(file, mask);
 }
 
-static int check_other_use(struct file *file, int mask)
+static noinline int check_other_use(struct file *file, int mask)
 {
 	const struct inode *inode = file_inode(file);
 
