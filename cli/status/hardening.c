@@ -17,6 +17,7 @@
 #include "client-lib/tools.h"
 
 #define LOCKDOWN "/sys/kernel/security/lockdown"
+#define EXT4_FOLDERS "/sys/fs/ext4/"
 #define MODULE_KEY "the modules' signing key"
 #define DKMS_KEY "DKMS's signing key"
 /* Where "make kernel-deb" builds, in its cache. */
@@ -113,6 +114,24 @@ static void check_boot_keys(struct list *missing)
 	}
 }
 
+/* Without a journal, a crash of root's making leaves freed blocks in root's own files. */
+static void check_journals(struct list *missing)
+{
+	glob_t found = { 0 };
+
+	if (glob(EXT4_FOLDERS "*/journal_task", 0, NULL, &found) == 0)
+		for (size_t i = 0; i < found.gl_pathc; i++) {
+			const char *disk = found.gl_pathv[i] + strlen(EXT4_FOLDERS);
+			AUTO_BUFFER struct buffer task = { 0 };
+
+			if (read_file(found.gl_pathv[i], 256, &task) == 0 &&
+			    strstr(task.data, "none"))
+				list_addf(missing, "a journal on the file system of %.*s",
+					  (int)strcspn(disk, "/"), disk);
+		}
+	globfree(&found);
+}
+
 /* Only an admin can ask. With no policy's serial, the call fails either way, but not alike. */
 static bool allows_refresh(void)
 {
@@ -136,6 +155,8 @@ void hardening_check(const struct citadel_kernel_status *kernel,
 	/* Under =1, the initramfs that this host booted with could not find its root. */
 	if (!kernel->hardened && access("/run/initramfs", F_OK) == 0)
 		list_add(missing, "or citadel.hardened=latch instead, to boot from an initramfs");
+	if (kernel->hardened)
+		check_journals(missing);
 	if (!is_locked_down())
 		list_add(missing, "Lockdown at confidentiality");
 	if (monitor && allows_refresh())

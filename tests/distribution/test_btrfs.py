@@ -11,6 +11,8 @@ from sites import SECRET, TRUSTED, row
 
 MARKER, NAME = "P-1042,asthma", "P-1042-has-asthma"
 TREE_SEARCH, INO_LOOKUP, INO_PATHS = 0xD0009411, 0xD0009412, 0xC0389423
+SUBVOL_INFO, SUBVOL_ROOTREF, INO_LOOKUP_USER = 0x81F8943C, 0xD000943D, 0xD000943E
+ENCODED_READ = 0x80809440
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +98,35 @@ def test_names_cannot_be_read_from_its_records(site, bare, ask):
     assert NAME.encode() in answer(bare)
     with pytest.raises(PermissionError):
         answer(site)
+
+
+@pytest.mark.parametrize("command", [SUBVOL_INFO, SUBVOL_ROOTREF, INO_LOOKUP_USER])
+def test_where_a_subvolume_lies_is_not_told(site, bare, command):
+    def error(where):
+        root, (path, inode) = where.process(), subvolume(where)
+        request = Buffer(struct.pack("Q4088x", inode))
+        return root.error("ioctl", root.open(path), command, request)
+
+    assert error(bare) in (None, "ENOENT")
+    assert error(site) == "EPERM"
+
+
+def test_what_was_cut_from_a_compressed_file_cannot_be_read(site, bare):
+    def extent_size(where):
+        root, path = where.process(), where.file()
+        where.guest.run(
+            f"btrfs property set {path} compression zlib && yes | head -c 65536 >{path} && "
+            f"sync && truncate --size=4096 {path} && sync"
+        )
+        room = root.call("mmap", 0, 1 << 17, 3, 0x22, -1, 0)
+        root.poke(room, struct.pack("2Q", room + 16, 1 << 16))
+        request = Buffer(struct.pack("2Q112x", room, 1))
+        root.call("ioctl", root.open(path), ENCODED_READ, request)
+        return request.unpack("40xQ80x")[0]
+
+    assert extent_size(bare) == 65536
+    with pytest.raises(PermissionError):
+        extent_size(site)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 """Calls that look harmless, but carry a value of the caller's choice to others."""
 
 import mmap
+import os
 import socket
 import struct
 
@@ -12,6 +13,7 @@ from probes import Buffer, Struct
 from sites import SECRET
 from tasks import wait_status
 
+FSGETXATTR, FSSETXATTR = 0x801C581F, 0x401C5820
 SCTP_CONNECTX3 = 111
 MPOL_BIND, MPOL_F_STATIC_NODES, MPOL_F_ADDR = 2, 1 << 15, 2
 NETLINK_CONNECTOR, PROCESS_EVENTS, LISTEN, EXITED = 11, 1, 1, 0x80000000
@@ -62,3 +64,12 @@ def test_an_exit_status_in_the_process_connector(site, tags):
         what, status = struct.unpack_from("36xI20xI", listener.read(fd))
         codes |= {status >> 8} if what == EXITED else set()
     assert (42 in codes) != bool(tags)
+
+
+@each_label
+def test_a_files_project(site, tags):
+    """The quotas list the projects that have files."""
+    job = site.process(*tags)
+    fd, attributes = job.open(site.file(*tags), os.O_RDWR), Buffer(28)
+    job.call("ioctl", fd, FSGETXATTR, attributes)
+    assert job.error("ioctl", fd, FSSETXATTR, attributes.data) == ("EACCES" if tags else None)

@@ -1,18 +1,22 @@
 # SPDX-License-Identifier: Apache-2.0
 """Modules, drivers that open disks, and other ways that root has unless the host is hardened."""
 
+import mmap
 import os
+import re
 import struct
 from fnmatch import fnmatch
 
 import pytest
-from file_calls import mounted, open_error
+from file_calls import PAGE, map_page, mounted, open_error
 from probes import Refused
 from sites import SECRET, Site
 from tasks import error_of
 
+from citadel_vm import qemu
 from citadel_vm.unpack import unpacked
 
+MADV_SOFT_OFFLINE = 101
 # Each gives root a disk, memory, or the packets of every network.
 UNSAFE_MODULES = (
     "dm_mod",
@@ -167,6 +171,52 @@ def test_a_module_that_is_in_use_cannot_be_forced_out(hardened):
     assert root.error("delete_module", "tcp_westwood", os.O_TRUNC) == "EAGAIN"
     root.close(fd)
     assert root.error("delete_module", "tcp_westwood", os.O_TRUNC) is None
+
+
+def test_a_page_cannot_be_poisoned(site, hardened):
+    """Its file would then show what its block held before."""
+    for where, error in ((site, None), (hardened, "EPERM")):
+        root = where.process()
+        page = map_page(root, root.open(where.file(content=bytes(PAGE))), mmap.PROT_READ)
+        assert root.error("madvise", page, PAGE, MADV_SOFT_OFFLINE) == error
+
+
+def test_a_running_jobs_registers_are_not_dumped(new_guest):
+    """A hardened host refuses this file, but a keyboard does the same."""
+    site = Site(new_guest(cpus=2))
+
+    def user_registers():
+        script = "dmesg --clear; for i in $(seq 9); do echo l >/proc/sysrq-trigger; done; dmesg"
+        log = site.guest.run(["taskset", "1", "sh", "-c", script]).stdout
+        assert "NMI backtrace for cpu 1" in log
+        return "RIP: 0033:" in log
+
+    with site.guest.spawn(["taskset", "2", "sh", "-c", "echo; while :; do :; done"]) as job:
+        job.read_until("\n")
+        assert user_registers()
+        site.root.write_file("/sys/kernel/security/lockdown", b"confidentiality", flags=0)
+        assert not user_registers()
+
+
+def test_status_names_a_file_system_without_a_journal(new_guest, tmp_path):
+    qemu.make_disk(tmp_path / "srv.img", "1G")
+    qemu.run_tool("tune2fs", "-O", "^has_journal", tmp_path / "srv.img")
+    guest = new_guest(kernel_arguments=["citadel.hardened=1"], disks=tmp_path, cpus=1)
+    status = guest.run("citadel status", check=False).stdout
+    assert re.findall(r"a journal on the file system of (\w+)", status) == ["vda"]
+
+
+def test_a_folder_cannot_be_labelled_where_new_files_get_no_label(new_guest):
+    tools = unpacked("ntfs-3g", "libntfs-3g89")
+    mkntfs = f"LD_LIBRARY_PATH={tools}/usr/lib/x86_64-linux-gnu {tools}/sbin/mkntfs -FQq"
+    site = Site(new_guest(reveal=[tools], cpus=1))
+    script = (
+        f"truncate --size=8M /srv/ntfs && {mkntfs} /srv/ntfs && losetup --find --show /srv/ntfs"
+    )
+    with mounted(site, "ntfs3", source=site.guest.run(script).stdout.split()[-1]) as top:
+        assert site.root.relabel(site.file(inside=top), add=[SECRET]).changed == 1
+        with pytest.raises(Refused, match="cannot keep a label"):
+            site.root.relabel(site.directory(inside=top), add=[SECRET])
 
 
 def test_a_labelled_file_cannot_hold_quotas(site):

@@ -71,7 +71,8 @@ static const u16 safe_on_xfs[] = {
 /*
  * Not SEND, nor those that tell where a file or a subvolume is without asking whether its
  * directory may be read. INO_LOOKUP does ask, and TREE_SEARCH comes to hook_sb_search() if
- * it would reach files. A snapshot keeps its files' labels.
+ * it would reach files. Not ENCODED_READ, which gives all of an extent, though the file may
+ * have only a part. A snapshot keeps its files' labels.
  */
 static const u16 safe_on_btrfs[] = {
 	ID(BTRFS_IOC_DEFAULT_SUBVOL), ID(BTRFS_IOC_SET_RECEIVED_SUBVOL),
@@ -79,8 +80,7 @@ static const u16 safe_on_btrfs[] = {
 	ID(BTRFS_IOC_SNAP_DESTROY_V2), ID(BTRFS_IOC_SUBVOL_CREATE), ID(BTRFS_IOC_SUBVOL_CREATE_V2),
 	ID(BTRFS_IOC_SUBVOL_GETFLAGS), ID(BTRFS_IOC_SUBVOL_SETFLAGS),
 	ID(BTRFS_IOC_INO_LOOKUP), ID(BTRFS_IOC_TREE_SEARCH),
-	ID(BTRFS_IOC_DEFRAG), ID(BTRFS_IOC_DEFRAG_RANGE), ID(BTRFS_IOC_ENCODED_READ),
-	ID(BTRFS_IOC_ENCODED_WRITE),
+	ID(BTRFS_IOC_DEFRAG), ID(BTRFS_IOC_DEFRAG_RANGE),
 	ID(BTRFS_IOC_START_SYNC), ID(BTRFS_IOC_SYNC), ID(BTRFS_IOC_WAIT_SYNC),
 	ID(BTRFS_IOC_DEV_INFO), ID(BTRFS_IOC_FS_INFO), ID(BTRFS_IOC_GET_DEV_STATS),
 	ID(BTRFS_IOC_GET_FEATURES), ID(BTRFS_IOC_SPACE_INFO),
@@ -140,7 +140,7 @@ static int check_command(struct file *file, unsigned int command)
 	return refuse(file->f_path.dentry, file->f_path.mnt, -ENOTTY);
 }
 
-static int hook_file_ioctl(struct file *file, unsigned int command, unsigned long arg)
+int citadel_check_fs_ioctl(struct file *file, unsigned int command)
 {
 	const struct inode *inode = file_inode(file);
 
@@ -158,8 +158,6 @@ static int hook_sb_search(struct super_block *sb)
 }
 
 static struct security_hook_list hooks[] __ro_after_init = {
-	LSM_HOOK_INIT(file_ioctl, hook_file_ioctl),
-	LSM_HOOK_INIT(file_ioctl_compat, hook_file_ioctl),
 	LSM_HOOK_INIT(sb_search, hook_sb_search),
 };
 

@@ -47,6 +47,7 @@ void citadel_add_system_hooks(void);
 void citadel_add_hardened_hooks(void);
 
 int citadel_seems_blank(struct dentry *dentry);
+int citadel_check_fs_ioctl(struct file *file, unsigned int command);
 int citadel_check_socket_data(struct socket *sock, unsigned long operations);
 int citadel_check_system(const char *name, unsigned long operations, enum citadel_manner manner);
 

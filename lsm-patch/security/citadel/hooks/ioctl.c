@@ -112,7 +112,7 @@ static enum effect effect_of(struct file *file, unsigned int command)
 	/* The VFS asks about the other file of these itself. */
 	case FICLONE:
 	case FICLONERANGE:
-	case FS_IOC_FSSETXATTR:
+	/* Not FS_IOC_FSSETXATTR, since the project that it names shows in the quotas. */
 	case FS_IOC_SETFLAGS:
 	case FS_IOC32_SETFLAGS:
 		return EFFECT_WRITES;
@@ -124,10 +124,11 @@ static enum effect effect_of(struct file *file, unsigned int command)
 
 static int hook_file_ioctl(struct file *file, unsigned int command, unsigned long arg)
 {
+	int err = citadel_check_fs_ioctl(file, command);
 	struct citadel_use use;
 
-	if (!citadel_current_label() && !citadel_inode_label(file_inode(file)))
-		return 0;
+	if (err || (!citadel_current_label() && !citadel_inode_label(file_inode(file))))
+		return err;
 
 	use = citadel_file_use(file);
 	use.content = true;

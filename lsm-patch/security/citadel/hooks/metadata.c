@@ -25,22 +25,6 @@ static unsigned long permission_operations(const struct inode *inode, int mask)
 	return mask & MAY_WRITE ? operations | CITADEL_CREATE : operations;
 }
 
-/* Others, such as bcachefs and ntfs3, have xattrs but do not ask for a new file's. */
-static bool labels_new_files(const struct super_block *sb)
-{
-	switch (sb->s_magic) {
-	case BTRFS_SUPER_MAGIC:
-	case EXT4_SUPER_MAGIC:
-	case F2FS_SUPER_MAGIC:
-	case TMPFS_MAGIC:
-	case XFS_SUPER_MAGIC:
-	case ZFS_MAGIC:
-		return true;
-	default:
-		return false;
-	}
-}
-
 /* Overlayfs must not put labelled data in a layer that would lose the label. */
 static int check_layer(struct inode *dir)
 {
@@ -50,7 +34,7 @@ static int check_layer(struct inode *dir)
 	if (!citadel_new_label(dir))
 		return 0;
 	dentry = d_find_any_alias(dir);
-	ok = dentry && labels_new_files(dir->i_sb) && citadel_can_keep_label(dentry);
+	ok = dentry && citadel_can_keep_label(dentry);
 	dput(dentry);
 	return ok ? 0 : -EACCES;
 }
@@ -86,15 +70,13 @@ static noinline int check_permission(struct inode *inode, int mask)
 /* Called for each component of each path. */
 static int hook_inode_permission(struct inode *inode, int mask)
 {
-	if (likely((mask & ~MAY_NOT_BLOCK) == MAY_EXEC)) {
-		const struct citadel_label *label = citadel_inode_label(inode);
+	const struct citadel_label *label = citadel_inode_label(inode);
 
-		if (likely(label == citadel_current_label()) ||
-		    (S_ISDIR(inode->i_mode) && citadel_allows(label, CITADEL_LOOKUP)))
-			return 0;
-	} else if (mask & MAY_OPEN) {
+	if (likely(label == citadel_current_label() && !(mask & MAY_WRITE)) || mask & MAY_OPEN)
 		return 0;
-	}
+	if ((mask & ~MAY_NOT_BLOCK) == MAY_EXEC && S_ISDIR(inode->i_mode) &&
+	    citadel_allows(label, CITADEL_LOOKUP))
+		return 0;
 	return check_permission(inode, mask);
 }
 

@@ -16,7 +16,9 @@
 
 /* File systems without a magic number in <linux/magic.h>. */
 #define GFS2_MAGIC	0x01161970
+#define JFS_MAGIC	0x3153464a
 #define UBIFS_MAGIC	0x24051905
+#define ZFS_MAGIC	0x2fc12fc1
 
 DEFINE_COOKIE(serials);
 
@@ -92,12 +94,34 @@ bool citadel_has_label_xattr(const struct inode *inode)
 	}
 }
 
-/* May sleep. */
+/* Others, such as bcachefs and ntfs3, have xattrs but do not ask for a new file's. */
+static bool labels_new_files(const struct super_block *sb)
+{
+	switch (sb->s_magic) {
+	case BTRFS_SUPER_MAGIC:
+	case EXT4_SUPER_MAGIC:
+	case F2FS_SUPER_MAGIC:
+	case JFFS2_SUPER_MAGIC:
+	case JFS_MAGIC:
+	case OVERLAYFS_SUPER_MAGIC:
+	case REISERFS_SUPER_MAGIC:
+	case TMPFS_MAGIC:
+	case UBIFS_MAGIC:
+	case XFS_SUPER_MAGIC:
+	case ZFS_MAGIC:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* A directory can only if what is made in it gets a label too. May sleep. */
 bool citadel_can_keep_label(struct dentry *dentry)
 {
 	struct inode *inode = d_inode(dentry);
 
 	return citadel_has_label_xattr(inode) &&
+	       (!S_ISDIR(inode->i_mode) || labels_new_files(inode->i_sb)) &&
 	       __vfs_getxattr(dentry, inode, XATTR_NAME_CITADEL, NULL, 0) != -EOPNOTSUPP;
 }
 

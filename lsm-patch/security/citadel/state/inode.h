@@ -12,9 +12,8 @@
 #include "state/blobs.h"
 #include "state/label.h"
 
-/* They are not in <linux/magic.h>. */
+/* It is not in <linux/magic.h>. */
 #define MQUEUE_MAGIC	0x19800202
-#define ZFS_MAGIC	0x2fc12fc1
 
 /**
  * struct citadel_inode - Citadel's part of an inode
