@@ -167,6 +167,11 @@ int binding_order(const struct arguments *arguments, bool bind, const unsigned c
 	binding.challenge = plan.evidence->challenge;
 	binding.policy_hash = plan.evidence->policy_hash;
 	binding.store_version = plan.evidence->store_version;
+	if (plan.evidence->stage == CITADEL__STAGE__STAGE_UNCONFIRMED)
+		complain(
+			"warning: the TPM has not confirmed this store, so it may be an old copy; the order accepts it as it is");
+	else
+		binding.confirmed = plan.evidence->bound_to.len;
 	order.order_case = CITADEL__ORDER__ORDER_BINDING;
 	order.binding = &binding;
 	if (order_sign_next(&order, &signer, &file) < 0 ||

@@ -139,6 +139,8 @@ static const char *take_members(const json_t *object, Citadel__Evidence *evidenc
 	if (!take_optional_key(json_object_get(object, "policy_hash"), &evidence->policy_hash,
 			       arena))
 		return "policy_hash";
+	if (!take_optional_key(json_object_get(object, "bound_to"), &evidence->bound_to, arena))
+		return "bound_to";
 	if (!take_optional_key(json_object_get(object, "challenge"), &evidence->challenge, arena))
 		return "challenge";
 	evidence->store_version =

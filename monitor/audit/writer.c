@@ -2,12 +2,12 @@
 #include "monitor/audit/writer.h"
 
 #include <endian.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "monitor/host/diagnostics.h"
+#include "monitor/host/thread.h"
 #include "monitor/store/paths.h"
 #include "monitor/store/space.h"
 
@@ -116,7 +116,6 @@ static void *write_blocks(void *argument)
 
 void writer_start(struct writer *writer, const char *folder, struct mark written)
 {
-	sigset_t all, before;
 	int error = ENOMEM;
 
 	*writer = (struct writer){
@@ -129,12 +128,8 @@ void writer_start(struct writer *writer, const char *folder, struct mark written
 	};
 	reserve(writer);
 	sync_name(writer);
-	/* Signals are for the thread that reads the link. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
 	if (writer->queue)
-		error = pthread_create(&writer->thread, NULL, write_blocks, writer);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+		error = thread_start(&writer->thread, write_blocks, writer);
 	if (error)
 		DIE("cannot start the log's thread: %s", strerror(error));
 }

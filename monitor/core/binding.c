@@ -97,9 +97,12 @@ static void adopt_index(struct binding *binding, const struct index *index)
 static void take_outcome(struct binding *binding, const struct job *job)
 {
 	binding->failing = false;
-	if (!job->ok)
+	/* A host that has never bound its store must not depend on its TPM. */
+	if (!job->ok && job->kind == JOB_LOOK && !job->superseded)
+		say("cannot ask the TPM whether the store was ever bound: %s", job->problem.cause);
+	else if (!job->ok)
 		note_failure(binding, &job->problem);
-	if (job->kind == JOB_LOOK && job->problem.code == CITADEL__CODE__CODE_REFUSED) {
+	if (job->superseded) {
 		binding->unconfirmed = true;
 		binding->name = job->index.name;
 	} else if (job->ok && (job->kind == JOB_ADVANCE || job->kept)) {
@@ -283,7 +286,7 @@ bool binding_admit_token(struct binding *binding, uint64_t expires, uint64_t now
 		return FAIL(
 			problem, REFUSED,
 			"the monitor was cut off while many tokens were being used, so it cannot tell whether this one was; sign one that lasts more than %" PRIu64
-			" s, or have the owner run citadel tpm bind",
+			" s",
 			binding->void_until - now);
 	row = read_row(binding);
 	*change = row.covered;

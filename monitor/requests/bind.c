@@ -24,6 +24,10 @@ static bool check_store(const struct monitor *monitor, const Citadel__BindingOrd
 	    order->store_version > store_version(&monitor->store))
 		return FAIL(problem, REFUSED,
 			    "the order is for a store with another policy, or for a later one");
+	if (order->confirmed && (!monitor->binding.bound || monitor->binding.unconfirmed))
+		return FAIL(
+			problem, REFUSED,
+			"the order is for a store that the TPM has confirmed, and this is not one");
 	return true;
 }
 

@@ -67,15 +67,16 @@ static bool look(struct tpm *tpm, const struct index_name *name, struct sighting
 	return true;
 }
 
-bool index_is_superseded(struct tpm *tpm, struct index_name *name)
+bool index_find_newer(struct tpm *tpm, struct index_name *name, bool *found,
+		      struct problem *problem)
 {
-	struct problem ignored;
 	struct sighting seen;
 
-	if (!look(tpm, name, &seen, &ignored) || !seen.ours || !seen.written ||
-	    memcmp(&seen.name, name, sizeof(*name)) == 0)
+	if (!look(tpm, name, &seen, problem))
 		return false;
-	*name = seen.name;
+	*found = seen.ours && seen.written && memcmp(&seen.name, name, sizeof(*name)) != 0;
+	if (*found)
+		*name = seen.name;
 	return true;
 }
 

@@ -36,8 +36,9 @@ void index_choose(struct index *index);
 
 void step_result(const struct step *step, uint8_t after[TPM_HASH_SIZE]);
 
-/* Is there another index of this monitor's that has been written? Root can forge the answer. */
-bool index_is_superseded(struct tpm *tpm, struct index_name *name);
+/* Looks for another written index of this monitor's, and names it. Root can forge the answer. */
+MUST_CHECK bool index_find_newer(struct tpm *tpm, struct index_name *name, bool *found,
+				 struct problem *problem);
 
 /*
  * Takes @step unless the index has, and succeeds only on proof that the index is now just past it.

@@ -1,25 +1,25 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "monitor/tpm/job.h"
 
-#include <signal.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "monitor/host/diagnostics.h"
+#include "monitor/host/thread.h"
 
 static bool work(struct job *job, struct problem *problem)
 {
 	SCOPED_TPM tpm = { 0 };
 
 	if (!tpm_open(&tpm, job->device, problem))
-		return job->kind == JOB_LOOK ||
-		       (job->kind == JOB_REMOVE && problem->code == CITADEL__CODE__CODE_NOT_FOUND);
+		return job->kind == JOB_REMOVE && problem->code == CITADEL__CODE__CODE_NOT_FOUND;
 	switch (job->kind) {
 	case JOB_LOOK:
-		return !index_is_superseded(&tpm, &job->index.name) ||
-		       FAIL(problem, REFUSED, "the store is from before it was bound to the TPM");
+		return index_find_newer(&tpm, &job->index.name, &job->superseded, problem) &&
+		       (!job->superseded ||
+			FAIL(problem, REFUSED, "the store is from before it was bound to the TPM"));
 	case JOB_ADVANCE:
 		return index_advance(&tpm, &job->index, &job->step, &job->writes, problem);
 	case JOB_BIND:
@@ -48,18 +48,13 @@ static void *run(void *argument)
 struct job *job_start(const struct job *job, void (*wake)(void))
 {
 	struct job *copy = malloc(sizeof(*copy));
-	sigset_t all, before;
 	int error;
 
 	if (!copy)
 		DIE("out of memory");
 	*copy = *job;
 	copy->wake = wake;
-	/* Signals are for the thread that reads the link. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	error = pthread_create(&copy->thread, NULL, run, copy);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	error = thread_start(&copy->thread, run, copy);
 	copy->has_thread = !error;
 	if (error) {
 		copy->ok = FAIL(&copy->problem, FAILED, "cannot start a thread for the TPM: %s",

@@ -30,6 +30,7 @@ struct job {
 	/* The outcome. */
 	bool ok;
 	bool kept;
+	bool superseded;
 	unsigned int writes;
 	struct problem problem;
 

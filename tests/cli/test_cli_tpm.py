@@ -99,11 +99,16 @@ def test_an_owner_elsewhere_binds_an_enclave_and_sees_that_it_is_bound(
 
         site.tpm.tool("clear")
         assert site.is_refused(None, "cleared")
+        # Root shows the evidence of the confirmed store, with the challenge of this one.
+        forged = members | {"challenge": attest()["challenge"]}
+        (tmp_path / "evidence").write_text(json.dumps(forged))
+        assert sign("bind").stderr == ""
+        assert "that the TPM has confirmed" in site.load((tmp_path / "order").read_bytes())
         attest()
         assert verify()["check"] == "unconfirmed"
         assert verify("--allow-unconfirmed")["written"] == []
         # Clearing a TPM leaves its keys, so the pin still holds.
-        sign("bind")
+        assert "may be an old copy" in sign("bind").stderr
         assert site.load((tmp_path / "order").read_bytes()) == ""
         attest()
         sign("unbind")

@@ -122,6 +122,7 @@ def test_an_unconfirmed_monitor_serves_only_the_way_through(site):
         (site.order(key=SigningKey.generate()), "signature"),
         (site.order(policy_hash=bytes(32)), "another policy"),
         (site.order(store_version=1000), "a later one"),
+        (site.order(confirmed=True), "a store that the TPM has confirmed"),
         (site.order(tpm=b"short"), "does not name a TPM"),
     ]:
         assert words in site.load(order)
@@ -133,6 +134,7 @@ def test_an_unconfirmed_monitor_serves_only_the_way_through(site):
     assert kernel.epoch != epoch
     assert site.lets_out(site.label)
     assert refusals() == [False] * 4
+    assert site.load(site.order(confirmed=True)) == ""
 
     # The order is no use with the same backup a second time.
     assert site.is_refused(backup, "another copy of the store has been bound")

@@ -12,11 +12,12 @@ from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 from cryptography.hazmat.primitives.hashes import SHA256
 
 from .errors import Refusal
+from .event_log import SHA256_ID
 from .parsing import from_hex
 
 FORMAT = 1
 HASH_SIZE = 32
-SHA256_ID = b"\x00\x0b"
+SHA256_NAME = SHA256_ID.to_bytes(2)
 REGISTERS = (0, 2, 4, 7, 12, 13)
 
 # TPMT_PUBLIC up to the point: ECC, SHA-256, the attributes, no policy, and the parameters for
@@ -29,7 +30,7 @@ POINT = struct.Struct(">H32sH32s")
 # choice of registers, and their hash. A restricted key signs this start only if the TPM wrote it.
 QUOTE = struct.Struct(">6sH34xH32s25x10sH32s")
 QUOTE_START = b"\xffTCG\x80\x18"
-CHOICE = b"\0\0\0\1" + SHA256_ID + b"\3" + sum(1 << n for n in REGISTERS).to_bytes(3, "little")
+CHOICE = b"\0\0\0\1" + SHA256_NAME + b"\3" + sum(1 << n for n in REGISTERS).to_bytes(3, "little")
 
 
 def _sha256(*parts: bytes) -> bytes:
@@ -77,7 +78,7 @@ class Identity:
 
 def name_of(key: bytes) -> bytes:
     """What the TPM calls a key."""
-    return SHA256_ID + _sha256(key)
+    return SHA256_NAME + _sha256(key)
 
 
 def verify_quote(members: object, identity: Identity, report_data: bytes) -> dict[int, bytes]:
