@@ -30,9 +30,7 @@ def options() -> dict[str, str]:
     if not CONFIG.exists():
         raise Error(f"{CONFIG} does not exist: run 'make kernel KERNEL=distribution'")
     ours = kernel.parse_config((CHECKOUT / "vm/distribution.config").read_text())
-    debians = kernel_config.read_options(CONFIG)
-    # Ours go last, since among the members of a choice the last one wins.
-    return {name: value for name, value in debians.items() if name not in ours} | ours
+    return kernel.overridden(kernel_config.read_options(CONFIG), ours)
 
 
 def packages() -> list[Path]:

@@ -38,6 +38,11 @@ def wanted_options(variant: str) -> dict[str, str]:
     return parse_config("\n".join(texts))
 
 
+def overridden(base: Mapping[str, str], ours: Mapping[str, str]) -> dict[str, str]:
+    """Ours go last, since among the members of a choice the last one wins."""
+    return {name: value for name, value in base.items() if name not in ours} | dict(ours)
+
+
 def check_options(wanted: dict[str, str], actual: dict[str, str]) -> None:
     """Kconfig silently drops an option that is unknown or whose dependencies are not met."""
     missed = [f"{name}={value}" for name, value in wanted.items() if actual.get(name, "n") != value]
@@ -91,9 +96,7 @@ class Kbuild:
         self.make("tinyconfig")
         tiny = config.read_text()
         unset = dict.fromkeys(re.findall(r"^# (CONFIG_\w+) is not set$", tiny, re.MULTILINE), "n")
-        base = unset | parse_config(tiny)
-        # Ours go last, since among the members of a choice the last one wins.
-        options = {name: value for name, value in base.items() if name not in wanted} | wanted
+        options = overridden(unset | parse_config(tiny), wanted)
         config.write_text("".join(f"{name}={value}\n" for name, value in options.items()))
         self.make("olddefconfig")
         check_options(wanted, parse_config(config.read_text()))

@@ -6,6 +6,7 @@ As with the guest's images, finished packages are named by a digest of all that 
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import time
@@ -89,6 +90,16 @@ def configure(kbuild: Kbuild, options: Mapping[str, str]) -> None:
     kernel.check_options(kernel_config.CITADEL_OPTIONS, _options_in(kbuild.objects))
 
 
+def _warn_of_unclassified(kbuild: Kbuild) -> None:
+    command = [CHECKOUT / "lsm-patch/check-config", kbuild.source, kbuild.objects / ".config"]
+    named = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout
+    if count := len(named.splitlines()):
+        say(
+            f"kernel: warning: nobody has classified {count} of this configuration's file systems, "
+            f"socket families and ioctl families. This lists them: {shlex.join(map(str, command))}"
+        )
+
+
 def _package(kbuild: Kbuild, folder: Path) -> None:
     say(f"kernel: building packages in {kbuild.objects}")
     version = _version(kbuild.source)
@@ -133,6 +144,7 @@ def build(options: Mapping[str, str] | None) -> list[Path]:
                     options = _options_in(guest.objects)
                     kbuild = _from_guest(guest)
                 configure(kbuild, options)
+                _warn_of_unclassified(kbuild)
                 _package(kbuild, folder)
                 _forget_old(folder.parent)
     os.utime(folder)

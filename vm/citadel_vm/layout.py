@@ -133,10 +133,10 @@ def initramfs(
     if kernel:
         plan.bind(ROOT_IN_GUEST, f"/host{kernel.root}")
     contents = {_staged(path): text.encode() for path, text in files.items()}
-    for program in options.early_programs:
-        plan.step("capabilities", _staged(str(program)), "=")  # which makes it executable
-        plan.bind(program, _staged(str(program)))
-        contents[_staged(str(program))] = program.read_bytes()
+    programs = {_staged(str(program)): program for program in options.early_programs}
+    for name, program in programs.items():
+        plan.bind(program, name)
+        contents[name] = program.read_bytes()
     contents |= {_staged(name): content for name, content in modules.items()}
     contents[_staged(HELPER)] = (BUILD / HELPER).read_bytes()
-    return plan.initramfs((BUILD / "vm/agent").read_bytes(), contents)
+    return plan.initramfs((BUILD / "vm/agent").read_bytes(), contents, programs)

@@ -3,7 +3,7 @@
 
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 # For mounting a folder of the host's by 9p.
@@ -68,11 +68,14 @@ class Plan:
         for name, target in DEVICE_LINKS.items():
             self.link(f"/dev/{name}", target)
 
-    def initramfs(self, agent: bytes, files: Mapping[str, bytes]) -> bytes:
+    def initramfs(
+        self, agent: bytes, files: Mapping[str, bytes], executable: Iterable[str] = ()
+    ) -> bytes:
         """The files are at its top, where steps can find them."""
+        programs = {"/init", *executable}
         steps = b"".join(os.fsencode(field) + b"\0" for step in self.steps for field in step)
         entries = (
-            _cpio_entry(name, stat.S_IFREG | (0o755 if name == "/init" else 0o644), content)
+            _cpio_entry(name, stat.S_IFREG | (0o755 if name in programs else 0o644), content)
             for name, content in {"/init": agent, "/plan": steps, **files}.items()
         )
         return b"".join(entries) + _cpio_entry("TRAILER!!!", 0, b"")
