@@ -5,7 +5,7 @@
 ifndef SANITIZE
 all: $(BUILD)/bin/citadel-gateway
 
-$(BUILD)/bin/citadel-gateway: $(call go_sources,gateway) $(GO_WIRE) $(GO_TOOLCHAIN)
+$(BUILD)/bin/citadel-gateway: $(call go_sources,gateway) $(GO_WIRE) $(GO_TOOLCHAIN) mk/c.mk
 	$(RUN_GO) build -ldflags='-X main.version=$(VERSION)' -o $@ ./gateway
 	@touch $@
 endif

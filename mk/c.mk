@@ -3,7 +3,7 @@
 # How user-space C is compiled. Each folder's rules.mk says what is built from it.
 # SANITIZE=1 builds a second copy of everything under ASan and UBSan.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 ifdef SANITIZE
 BUILD ?= build/sanitize
@@ -43,7 +43,7 @@ $(BUILD)/proto/%.pb-c.c $(BUILD)/proto/%.pb-c.h: proto/%.proto | deps
 $(BUILD)/proto/%.pb-c.o: $(BUILD)/proto/%.pb-c.c $(PROTO_HEADERS)
 	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/obj/%.o: %.c | $(PROTO_HEADERS) deps
+$(BUILD)/obj/%.o: %.c mk/c.mk | $(PROTO_HEADERS) deps
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
 

@@ -41,7 +41,7 @@ from .status import Host, KernelStatus, MonitorStatus, kernel_status, monitor_st
 from .tags import Kind, Tag, create_tag, list_tags
 from .tokens import Token, present_token, read_seed, sign_token
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 __all__ = [
     "Accept",
