@@ -59,7 +59,8 @@ def test_it_has_the_hardened_kernel_and_says_where_its_source_is(debs, tmp_path)
     (image,) = tmp_path.rglob("vmlinuz")
     assert image.read_bytes() == kernel.last_image("box").read_bytes()
     built_using = run_tool("dpkg-deb", "--field", debs / "citadel-box.deb", "Built-Using")
-    assert re.search(r"linux-6\.12 \(= (6\.12\.\d+)", built_using)[1].encode() in image.read_bytes()
+    release = re.search(r"linux(?:-6\.12)? \(= (6\.12\.\d+)", built_using)[1]
+    assert release.encode() in image.read_bytes()
 
     notice = (tmp_path / "usr/share/doc/citadel-box/copyright").read_text()
     run_tool("tar", "-xf", tmp_path / re.search(r"/(\S+\.tar\.xz)", notice)[1], "-C", tmp_path)

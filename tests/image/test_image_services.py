@@ -2,12 +2,12 @@
 """`citadel unit` for other services than nginx, and --isolate as the package installs it."""
 
 import re
+from dataclasses import replace
 
 import tutorial
 
 from citadel_vm.host import CHECKOUT
 
-CLUSTER = "postgresql@15-main"
 QUERY = "psql -Atc 'select 6 * 7'"
 RUN = "citadel run --secrecy medical"
 NOTIFYING = r"""
@@ -23,20 +23,25 @@ ExecStart=sh -c 'echo "%N $$0" >/srv/reports/unit; \
 
 
 def test_postgresql_as_the_manual_sets_it_up(portal):
-    portal.run("echo auto >/etc/postgresql/15/main/start.conf; systemctl daemon-reload")
+    (version,) = portal.run("ls /etc/postgresql").stdout.split()
+    cluster = f"postgresql@{version}-main"
+    log_file = f"/var/log/postgresql/postgresql-{version}-main.log"
+    portal.run(f"echo auto >/etc/postgresql/{version}/main/start.conf; systemctl daemon-reload")
     (block,) = re.findall(
         r"```console\n.*?```\n", (CHECKOUT / "docs/programs.md").read_text(), re.S
     )
-    tutorial.follow(portal, tutorial.parse(block))
+    # Each step has a shell of its own, and needs the variable that the first one sets.
+    first, *rest = tutorial.parse(block)
+    tutorial.follow(portal, [replace(step, command=first.command + step.command) for step in rest])
     for _ in ("before a reboot", "after it"):
-        portal.until(f"systemctl is-active {CLUSTER}")
+        portal.until(f"systemctl is-active {cluster}")
         portal.until(f"runuser -u postgres -- {RUN} -- pg_isready")
         assert portal.run(f"{RUN} -- {QUERY}", user="postgres", cwd="/").stdout == "42\n"
         for command in (QUERY, f"{QUERY} -h 127.0.0.1"):
             assert portal.run(command, user="postgres", cwd="/", check=False).status == 2
-        portal.run(f"systemctl reload {CLUSTER} && systemctl stop {CLUSTER}")
-        assert portal.show(CLUSTER, "Result") == "success"
-        log = portal.run(f"{RUN} -- tail -n 1 /var/log/postgresql/postgresql-15-main.log").stdout
+        portal.run(f"systemctl reload {cluster} && systemctl stop {cluster}")
+        assert portal.show(cluster, "Result") == "success"
+        log = portal.run(f"{RUN} -- tail -n 1 {log_file}").stdout
         assert "database system is shut down" in log
         portal.shut_down("reboot")
         assert portal.start() == "running", portal.run("systemctl --failed").stdout

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Makes the disk of a minimal Debian with systemd, and nothing of Citadel's but the agent."""
 
-import fcntl
 import os
 import shutil
 import subprocess
@@ -12,7 +11,9 @@ from pathlib import Path
 from . import bootstrap as mmdebstrap
 from .host import BUILD, CHECKOUT, Error, cache_folder, say
 from .kernel import digest
+from .kernel_tree import put
 from .qemu import run_tool
+from .unpack import made_once
 
 # The packages that are built here are for the host's release.
 SUITE = os.environ.get("CITADEL_DEBIAN_SUITE") or mmdebstrap.host_suite()
@@ -25,8 +26,9 @@ LIBRARIES = (
     "libprotobuf-c1",
     "libsodium23",
     "libsqlite3-0",
-    "libtss2-esys-3.0.2-0",
+    "libtss2-esys-3.0.2-0" + ("" if mmdebstrap.host_suite() == "bookworm" else "t64"),
 )
+POSTGRESQL_OF_SUITE = {"bookworm": 15, "trixie": 17}
 DISK_SIZE = "2G"
 AGENT = BUILD / "vm/agent"
 OVERLAY = CHECKOUT / "vm/debian"
@@ -56,34 +58,44 @@ def bootstrap(tarball: Path, packages: Sequence[str] = ()) -> None:
 def cached(name: str, inputs: object, fill: Callable[[Path], None]) -> Path:
     """A folder in the cache, which is filled afresh when the inputs change."""
     parent = cache_folder() / "debian" / f"{SUITE}-{name}"
-    folder = parent / digest(inputs)
-    parent.mkdir(parents=True, exist_ok=True)
-    with (parent / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            say(f"image: making {folder}")
-            for old in filter(Path.is_dir, parent.iterdir()):
-                shutil.rmtree(old)
-            partial = parent / "partial"
-            partial.mkdir()
-            fill(partial)
-            partial.rename(folder)
-    return folder
+
+    def replace(partial: Path) -> None:
+        say(f"image: making a disk in {parent}")
+        # The hidden folders are still being filled.
+        for old in filter(Path.is_dir, parent.glob("[!.]*")):
+            shutil.rmtree(old)
+        fill(partial)
+
+    return made_once(parent / digest(inputs), replace)
+
+
+def _overlay() -> dict[str, bytes]:
+    """The files that are added to Debian's. PostgreSQL starts only in the test that wants it."""
+    files = {
+        path.relative_to(OVERLAY): path.read_bytes()
+        for path in OVERLAY.rglob("*")
+        if path.is_file()
+    }
+    if version := POSTGRESQL_OF_SUITE.get(SUITE):
+        files[Path(f"etc/postgresql/{version}/main/start.conf")] = b"manual\n"
+    return {str(path): files[path] for path in sorted(files)}
 
 
 def base_disk(name: str = "minimal", packages: Sequence[str] = TOOLS) -> Path:
     """The disk in the cache. It is made again if the host's libraries are upgraded past its own."""
     versions = run_tool("dpkg-query", "--show", "libc6", *LIBRARIES)
-    files = sorted(path for path in OVERLAY.rglob("*") if path.is_file())
-    overlay = {str(path.relative_to(OVERLAY)): path.read_bytes() for path in files}
+    overlay = _overlay()
     included = (*SYSTEM, *packages, *LIBRARIES)
 
     def fill(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            tarball, root, disk = Path(scratch, "tar"), Path(scratch, "root"), folder / "disk.img"
+            tarball, root, added = (Path(scratch, part) for part in ("tar", "root", "added"))
+            disk = folder / "disk.img"
             bootstrap(tarball, included)
             root.mkdir()
-            run_tool("fakeroot", "sh", "-ec", PACK, "pack", tarball, root, OVERLAY, disk, DISK_SIZE)
+            for path, content in overlay.items():
+                put(added / path, content)
+            run_tool("fakeroot", "sh", "-ec", PACK, "pack", tarball, root, added, disk, DISK_SIZE)
 
     return cached(name, (included, versions, overlay, PACK, DISK_SIZE), fill) / "disk.img"
 

@@ -18,7 +18,8 @@ from .qemu import run_tool
 
 VARIANTS = ("distribution", "debian")
 CONFIG = Path("/usr/src/linux-config-6.12/config.amd64_none_cloud-amd64.xz")
-DEBIANS_PACKAGE = "linux-image-6.12-cloud-amd64"
+# Debian 12 has both, and the first is its 6.12. Debian 13 has only the second.
+DEBIANS_PACKAGES = ("linux-image-6.12-cloud-amd64", "linux-image-cloud-amd64")
 TREES_KEPT = 2  # of each variant
 
 # Debian's kernel lacks 9p, by which a guest gets its root.
@@ -38,10 +39,10 @@ def packages() -> list[Path]:
 
 
 def debians_release() -> str:
-    depends = run_tool("apt-cache", "depends", DEBIANS_PACKAGE)
-    if found := re.search(r"Depends: linux-image-(\S+)", depends):
+    depends = run_tool("apt-cache", "depends", *DEBIANS_PACKAGES)
+    if found := re.search(r"Depends: linux-image-(6\.12\.\S+)", depends):
         return found[1]
-    raise Error(f"apt does not know {DEBIANS_PACKAGE}")
+    raise Error(f"apt knows no Linux 6.12 as {' or '.join(DEBIANS_PACKAGES)}")
 
 
 def _add_9p(root: Path, release: str) -> None:
