@@ -88,7 +88,9 @@ bool explain_failure(const struct sandbox *sandbox, struct problem *problem)
 		   sandbox_built_in(sandbox, first)) {
 		unknown_column(schema_find(first), second, problem);
 		return false;
-	} else if (sscanf(message, "no such column: %127[^\n]", first) == 1) {
+	} else if (sscanf(message, "no such column: \"%127[^\"]", first) == 1 ||
+		   sscanf(message, "no such column: %127[^\n]", first) == 1) {
+		/* Newer versions of SQLite keep a word's double quotes, and add a hint. */
 		unknown_word(first, problem);
 	} else if (sscanf(message, "NOT NULL constraint failed: %127[^.].%127s", first, second) ==
 		   2) {
