@@ -7,13 +7,15 @@
 
 void say(const char *format, ...)
 {
-	char line[1024];
+	char text[1024], line[sizeof(text) + 32];
 	va_list arguments;
 
 	va_start(arguments, format);
-	(void)vsnprintf(line, sizeof(line), format, arguments);
+	(void)vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	(void)fprintf(stderr, "citadel-monitor: %s\n", line);
+	/* A line must take one write, and newer C libraries have fprintf() make several. */
+	(void)snprintf(line, sizeof(line), "citadel-monitor: %s\n", text);
+	(void)fputs(line, stderr);
 }
 
 void exit_failing(void)
