@@ -67,16 +67,28 @@ def refused(tree, cause, **keywords):
     assert content(tree) == before
 
 
+def git_apply(tree):
+    """Returns the files that the usual hunks do not fit, as in an older release of Linux."""
+    unfit = set()
+    for patch in PATCHES:
+        for name in re.findall(r"^diff --git a/(\S+)", patch.read_text(), re.M):
+            command = ["git", "apply", f"--include={name}", patch]
+            if subprocess.run(command, cwd=tree, check=False).returncode:
+                unfit.add(name)
+    return unfit
+
+
 def test_it_does_what_git_would(tree, pristine, tmp_path):
     expected = shutil.copytree(pristine, tmp_path / "expected")
-    for patch in PATCHES:
-        subprocess.run(["git", "apply", patch], cwd=expected, check=True)
+    unfit = git_apply(expected)
+    assert unfit <= set(touched(*STAND_INS))
     shutil.copytree(LSM / "security", expected / "security", dirs_exist_ok=True)
 
     assert apply("--dry-run", tree).returncode == 0
     assert content(tree) == content(pristine)
     assert apply(tree.name, cwd=tree.parent).returncode == 0
-    assert content(tree) == content(expected)
+    ours, gits = content(tree), content(expected)
+    assert {name for name in ours | gits if ours.get(name) != gits.get(name)} == unfit
     refused(tree, "already has security/citadel")
 
 
