@@ -30,7 +30,7 @@ def default_kernel(host):
     """The release that the default entry of grub.cfg loads."""
     menu = host.read("/boot/grub/grub.cfg").decode()
     (default,) = re.findall(r'^ *set default="([^$]*)"$', menu, re.M)
-    *submenus, entry = ("gnulinux-simple-" if default == "0" else default).split(">")
+    *submenus, entry = ("gnulinux-" if default == "0" else default).split(">")
     assert all(re.search(f"^submenu .* '{name}' {{$", menu, re.M) for name in submenus)
     return re.search(rf"menuentry [^\n]* '{re.escape(entry)}.*?/vmlinuz-(\S+)", menu, re.S)[1]
 
@@ -93,8 +93,18 @@ def test_under_secure_boot_an_unsigned_kernel_is_not_made_the_default(servers):
         return host.run(["unshare", "--mount", "sh", "-ec", script], env={"GRUB_DEFAULT": "0"})
 
     unsigned = default_with(host.kernel())
-    assert (unsigned.stdout, "Secure Boot is on" in unsigned.stderr) == ("0\n", True)
-    assert host.kernel() in default_with(debians_kernel(host)).stdout
+    assert f">gnulinux-{debians_kernel(host)}-advanced-" in unsigned.stdout
+    assert "Secure Boot is on" in unsigned.stderr
+    signed = default_with(debians_kernel(host))
+    assert f">gnulinux-{host.kernel()}-advanced-" in signed.stdout
+    assert "WARNING" not in signed.stderr
+
+
+def test_shims_package_can_still_read_grubs_settings(servers):
+    """Its script reads them so, and skips grub-install if it gets no answer."""
+    script = "set -e; for x in /etc/default/grub.d/*.cfg; do . $x; done; echo $GRUB_TIMEOUT"
+    result = servers.running(PLAIN, "installed").run(script)
+    assert (result.stdout, result.stderr) == ("1\n", "")
 
 
 def test_the_default_follows_kernels_as_they_come_and_go(servers):
