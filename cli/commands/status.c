@@ -196,9 +196,10 @@ static json_t *json_of_kernel(const struct citadel_kernel_status *kernel)
 
 static json_t *json_of_binding(const struct citadel_monitor_status *monitor)
 {
-	return json_pack("{so sb so sI}", "bound_to", json_of_key(monitor->tpm), "unconfirmed",
-			 monitor->unconfirmed, "problem", json_of_text(monitor->tpm_problem),
-			 "writes", (json_int_t)monitor->tpm_writes);
+	return json_pack("{so sb sb so sI}", "bound_to", json_of_key(monitor->tpm), "unconfirmed",
+			 monitor->unconfirmed, "busy", monitor->tpm_busy, "problem",
+			 json_of_text(monitor->tpm_problem), "writes",
+			 (json_int_t)monitor->tpm_writes);
 }
 
 static json_t *json_of_monitor(const struct citadel_monitor_status *monitor)
