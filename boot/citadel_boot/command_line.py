@@ -33,6 +33,8 @@ RESERVED = {
     *("citadel.key", "citadel.hardened", "citadel.allow", "lockdown", "lsm", "security"),
     *("panic", "break", "boot", "rdinit", "resume", "cryptopts", "__"),
     *("root", "rootflags", "rootfstype", "fsck.mode", "forcefsck", "fastboot", "luks"),
+    # The kernel would take partitions from a table at a disk's end, where a file's data can be.
+    "gpt",
 }
 # Neither the kernel nor the initramfs's shell finds a quote or a pattern in these.
 ARGUMENT = re.compile(r"[\w.,:;=+@%/!^~-]+", re.ASCII)

@@ -120,6 +120,7 @@ def test_tables_that_are_refused(read, fstab, crypttab, cause):
         (MONITOR, "fs:udf", "quiet citadel.hardened=0", "may not set 'citadel.hardened'"),
         (MONITOR, "fs:udf", "panic=", "may not set 'panic'"),
         (MONITOR, "fs:udf", "break", "may not set 'break'"),
+        (MONITOR, "fs:udf", "gpt", "may not set 'gpt'"),
         (MONITOR, "fs:udf", "--", "may not set '--'"),
         (MONITOR, "fs:udf", '"break"', "has a character"),
         (MONITOR, "fs:udf", "/*", "has a character"),
