@@ -77,13 +77,17 @@ class Machine(Commands):
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                pass_fds=[their_port.fileno(), their_line.fileno()],
+                pass_fds=[their_port.fileno(), their_line.fileno(), *self._inherited()],
             )
         self.terminal = Terminal(line, PATIENCE)
         self._agent = Agent(port, self._explain_stop)
 
     def _drives(self) -> list[str]:
         return qemu.drive(self.disk)
+
+    def _inherited(self) -> list[int]:
+        """More descriptors that QEMU's command line names."""
+        return []
 
     def _await_agent(self) -> None:
         try:

@@ -3,8 +3,8 @@
 
 import os
 import re
+import shutil
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from . import debian, qemu
@@ -12,12 +12,14 @@ from .agent import TimeoutExpired
 from .host import Error
 from .machine import PATIENCE, Machine
 from .options import Options
+from .tpm import Tpm
 
 # This build enforces Secure Boot once it has a platform key. The empty variables have none.
 FIRMWARE = Path("/usr/share/OVMF/OVMF_CODE_4M.secboot.fd")
 EMPTY_VARIABLES = FIRMWARE.with_name("OVMF_VARS_4M.fd")
-# All that lasts from one boot to the next.
+# All that lasts from one boot to the next. Without the TPM's folder, the machine gets a new TPM.
 STATE = ("disk.img", "data.img", "variables.fd")
+TPM_STATE = "tpm"
 # In MiB, on the first disk: the EFI system partition, /boot and the root.
 PARTITION_STARTS = (1, 385, 641)
 PASSPHRASE = "for the disks"
@@ -33,13 +35,15 @@ POLL_SECONDS = 0.2
 def copy_state(source: Path, target: Path) -> None:
     target.mkdir(exist_ok=True)
     qemu.run_tool("cp", "--sparse=always", *(source / name for name in STATE), target)
+    shutil.rmtree(target / TPM_STATE, ignore_errors=True)
+    if (source / TPM_STATE).exists():
+        shutil.copytree(source / TPM_STATE, target / TPM_STATE)
 
 
 class Server(Machine):
-    """Its folder must hold the files of STATE. Its console has a keyboard."""
+    """Its folder must hold the files of STATE. It has a TPM, and its console a keyboard."""
 
-    # More of QEMU's arguments, such as those of a TPM.
-    devices: Sequence[str] = ()
+    _tpm: Tpm | None = None
     _began = 0  # where this boot's part of the console begins
     _heard = 0
 
@@ -50,7 +54,13 @@ class Server(Machine):
         if not (self._folder / "keyboard.in").exists():
             os.mkfifo(self._folder / "keyboard.in")
             (self._folder / "keyboard.out").symlink_to(os.devnull)
-        self._power_on(lambda port: [*self._hardware(port), *self.devices, *arguments])
+        self._power_on(lambda port: [*self._hardware(port), *self._start_tpm(), *arguments])
+
+    def power_off(self) -> None:
+        super().power_off()
+        if self._tpm:
+            self._tpm.close()
+            self._tpm = None
 
     def start(self, *arguments: str) -> None:
         """Boot, give each disk its passphrase, and return once commands can be run."""
@@ -100,6 +110,13 @@ class Server(Machine):
             *("-drive", f"if=pflash,format=raw,readonly=on,file={FIRMWARE}"),
             *("-drive", f"if=pflash,format=raw,file={path(self._folder / 'variables.fd')}"),
         ]
+
+    def _start_tpm(self) -> list[str]:
+        self._tpm = Tpm(self._folder / TPM_STATE)
+        return self._tpm.qemu_arguments()
+
+    def _inherited(self) -> list[int]:
+        return [self._tpm.fileno()] if self._tpm else []
 
     def _drives(self) -> list[str]:
         return [*qemu.drive(self.disk), *qemu.drive(self._folder / "data.img")]

@@ -4,7 +4,6 @@
 The host lays down the root file system. The machine then boots from that and does the rest itself.
 """
 
-import hashlib
 import re
 import shutil
 import subprocess
@@ -77,7 +76,8 @@ def installed(*, encrypted: bool) -> Path:
     """The folder in the cache that has the server's state."""
     packages = (*PACKAGES, *PACKAGES_OF_SUITE.get(debian.SUITE, PACKAGES_OF_LATER_SUITES))
     base = debian.base_disk("server-root", packages)
-    agent = hashlib.sha256(debian.AGENT.read_bytes()).hexdigest()
+    # By its sources, since each checkout's build of it differs.
+    agent = [path.read_text() for path in sorted(CHECKOUT.glob("vm/agent/*.[ch]"))]
     settings = (PARTITION_STARTS, DATA_SIZE, PASSPHRASE, server.KERNEL_ARGUMENTS)
 
     def fill(folder: Path) -> None:

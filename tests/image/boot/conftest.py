@@ -15,7 +15,7 @@ def server_packages(pytestconfig, build_dir):
     if pytestconfig.getoption("--no-build"):
         kernels = built.iterdir()
     else:
-        build.make("deb")
+        build.make("deb", "build/vm/agent")
         kernels = distribution.packages()
     (kernel,) = (path for path in kernels if path.match("linux-image-*.deb"))
     found = {"linux-image-*": kernel}

@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: Apache-2.0
 """Servers that are taken, step by step, through docs/install.md and docs/boot.md."""
 
+import json
 import re
+import secrets
 import subprocess
 
 from portal import APT, RECORDS, Portal
 from tutorial import SECRET
 
 from citadel_vm import server, server_disks
-from citadel_vm.host import CHECKOUT
+from citadel_vm.host import BUILD, CHECKOUT
 from citadel_vm.qemu import run_tool
 
 PLAIN, ENCRYPTED = LAYOUTS = ("plain", "encrypted")
@@ -21,6 +23,9 @@ SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e0
 ALLOWED_MODULE = "nlmon"
 # For apt, which makes an initramfs. Machine.slowness stretches it.
 SLOW = 180
+# The owner's key and its pins, where "citadel status" does not look.
+OWNERS_FILES = "/opt/owner"
+POLICY = (CHECKOUT / "policies/records.sql").read_text()
 
 PORTAL_UNIT = """
 [Service]
@@ -60,6 +65,18 @@ class Host(server.Server, Portal):
     def has_secure_boot(self):
         return self.read(SECURE_BOOT)[4] == 1
 
+    def apply(self, more=""):
+        self.run(f"citadel apply --key {OWNERS_FILES}/owner.key -", input=POLICY + more)
+
+    def binding(self):
+        return self.status()["monitor"]["tpm"]
+
+    def assert_not_online(self, reason):
+        """The unit gives up by itself, not by its time-out, and says why."""
+        assert self.run("systemctl start citadel-online", check=False, timeout=SLOW).status == 1
+        assert self.show("citadel-online", "Result") == "exit-code"
+        self.await_journal(f"unconfirmed: {reason}", "wait-for-monitor")
+
     def copy_in(self, folder, *files):
         self.run(["mkdir", "-p", folder])
         for file in files:
@@ -92,19 +109,43 @@ class Owner:
         fstab, crypttab, image = (self.folder / each for each in ("fstab", "crypttab", name))
         fstab.write_bytes(host.read("/etc/fstab"))
         crypttab.write_bytes(host.read("/etc/crypttab").replace(b"/etc/store.key", b"none"))
+        monitor = host.status()["kernel"]["monitor_key"]
         self.run(
-            *(
-                "sign",
-                self.kernel,
-                "--monitor",
-                host.status()["kernel"]["monitor_key"],
-                "-o",
-                image,
-            ),
+            *("sign", self.kernel, "--monitor", monitor, "-o", image),
             *("--fstab", fstab, "--crypttab", crypttab, f"--allow=module:{ALLOWED_MODULE}"),
             *("--append", " ".join(server.KERNEL_ARGUMENTS), *options),
         )
         return image
+
+
+class Remote:
+    """The owner's view of one host, from another machine. It starts from the pins of the set-up."""
+
+    def __init__(self, host, folder):
+        self.host, self.key, self.evidence = host, folder / "owner.key", folder / "evidence.json"
+        for name in host.run(["ls", OWNERS_FILES]).stdout.split():
+            (folder / name).touch(0o600)
+            (folder / name).write_bytes(host.read(f"{OWNERS_FILES}/{name}"))
+
+    def attest(self):
+        self.nonce = secrets.token_hex(32)
+        self.evidence.write_text(self.host.run(["citadel", "attest", "--nonce", self.nonce]).stdout)
+
+    def verdict(self, image, *options):
+        """On the latest evidence."""
+        command = [BUILD / "bin/citadel-verify", self.evidence, "--nonce", self.nonce, "--json"]
+        command += ["--key", self.key, "--image", image, *options]
+        result = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+        verdict = json.loads(result.stdout)
+        assert result.returncode == (0 if verdict["verified"] else 1)
+        return verdict
+
+    def bind(self):
+        self.attest()
+        order = self.key.with_name("bind.order")
+        options = ("--key", self.key, "--evidence", self.evidence, "-o", order)
+        run_tool(BUILD / "bin/citadel", "tpm", "bind", *options)
+        self.host.run("citadel tpm --order -", input=order.read_bytes())
 
 
 class Servers:
@@ -164,7 +205,10 @@ class Servers:
         server.copy_state(folder, self.host.disk.parent)
 
     def _make_installed(self, _):
-        """Citadel is installed beside Debian's kernel, and nginx serves labelled records."""
+        """Citadel is installed beside Debian's kernel, and nginx serves labelled records.
+
+        The store is bound to the TPM.
+        """
         host = self.host
         assert not host.kernel().endswith("-citadel")
         assert host.failed_units() == []
@@ -173,13 +217,15 @@ class Servers:
         host.reboot()
         assert host.kernel().endswith("-citadel")
         host.until("citadel status | grep -q '^monitor *waiting'")
-        host.run("citadel init && mv .config/citadel /opt/owner")
+        host.run("citadel init --needs-tpm")
+        host.assert_not_online("the store was made by citadel init --needs-tpm")
+        host.run("citadel tpm bind && systemctl start citadel-online")
+        host.run(["mv", ".config/citadel", OWNERS_FILES])
         host.run("useradd --create-home --shell /bin/bash alice")
         host.run("mkdir /srv/records /srv/reports")
         host.run("install -d -o www-data /srv/portal")
         host.write(RECORDS, f"{SECRET},asthma\n")
-        policy = (CHECKOUT / "policies/records.sql").read_text()
-        host.run("citadel apply --key /opt/owner/owner.key -", input=policy)
+        host.apply()
         host.write("/etc/portal.conf", (CHECKOUT / "demo/nginx.conf").read_text())
         host.write("/etc/systemd/system/portal.service", PORTAL_UNIT)
         host.run("citadel unit --secrecy medical portal && systemctl enable --now portal")

@@ -2,13 +2,21 @@
 """A host that has booted its signed image under Secure Boot, with the owner's keys enrolled."""
 
 import lzma
+import shutil
 
 import pytest
 from portal import APT, RECORDS
-from servers import ALLOWED_MODULE, FIRST, LAYOUTS, PLAIN, SLOW
+from servers import ALLOWED_MODULE, FIRST, LAYOUTS, PLAIN, SLOW, Remote
+from test_image_unit import SETTINGS, with_gramine
+from tutorial import SECRET
 
 SIGNED = b"~Module signature appended~\n"
 REFUSED = "Operation not permitted"
+STORE = "/var/lib/citadel"
+LET_BOB_READ = """
+INSERT INTO grants (who, tag, privilege) VALUES ('user:bob', 'medical', 'add');
+INSERT INTO releases (who, tag, destination) VALUES ('user:bob', 'medical', 'output');
+"""
 
 
 @pytest.fixture(scope="module", params=LAYOUTS)
@@ -86,22 +94,81 @@ def test_only_the_builds_key_signs_modules(host):
     assert "Citadel owner" not in keys
 
 
+def test_the_quote_shows_the_signed_image_and_the_bound_store(servers, layout, host, tmp_path):
+    image, other = servers.image(layout), tmp_path / "other.efi"
+    other.write_bytes(image.read_bytes().replace(b"hardened=latch ", b"hardened=0     "))
+    remote = Remote(host, tmp_path)
+    remote.attest()
+    verdict = remote.verdict(image)
+    assert verdict["verified"], verdict
+    assert verdict["boot"]["command_line"] == host.run("cat /proc/cmdline").stdout.strip()
+    assert verdict["bound_to"] == verdict["boot"]["tpm"] == host.binding()["bound_to"]
+    assert "did not start this image" in remote.verdict(other)["reason"]
+
+
+def test_an_older_store_is_refused_until_the_owner_accepts_it(servers, tmp_path):
+    host = servers.running(PLAIN, "locked")
+
+    def bob_reads():
+        command = f"citadel run --secrecy medical -- cat {RECORDS}"
+        return SECRET in host.run(command, user="bob", check=False).stdout
+
+    host.run("useradd --create-home bob")
+    host.apply(LET_BOB_READ)
+    assert bob_reads()
+    host.run(f"systemctl stop citadel-monitor && cp -a {STORE} /opt/older")
+    host.run("systemctl start citadel-online")
+    host.apply()
+    assert not bob_reads()
+    host.run(f"systemctl stop portal citadel-monitor && rm -r {STORE} && mv /opt/older {STORE}")
+    host.reboot()
+    assert host.failed_units() == ["citadel-online.service"]
+    host.assert_not_online("the store is older than the one that the TPM knows")
+    assert (bob_reads(), host.alice_reads(), host.serves()) == (False, False, False)
+    remote = Remote(host, tmp_path)
+    remote.attest()
+    assert remote.verdict(servers.image(PLAIN))["check"] == "unconfirmed"
+
+    remote.bind()
+    assert bob_reads()
+    host.apply()
+    host.run("systemctl start portal && userdel --remove bob")
+    host.wait_for_port(8443)
+    assert host.serves()
+
+
+@pytest.mark.skipif(not shutil.which("gramine-direct"), reason="Gramine is not on PATH")
+def test_the_monitor_reaches_the_tpm_under_gramine(servers, build_dir):
+    host = servers.running(PLAIN, "locked")
+    restart = "systemctl restart citadel-monitor && systemctl start citadel-online"
+    host.run("tar --extract --directory=/", input=with_gramine(build_dir / "gramine"))
+    host.run(f"echo CITADEL_HOST=gramine-direct >>{SETTINGS} && {restart}")
+    assert host.status()["host"] == "gramine-direct"
+    host.apply()
+    assert host.binding()["writes"] == 1
+    assert host.alice_reads()
+    host.run(f"sed -i '$d' {SETTINGS} && {restart}")
+
+
 def test_an_upgrade_and_the_end_of_the_old_image(servers, tmp_path):
     host, owner = servers.running(PLAIN, "locked"), servers.owner
     host.run(f"{APT} install --reinstall /opt/packages/linux-image-*.deb", timeout=SLOW)
-    script = tmp_path / "etc/initramfs-tools/scripts/init-top/mine"
+    script = tmp_path / "overlay/etc/initramfs-tools/scripts/init-top/mine"
     script.parent.mkdir(parents=True)
     script.write_text('#!/bin/sh\n[ "$1" = prereqs ] || busybox uname -s >/run/mine\n')
     script.chmod(0o755)
-    image = owner.sign(
-        host, "next.efi", "--append=next=1", "--package=busybox", "--overlay", tmp_path
-    )
+    more = ("--append=next=1", "--package=busybox", f"--overlay={tmp_path}/overlay")
+    image = owner.sign(host, "next.efi", *more)
     host.write("citadel.efi", image.read_bytes())
     host.follow("cp citadel.efi /boot/efi/EFI/citadel/b.efi")
     host.reboot()
     assert "next=1" in host.run("cat /proc/cmdline").stdout
     assert host.read("/run/mine") == b"Linux\n"
     assert host.failed_units() == []
+    remote = Remote(host, tmp_path)
+    remote.attest()
+    assert remote.verdict(image)["verified"]
+    assert "did not start this image" in remote.verdict(servers.image(PLAIN))["reason"]
 
     # The old image is still the first in the firmware's order.
     update = owner.folder / "revoked.auth"
@@ -111,5 +178,9 @@ def test_an_upgrade_and_the_end_of_the_old_image(servers, tmp_path):
     host.reboot()
     assert f"{FIRST}: Access Denied" in host.shown()
     assert "next=1" in host.run("cat /proc/cmdline").stdout
+    assert host.failed_units() == []
     assert host.serves()
+    remote.attest()
+    assert "PCR 7" in remote.verdict(image)["reason"]
+    assert remote.verdict(image, "--allow-firmware")["verified"]
     host.power_off()
