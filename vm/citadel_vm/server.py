@@ -28,7 +28,8 @@ SYSTEMD_GREETING = r"Welcome to \S*Debian"
 # On a busy host, timers are erratic and the machine can stand still for a minute.
 KERNEL_ARGUMENTS = ("console=ttyS0", "loglevel=5", "no_timer_check", "tsc=reliable", "nosoftlockup")
 # Emulated, AVX is slow, and so are the defences that Linux turns on for an Intel processor.
-PROCESSOR = "qemu64,+aes,+pclmulqdq,+popcnt,+rdrand,+ssse3,+sse4.1,+sse4.2"
+# Gramine needs XSAVE, which QEMU emulates only along with XSAVEOPT.
+PROCESSOR = "qemu64,+aes,+pclmulqdq,+popcnt,+rdrand,+ssse3,+sse4.1,+sse4.2,+xsave,+xsaveopt"
 POLL_SECONDS = 0.2
 
 

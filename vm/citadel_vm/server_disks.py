@@ -18,7 +18,7 @@ from .server import PARTITION_STARTS, PASSPHRASE, Server
 PACKAGES = (
     *("grub-efi-amd64", "grub-efi-amd64-signed", "shim-signed", "efibootmgr", "efitools"),
     *("initramfs-tools", "zstd", "cryptsetup-initramfs", "lvm2", "apparmor"),
-    *("dosfstools", "e2fsprogs", "xfsprogs", "curl", "nginx"),
+    *("dosfstools", "e2fsprogs", "xfsprogs", "curl", "nginx", "libtss2-rc0"),
 )
 # Debian's own Linux 6.12, and what else differs between releases.
 PACKAGES_OF_SUITE = {"bookworm": ("linux-image-6.12-cloud-amd64",)}
