@@ -1,13 +1,13 @@
 -- SPDX-License-Identifier: Apache-2.0
 -- Debian's PostgreSQL keeps the cluster "main" under the tag medical, and serves only clients that
--- have the tag. Put the cluster's version into the first path: 15 on Debian 12, or 17 on Debian 13.
--- Then apply this alone, or after your own rows.
+-- have the tag. The first path has the cluster's version, so on Debian 13 change 15 to 17.
+-- Apply this alone, or after your own rows.
 
 INSERT INTO tags (name) SELECT 'medical' EXCEPT SELECT name FROM tags;
 
 -- The data, the log, which quotes queries, and the socket.
 INSERT INTO paths (path, tag) VALUES
-    ('/var/lib/postgresql/VERSION/main', 'medical'),
+    ('/var/lib/postgresql/15/main', 'medical'),
     ('/var/log/postgresql', 'medical'),
     ('/run/postgresql', 'medical');
 
