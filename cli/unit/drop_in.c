@@ -84,7 +84,17 @@ static bool is_hidden(const char *pid_file)
 	return sight.outcome == SIGHT_HIDDEN;
 }
 
-static void add_what_systemd_cannot_hear(const struct service *service, struct list *lines)
+/* From version 255, systemd takes a main process from a pid file only if it can read its state. */
+static bool inspects_main_process(void)
+{
+	AUTO_FREE char *text = NULL;
+
+	return systemctl((const char *[]){ "--version", NULL }, &text) == 0 &&
+	       strtol(text + strcspn(text, " "), NULL, 10) >= 255;
+}
+
+static void add_what_systemd_cannot_hear(const struct service *service, bool is_secret,
+					 struct list *lines)
 {
 	if (strncmp(service->type, "notify", 6) == 0 || strcmp(service->type, "dbus") == 0)
 		list_add_all(
@@ -97,6 +107,12 @@ static void add_what_systemd_cannot_hear(const struct service *service, struct l
 			lines,
 			(const char *[]){
 				"# The pid file is in a labelled folder, which systemd cannot read.",
+				"PIDFile=", NULL });
+	else if (*service->pid_file && is_secret && inspects_main_process())
+		list_add_all(
+			lines,
+			(const char *[]){
+				"# systemd would wait to see the state of that process, which is secret.",
 				"PIDFile=", NULL });
 }
 
@@ -134,7 +150,7 @@ int drop_in_make(const struct service *service, const struct arguments *argument
 	if (arguments->isolate)
 		list_add(lines, "After=citadel-gateway.service");
 	list_add_all(lines, (const char *[]){ "", "[Service]", NULL });
-	add_what_systemd_cannot_hear(service, lines);
+	add_what_systemd_cannot_hear(service, arguments->secrecy.count > 0, lines);
 	for (size_t i = 0; i < EXEC_KEY_COUNT; i++) {
 		const struct list *commands = &service->commands[i];
 		bool refreshes = strcmp(exec_keys[i], "ExecStartPre") == 0;

@@ -9,6 +9,7 @@ from citadel_vm.machine import Machine
 
 RECORDS = "/srv/records/patients.csv"
 URL = "http://127.0.0.1:8443/patients.csv"
+PID_FILE = "/run/nginx.pid"
 PASSWORD = "for the tests"
 APT = "DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes"
 
@@ -28,7 +29,11 @@ class Portal(Machine):
         return self.run(["systemctl", "show", "--value", "--property", name, unit]).stdout.strip()
 
     def pid(self, unit):
-        return int(self.show(unit, "MainPID"))
+        """Debian 13's systemd does not know which process is a labelled nginx's master."""
+        main = int(self.show(unit, "MainPID"))
+        if not main and unit == "nginx" and self.show(unit, "SubState") == "running":
+            return int(self.read(PID_FILE))
+        return main
 
     def process_status(self, unit):
         """The fields of /proc/PID/status for the unit's main process."""

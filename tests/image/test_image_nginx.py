@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """Debian's nginx under `citadel unit` and the example's policy."""
 
-from portal import APT, URL
+from portal import APT, PID_FILE, URL
 
-PID_FILE = "/run/nginx.pid"
 # The machine has no network, so this packs the installed nginx again, as a later version.
 REPACK = """
 set -e; mkdir -p /tmp/nginx/DEBIAN; cd /tmp/nginx
