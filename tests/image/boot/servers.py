@@ -82,9 +82,17 @@ class Host(server.Server, Portal):
         for file in files:
             self.write(f"{folder}/{file.name}", file.read_bytes())
 
+    def _esp(self):
+        return ("-i", f"{self.disk}@@{server.PARTITION_STARTS[0]}M")
+
+    def debians_loaders(self, folder):
+        """While it is off, copy out shim, GRUB and their settings."""
+        run_tool("mcopy", *self._esp(), "::EFI/debian/*", folder)
+        return {file.name: file for file in folder.iterdir()}
+
     def put_images(self, images):
         """While it is off, leave just these files in the images' folder."""
-        esp = ("-i", f"{self.disk}@@{server.PARTITION_STARTS[0]}M")
+        esp = self._esp()
         run_tool("mdeltree", *esp, f"::{FOLDER}")
         run_tool("mmd", *esp, f"::{FOLDER}")
         for name, file in images.items():

@@ -49,8 +49,11 @@ def test_a_bare_kernel(servers, tmp_path, whose):
     assert_only_secure_boot_refuses(servers, {FIRST: kernel}, "Citadel a")
 
 
-def test_debians_shim_and_so_its_grub_and_kernel(servers):
-    assert_only_secure_boot_refuses(servers, {}, "debian").expect("Loading Linux")
+def test_debians_shim_and_so_its_grub_and_kernel(servers, tmp_path):
+    """The purge takes shim off the disk, so the test brings a copy, as root could."""
+    loaders = servers.off(PLAIN, "hardened").debians_loaders(tmp_path)
+    images = {**loaders, FIRST: loaders["shimx64.efi"]}
+    assert_only_secure_boot_refuses(servers, images, "Citadel a").expect("Loading Linux")
 
 
 def test_an_image_whose_command_line_was_changed(servers, tmp_path):
