@@ -166,13 +166,12 @@ bool citadel_is_safe_ioctl(unsigned int command)
 	return memchr(ioctl_families, _IOC_TYPE(command), sizeof(ioctl_families));
 }
 
-/* Whether it is in a list above, or is the owner's choice. If not, @text gets "kind:name". */
+/* Whether it is in a list above, or is the owner's choice. @text gets "kind:name". */
 static bool is_safe(enum citadel_kind kind, const char *name, char text[CITADEL_MAX_OBJECT_NAME])
 {
-	if (matches(name, kinds[kind].patterns))
-		return true;
 	return snprintf(text, CITADEL_MAX_OBJECT_NAME, "%s:%s", kinds[kind].prefix, name) <
-	       CITADEL_MAX_OBJECT_NAME && matches(text, owners_choice);
+	       CITADEL_MAX_OBJECT_NAME &&
+	       (matches(name, kinds[kind].patterns) || matches(text, owners_choice));
 }
 
 static int refuse(const char *text)
