@@ -128,6 +128,38 @@ static int call_for_result(const Citadel__Call *call, struct citadel_bytes **pac
 	return 0;
 }
 
+int citadel_open_device(void)
+{
+	AUTO_DEVICE struct device device;
+	int fd = device_open(&device) < 0 ? -1 : device.fd;
+
+	device.fd = -1;
+	return fd;
+}
+
+int citadel_request(int device, const Citadel__Request *request, const Citadel__Call *call,
+		    struct citadel_bytes **reply)
+{
+	AUTO_RESULT struct citadel_bytes *result = result_new(sizeof(*result));
+	struct exchange exchange = exchange_of(request->action, call);
+	uint32_t version = exchange.request.version;
+	uint8_t *packed;
+
+	*reply = NULL;
+	exchange.request = *request;
+	exchange.request.version = version;
+	if (!result ||
+	    (device < 0 ? exchange_once(&exchange, result)
+			: device_exchange(&(struct device){ .fd = device }, &exchange, result)) < 0)
+		return -1;
+	packed = result_alloc(result, citadel__reply__get_packed_size(exchange.reply) + 1, 1);
+	if (!packed)
+		return -1;
+	*result = (struct citadel_bytes){ packed, citadel__reply__pack(exchange.reply, packed) };
+	*reply = TAKE(result);
+	return 0;
+}
+
 int citadel_own_rules(uint32_t from, struct citadel_bytes **result)
 {
 	Citadel__RulesCall wanted = CITADEL__RULES_CALL__INIT;

@@ -5,6 +5,9 @@
 
 #include <citadel/citadel.h>
 
+#include "calls.pb-c.h"
+#include "client.pb-c.h"
+
 /* *first is as `first_label` in proto/client.proto. */
 int citadel_label_process(int pidfd, struct citadel_label **label, bool *first);
 
@@ -46,6 +49,16 @@ int citadel_last_label(struct citadel_label **label);
 int citadel_own_rules(uint32_t from, struct citadel_bytes **result);
 int citadel_own_wants(uint32_t index, struct citadel_bytes **result);
 int citadel_secrets(struct citadel_bytes **result);
+
+/* Returns a descriptor for several requests that belong together, or -1. */
+int citadel_open_device(void);
+
+/*
+ * Sends @request, in which this sets the version and the body, on @device or, for -1, on one of its
+ * own. Unless the kernel or the monitor failed, gives their packed Reply, whose body is the Result.
+ */
+int citadel_request(int device, const Citadel__Request *request, const Citadel__Call *call,
+		    struct citadel_bytes **reply);
 
 /* As for NamedCall in proto/calls.proto. */
 struct citadel_named {

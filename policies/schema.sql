@@ -62,10 +62,10 @@ CREATE TABLE settings (
     because     TEXT
 );
 
--- How many labels or tags one user may make, in place of what `settings` gives every user.
+-- One user's own limit, in place of what `settings` gives every user.
 CREATE TABLE quotas (
     who         TEXT NOT NULL,
-    name        TEXT NOT NULL,           -- 'labels_per_user' or 'tags_per_user'
+    name        TEXT NOT NULL,           -- 'labels_per_user', 'tags_per_user' or 'submissions_per_user'
     value       TEXT NOT NULL,
     because     TEXT
 );
@@ -95,5 +95,14 @@ CREATE TABLE credentials (
     header      TEXT NOT NULL,           -- such as 'Authorization: Bearer {}'
     program     TEXT,
     until       TEXT,
+    because     TEXT
+);
+
+-- Files with the tag may be published once so many of these users, other than whoever submitted
+-- them, have approved them.
+CREATE TABLE reviews (
+    tag         TEXT NOT NULL,
+    who         TEXT NOT NULL,
+    approvals   TEXT NOT NULL,           -- a number
     because     TEXT
 );

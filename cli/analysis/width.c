@@ -157,6 +157,8 @@ static void judge_destination(const struct row *row, enum scrutiny scrutiny, str
 	case POLICY_DESTINATION_SITE:
 		judge_site(row, warnings);
 		break;
+	case POLICY_DESTINATION_TERMINAL:
+	case POLICY_DESTINATION_BACKUP:
 	case POLICY_DESTINATION_SOCKET:
 		break;
 	}

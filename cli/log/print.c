@@ -33,6 +33,8 @@ const char *kind_name(unsigned int kind)
 		[CITADEL__LOG_KIND__LOG_KIND_PUBLISH] = "publish",
 		[CITADEL__LOG_KIND__LOG_KIND_REMOVAL] = "removal",
 		[CITADEL__LOG_KIND__LOG_KIND_REFRESH] = "refresh",
+		[CITADEL__LOG_KIND__LOG_KIND_REVIEW] = "review",
+		[CITADEL__LOG_KIND__LOG_KIND_BACKUP] = "backup",
 	};
 
 	return kind < ARRAY_SIZE(names) && names[kind] ? names[kind] : "unknown";

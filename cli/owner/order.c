@@ -52,6 +52,8 @@ static const char *commands_for(Citadel__Order__OrderCase kind)
 		return "'citadel secret'";
 	case CITADEL__ORDER__ORDER_BINDING:
 		return "'citadel tpm'";
+	case CITADEL__ORDER__ORDER_RESTORE:
+		return "'citadel restore'";
 	default:
 		return "no command";
 	}

@@ -51,6 +51,24 @@ const struct envelope_kind envelope_token = {
 	.max_size = 1 << 10,
 };
 
+const struct envelope_kind envelope_archive = {
+	.magic = "CITADELA",
+	.context = "citadel seal 1",
+	.name = "seal",
+	.signer = "that of the monitor which it names",
+	.payload = &citadel__seal__descriptor,
+	.max_size = 1 << 10,
+};
+
+const struct envelope_kind envelope_receipt = {
+	.magic = "CITADELR",
+	.context = "citadel receipt 1",
+	.name = "receipt",
+	.signer = "that of the monitor which it names",
+	.payload = &citadel__receipt__descriptor,
+	.max_size = 16 << 10,
+};
+
 /* What is signed: the context, then the hash. */
 struct digest {
 	uint8_t bytes[MAX_CONTEXT + ENVELOPE_HASH_SIZE];

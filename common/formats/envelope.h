@@ -20,7 +20,7 @@ struct envelope_kind {
 };
 
 extern const struct envelope_kind envelope_bundle, envelope_order, envelope_log_head,
-	envelope_token;
+	envelope_token, envelope_archive, envelope_receipt;
 
 /* Makes the Ed25519 signature of @message. */
 typedef void envelope_signer(const void *context, const uint8_t *message, size_t size,

@@ -111,6 +111,8 @@ char *advice_destination(const Citadel__Refusal *refusal, struct arena *arena)
 		return spell_endpoint(destination, POLICY_DESTINATION_ACCEPT, arena);
 	if (destination->output)
 		return "output";
+	if (has_output(destination, OUTPUT_KIND(ARCHIVE)))
+		return "backup";
 	if (destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_SOCKET)
 		return spell_socket(refusal, arena);
 	if (destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_DIRECTORY)
@@ -239,7 +241,9 @@ void advice_for(struct policy *policy, const Citadel__Question *question,
 		.obstacle = obstacle,
 	};
 
-	if (finding->need == NEED_RELEASE || finding->need == NEED_ENDORSEMENT)
+	if (policy_is_staging(obstacle->tag))
+		obstacle->problem = STAGING_ADVICE;
+	else if (finding->need == NEED_RELEASE || finding->need == NEED_ENDORSEMENT)
 		advise_exception(&advice);
 	else if (finding->need == NEED_SECRECY)
 		obstacle->problem = arena_printf(

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Whether a label may change. Permissive mode makes no difference here. */
+#include "common/policy/change.h"
+
 #include "common/policy/conflicts.h"
 #include "common/policy/internal.h"
 #include "common/policy/labels.h"
@@ -24,7 +26,7 @@ struct request {
 	struct problem *problem;
 };
 
-static bool too_many_tags(struct problem *problem)
+bool too_many_tags(struct problem *problem)
 {
 	return FAIL(problem, LIMIT, "a label may hold at most %d tags", POLICY_MAX_LABEL_TAGS);
 }
@@ -33,6 +35,8 @@ static bool find_tag(struct policy *policy, const char *name, uint32_t *tag,
 		     struct problem *problem)
 {
 	*tag = tag_find(policy, name);
+	if (*tag && policy_is_staging(name))
+		return FAIL(problem, REFUSED, STAGING_ADVICE);
 	if (*tag && policy_is_family(name))
 		return FAIL(problem, INVALID, "'%s' is a family, and a label holds tags", name);
 	return *tag || FAIL(problem, NOT_FOUND, "there is no tag '%.200s'", name);
@@ -61,8 +65,8 @@ static bool add_names(struct policy *policy, char *const *names, size_t count,
 	return true;
 }
 
-static bool add_exactly(struct policy *policy, const Citadel__Label *names, struct label *label,
-			struct problem *problem)
+bool add_exactly(struct policy *policy, const Citadel__Label *names, struct label *label,
+		 struct problem *problem)
 {
 	return !names ||
 	       (add_names(policy, names->secrecy, names->n_secrecy, WANT_SECRECY, label, problem) &&
@@ -149,8 +153,7 @@ static bool check_flow_to_file(const struct request *request)
 	return true;
 }
 
-static bool check_conflicts(struct policy *policy, const struct label *label,
-			    struct problem *problem)
+bool check_conflicts(struct policy *policy, const struct label *label, struct problem *problem)
 {
 	uint32_t pair[2];
 

@@ -259,11 +259,47 @@ static char *spell_named_file(const struct explainer *explainer, const char *pre
 	return text;
 }
 
+/* A terminal is also the process's `output`. It goes by the name that a row gives it. */
+static bool is_released_to_terminal(const struct explainer *explainer)
+{
+	const Citadel__Question *question = explainer->refusal->question;
+	struct problem unknown;
+	struct label label;
+
+	if (!has_output(question->destination, OUTPUT_KIND(TERMINAL)) ||
+	    !label_read(explainer->policy, question->subject->label, &label, &unknown))
+		return false;
+	for (size_t i = 0; i < label.count; i++) {
+		const struct indexed_rule *rule =
+			rule_find_exception(explainer->policy, question->subject, label.tags[i],
+					    question->destination, explainer->now);
+
+		if (rule && rule->scope.destination.kind == POLICY_DESTINATION_TERMINAL)
+			return true;
+	}
+	return false;
+}
+
+static char *output_name(const Citadel__Destination *destination)
+{
+	static char *const names[] = {
+		[OUTPUT_KIND(NONE)] = "",	  [OUTPUT_KIND(TERMINAL)] = "terminal",
+		[OUTPUT_KIND(FILE)] = "file",	  [OUTPUT_KIND(PIPE)] = "pipe",
+		[OUTPUT_KIND(SOCKET)] = "socket", [OUTPUT_KIND(DEVICE)] = "device",
+	};
+
+	return destination && (size_t)destination->output_kind < ARRAY_SIZE(names)
+		       ? names[destination->output_kind]
+		       : "";
+}
+
 /* A question that comes with no path still has a destination: the nearest that a row names. */
 static char *destination_of(const struct explainer *explainer)
 {
 	const Citadel__Destination *destination = explainer->refusal->question->destination;
 
+	if (is_released_to_terminal(explainer))
+		return "terminal";
 	if (explainer->refusal->object.len || !destination || destination->output ||
 	    !destination->n_named_files)
 		return advice_destination(explainer->refusal, explainer->arena);
@@ -297,6 +333,7 @@ static bool state_facts(struct explainer *explainer, struct problem *problem)
 	explanation->subject_label = names_of(explainer, subject->label);
 	explanation->object_label = names_of(explainer, refusal->question->object);
 	explanation->destination = destination_of(explainer);
+	explanation->output = output_name(refusal->question->destination);
 	return true;
 }
 

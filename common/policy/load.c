@@ -258,6 +258,22 @@ static bool load_credential(struct policy *policy, const Citadel__CredentialRow 
 	return true;
 }
 
+static bool load_review(struct policy *policy, const Citadel__ReviewRow *row,
+			struct problem *problem)
+{
+	struct rule rule = {
+		.tag = named_tag(policy, row->tag, problem),
+		.power = POWER_REVIEW,
+		.id = strtoul(row->approvals, NULL, 10),
+		.who = row->who,
+		.because = row->because,
+	};
+
+	if (rule.tag)
+		rule_insert(policy, &rule);
+	return rule.tag;
+}
+
 static bool load_rules(struct policy *policy, const Citadel__Policy *rows,
 		       const struct policy_files *files, struct problem *problem)
 {
@@ -273,6 +289,8 @@ static bool load_rules(struct policy *policy, const Citadel__Policy *rows,
 		ok = load_trial(policy, rows->trials[i], problem);
 	for (size_t i = 0; ok && i < rows->n_credentials; i++)
 		ok = load_credential(policy, rows->credentials[i], files, problem);
+	for (size_t i = 0; ok && i < rows->n_reviews; i++)
+		ok = load_review(policy, rows->reviews[i], problem);
 	for (size_t i = 0; i < rows->n_hosts; i++)
 		host_insert(policy, rows->hosts[i]);
 	return ok;
@@ -345,7 +363,7 @@ static bool load_settings(struct policy *policy, const Citadel__Policy *rows,
 static size_t count_rules(const Citadel__Policy *rows)
 {
 	size_t count = rows->n_releases + rows->n_endorsements + rows->n_conflicts +
-		       rows->n_trials + 2 * rows->n_credentials;
+		       rows->n_trials + rows->n_reviews + 2 * rows->n_credentials;
 
 	for (size_t i = 0; i < rows->n_releases; i++)
 		count += policy_names_requests(rows->releases[i]->destination);

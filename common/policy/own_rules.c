@@ -45,6 +45,7 @@ static void describe(struct policy *policy, const struct indexed_rule *rule, Cit
 		[POWER_EXCEPTION] = "exception",
 		[POWER_TRIAL] = "trial",
 		[POWER_CREDENTIAL] = "credential",
+		[POWER_REVIEW] = "review",
 	};
 	uint32_t tag = rule->scope.tag, family = tag_family(policy, tag);
 
@@ -60,6 +61,8 @@ static void describe(struct policy *policy, const struct indexed_rule *rule, Cit
 	into->destination = rule_spell_destination(policy, rule, arena);
 	if (rule->scope.power == POWER_CREDENTIAL)
 		credential_describe(policy, rule_id(rule), into, arena);
+	if (rule->scope.power == POWER_REVIEW)
+		into->approvals = (uint32_t)rule_id(rule);
 	if (rule->scope.destination.kind == POLICY_DESTINATION_SITE)
 		hosts_list(policy, into, arena);
 	if (rule->holder.program)
@@ -88,7 +91,7 @@ Citadel__Rules *policy_list_rules(struct policy *policy, const Citadel__Subject 
 		if (rule->scope.tag != tag)
 			made = has_made(policy, caller->uid, tag = rule->scope.tag);
 		/* The index has more than rules, under powers of its own. */
-		if (rule->scope.power > POWER_CREDENTIAL || (!made && !rule_names(rule, caller)))
+		if (rule->scope.power > POWER_REVIEW || (!made && !rule_names(rule, caller)))
 			continue;
 		into = arena_message(arena, &citadel__rule__descriptor);
 		if (!into)

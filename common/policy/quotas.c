@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-/* Whether there is room for one more label or tag: for its maker, and in the monitor. */
+/* Whether there is room for one more label, tag or submission: for its maker, and in all. */
 #include "common/policy/quotas.h"
 
 #include "common/policy/internal.h"
@@ -9,6 +9,8 @@ struct quota {
 	/* Of the setting. */
 	const char *name;
 	uint32_t value;
+	/* The most that a row can give. */
+	uint32_t most;
 };
 
 static struct quota quota_of(struct policy *policy, uint32_t account, const char *name,
@@ -18,7 +20,7 @@ static struct quota quota_of(struct policy *policy, uint32_t account, const char
 		sql_number(&policy->sql, "SELECT value FROM quotas WHERE uid = ? AND name = ?",
 			   SQL_VALUES(SQL_INT(account), SQL_TEXT(name)));
 
-	return (struct quota){ account, name, own ? (uint32_t)own : setting };
+	return (struct quota){ account, name, own ? (uint32_t)own : setting, POLICY_MAX_QUOTA };
 }
 
 /* Adds the way out to a refusal. */
@@ -28,7 +30,7 @@ static bool advise(struct quota quota, struct problem *problem)
 		    "%.400s; the owner can raise it with this row in the policy: "
 		    "INSERT INTO quotas (who, name, value) VALUES ('user:%u', '%s', %u);",
 		    problem->cause, quota.account, quota.name,
-		    quota.value < POLICY_MAX_QUOTA / 2 ? 2 * quota.value : POLICY_MAX_QUOTA);
+		    quota.value < quota.most / 2 ? 2 * quota.value : quota.most);
 }
 
 static int64_t tags_made_by(struct policy *policy, uint32_t account)
@@ -76,5 +78,21 @@ bool quota_allows_tag(struct policy *policy, uint32_t account, struct problem *p
 	problem_set(problem, CITADEL__CODE__CODE_LIMIT,
 		    "user %u has reached the limit of %u tag%s that tags_per_user sets", account,
 		    quota.value, quota.value == 1 ? "" : "s");
+	return advise(quota, problem);
+}
+
+bool quota_allows_submission(struct policy *policy, uint32_t account, int64_t has,
+			     struct problem *problem)
+{
+	struct quota quota = quota_of(policy, account, "submissions_per_user",
+				      policy->index.settings.submissions_per_user);
+
+	if (has < quota.value)
+		return true;
+	quota.most = POLICY_MAX_SUBMISSIONS;
+	problem_set(
+		problem, CITADEL__CODE__CODE_LIMIT,
+		"user %u has reached the limit of %u that submissions_per_user sets, and must first publish or reject one",
+		account, quota.value);
 	return advise(quota, problem);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Each user may make only so many labels and tags. */
+/* Each user may make only so many labels, tags and submissions. */
 #ifndef CITADEL_COMMON_POLICY_QUOTAS_H
 #define CITADEL_COMMON_POLICY_QUOTAS_H
 
@@ -22,5 +22,7 @@ static inline int64_t maker_of(const Citadel__Subject *subject)
 
 MUST_CHECK bool quota_allows_label(struct policy *policy, int64_t maker, struct problem *problem);
 MUST_CHECK bool quota_allows_tag(struct policy *policy, uint32_t account, struct problem *problem);
+MUST_CHECK bool quota_allows_submission(struct policy *policy, uint32_t account, int64_t has,
+					struct problem *problem);
 
 #endif

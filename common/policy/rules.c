@@ -256,6 +256,12 @@ static const struct indexed_rule *find_named(const struct search *search,
 	}
 }
 
+static const struct indexed_rule *find_at_word(const struct search *search,
+					       enum policy_destination_kind kind)
+{
+	return find_at(search, (struct destination_key){ .kind = kind });
+}
+
 static const struct indexed_rule *find_covering(const struct search *search,
 						const Citadel__Destination *destination)
 {
@@ -264,11 +270,12 @@ static const struct indexed_rule *find_covering(const struct search *search,
 	if (is_loopback(destination))
 		return rule;
 	if (!rule && destination && destination->output)
-		rule = find_at(search,
-			       (struct destination_key){ .kind = POLICY_DESTINATION_OUTPUT });
-	return rule ? rule
-		    : find_at(search,
-			      (struct destination_key){ .kind = POLICY_DESTINATION_ANYWHERE });
+		rule = find_at_word(search, POLICY_DESTINATION_OUTPUT);
+	if (!rule && has_output(destination, OUTPUT_KIND(TERMINAL)))
+		rule = find_at_word(search, POLICY_DESTINATION_TERMINAL);
+	if (!rule && has_output(destination, OUTPUT_KIND(ARCHIVE)))
+		rule = find_at_word(search, POLICY_DESTINATION_BACKUP);
+	return rule ? rule : find_at_word(search, POLICY_DESTINATION_ANYWHERE);
 }
 
 static const struct indexed_rule *find(struct search search,
@@ -331,6 +338,20 @@ const struct indexed_rule *rule_find_for_namesake(struct policy *policy,
 	return find(search, power == POWER_EXCEPTION ? question->destination : NULL);
 }
 
+size_t rule_range(struct policy *policy, uint32_t tag, enum power power, uint64_t id,
+		  const struct indexed_rule **first)
+{
+	struct rule_scope scope = { tag, power, id_key(POLICY_DESTINATION_ANYWHERE, id) };
+	const struct indexed_rule *end = policy->index.rules + policy->index.rule_count;
+	size_t count = 0;
+
+	*first = index_seek(&policy->index, &scope, (struct holder){ 0 });
+	while (*first && *first + count < end &&
+	       memcmp(&(*first)[count].scope, &scope, sizeof(scope)) == 0)
+		count++;
+	return count;
+}
+
 bool rule_names(const struct indexed_rule *rule, const Citadel__Subject *subject)
 {
 	return counts_as(&(struct search){ .subject = subject },
@@ -360,6 +381,10 @@ char *rule_spell_destination(struct policy *policy, const struct indexed_rule *r
 		return arena_printf(arena, "directory:%s", index_path(&policy->index, id));
 	case POLICY_DESTINATION_OUTPUT:
 		return "output";
+	case POLICY_DESTINATION_TERMINAL:
+		return "terminal";
+	case POLICY_DESTINATION_BACKUP:
+		return "backup";
 	case POLICY_DESTINATION_ANYWHERE:
 		break;
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A rule is a row of grants, releases, endorsements, trials or credentials, as it is looked up. */
+/* A rule is a row that allows someone something, as it is looked up. */
 #ifndef CITADEL_COMMON_POLICY_RULES_H
 #define CITADEL_COMMON_POLICY_RULES_H
 
@@ -17,6 +17,8 @@ enum power {
 	POWER_EXCEPTION,
 	POWER_TRIAL,
 	POWER_CREDENTIAL,
+	/* Its id is the number of approvals that it asks for. */
+	POWER_REVIEW,
 	/* No power. Each row that names `https://` has one beside it, for any of its user's
 	 * programs. */
 	POWER_REQUESTS,
@@ -42,6 +44,13 @@ static inline bool is_loopback(const Citadel__Destination *destination)
 	       destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_LOOPBACK;
 }
 
+static inline bool has_output(const Citadel__Destination *destination, Citadel__OutputKind kind)
+{
+	return destination && destination->output_kind == kind;
+}
+
+#define OUTPUT_KIND(name) CITADEL__OUTPUT_KIND__OUTPUT_KIND_##name
+
 void rule_insert(struct policy *policy, const struct rule *rule);
 
 /* Each gives a rule, on @tag or its family, that counts; or NULL. */
@@ -61,6 +70,10 @@ const struct indexed_rule *rule_find_for_namesake(struct policy *policy,
 						  const Citadel__Question *question, uint32_t tag,
 						  enum power power, const char *executable,
 						  uint64_t now);
+
+/* The rules on @tag itself that have this power and id, which lie together. Returns how many. */
+size_t rule_range(struct policy *policy, uint32_t tag, enum power power, uint64_t id,
+		  const struct indexed_rule **first);
 
 /* Is @rule for the subject's user or one of its groups, or for anyone? */
 bool rule_names(const struct indexed_rule *rule, const Citadel__Subject *subject);

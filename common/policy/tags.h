@@ -5,6 +5,9 @@
 
 #include "common/policy/cache.h"
 
+#define STAGING_ADVICE \
+	"a restore has not finished with these files; if it was cut off, run citadel restore again"
+
 /* 0 if no policy has ever declared it. */
 uint32_t tag_find(struct policy *policy, const char *name);
 /* The tag, made if it is new. 0 on failure. */

@@ -211,6 +211,9 @@ static bool check_exception(struct checker *checker, const Citadel__ExceptionRow
 	if (strcmp(kind, wanted) != 0)
 		return FAIL(problem, INVALID, "%s are for %s tags, and the kind of '%s' is %s",
 			    table, wanted, row->tag, kind);
+	if (strcmp(kind, "integrity") == 0 && strcmp(row->destination, "backup") == 0)
+		return FAIL(problem, INVALID,
+			    "backup is no source: an archive keeps integrity tags without a row");
 	return policy_parse_destination(row->destination, &destination, problem) &&
 	       check_spelling(row->destination, destination.text, problem) &&
 	       check_holder(row->who, row->program, row->until, summary, problem);
@@ -268,6 +271,12 @@ static bool read_setting(const Citadel__SettingRow *row, struct policy_settings 
 	if (strcmp(row->name, "labels_per_user") == 0)
 		return read_number(row->name, row->value, POLICY_MAX_QUOTA,
 				   &settings->labels_per_user, problem);
+	if (strcmp(row->name, "submissions_per_user") == 0)
+		return read_number(row->name, row->value, POLICY_MAX_SUBMISSIONS,
+				   &settings->submissions_per_user, problem);
+	if (strcmp(row->name, "submission_days") == 0)
+		return read_number(row->name, row->value, POLICY_MAX_SUBMISSION_DAYS,
+				   &settings->submission_days, problem);
 	if (strcmp(row->name, "mode") == 0) {
 		settings->permissive = strcmp(row->value, "permissive") == 0;
 		return check_word("mode", row->value, "enforcing", "permissive", problem);
@@ -281,13 +290,15 @@ static bool read_setting(const Citadel__SettingRow *row, struct policy_settings 
 	text_nearest_offer(&nearest, "wait_seconds");
 	text_nearest_offer(&nearest, "tags_per_user");
 	text_nearest_offer(&nearest, "labels_per_user");
+	text_nearest_offer(&nearest, "submissions_per_user");
+	text_nearest_offer(&nearest, "submission_days");
 	text_nearest_offer(&nearest, "mode");
 	if (nearest.best)
 		return FAIL(problem, INVALID, "unknown setting '%.100s'; did you mean '%s'?",
 			    row->name, nearest.best);
 	return FAIL(
 		problem, INVALID,
-		"unknown setting '%.100s'; there are lease_seconds, wait_seconds, tags_per_user, labels_per_user, mode and refresh",
+		"unknown setting '%.100s'; there are lease_seconds, wait_seconds, tags_per_user, labels_per_user, submissions_per_user, submission_days, mode and refresh",
 		row->name);
 }
 
@@ -311,10 +322,37 @@ static bool check_quota(struct checker *checker, size_t index, struct summary *s
 		return FAIL(
 			problem, INVALID,
 			"a quota is for one user, so who must be user:NAME; settings gives every user's");
-	return check_holder(row->who, "", 0, summary, problem) &&
-	       check_word("a quota's name", row->name, "labels_per_user", "tags_per_user",
-			  problem) &&
-	       read_number(row->name, row->value, POLICY_MAX_QUOTA, &unused, problem);
+	if (!check_holder(row->who, "", 0, summary, problem))
+		return false;
+	if (strcmp(row->name, "submissions_per_user") == 0)
+		return read_number(row->name, row->value, POLICY_MAX_SUBMISSIONS, &unused, problem);
+	if (strcmp(row->name, "labels_per_user") != 0 && strcmp(row->name, "tags_per_user") != 0)
+		return FAIL(
+			problem, INVALID,
+			"a quota's name must be 'labels_per_user' or 'tags_per_user' or 'submissions_per_user', not '%.100s'",
+			row->name);
+	return read_number(row->name, row->value, POLICY_MAX_QUOTA, &unused, problem);
+}
+
+static bool check_review(struct checker *checker, size_t index, struct summary *summary)
+{
+	const Citadel__ReviewRow *row = checker->rows->reviews[index];
+	const char *kind = kind_of(checker, row->tag);
+	struct problem *problem = checker->problem;
+	uint32_t approvals;
+
+	*summary = SUMMARY(row, row->tag, "");
+	if (!kind || !check_holder(row->who, "", 0, summary, problem) ||
+	    !read_number("approvals", row->approvals, POLICY_MAX_NEEDED_APPROVALS, &approvals,
+			 problem))
+		return false;
+	summary->numbers[2] = approvals;
+	if (strcmp(kind, "secrecy") != 0)
+		return FAIL(problem, INVALID,
+			    "reviews are for secrecy tags, and the kind of '%s' is %s", row->tag,
+			    kind);
+	return row->who->kind != CITADEL__WHO_KIND__WHO_KIND_KEY ||
+	       FAIL(problem, INVALID, "reviewers are counted by user, so who cannot be a key:");
 }
 
 static bool check_trial(struct checker *checker, size_t index, struct summary *summary)
@@ -377,7 +415,9 @@ bool policy_read_settings(const Citadel__Policy *rows, struct policy_settings *s
 	*settings = (struct policy_settings){ .lease_seconds = 15,
 					      .wait_seconds = 5,
 					      .tags_per_user = POLICY_DEFAULT_QUOTA,
-					      .labels_per_user = POLICY_DEFAULT_QUOTA };
+					      .labels_per_user = POLICY_DEFAULT_QUOTA,
+					      .submissions_per_user = 16,
+					      .submission_days = 14 };
 	for (size_t i = 0; i < rows->n_settings; i++)
 		if (!read_setting(rows->settings[i], settings, problem))
 			return false;
@@ -452,6 +492,7 @@ static bool check_tables(const Citadel__Policy *rows, struct problem *problem)
 		{ "trials", rows->n_trials, check_trial },
 		{ "hosts", rows->n_hosts, check_host },
 		{ "credentials", rows->n_credentials, check_credential },
+		{ "reviews", rows->n_reviews, check_review },
 	};
 	SCOPED_ARENA arena = { .budget = SIZE_MAX / 2 };
 	struct checker checker = { .rows = rows, .problem = problem };

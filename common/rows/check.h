@@ -11,6 +11,8 @@ struct policy_settings {
 	uint32_t wait_seconds;
 	uint32_t tags_per_user;
 	uint32_t labels_per_user;
+	uint32_t submissions_per_user;
+	uint32_t submission_days;
 	bool permissive;
 	bool refresh;
 };

@@ -32,6 +32,13 @@
 /* All their names must fit in a Result. */
 #define POLICY_MAX_SECRETS 256
 
+/* Approvals that a row of `reviews` can ask for, and that one submission can have. */
+#define POLICY_MAX_NEEDED_APPROVALS 16
+#define POLICY_MAX_APPROVALS 64
+/* Submissions that the monitor keeps, and how long one can stay open. */
+#define POLICY_MAX_SUBMISSIONS 16384
+#define POLICY_MAX_SUBMISSION_DAYS 365
+
 #define POLICY_MAX_LEASE_SECONDS 3600
 #define POLICY_MAX_WAIT_SECONDS 300
 

@@ -187,6 +187,8 @@ static const struct destination_form {
 	{ "accept", POLICY_DESTINATION_ACCEPT, ":PORT" },
 	{ "directory", POLICY_DESTINATION_DIRECTORY, ":PATH" },
 	{ "output", POLICY_DESTINATION_OUTPUT, "" },
+	{ "terminal", POLICY_DESTINATION_TERMINAL, "" },
+	{ "backup", POLICY_DESTINATION_BACKUP, "" },
 	{ "anywhere", POLICY_DESTINATION_ANYWHERE, "" },
 };
 
@@ -207,7 +209,7 @@ static const struct destination_form *find_form(const char *word, struct problem
 	else
 		problem_set(
 			problem, CITADEL__CODE__CODE_INVALID,
-			"'%.100s' is no kind of destination or source; use connect:, accept:, directory:, output or anywhere, or for an isolated run host:NAME or https://NAME/",
+			"'%.100s' is no kind of destination or source; use connect:, accept:, directory:, terminal, backup, output or anywhere, or for an isolated run host:NAME or https://NAME/",
 			word);
 	return NULL;
 }

@@ -19,6 +19,8 @@ enum policy_destination_kind {
 	POLICY_DESTINATION_DIRECTORY,
 	/* `host:` or `https://`. policy_parse_site() gives the parts of its text. */
 	POLICY_DESTINATION_SITE,
+	POLICY_DESTINATION_TERMINAL,
+	POLICY_DESTINATION_BACKUP,
 };
 
 /* A destination or a source. */
@@ -44,6 +46,12 @@ MUST_CHECK bool policy_parse_tag(const char *text, char name[POLICY_MAX_TAG_NAME
 
 /* Of a name that has been parsed. */
 bool policy_is_family(const char *name);
+
+/* Is it the tag of a restore that is under way? No policy can spell such a name. */
+static inline bool policy_is_staging(const char *name)
+{
+	return name[0] == '*';
+}
 
 /* The family that would cover the tag @name: all up to its last slash, and a star. */
 MUST_CHECK bool policy_family_of(const char *name, char family[POLICY_MAX_TAG_NAME + 1]);

@@ -4,6 +4,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "monitor/core/commit.h"
+#include "monitor/core/lost_labels.h"
+
 #define EVENT_BUDGET ((size_t)8 << 20)
 
 static struct holder holder_of(const Citadel__Subject *subject, enum holder_kind kind)
@@ -49,15 +52,54 @@ static void log_kernel_drops(struct monitor *monitor, uint64_t count, uint64_t n
 	audit_add(&monitor->audit, (struct holder){ .kind = HOLDER_KERNEL }, &event, now, count);
 }
 
+/* @facts has at least a question, which a row or a lenient policy has allowed. */
+static void log_exception(struct monitor *monitor, const Citadel__Refusal *facts, uint64_t now)
+{
+	SCOPED_ARENA arena = { .budget = EVENT_BUDGET };
+	const Citadel__Question *question = facts->question;
+	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
+	struct problem problem;
+
+	event.kind = question->operation == CITADEL__OPERATION__OPERATION_READ
+			     ? LOG_KIND(ENDORSEMENT)
+			     : LOG_KIND(RELEASE);
+	if (!policy_is_lenient(monitor->policy)) {
+		event.detail = policy_state_facts(monitor->policy, facts, &arena, &problem);
+	} else if ((event.detail = policy_explain(monitor->policy, facts, now, &arena, &problem))) {
+		event.detail->reason = "";
+		if (event.detail->n_obstacles ||
+		    question->operation == CITADEL__OPERATION__OPERATION_LOOKUP)
+			event.kind = LOG_KIND(PERMITTED);
+	}
+	add(monitor, question->subject, holder_of(question->subject, HOLDER_RELEASER), &event, now,
+	    1);
+}
+
+/* If the store cannot be written, only the log has it. */
+static void note_lost_label(struct monitor *monitor, const Citadel__Refusal *refusal)
+{
+	struct problem problem;
+
+	if (monitor->binding.unconfirmed)
+		return;
+	lost_labels_note(&monitor->sql, refusal);
+	if (!sql_succeeded(&monitor->sql, &problem) || !monitor_commit(monitor, &problem))
+		store_rollback(&monitor->store);
+}
+
 void monitor_log_event(struct monitor *monitor, const Citadel__Event *report, uint64_t now)
 {
 	SCOPED_ARENA arena = { .budget = EVENT_BUDGET };
 	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
 	const Citadel__Question *question = report->details ? report->details->question : NULL;
 	const Citadel__Subject *subject = question ? question->subject : NULL;
-	struct holder holder = holder_of(subject, HOLDER_USER);
+	bool output = subject && report->kind == CITADEL__EVENT_KIND__EVENT_KIND_OUTPUT;
+	bool lost = subject && report->kind == CITADEL__EVENT_KIND__EVENT_KIND_LOST_LABEL;
+	struct holder holder = holder_of(subject, output ? HOLDER_RELEASER : HOLDER_USER);
 	struct problem problem;
 
+	if (lost)
+		note_lost_label(monitor, report->details);
 	if (!has_room(monitor, holder, report->count)) {
 		wants_add(&monitor->wants, monitor->policy, subject, NULL, now, report->count);
 		return;
@@ -66,7 +108,11 @@ void monitor_log_event(struct monitor *monitor, const Citadel__Event *report, ui
 		log_kernel_drops(monitor, report->count, now);
 		return;
 	}
-	if (report->kind == CITADEL__EVENT_KIND__EVENT_KIND_REFUSAL) {
+	if (output) {
+		log_exception(monitor, report->details, now);
+		return;
+	}
+	if (lost || report->kind == CITADEL__EVENT_KIND__EVENT_KIND_REFUSAL) {
 		event.kind = LOG_KIND(REFUSAL);
 		event.detail =
 			policy_explain(monitor->policy, report->details, now, &arena, &problem);
@@ -100,26 +146,10 @@ bool monitor_can_log_exception(struct monitor *monitor, const Citadel__Question 
 
 void monitor_log_exception(struct monitor *monitor, const Citadel__Question *question, uint64_t now)
 {
-	SCOPED_ARENA arena = { .budget = EVENT_BUDGET };
-	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
 	Citadel__Refusal facts = CITADEL__REFUSAL__INIT;
-	struct problem problem;
 
 	facts.question = (Citadel__Question *)question;
-	event.kind = question->operation == CITADEL__OPERATION__OPERATION_READ
-			     ? LOG_KIND(ENDORSEMENT)
-			     : LOG_KIND(RELEASE);
-	if (!policy_is_lenient(monitor->policy)) {
-		event.detail = policy_state_facts(monitor->policy, &facts, &arena, &problem);
-	} else if ((event.detail =
-			    policy_explain(monitor->policy, &facts, now, &arena, &problem))) {
-		event.detail->reason = "";
-		if (event.detail->n_obstacles ||
-		    question->operation == CITADEL__OPERATION__OPERATION_LOOKUP)
-			event.kind = LOG_KIND(PERMITTED);
-	}
-	add(monitor, question->subject, holder_of(question->subject, HOLDER_RELEASER), &event, now,
-	    1);
+	log_exception(monitor, &facts, now);
 }
 
 void monitor_log_sent(struct monitor *monitor, Citadel__Subject *subject, const char *destination,
@@ -158,17 +188,19 @@ static bool add_request(struct monitor *monitor, struct exchange *exchange, stru
 	question.object = exchange->relay->object;
 	facts.question = &question;
 	facts.pid = exchange->relay->pid;
-	facts.object = exchange->relay->name;
 	event.kind = kind;
 	event.text = (char *)text;
 	event.detail = policy_state_facts(monitor->policy, &facts, &arena, &problem);
 	if (kind == LOG_KIND(REMOVAL))
 		event.label =
 			policy_describe(monitor->policy, exchange->reply.label, &arena, &problem);
-	/* Once a file has been hashed, a refusal can hold its digest, which is only for the caller.
-	 */
-	return add(monitor, exchange->relay->resolved ? NULL : question.subject, holder, &event,
-		   exchange->now, 1);
+	/* The user's own list gets neither a file's digest nor its path, which may be secret. */
+	if (event.detail && kind == LOG_KIND(REFUSAL) && !exchange->relay->resolved)
+		wants_add(&monitor->wants, monitor->policy, question.subject, &event, exchange->now,
+			  1);
+	if (event.detail)
+		event.detail->object = exchange->relay->name;
+	return add(monitor, NULL, holder, &event, exchange->now, 1);
 }
 
 void monitor_log_request(struct monitor *monitor, struct exchange *exchange, Citadel__LogKind kind,

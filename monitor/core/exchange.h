@@ -3,6 +3,7 @@
 #ifndef CITADEL_MONITOR_CORE_EXCHANGE_H
 #define CITADEL_MONITOR_CORE_EXCHANGE_H
 
+#include "common/formats/envelope.h"
 #include "common/policy/policy.h"
 #include "link.pb-c.h"
 #include "log.pb-c.h"
@@ -32,6 +33,10 @@ bool check_undamaged(struct exchange *exchange);
 
 /* Has the reply grant the exchange's label. */
 void grant_label(struct exchange *exchange);
+
+/* @payload in an envelope that the monitor has signed; or no bytes, and the exchange's problem. */
+ProtobufCBinaryData sign_as_monitor(struct exchange *exchange, const struct envelope_kind *kind,
+				    const void *payload);
 
 /* Has the log say @text, if the exchange succeeds. Returns true. */
 bool log_on_success(struct exchange *exchange, Citadel__LogKind kind, const char *text);

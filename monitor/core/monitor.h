@@ -25,8 +25,8 @@ struct labelling {
 	uint8_t incomplete[POLICY_MAX_FILES / 8];
 };
 
-/* The client that is carrying out the last order, if that was a repair. */
-struct repair {
+/* The client that is carrying out the last order, if that was a repair or a restore. */
+struct under_way {
 	bool active;
 	uint64_t handle;
 };
@@ -54,7 +54,7 @@ struct monitor {
 	uint64_t decisions;
 	struct staging staging;
 	struct labelling labelling;
-	struct repair repair;
+	struct under_way order;
 	struct audit audit;
 	struct wants wants;
 	/* The first @held are granted, but not replied to until the disk has their records. */

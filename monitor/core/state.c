@@ -28,7 +28,16 @@ static const char tables[] =
 	"CREATE TABLE IF NOT EXISTS binding (id INTEGER PRIMARY KEY, bound INTEGER NOT NULL,"
 	" tpm BLOB NOT NULL, name BLOB NOT NULL, secret BLOB NOT NULL, step BLOB NOT NULL,"
 	" changes INTEGER NOT NULL, last_act INTEGER NOT NULL, covered INTEGER NOT NULL,"
-	" open_until INTEGER NOT NULL, void_until INTEGER NOT NULL);";
+	" open_until INTEGER NOT NULL, void_until INTEGER NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS submissions (position INTEGER PRIMARY KEY,"
+	" id BLOB NOT NULL UNIQUE, submitter INTEGER NOT NULL, label BLOB NOT NULL,"
+	" digest BLOB NOT NULL, time INTEGER NOT NULL, expires INTEGER NOT NULL,"
+	" state INTEGER NOT NULL, closer INTEGER NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS approvals (submission BLOB, account INTEGER,"
+	" subject BLOB NOT NULL, time INTEGER NOT NULL, PRIMARY KEY (submission, account))"
+	" WITHOUT ROWID;"
+	"CREATE TABLE IF NOT EXISTS lost_labels (account INTEGER PRIMARY KEY, time INTEGER NOT NULL,"
+	" command BLOB NOT NULL, path BLOB NOT NULL);";
 
 bool state_create_tables(sqlite3 *db, struct problem *problem)
 {

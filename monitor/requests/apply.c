@@ -8,6 +8,7 @@
 #include "monitor/core/commit.h"
 #include "monitor/core/epoch.h"
 #include "monitor/core/identity.h"
+#include "monitor/core/lost_labels.h"
 #include "monitor/requests/status.h"
 
 /* For each file: its identity, its handle and its digest, with room to spare. */
@@ -85,6 +86,7 @@ static bool commit(struct monitor *monitor, struct problem *problem)
 	struct policy_files *files = &staging->files;
 	bool committed = false;
 
+	lost_labels_clear(&monitor->sql);
 	identity_number_files(&monitor->sql, files, staging->identities);
 	state_set_bundle(&monitor->sql, staging->file, &staging->bundle, files,
 			 staging->identities);

@@ -58,7 +58,7 @@ bool bind_store(struct monitor *monitor, struct exchange *exchange, const Citade
 				binds ? arena_hex(&exchange->arena, wanted->tpm) : "",
 				order->serial))
 		return false;
-	monitor->repair.active = false;
+	monitor->order.active = false;
 	binding_obey(&monitor->binding, binds ? &target : NULL);
 	/* Making a key can take a TPM longer than the kernel waits, so the client asks `status`. */
 	exchange->prompt = true;

@@ -7,6 +7,7 @@
 #include "monitor/core/commit.h"
 #include "monitor/core/events.h"
 #include "monitor/requests/apply.h"
+#include "monitor/requests/backups.h"
 #include "monitor/requests/gateway.h"
 #include "monitor/requests/labels.h"
 #include "monitor/requests/log.h"
@@ -15,6 +16,7 @@
 #include "monitor/requests/privileges.h"
 #include "monitor/requests/publish.h"
 #include "monitor/requests/refresh.h"
+#include "monitor/requests/reviews.h"
 #include "monitor/requests/status.h"
 #include "monitor/requests/survey.h"
 #include "monitor/requests/tags.h"
@@ -46,6 +48,10 @@ static const struct route {
 	{ ROUTE(CALL, RULES), false, handle_rules },
 	{ ROUTE(CALL, WANTS), false, handle_wants },
 	{ ROUTE(CALL, SECRETS), true, handle_secrets },
+	{ ROUTE(CALL, SUBMISSIONS), false, handle_submissions },
+	{ ROUTE(CALL, VERDICT), false, handle_verdict },
+	{ ROUTE(CALL, BACKUP), true, handle_backup },
+	{ ROUTE(CALL, RESTORE), true, handle_restore },
 	{ ROUTE(CONNECT_NETWORK, NETWORK), false, handle_network },
 	{ ROUTE(GATEWAY, REACH), false, handle_reach },
 	{ ROUTE(GATEWAY, SENT), false, handle_sent },
@@ -53,7 +59,10 @@ static const struct route {
 	{ ROUTE(DESCRIBE, DESCRIBE), false, handle_describe },
 	{ ROUTE(DESCRIBE_PROCESS, DESCRIBE), false, handle_describe },
 	{ ROUTE(CHANGE, CHANGE), false, handle_change },
+	{ ROUTE(CHANGE, READER), true, handle_reader },
+	{ ROUTE(CHANGE, RESTORE), true, handle_restore },
 	{ ROUTE(RELABEL, CHANGE), false, handle_change },
+	{ ROUTE(RELABEL, RESTORE), false, handle_restore },
 	{ ROUTE(RELABEL, ORDER), true, handle_order },
 	{ ROUTE(APPLY, APPLY), true, handle_apply },
 	{ ROUTE(APPLY, REFRESH), true, handle_refresh },
@@ -62,6 +71,8 @@ static const struct route {
 	{ ROUTE(TAKE_BACK, TAKE_BACK), false, handle_take_back },
 	{ ROUTE(PRESENT, PRESENT), false, handle_present },
 	{ ROUTE(PUBLISH, PUBLISH), false, handle_publish },
+	{ ROUTE(EXAMINE, SUBMIT), false, handle_submit },
+	{ ROUTE(EXAMINE, VERDICT), false, handle_verdict },
 	{ ROUTE(SURVEY, SURVEY), true, handle_survey },
 };
 
@@ -83,7 +94,7 @@ static bool dispatch(struct monitor *monitor, struct exchange *exchange)
 		return FAIL(problem, INVALID, "the request names no caller");
 	if (relay->step != CITADEL__STEP__STEP_FIRST &&
 	    relay->action != CITADEL__ACTION__ACTION_APPLY)
-		return FAIL(problem, INVALID, "the call does not go with the request's action");
+		return FAIL(problem, INVALID, MISROUTED);
 	if (relay->step == CITADEL__STEP__STEP_FIRST || relay->body.len) {
 		exchange->call = arena_unpack_exactly(&exchange->arena, &citadel__call__descriptor,
 						      relay->body);
@@ -97,14 +108,12 @@ static bool dispatch(struct monitor *monitor, struct exchange *exchange)
 		if (routes[i].action != relay->action || routes[i].call != call)
 			continue;
 		if (routes[i].admin_only && !relay->admin)
-			return FAIL(
-				problem, REFUSED,
-				"only an unlabelled process with CAP_MAC_ADMIN, such as root's, may do that");
+			return FAIL(problem, REFUSED, ADMIN_ONLY);
 		if (monitor->binding.unconfirmed && !serves_unconfirmed(&routes[i]))
 			return FAIL(problem, REFUSED, STORE_UNCONFIRMED);
 		return routes[i].handle(monitor, exchange);
 	}
-	return FAIL(problem, INVALID, "the call does not go with the request's action");
+	return FAIL(problem, INVALID, MISROUTED);
 }
 
 static bool has_name(const Citadel__Label *label, const char *name)
@@ -135,11 +144,18 @@ static void note_removal(struct monitor *monitor, struct exchange *exchange)
 						     : "files here may lose an unknown label";
 }
 
+static bool is_restore(const struct exchange *exchange)
+{
+	return exchange->call && exchange->call->call_case == CITADEL__CALL__CALL_RESTORE;
+}
+
 /* Once such an exchange has been handled, the owner's signature has been checked. */
 static bool is_owners(const struct exchange *exchange)
 {
 	return exchange->relay->action == CITADEL__ACTION__ACTION_APPLY ||
-	       (exchange->call && exchange->call->call_case == CITADEL__CALL__CALL_ORDER);
+	       (exchange->call && exchange->call->call_case == CITADEL__CALL__CALL_ORDER) ||
+	       (is_restore(exchange) &&
+		exchange->call->restore->step != CITADEL__RESTORE_STEP__RESTORE_STEP_CHECK);
 }
 
 /* An apply goes on to label its paths meanwhile, and only its last reply waits. */
@@ -178,7 +194,8 @@ static bool carry_out(struct monitor *monitor, struct exchange *exchange)
 		return false;
 	if (citadel__result__get_packed_size(&exchange->result) > MAX_BODY)
 		return FAIL(problem, LIMIT, "the result is too large to send");
-	if (exchange->relay->action == CITADEL__ACTION__ACTION_RELABEL)
+	/* A restore takes off only its own tag. */
+	if (exchange->relay->action == CITADEL__ACTION__ACTION_RELABEL && !is_restore(exchange))
 		note_removal(monitor, exchange);
 	if (!(is_owners(exchange) ? monitor_commit_owners : monitor_commit)(monitor, problem))
 		return false;
@@ -212,7 +229,9 @@ static void offer_cause(struct exchange *exchange)
 	     exchange->problem.code == CITADEL__CODE__CODE_LIMIT) &&
 	    (relay->action == CITADEL__ACTION__ACTION_CHANGE ||
 	     relay->action == CITADEL__ACTION__ACTION_RELABEL ||
-	     (relay->action == CITADEL__ACTION__ACTION_PUBLISH && !relay->resolved)))
+	     ((relay->action == CITADEL__ACTION__ACTION_PUBLISH ||
+	       relay->action == CITADEL__ACTION__ACTION_EXAMINE) &&
+	      !relay->resolved)))
 		exchange->reply.cause = (ProtobufCBinaryData){ strlen(cause), (uint8_t *)cause };
 }
 

@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "monitor/requests/log.h"
 
-#include <stdlib.h>
-
 #include "monitor/core/checkpoint.h"
 
 bool handle_log(struct monitor *monitor, struct exchange *exchange)
 {
 	Citadel__LogEnd *end = arena_message(&exchange->arena, &citadel__log_end__descriptor);
 	Citadel__LogHead head = CITADEL__LOG_HEAD__INIT;
-	ProtobufCBinaryData file;
 	struct mark last;
 
 	head.nonce = exchange->call->log->nonce;
@@ -23,11 +20,11 @@ bool handle_log(struct monitor *monitor, struct exchange *exchange)
 	head.number = last.version;
 	head.hash = (ProtobufCBinaryData){ sizeof(last.hash), last.hash };
 	head.time = exchange->now;
-	if (!arena_succeeded(&exchange->arena, &exchange->problem) ||
-	    !envelope_seal(&envelope_log_head, &head, vault_sign, NULL, &file, &exchange->problem))
+	if (!arena_succeeded(&exchange->arena, &exchange->problem))
 		return false;
-	end->head = arena_copy(&exchange->arena, file);
-	free(file.data);
+	end->head = sign_as_monitor(exchange, &envelope_log_head, &head);
+	if (!end->head.len)
+		return false;
 	end->signer = (ProtobufCBinaryData){ KEY_SIZE, monitor->keys.signer };
 	/* What the owner is told is on the disk, the kernel has been told first. */
 	monitor_send_checkpoint(monitor);

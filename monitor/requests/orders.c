@@ -11,34 +11,44 @@
 #include "monitor/core/secrets.h"
 #include "monitor/requests/bind.h"
 #include "monitor/requests/status.h"
-#include "order.pb-c.h"
 
-/* A repair is relayed once for each label that the kernel meets, always on one descriptor. */
+/* A repair or a restore is relayed many times, always on one descriptor. */
 static bool is_under_way(const struct monitor *monitor, const struct exchange *exchange,
 			 const Citadel__Order *order, const struct state *state)
 {
-	return order->order_case == CITADEL__ORDER__ORDER_REPAIR &&
-	       order->serial == state->order_serial && monitor->repair.active &&
-	       monitor->repair.handle == exchange->relay->handle;
+	return (order->order_case == CITADEL__ORDER__ORDER_REPAIR ||
+		order->order_case == CITADEL__ORDER__ORDER_RESTORE) &&
+	       order->serial == state->order_serial && monitor->order.active &&
+	       monitor->order.handle == exchange->relay->handle;
+}
+
+/* Returns NULL if it is of a kind that goes with the request, and else what it should be for. */
+static const char *other_kind(const struct exchange *exchange, const Citadel__Order *order)
+{
+	Citadel__Order__OrderCase kind = order->order_case;
+
+	if (exchange->call->call_case == CITADEL__CALL__CALL_RESTORE)
+		return kind == CITADEL__ORDER__ORDER_RESTORE ? NULL : "restore an archive";
+	if (exchange->relay->action == CITADEL__ACTION__ACTION_RELABEL)
+		return kind == CITADEL__ORDER__ORDER_REPAIR ? NULL : "repair labels";
+	return kind == CITADEL__ORDER__ORDER_ROTATION || kind == CITADEL__ORDER__ORDER_SECRET ||
+			       kind == CITADEL__ORDER__ORDER_BINDING
+		       ? NULL
+		       : "rotate the owner's key or change a secret";
 }
 
 static bool check_order(const struct monitor *monitor, struct exchange *exchange,
 			const Citadel__Order *order, const struct state *state)
 {
-	bool relabelling = exchange->relay->action == CITADEL__ACTION__ACTION_RELABEL;
+	const char *wanted = other_kind(exchange, order);
 	struct problem *problem = &exchange->problem;
 
 	if (order->order_case == CITADEL__ORDER__ORDER_HANDOVER)
 		return FAIL(problem, REFUSED, "the monitor is running, and has its data key");
 	if (monitor->binding.unconfirmed && order->order_case != CITADEL__ORDER__ORDER_BINDING)
 		return FAIL(problem, REFUSED, STORE_UNCONFIRMED);
-	if (relabelling ? order->order_case != CITADEL__ORDER__ORDER_REPAIR
-			: order->order_case != CITADEL__ORDER__ORDER_ROTATION &&
-				  order->order_case != CITADEL__ORDER__ORDER_SECRET &&
-				  order->order_case != CITADEL__ORDER__ORDER_BINDING)
-		return FAIL(problem, INVALID, "this is not an order to %s",
-			    relabelling ? "repair labels"
-					: "rotate the owner's key or change a secret");
+	if (wanted)
+		return FAIL(problem, INVALID, "this is not an order to %s", wanted);
 	if (order->monitor_key.len != KEY_SIZE ||
 	    memcmp(order->monitor_key.data, monitor->keys.link, KEY_SIZE) != 0)
 		return FAIL(problem, REFUSED, "the order was signed for another monitor");
@@ -66,7 +76,7 @@ static bool rotate(struct monitor *monitor, struct exchange *exchange, const Cit
 	if (!monitor_commit_act(monitor, LOG_KIND(OWNER), &exchange->problem,
 				"the owner handed over to %s, serial %" PRIu64, hex, order->serial))
 		return false;
-	monitor->repair.active = false;
+	monitor->order.active = false;
 	/* A bundle that the old owner signed may have been verified, and not yet be in force. */
 	staging_discard(&monitor->staging);
 	journal_set_owner(&monitor->store.journal, key.data);
@@ -76,6 +86,19 @@ static bool rotate(struct monitor *monitor, struct exchange *exchange, const Cit
 	return handle_status(monitor, exchange);
 }
 
+bool order_begin(struct monitor *monitor, struct exchange *exchange, const Citadel__Order *order,
+		 const struct state *state, const char *what)
+{
+	if (order->serial == state->order_serial)
+		return true;
+	state_set_owner(&monitor->sql, state->owner_key, order->serial);
+	if (!monitor_commit_act(monitor, LOG_KIND(OWNER), &exchange->problem,
+				"the owner ordered %s, serial %" PRIu64, what, order->serial))
+		return false;
+	monitor->order = (struct under_way){ true, exchange->relay->handle };
+	return true;
+}
+
 static bool repair(struct monitor *monitor, struct exchange *exchange, const Citadel__Order *order,
 		   const struct state *state)
 {
@@ -83,17 +106,9 @@ static bool repair(struct monitor *monitor, struct exchange *exchange, const Cit
 	struct problem *problem = &exchange->problem;
 
 	if (!policy_repair(monitor->policy, relay->damaged ? NULL : &relay->object,
-			   order->repair->label, &exchange->label, problem))
+			   order->repair->label, &exchange->label, problem) ||
+	    !order_begin(monitor, exchange, order, state, "unknown labels repaired"))
 		return false;
-	if (order->serial != state->order_serial) {
-		state_set_owner(&monitor->sql, state->owner_key, order->serial);
-		if (!monitor_commit_act(
-			    monitor, LOG_KIND(OWNER), problem,
-			    "the owner ordered unknown labels repaired, serial %" PRIu64,
-			    order->serial))
-			return false;
-		monitor->repair = (struct repair){ true, relay->handle };
-	}
 	exchange->reply.descend = true;
 	grant_label(exchange);
 	return true;
@@ -134,7 +149,7 @@ static bool change_secret(struct monitor *monitor, struct exchange *exchange,
 				secret->sealed.len ? "set" : "removed", secret->name,
 				order->serial))
 		return false;
-	monitor->repair.active = false;
+	monitor->order.active = false;
 	monitor_send_epoch(monitor, exchange->now);
 	return handle_status(monitor, exchange);
 }
@@ -146,16 +161,26 @@ bool handle_secrets(struct monitor *monitor, struct exchange *exchange)
 	return arena_succeeded(&exchange->arena, &exchange->problem);
 }
 
-bool handle_order(struct monitor *monitor, struct exchange *exchange)
+const Citadel__Order *order_open(struct monitor *monitor, struct exchange *exchange,
+				 ProtobufCBinaryData file, struct state *state)
 {
-	struct state state = state_read(&monitor->sql);
 	const Citadel__Order *order;
 
+	*state = state_read(&monitor->sql);
 	if (!sql_succeeded(&monitor->sql, &exchange->problem))
-		return false;
-	order = envelope_open(&envelope_order, exchange->call->order->order, state.owner_key, NULL,
-			      &exchange->arena, &exchange->problem);
-	if (!order || !check_order(monitor, exchange, order, &state))
+		return NULL;
+	order = envelope_open(&envelope_order, file, state->owner_key, NULL, &exchange->arena,
+			      &exchange->problem);
+	return order && check_order(monitor, exchange, order, state) ? order : NULL;
+}
+
+bool handle_order(struct monitor *monitor, struct exchange *exchange)
+{
+	struct state state;
+	const Citadel__Order *order =
+		order_open(monitor, exchange, exchange->call->order->order, &state);
+
+	if (!order)
 		return false;
 	if (order->order_case == CITADEL__ORDER__ORDER_SECRET)
 		return change_secret(monitor, exchange, order, &state);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "monitor/requests/status.h"
 
+#include "monitor/core/lost_labels.h"
 #include "monitor/crypto/gate.h"
 #include "monitor/host/attest.h"
 
@@ -43,6 +44,7 @@ bool handle_status(struct monitor *monitor, struct exchange *exchange)
 		status->policy_hash = (ProtobufCBinaryData){ sizeof(state->hash), state->hash };
 	status->permissive = policy_settings(monitor->policy)->permissive;
 	describe_binding(&monitor->binding, exchange, status);
+	lost_labels_list(&monitor->sql, exchange->relay, status, arena);
 	/* Labelled processes can steer these. */
 	if (exchange->relay->admin) {
 		status->store_version = store_version(&monitor->store);

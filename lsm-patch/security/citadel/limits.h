@@ -61,6 +61,9 @@
 #define CITADEL_MAX_REQUEST		(CITADEL_MAX_BODY + 1024)
 #define CITADEL_MAX_CHECKPOINT		128
 
+/* How much of a submission's frozen copy the monitor is shown. */
+#define CITADEL_HEAD_SIZE		2048
+
 /* Supplementary groups that the monitor is told of. Rows only ever allow. */
 #define CITADEL_MAX_GROUPS		256
 

@@ -276,9 +276,9 @@ int citadel_check_flags(struct file *file)
 	if (sock && sock->sk) {
 		citadel_socket_destination(sock->sk, &object.dest);
 	} else if (citadel_file_tty(file)) {
-		object.dest.output = citadel_tty_is_output(citadel_file_tty(file));
+		object.dest.output = citadel_tty_output(citadel_file_tty(file));
 	} else {
-		object.dest.output = citadel_inode_is_output(inode);
+		object.dest.output = citadel_inode_output(inode);
 		if (!(inode->i_sb->s_flags & SB_NOUSER) &&
 		    !citadel_is_mark(citadel_inode_label(inode))) {
 			object.dest.kind = CITADEL_DESTINATION_DIRECTORY;

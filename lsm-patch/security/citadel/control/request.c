@@ -89,8 +89,12 @@ static int serve_describe(struct citadel_exchange *exchange)
 static int serve_change(struct citadel_exchange *exchange)
 {
 	const struct citadel_label *from = citadel_current_label(), *to = from;
+	bool archive = exchange->request.keep_archive;
 	int err;
 
+	/* Nothing here can tell that it leads to an archive, so that is taken on trust. */
+	if (archive && !exchange->relay.admin)
+		return citadel_fail(exchange, -EPERM, "only root can make a backup");
 	if (exchange->request.body.len) {
 		err = serve_call(exchange);
 		if (err || !exchange->relayed.reply.granted)
@@ -100,7 +104,7 @@ static int serve_change(struct citadel_exchange *exchange)
 			return PTR_ERR(to);
 	}
 
-	err = exchange->request.keep_output ? citadel_keep_output() : 0;
+	err = exchange->request.keep_output || archive ? citadel_keep_output(archive) : 0;
 	if (!err)
 		err = citadel_change_label(from, to, exchange->relayed.epoch, &exchange->reason);
 	if (!err && (exchange->request.strip || exchange->request.freeze))
@@ -138,6 +142,7 @@ static int serve_relabel(struct citadel_exchange *exchange)
 		.own = sole_user ? file : NULL,
 		.batch = batch,
 		.recursive = exchange->request.recursive,
+		.only_below = exchange->request.only_below,
 		.counts.present = true,
 	};
 	int err;
@@ -295,6 +300,7 @@ int citadel_serve(struct citadel_exchange *exchange, u64 handle)
 		[CITADEL_ACTION_SURVEY] = citadel_serve_survey,
 		[CITADEL_ACTION_CONNECT_NETWORK] = citadel_serve_connect_network,
 		[CITADEL_ACTION_GATEWAY] = citadel_serve_gateway,
+		[CITADEL_ACTION_EXAMINE] = citadel_serve_publish,
 	};
 	const struct citadel_pb_request *request = &exchange->request;
 	int err;

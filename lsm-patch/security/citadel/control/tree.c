@@ -249,7 +249,7 @@ static int label_one(struct walker *walker, const struct path *path)
 	} else if (!transition->granted) {
 		err = -EACCES;
 		reason = "the policy does not allow this change of its label";
-	} else if (transition->to == from) {
+	} else if (transition->to == from || (walk->only_below && !walker->level)) {
 		citadel_batch_add(walk->batch, path, from, false);
 		walk->counts.unchanged++;
 	} else if (!walk->by_policy && !inode_owner_or_capable(mnt_idmap(path->mnt), inode)) {

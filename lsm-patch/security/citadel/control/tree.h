@@ -18,6 +18,7 @@
  * @batch: what it changes is added to this, which the caller flushes. Not for a survey
  * @row: what the policy calls the top, if it does
  * @recursive: it goes below the top
+ * @only_below: the top keeps its label
  * @by_policy: the owner's policy asks for it, so whose the files are does not matter
  * @survey: it only counts the files whose label is not granted, as changed ones
  * @most_files: it stops after this many files, unless that is 0
@@ -32,6 +33,7 @@ struct citadel_walk {
 	struct citadel_batch *batch;
 	struct citadel_bytes row;
 	bool recursive;
+	bool only_below;
 	bool by_policy;
 	bool survey;
 	u64 most_files;

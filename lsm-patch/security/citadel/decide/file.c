@@ -53,7 +53,7 @@ static void find_destination(const struct citadel_use *use, unsigned long operat
 		object->found.renames = raw_seqcount_begin(&rename_lock.seqcount);
 	}
 
-	object->dest.output = citadel_inode_is_output(use->inode);
+	object->dest.output = citadel_inode_output(use->inode);
 	if (!use->dentry || use->inode->i_sb->s_flags & SB_NOUSER ||
 	    (operations & CITADEL_WRITE && use->content &&
 	     citadel_has_other_names(use->inode, use->dentry)))
@@ -88,12 +88,12 @@ static unsigned long describe_device(struct inode *inode, const struct file *fil
 
 	if (tty) {
 		object->label = citadel_terminal_label(file, tty);
-		object->dest.output = citadel_tty_is_output(tty);
+		object->dest.output = citadel_tty_output(tty);
 		return operations;
 	}
 
 	object->label = NULL;
-	object->dest.output = citadel_inode_is_output(inode);
+	object->dest.output = citadel_inode_output(inode);
 	operations &= ~citadel_harmless_operations(inode);
 	/* There is no telling what else a device makes of being opened or read. */
 	return operations ? operations | CITADEL_WRITE : 0;
@@ -121,7 +121,7 @@ static int check_labelled(const struct citadel_use *use, const struct citadel_la
 		break;
 	case CITADEL_MARK_REMOTE:
 		object.label = NULL;
-		object.dest.output = citadel_inode_is_output(use->inode);
+		object.dest.output = citadel_inode_output(use->inode);
 		operations |= CITADEL_WRITE;
 		break;
 	case CITADEL_MARK_DEVICE:

@@ -9,6 +9,7 @@
 #include "decide/refusal.h"
 #include "link/audit.h"
 #include "link/link.h"
+#include "state/output.h"
 #include "upcalls.h"
 
 /* Holding no lock that others could need, and with no system call to restart. */
@@ -126,6 +127,23 @@ static int pursue(const struct citadel_question *question, const struct citadel_
 	return err;
 }
 
+/*
+ * One reservation serves every run's output of a kind, so the log is told where each
+ * leads. If there is no room for that now, a later write may try again.
+ */
+static void note_output(const struct citadel_question *question,
+			const struct citadel_object *object)
+{
+	const struct citadel_label **logged = citadel_output_logged(object->dest.output);
+	const struct citadel_label *label = question->subject.label;
+
+	if (READ_ONCE(*logged) == label || is_trial() ||
+	    citadel_rule_allows(label, object->label, CITADEL_WRITE) || !citadel_has_event_room())
+		return;
+	WRITE_ONCE(*logged, label);
+	citadel_report_use(CITADEL_EVENT_OUTPUT, question, object);
+}
+
 static int check_one(const struct citadel_object *object, enum citadel_operation operation)
 {
 	struct citadel_question question;
@@ -157,7 +175,10 @@ static int check_one(const struct citadel_object *object, enum citadel_operation
 	/* What a plan reserves is checked again when it is used. A mapping is not. */
 	if (unlikely(reservation.report) && object->manner == CITADEL_PLAIN &&
 	    !citadel_task(current)->plan)
-		citadel_report_permitted(&question, object);
+		citadel_report_use(CITADEL_EVENT_PERMITTED, &question, object);
+	else if (object->dest.output && operation == CITADEL_OPERATION_WRITE &&
+		 object->manner == CITADEL_PLAIN)
+		note_output(&question, object);
 	if (operation == CITADEL_OPERATION_CREATE) {
 		struct citadel_task *task = citadel_task(current);
 

@@ -79,11 +79,11 @@ static void unix_destination(struct sock *sk, struct citadel_destination *dest)
 		dest->kind = CITADEL_DESTINATION_SOCKET;
 }
 
-bool citadel_socket_is_output(const struct sock *sk)
+u16 citadel_socket_output(const struct sock *sk)
 {
 	struct socket *sock = READ_ONCE(sk->sk_socket);
 
-	return sock && citadel_inode_is_output(SOCK_INODE(sock));
+	return sock ? citadel_inode_output(SOCK_INODE(sock)) : 0;
 }
 
 /* A release to where the socket leads covers it too. May sleep. */
@@ -93,7 +93,7 @@ void citadel_socket_destination(struct sock *sk, struct citadel_destination *des
 		unix_destination(sk, dest);
 	else if (citadel_socket_kind(sk) == CITADEL_SOCKET_INET)
 		citadel_peer_destination(sk, dest);
-	dest->output = citadel_socket_is_output(sk);
+	dest->output = citadel_socket_output(sk);
 }
 
 /* Judges the socket as an object. May sleep. */

@@ -14,7 +14,7 @@
 #include "state/socket.h"
 
 void citadel_socket_destination(struct sock *sk, struct citadel_destination *dest);
-bool citadel_socket_is_output(const struct sock *sk);
+u16 citadel_socket_output(const struct sock *sk);
 int citadel_check_socket_use(struct sock *sk, unsigned long operations, enum citadel_manner manner);
 int citadel_check_network(const struct sock *sk, unsigned long operations);
 

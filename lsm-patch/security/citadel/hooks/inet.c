@@ -76,7 +76,7 @@ static int check_peer(struct sock *sk, unsigned long operations)
 
 	if (!is_source_routed(sk))
 		citadel_peer_destination(sk, &object.dest);
-	object.dest.output = citadel_socket_is_output(sk);
+	object.dest.output = citadel_socket_output(sk);
 	object.peer = true;
 	return citadel_check(&object, operations);
 }

@@ -12,6 +12,9 @@
 #include "decide/defer.h"
 #include "decide/file.h"
 #include "hooks/hooks.h"
+#include "link/audit.h"
+#include "link/lease.h"
+#include "link/link.h"
 #include "state/named_file.h"
 
 static unsigned long permission_operations(const struct inode *inode, int mask)
@@ -191,6 +194,19 @@ static int refuse_relabel(struct dentry *dentry)
 		"security.citadel cannot be written directly: use `citadel label`");
 }
 
+/*
+ * An archiver goes on without the label, and may not even warn. It can do that to
+ * many files in a row, so it waits for room in the log's queue.
+ */
+static int refuse_restore(struct dentry *dentry)
+{
+	if (citadel_task(current)->internal)
+		return 0;
+	if (!citadel_has_event_room() && citadel_is_connected() && citadel_lease_is_live())
+		return citadel_defer_briefly();
+	return citadel_refuse_dentry(dentry, -EPERM, citadel_lost_label_reason);
+}
+
 static int hook_inode_setxattr(struct mnt_idmap *idmap, struct dentry *dentry, const char *name,
 			       const void *value, size_t size, int flags)
 {
@@ -204,10 +220,12 @@ static int hook_inode_setxattr(struct mnt_idmap *idmap, struct dentry *dentry, c
 	label = citadel_read_label(d_inode(dentry), dentry);
 	if (IS_ERR(label))
 		return PTR_ERR(label);
-	if (!label || citadel_is_mark(label))
+	if (size != sizeof(same))
 		return refuse_relabel(dentry);
+	if (!label || citadel_is_mark(label))
+		return refuse_restore(dentry);
 	same = citadel_label_to_xattr(label);
-	return size == sizeof(same) && !memcmp(value, &same, size) ? 0 : refuse_relabel(dentry);
+	return memcmp(value, &same, size) ? refuse_restore(dentry) : 0;
 }
 
 static int hook_inode_removexattr(struct mnt_idmap *idmap, struct dentry *dentry, const char *name)

@@ -60,7 +60,7 @@ static int check_peer(struct sock *sk, struct sock *peer, unsigned long operatio
 		return 0;
 
 	object->name = "a UNIX socket";
-	object->dest.output = citadel_socket_is_output(sk);
+	object->dest.output = citadel_socket_output(sk);
 	if (named->path.dentry) {
 		object->dest.kind = CITADEL_DESTINATION_SOCKET;
 		citadel_find_sockets(d_inode(named->path.dentry), &object->dest);

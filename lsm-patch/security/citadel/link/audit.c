@@ -38,6 +38,10 @@ static unsigned long due;
 /* Only its address matters. */
 const char citadel_monitors_reason[1];
 
+/* The monitor is told of these refusals apart, for `citadel status`. */
+const char citadel_lost_label_reason[] =
+	"security.citadel cannot be written directly, so the file was restored or copied without its label: use `citadel restore` or `citadel label`";
+
 /* A directory's path ends in a slash. @mnt may be NULL. */
 void citadel_name_path(char name[CITADEL_MAX_OBJECT_NAME], struct vfsmount *mnt,
 		       struct dentry *dentry)
@@ -151,6 +155,13 @@ void citadel_audit_to_pb(struct citadel_pb_refusal *pb, struct citadel_groups *r
 		swap(pb->question.destination.site, pb->object);
 }
 
+/* For a user who has @own events in the queue. */
+static bool has_room(unsigned int own)
+{
+	lockdep_assert_held(&events_lock);
+	return own < CITADEL_MAX_USER_EVENTS && queued < CITADEL_MAX_EVENTS;
+}
+
 /* Returns whether the link has to look at the time again. */
 static bool enqueue(enum citadel_event_kind kind, const struct citadel_audit_data *data,
 		    const struct citadel_label *label, u64 files)
@@ -175,7 +186,7 @@ static bool enqueue(enum citadel_event_kind kind, const struct citadel_audit_dat
 	if (first)
 		due = jiffies + msecs_to_jiffies(CITADEL_EVENT_DELAY_MS);
 	event = NULL;
-	if (own < CITADEL_MAX_USER_EVENTS && queued < CITADEL_MAX_EVENTS)
+	if (has_room(own))
 		event = kmalloc(sizeof(*event), GFP_ATOMIC | __GFP_NOWARN);
 	if (!event) {
 		dropped++;
@@ -199,18 +210,35 @@ static void report(enum citadel_event_kind kind, const struct citadel_audit_data
 
 void citadel_report_refusal(const struct citadel_audit_data *data)
 {
-	report(CITADEL_EVENT_REFUSAL, data, NULL, 0);
+	bool lost = data->reason == citadel_lost_label_reason && !data->question.subject.label;
+
+	report(lost ? CITADEL_EVENT_LOST_LABEL : CITADEL_EVENT_REFUSAL, data, NULL, 0);
 }
 
-void citadel_report_permitted(const struct citadel_question *question,
-			      const struct citadel_object *object)
+/* Whether an event of the current task's would be queued now, and not only counted. */
+bool citadel_has_event_room(void)
+{
+	kuid_t account = citadel_current_account();
+	const struct event *event;
+	unsigned int own = 0;
+
+	if (!in_task())
+		return false;
+	guard(spinlock)(&events_lock);
+	list_for_each_entry(event, &events, node)
+		own += uid_eq(event->data.account, account);
+	return has_room(own);
+}
+
+void citadel_report_use(enum citadel_event_kind kind, const struct citadel_question *question,
+			const struct citadel_object *object)
 {
 	struct citadel_audit_data data;
 
 	if (!in_task())
 		return;
 	citadel_audit_gather(&data, question, object, NULL);
-	report(CITADEL_EVENT_PERMITTED, &data, NULL, 0);
+	report(kind, &data, NULL, 0);
 }
 
 void citadel_report_change(const struct citadel_label *from, const struct citadel_label *to)
@@ -250,10 +278,12 @@ long citadel_events_due_in(void)
 static bool send_one(struct citadel_buffer *out)
 {
 	static struct citadel_groups room;
-	struct citadel_pb_kernel_record record = { .event.present = true };
+	static struct citadel_pb_kernel_record record;
 	struct event *event;
 
 	guard(spinlock)(&events_lock);
+	memset(&record, 0, sizeof(record));
+	record.event.present = true;
 	event = list_first_entry_or_null(&events, struct event, node);
 	if (dropped) {
 		record.event.kind = CITADEL_EVENT_DROPPED;

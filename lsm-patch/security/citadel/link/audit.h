@@ -40,6 +40,7 @@ struct citadel_audit_data {
 };
 
 extern const char citadel_monitors_reason[];
+extern const char citadel_lost_label_reason[];
 
 /* None of these sleeps. */
 void citadel_name_path(char name[CITADEL_MAX_OBJECT_NAME], struct vfsmount *mnt,
@@ -55,8 +56,9 @@ void citadel_audit_to_pb(struct citadel_pb_refusal *pb, struct citadel_groups *r
 
 /* None of these sleeps. All but the first are for the current task. */
 void citadel_report_refusal(const struct citadel_audit_data *data);
-void citadel_report_permitted(const struct citadel_question *question,
-			      const struct citadel_object *object);
+bool citadel_has_event_room(void);
+void citadel_report_use(enum citadel_event_kind kind, const struct citadel_question *question,
+			const struct citadel_object *object);
 void citadel_report_change(const struct citadel_label *from, const struct citadel_label *to);
 void citadel_report_relabel(const struct path *top, const struct citadel_label *from,
 			    const struct citadel_label *to, u64 files);

@@ -13,18 +13,29 @@
 
 #define CHUNK	SZ_32K
 
-static ssize_t read_chunk(struct file *file, u8 *chunk, loff_t *pos)
+static ssize_t read_chunk(struct file *file, const struct inode *real, u8 *chunk, loff_t *pos)
 {
 	guard(citadel_internal)();
-	return kernel_read(file, chunk, CHUNK, pos);
+	ssize_t len = kernel_read(file, chunk, CHUNK, pos);
+
+	/* After a copy-up, an overlay reads from another file, which may have any label. */
+	return real && d_real_inode(file->f_path.dentry) != real ? -EBUSY : len;
 }
 
-/*
- * Hashes @file and, unless @copy is NULL, writes the very same bytes there. The
- * writing is judged as the current task's, but the reading only by other modules.
+/**
+ * citadel_hash_file() - Hash a file, and pass on the very same bytes
+ * @file: the file. Only other modules judge the reading
+ * @pass: NULL, or what else to do with the bytes
+ * @digest: gets the SHA-256
+ *
+ * Context: Sleeps.
+ * Return: 0 or an error.
  */
-int citadel_hash_file(struct file *file, struct file *copy, u8 digest[SHA256_DIGEST_SIZE])
+int citadel_hash_file(struct file *file, struct citadel_hash_pass *pass,
+		      u8 digest[SHA256_DIGEST_SIZE])
 {
+	const struct inode *real = pass ? pass->real : NULL;
+	struct file *copy = pass ? pass->copy : NULL;
 	u8 *chunk __free(kvfree) = kvmalloc(CHUNK, GFP_KERNEL_ACCOUNT);
 	struct sha256_state state;
 	loff_t from = 0, to = 0;
@@ -33,8 +44,12 @@ int citadel_hash_file(struct file *file, struct file *copy, u8 digest[SHA256_DIG
 	if (!chunk)
 		return -ENOMEM;
 	sha256_init(&state);
-	while ((len = read_chunk(file, chunk, &from)) > 0) {
+	while ((len = read_chunk(file, real, chunk, &from)) > 0) {
 		sha256_update(&state, chunk, len);
+		if (pass && from == len) {
+			pass->head_len = min(len, CITADEL_HEAD_SIZE);
+			memcpy(pass->head, chunk, pass->head_len);
+		}
 		for (ssize_t done = 0, written; copy && done < len; done += written) {
 			written = kernel_write(copy, chunk + done, len - done, &to);
 			if (written <= 0)

@@ -5,6 +5,7 @@
  * It is the standard output, standard error and terminal that the outermost
  * `citadel run` had. They are known by inode and by terminal, not by open file,
  * so that /dev/stdout and /dev/tty count too, and so that nothing is held open.
+ * A reader of `citadel backup` has one output, which leads to the archive.
  */
 
 #include <linux/file.h>
@@ -18,12 +19,15 @@
 
 #define SLOTS	3
 
-/* Never changes once it is made. */
+/* But for @logged, it never changes once it is made. */
 struct citadel_output {
 	refcount_t users;
+	bool archive;
 	u64 serials[SLOTS];
 	/* Each holds a reference. */
 	struct tty_struct *ttys[SLOTS];
+	/* The label under which the log was last told of a write there. */
+	const struct citadel_label *logged[SLOTS];
 };
 
 struct citadel_output *citadel_output_get(struct citadel_output *output)
@@ -57,7 +61,7 @@ static void keep_descriptor(struct citadel_output *output, int fd)
 }
 
 /* Does nothing if the current task is labelled, or has an output already. */
-int citadel_keep_output(void)
+int citadel_keep_output(bool archive)
 {
 	struct citadel_domain *domain = citadel_current_domain();
 	struct citadel_output *output;
@@ -68,39 +72,73 @@ int citadel_keep_output(void)
 	if (!output)
 		return -ENOMEM;
 	refcount_set(&output->users, 1);
-	output->ttys[0] = get_current_tty();
+	output->archive = archive;
 	keep_descriptor(output, 1);
-	keep_descriptor(output, 2);
+	if (!archive) {
+		output->ttys[0] = get_current_tty();
+		keep_descriptor(output, 2);
+	}
 
 	if (cmpxchg(&domain->output, NULL, output))
 		citadel_output_put(output);
 	return 0;
 }
 
-/* A terminal's node counts, so that it can be opened. Each use is judged by the terminal. */
-bool citadel_inode_is_output(struct inode *inode)
+static u16 name_slot(const struct citadel_output *output, int slot, enum citadel_output_kind kind)
+{
+	return FIELD_PREP(CITADEL_OUTPUT_SLOT, slot) |
+	       FIELD_PREP(CITADEL_OUTPUT_KIND, output->archive ? CITADEL_OUTPUT_ARCHIVE : kind);
+}
+
+static enum citadel_output_kind kind_of(const struct inode *inode)
+{
+	switch (inode->i_mode & S_IFMT) {
+	case S_IFIFO:
+		return CITADEL_OUTPUT_PIPE;
+	case S_IFSOCK:
+		return CITADEL_OUTPUT_SOCKET;
+	case S_IFREG:
+		return CITADEL_OUTPUT_FILE;
+	default:
+		return CITADEL_OUTPUT_DEVICE;
+	}
+}
+
+/*
+ * Names the output that @inode is, or returns 0. A terminal's node counts, so that it
+ * can be opened. Each use is judged by the terminal.
+ */
+u16 citadel_inode_output(struct inode *inode)
 {
 	const struct citadel_output *output = citadel_domain_output(citadel_acting_domain());
 	u64 serial = READ_ONCE(citadel_inode(inode)->serial);
 
 	if (!serial && !S_ISCHR(inode->i_mode))
-		return false;
+		return 0;
 	for (int i = 0; output && i < SLOTS; i++) {
 		if (serial && output->serials[i] == serial)
-			return true;
+			return name_slot(output, i, kind_of(inode));
 		if (S_ISCHR(inode->i_mode) && output->ttys[i] &&
 		    tty_devnum(output->ttys[i]) == inode->i_rdev)
-			return true;
+			return name_slot(output, i, CITADEL_OUTPUT_TERMINAL);
 	}
-	return false;
+	return 0;
 }
 
-bool citadel_tty_is_output(const struct tty_struct *tty)
+u16 citadel_tty_output(const struct tty_struct *tty)
 {
 	const struct citadel_output *output = citadel_domain_output(citadel_acting_domain());
 
 	for (int i = 0; output && i < SLOTS; i++)
 		if (output->ttys[i] == tty)
-			return true;
-	return false;
+			return name_slot(output, i, CITADEL_OUTPUT_TERMINAL);
+	return 0;
+}
+
+/* For a @name that one of those two has given. Any task of the run may write to the result. */
+const struct citadel_label **citadel_output_logged(u16 name)
+{
+	struct citadel_output *output = citadel_domain_output(citadel_acting_domain());
+
+	return &output->logged[FIELD_GET(CITADEL_OUTPUT_SLOT, name)];
 }

@@ -8,6 +8,7 @@
 #include <linux/cred.h>
 #include <net/ipv6.h>
 
+#include "state/output.h"
 #include "state/question.h"
 
 void citadel_subject_to_pb(struct citadel_pb_subject *pb, struct citadel_groups *room,
@@ -41,11 +42,14 @@ void citadel_account_to_pb(struct citadel_pb_subject *pb, kuid_t account)
 static void destination_to_pb(struct citadel_pb_destination *pb,
 			      const struct citadel_destination *dest)
 {
+	enum citadel_output_kind output = FIELD_GET(CITADEL_OUTPUT_KIND, dest->output);
+
 	*pb = (struct citadel_pb_destination){
 		.present = true,
 		.kind = dest->kind,
 		.port = dest->port,
-		.output = dest->output,
+		.output = output && output != CITADEL_OUTPUT_ARCHIVE,
+		.output_kind = output,
 	};
 
 	if (dest->kind == CITADEL_DESTINATION_SITE && ipv6_addr_any(&dest->address))

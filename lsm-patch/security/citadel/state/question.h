@@ -55,7 +55,7 @@ struct citadel_subject {
  * @address: for a connection that it makes, the peer's; IPv4 is mapped into IPv6
  * @port: the peer's port, or for CITADEL_DESTINATION_ACCEPT the local one
  * @kind: an enum citadel_destination_kind
- * @output: the object is also the subject's `output`
+ * @output: 0, or which of the subject's outputs the object also is: see state/output.h
  *
  * What a kind does not use is zero.
  */

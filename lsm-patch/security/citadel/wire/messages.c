@@ -47,6 +47,7 @@ static const struct citadel_pb_field destination_fields[] = {
 	FIELD(destination, named_files, BYTES),
 	FIELD(destination, output, BOOL),
 	FIELD(destination, site, BYTES),
+	FIELD(destination, output_kind, U32),
 };
 
 static const struct citadel_pb_table destination_table = TABLE(destination);
@@ -74,6 +75,7 @@ static const struct citadel_pb_field resolved_fields[] = {
 	FIELD(resolved, problem, BYTES),
 	NESTED(resolved, file, file_id),
 	FIELD(resolved, digest, BYTES),
+	FIELD(resolved, head, BYTES),
 };
 
 static const struct citadel_pb_table resolved_table = TABLE(resolved);
@@ -247,6 +249,9 @@ static const struct citadel_pb_field request_fields[] = {
 	FIELD(request, quick, BOOL),
 	FIELD(request, last_label, BOOL),
 	NESTED(request, errand, errand),
+	FIELD(request, keep_archive, BOOL),
+	FIELD(request, head, BOOL),
+	FIELD(request, only_below, BOOL),
 };
 
 const struct citadel_pb_table citadel_request_table = TABLE(request);

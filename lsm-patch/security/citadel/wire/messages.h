@@ -28,6 +28,7 @@ enum citadel_action {
 	CITADEL_ACTION_SURVEY = 13,
 	CITADEL_ACTION_CONNECT_NETWORK = 14,
 	CITADEL_ACTION_GATEWAY = 15,
+	CITADEL_ACTION_EXAMINE = 16,
 };
 
 enum citadel_flow_kind {
@@ -84,6 +85,16 @@ enum citadel_destination_kind {
 	CITADEL_DESTINATION_SITE = 6,
 };
 
+enum citadel_output_kind {
+	CITADEL_OUTPUT_NONE = 0,
+	CITADEL_OUTPUT_TERMINAL = 1,
+	CITADEL_OUTPUT_FILE = 2,
+	CITADEL_OUTPUT_PIPE = 3,
+	CITADEL_OUTPUT_SOCKET = 4,
+	CITADEL_OUTPUT_DEVICE = 5,
+	CITADEL_OUTPUT_ARCHIVE = 6,
+};
+
 enum citadel_verdict {
 	CITADEL_VERDICT_REFUSE = 0,
 	CITADEL_VERDICT_ALLOW = 1,
@@ -97,6 +108,8 @@ enum citadel_event_kind {
 	CITADEL_EVENT_RELABEL = 3,
 	CITADEL_EVENT_DROPPED = 4,
 	CITADEL_EVENT_PERMITTED = 5,
+	CITADEL_EVENT_OUTPUT = 6,
+	CITADEL_EVENT_LOST_LABEL = 7,
 };
 
 enum citadel_named_file_kind {
@@ -147,6 +160,7 @@ struct citadel_pb_destination {
 	struct citadel_bytes named_files;
 	bool output;
 	struct citadel_bytes site;
+	u32 output_kind;
 };
 
 struct citadel_pb_question {
@@ -171,6 +185,7 @@ struct citadel_pb_resolved {
 	struct citadel_bytes problem;
 	struct citadel_pb_file_id file;
 	struct citadel_bytes digest;
+	struct citadel_bytes head;
 };
 
 struct citadel_pb_relay {
@@ -327,6 +342,9 @@ struct citadel_pb_request {
 	bool quick;
 	bool last_label;
 	struct citadel_pb_errand errand;
+	bool keep_archive;
+	bool head;
+	bool only_below;
 };
 
 struct citadel_pb_kernel_status {

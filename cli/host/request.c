@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "cli/host/request.h"
+
+#include <stdlib.h>
+
+#include "cli/util/memory.h"
+#include "cli/util/text.h"
+
+Citadel__Request request_for(Citadel__Action action)
+{
+	Citadel__Request request = CITADEL__REQUEST__INIT;
+
+	request.action = action;
+	return request;
+}
+
+struct answer send_request(int device, Citadel__Request request, const Citadel__Call *call,
+			   Citadel__Result__ResultCase wanted, struct arena *arena)
+{
+	AUTO_RESULT struct citadel_bytes *packed = NULL;
+	struct answer answer = { 0 };
+
+	if (citadel_request(device, &request, call, &packed) < 0)
+		return answer;
+	answer.reply =
+		must(arena_unpack(arena, &citadel__reply__descriptor,
+				  (ProtobufCBinaryData){ packed->size, (uint8_t *)packed->data }));
+	answer.result = must(arena_unpack(arena, &citadel__result__descriptor, answer.reply->body));
+	if (wanted && answer.result->result_case != wanted) {
+		complain("the monitor's reply is not of the kind that was asked for");
+		exit(EXIT_FAILURE);
+	}
+	return answer;
+}
