@@ -45,6 +45,14 @@ static bool read_word(struct compiler *compiler, const char *text, void *member)
 	return true;
 }
 
+/* Without leading zeros, so that equal rows are spelled alike. policy_check() judges the rest. */
+static bool read_count(struct compiler *compiler, const char *text, void *member)
+{
+	while (text[0] == '0' && isdigit((unsigned char)text[1]))
+		text++;
+	return keep(compiler, text, member);
+}
+
 static bool read_tag(struct compiler *compiler, const char *text, void *member)
 {
 	char name[POLICY_MAX_TAG_NAME + 1];
@@ -181,6 +189,7 @@ static const struct cell_kind {
 	{ "source", NULL, read_destination, NULL },
 	{ "secret", NULL, keep, NULL },
 	{ "header", NULL, keep, NULL },
+	{ "approvals", NULL, read_count, NULL },
 	{ "automatic", NULL, read_truth, "" },
 	{ "because", NULL, keep, "" },
 	/* These may be NULL but not '': a variable that came out empty must not widen a row. */
