@@ -250,6 +250,7 @@ int main(int argc, char **argv)
 		complain("cannot start");
 		return EXIT_FAILURE;
 	}
+	given.words = argv;
 	status = choose(argc - 1, argv + 1);
 	if (fflush(stdout) != 0 || ferror(stdout)) {
 		complain("cannot write the output: %m");

@@ -4,6 +4,7 @@
 #
 #   main.c      reads the command line and gives help
 #   commands/   a file for each command, and the table of their options
+#   backup/     `citadel backup` and `citadel restore`, which are linked apart: see commands/archive.c
 #   container/  labelled containers, for `citadel oci`
 #   ask/ flows/ log/ owner/ run/ status/ unit/
 #               the work behind the larger commands; ask/ is `why` with a question
@@ -15,14 +16,23 @@
 #   host/       this machine's kernel and monitor
 #   util/       memory, lists, files, printing and the arguments
 
-BUILD_PACKAGES += libjansson-dev
+BUILD_PACKAGES += libarchive-dev libjansson-dev
+TEST_PACKAGES += acl age
 
-all: $(BUILD)/bin/citadel
-
+CLI_ARCHIVE := $(wildcard cli/backup/*.c)
 # Both of Citadel's libraries are linked in, so that the program runs from anywhere.
-$(BUILD)/bin/citadel: $(call objects,$(wildcard cli/*.c cli/*/*.c)) \
-		$(BUILD)/obj/libcitadel-tools.o $(BUILD)/lib/libcitadel-common.a
+CLI_PARTS := $(call objects,$(filter-out cli/commands/archive.c $(CLI_ARCHIVE), \
+	$(wildcard cli/*.c cli/*/*.c))) $(BUILD)/obj/libcitadel-tools.o $(BUILD)/lib/libcitadel-common.a
+CLI_LIBS := -ljansson -lsqlite3 -lsodium -lprotobuf-c -pthread
+
+all: $(BUILD)/bin/citadel $(HELPERS)/citadel-archive
+
+$(BUILD)/bin/citadel: $(call objects,cli/commands/archive.c) $(CLI_PARTS)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ljansson -lsqlite3 -lsodium -lprotobuf-c -pthread
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(CLI_LIBS)
+
+$(HELPERS)/citadel-archive: $(call objects,$(CLI_ARCHIVE)) $(CLI_PARTS)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ -larchive $(CLI_LIBS)
 
 $(call objects,cli/compiler/schema.c): policies/schema.sql

@@ -27,6 +27,8 @@ int command_log(const struct arguments *arguments);
 int command_attest(const struct arguments *arguments);
 int command_recover(const struct arguments *arguments);
 int command_rotate(const struct arguments *arguments);
+int command_backup(const struct arguments *arguments);
+int command_restore(const struct arguments *arguments);
 int command_repair(const struct arguments *arguments);
 int command_secret(const struct arguments *arguments);
 int command_tpm(const struct arguments *arguments);

@@ -15,6 +15,45 @@
 #define TERMINAL_SECONDS 1
 #define LOG_SECONDS 10
 
+static int show(const char *what, uint64_t count, const char *unit)
+{
+	bool terminal = isatty(STDERR_FILENO);
+
+	return dprintf(STDERR_FILENO, "%scitadel: %s so far: %" PRIu64 "%s%s", terminal ? "\r" : "",
+		       what, count, unit, terminal ? "" : "\n");
+}
+
+static void clear_line(void)
+{
+	if (isatty(STDERR_FILENO))
+		dprintf(STDERR_FILENO, "\r\033[K");
+}
+
+static int interval(void)
+{
+	return isatty(STDERR_FILENO) ? TERMINAL_SECONDS : LOG_SECONDS;
+}
+
+void meter_add(struct meter *meter, size_t bytes)
+{
+	struct timespec now;
+
+	meter->bytes += bytes;
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	if (now.tv_sec < meter->due)
+		return;
+	if (meter->due && meter->what)
+		meter->shown = show(meter->what, meter->bytes >> 20, " MiB") > 0;
+	meter->due = now.tv_sec + interval();
+}
+
+void meter_end(struct meter *meter)
+{
+	if (meter->shown)
+		clear_line();
+	meter->shown = false;
+}
+
 static bool finished_within(struct progress *progress, int seconds)
 {
 	struct timespec deadline;
@@ -27,22 +66,20 @@ static bool finished_within(struct progress *progress, int seconds)
 
 static void *report(void *progress)
 {
-	bool terminal = isatty(STDERR_FILENO);
 	bool shown = false;
 	uint64_t files;
 
 	/* Under a label the output may be refused, which `citadel why` should not dwell on. */
 	prctl(PR_SET_NAME, PROBE_NAME);
-	while (!finished_within(progress, terminal ? TERMINAL_SECONDS : LOG_SECONDS)) {
+	while (!finished_within(progress, interval())) {
 		if (citadel_files_walked(&files) < 0 || !files)
 			continue;
-		if (dprintf(STDERR_FILENO, "%scitadel: files so far: %" PRIu64 "%s",
-			    terminal ? "\r" : "", files, terminal ? "" : "\n") < 0)
+		if (show("files", files, "") < 0)
 			return NULL;
 		shown = true;
 	}
-	if (shown && terminal)
-		dprintf(STDERR_FILENO, "\r\033[K");
+	if (shown)
+		clear_line();
 	return NULL;
 }
 

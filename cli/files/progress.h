@@ -1,12 +1,25 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Tells on standard error how far the kernel has come, while it labels trees for this process. */
+/* Tells on standard error how far long work has come. */
 #ifndef CITADEL_CLI_FILES_PROGRESS_H
 #define CITADEL_CLI_FILES_PROGRESS_H
 
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
+#include <stdint.h>
 
+/* Bytes that this process deals with. Start with only `what`, which is a word such as "read". */
+struct meter {
+	const char *what;
+	uint64_t bytes;
+	time_t due;
+	bool shown;
+};
+
+void meter_add(struct meter *meter, size_t bytes);
+void meter_end(struct meter *meter);
+
+/* Files that the kernel comes to, while it labels trees for this process. */
 struct progress {
 	bool running;
 	pthread_t thread;

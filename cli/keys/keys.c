@@ -21,6 +21,7 @@
 #define MAX_KEY_FILE 4095
 
 const struct pin pin_tpm = { "tpm", "citadel-tpm-fingerprint" };
+const struct pin pin_former = { "former", "citadel-former-monitor" };
 const struct pin pin_bound = { "bound", "citadel-bound-monitor" };
 
 bool key_from_hex(unsigned char key[CITADEL_KEY_SIZE], const char *hex, size_t size)
@@ -178,6 +179,8 @@ int monitor_key_save(const struct owner *owner, const unsigned char key[CITADEL_
 		complain("note: this key was last used with another monitor; to sign for that one, "
 			 "give --monitor %s",
 			 hex);
+		if (pin_save(owner, &pin_former, saved) < 0)
+			return -1;
 	}
 	return save_key(owner->monitor_path, MONITOR_KIND, key, SAVE_REPLACE);
 }

@@ -57,6 +57,8 @@ struct pin {
 
 /* The fingerprint of the host's TPM; and the key of the monitor whose store is bound to it. */
 extern const struct pin pin_tpm, pin_bound;
+/* The monitor that the owner's key was last used with before the present one. */
+extern const struct pin pin_former;
 
 char *pin_path(const struct owner *owner, const struct pin *pin);
 enum found pin_load(const struct owner *owner, const struct pin *pin,

@@ -20,12 +20,16 @@ enum {
 
 struct arguments {
 	const char *command;
+	/* The whole command line, as main() has it. */
+	char **words;
 	/* What is not an option. It ends with NULL. */
 	char **operands;
 	bool json, print, recursive, dereference, no_dereference, private_tmp, private_net;
 	bool isolate, quiet, undo, unverified, unlabelled, follow, verify, public_key, dry_run, dot,
 		rows, all, check, needs_tpm;
+	bool identity, store, list;
 	/* NULL unless given. */
+	const char *only;
 	const char *key, *monitor, *output, *count, *state, *nonce, *evidence, *order, *new_key;
 	const char *user, *tag, *since, *export, *from, *expires, *sha256;
 	const char *policy, *program, *token, *at, *after, *chdir, *tpm, *fingerprint;

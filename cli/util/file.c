@@ -94,6 +94,14 @@ static void sync_parent(const char *path)
 		fsync(fd);
 }
 
+int rename_file(const char *from, const char *to)
+{
+	if (rename(from, to) < 0)
+		return -1;
+	sync_parent(to);
+	return 0;
+}
+
 int save_with(const char *path, writer write_content, const void *content, enum save how)
 {
 	AUTO_FREE char *draft = format("%s.XXXXXX", path);

@@ -36,6 +36,9 @@ enum save {
 /* Whole or not at all, and on the disk when it returns. */
 int save_file(const char *path, const void *data, size_t size, enum save how);
 
+/* Within one folder. It is on the disk when this returns. */
+int rename_file(const char *from, const char *to);
+
 /* Writes a file's content to `fd`. */
 typedef int (*writer)(int fd, const void *content);
 

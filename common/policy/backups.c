@@ -16,6 +16,18 @@
 
 #define STEP(name) CITADEL__RESTORE_STEP__RESTORE_STEP_##name
 
+static bool lacks_release(uint32_t uid, const char *tag, struct problem *problem)
+{
+	char quoted[2 * POLICY_MAX_TAG_NAME + 3];
+
+	sqlite3_snprintf(sizeof(quoted), quoted, "%Q", tag);
+	return FAIL(
+		problem, REFUSED,
+		"no release lets %s out to backup; the owner can add this row to the policy: "
+		"INSERT INTO releases (who, tag, destination) VALUES ('user:%u', %s, 'backup');",
+		tag, uid, quoted);
+}
+
 bool policy_reader(struct policy *policy, const Citadel__Subject *caller,
 		   const Citadel__ReaderCall *call, uint64_t now, struct policy_label_id *label,
 		   struct problem *problem)
@@ -28,11 +40,12 @@ bool policy_reader(struct policy *policy, const Citadel__Subject *caller,
 	archive.output_kind = OUTPUT_KIND(ARCHIVE);
 	names.n_secrecy = call->n_secrecy;
 	names.secrecy = call->secrecy;
-	ok = add_exactly(policy, &names, &tags, problem);
+	ok = add_exactly(policy, &names, &tags, problem) &&
+	     (!caller->stripped ||
+	      FAIL(problem, REFUSED, "a process under citadel run cannot make a backup"));
 	for (size_t i = 0; ok && i < tags.count; i++)
 		ok = rule_find_exception(policy, caller, tags.tags[i], &archive, now) ||
-		     FAIL(problem, REFUSED, "no release lets user %u send '%s' to backup",
-			  caller->uid, tag_name(policy, tags.tags[i]).text);
+		     lacks_release(caller->uid, tag_name(policy, tags.tags[i]).text, problem);
 	ok = ok && check_conflicts(policy, &tags, problem) &&
 	     label_identify(policy, &tags, maker_of(caller), label, problem);
 	return sql_succeeded(&policy->sql, problem) && ok;
