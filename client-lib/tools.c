@@ -137,19 +137,24 @@ int citadel_open_device(void)
 	return fd;
 }
 
-int citadel_request(int device, const Citadel__Request *request, const Citadel__Call *call,
-		    struct citadel_bytes **reply)
+int citadel_request(int device, const struct citadel_bytes *request, struct citadel_bytes **reply)
 {
 	AUTO_RESULT struct citadel_bytes *result = result_new(sizeof(*result));
-	struct exchange exchange = exchange_of(request->action, call);
+	struct exchange exchange = exchange_of(CITADEL__ACTION__ACTION_CALL, NULL);
 	uint32_t version = exchange.request.version;
+	const Citadel__Request *given =
+		result ? result_unpack(
+				 result, &citadel__request__descriptor,
+				 (ProtobufCBinaryData){ request->size, (uint8_t *)request->data })
+		       : NULL;
 	uint8_t *packed;
 
 	*reply = NULL;
-	exchange.request = *request;
+	if (!given)
+		return -1;
+	exchange.request = *given;
 	exchange.request.version = version;
-	if (!result ||
-	    (device < 0 ? exchange_once(&exchange, result)
+	if ((device < 0 ? exchange_once(&exchange, result)
 			: device_exchange(&(struct device){ .fd = device }, &exchange, result)) < 0)
 		return -1;
 	packed = result_alloc(result, citadel__reply__get_packed_size(exchange.reply) + 1, 1);

@@ -5,9 +5,6 @@
 
 #include <citadel/citadel.h>
 
-#include "calls.pb-c.h"
-#include "client.pb-c.h"
-
 /* *first is as `first_label` in proto/client.proto. */
 int citadel_label_process(int pidfd, struct citadel_label **label, bool *first);
 
@@ -54,11 +51,10 @@ int citadel_secrets(struct citadel_bytes **result);
 int citadel_open_device(void);
 
 /*
- * Sends @request, in which this sets the version and the body, on @device or, for -1, on one of its
- * own. Unless the kernel or the monitor failed, gives their packed Reply, whose body is the Result.
+ * Sends a packed Request, in which this sets the version, on `device` or, for -1, on one of its
+ * own. Unless the kernel or the monitor failed, gives their packed Reply.
  */
-int citadel_request(int device, const Citadel__Request *request, const Citadel__Call *call,
-		    struct citadel_bytes **reply);
+int citadel_request(int device, const struct citadel_bytes *request, struct citadel_bytes **reply);
 
 /* As for NamedCall in proto/calls.proto. */
 struct citadel_named {

@@ -14,13 +14,23 @@ Citadel__Request request_for(Citadel__Action action)
 	return request;
 }
 
+static ProtobufCBinaryData pack(const void *message, struct arena *arena)
+{
+	uint8_t *bytes = must(arena_alloc(arena, protobuf_c_message_get_packed_size(message) + 1));
+
+	return (ProtobufCBinaryData){ protobuf_c_message_pack(message, bytes), bytes };
+}
+
 struct answer send_request(int device, Citadel__Request request, const Citadel__Call *call,
 			   Citadel__Result__ResultCase wanted, struct arena *arena)
 {
 	AUTO_RESULT struct citadel_bytes *packed = NULL;
 	struct answer answer = { 0 };
+	ProtobufCBinaryData sent;
 
-	if (citadel_request(device, &request, call, &packed) < 0)
+	request.body = pack(call, arena);
+	sent = pack(&request, arena);
+	if (citadel_request(device, &(struct citadel_bytes){ sent.data, sent.len }, &packed) < 0)
 		return answer;
 	answer.reply =
 		must(arena_unpack(arena, &citadel__reply__descriptor,

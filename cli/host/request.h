@@ -3,7 +3,9 @@
 #ifndef CITADEL_CLI_HOST_REQUEST_H
 #define CITADEL_CLI_HOST_REQUEST_H
 
+#include "calls.pb-c.h"
 #include "client-lib/tools.h"
+#include "client.pb-c.h"
 #include "common/util/arena.h"
 
 /* Enough for the answer to one request. */
@@ -19,7 +21,8 @@ struct answer {
 
 Citadel__Request request_for(Citadel__Action action);
 
-/* As citadel_request(). Unless `wanted` is 0, a result of any other kind is fatal. */
+/* As citadel_request(), with `call` for the body. Unless `wanted` is 0, a result of any other kind
+ * is fatal. */
 struct answer send_request(int device, Citadel__Request request, const Citadel__Call *call,
 			   Citadel__Result__ResultCase wanted, struct arena *arena);
 
