@@ -11,7 +11,7 @@ BUILD_PACKAGES := gcc libc6-dev pkgconf protobuf-c-compiler libprotobuf-c-dev li
 KERNEL_PACKAGES := linux-source-6.12 bc bison flex libelf-dev patch python3 xz-utils
 GUEST_PACKAGES := $(KERNEL_PACKAGES) qemu-system-x86 e2fsprogs
 DEMO_PACKAGES := $(GUEST_PACKAGES) curl nginx
-BENCH_PACKAGES := $(DEMO_PACKAGES) attr bubblewrap checkpolicy fio git openssl postgresql procps \
+BENCH_PACKAGES := $(DEMO_PACKAGES) age attr bubblewrap checkpolicy fio git openssl postgresql procps \
 	python3-matplotlib tinyproxy-bin wrk
 LINT_PACKAGES := $(KERNEL_PACKAGES) clang-format clang-tidy perl python3-venv shellcheck sparse
 # A rules.mk adds what its tests run with "TEST_PACKAGES += NAME".

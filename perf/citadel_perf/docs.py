@@ -2,8 +2,8 @@
 """Puts results into the manual, each figure on one page.
 
 The page on performance gets the headline figures, the gateway's and the plots, the threat model
-gets the rates of covert channels, the pages on boxes and on a distribution's kernel get theirs, and
-the page of measurements gets the rest.
+gets the rates of covert channels, the pages on boxes, backups and a distribution's kernel get theirs,
+and the page of measurements gets the rest.
 """
 
 from collections.abc import Container, Iterable, Iterator
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from citadel_vm.host import CHECKOUT, Error
 
-from . import boxes, covert, development, gateway, nginx, plots, programs, syscalls, tables
+from . import backups, boxes, covert, development, gateway, nginx, plots, programs, syscalls, tables
 from .model import Results
 
 PERFORMANCE = CHECKOUT / "docs/performance.md"
@@ -19,6 +19,7 @@ MEASUREMENTS = PERFORMANCE.parent / "internals/measurements.md"
 THREAT_MODEL = PERFORMANCE.parent / "threat-model.md"
 BOX = PERFORMANCE.parent / "box.md"
 DISTRIBUTION = PERFORMANCE.parent / "internals/distribution.md"
+OWN_PAGES = {backups.GROUP: PERFORMANCE.parent / "backup.md"}
 PLOTS = PERFORMANCE.parent / "plots"
 START = "<!-- `make bench-docs` writes from here -->\n"
 END = "<!-- to here -->\n"
@@ -97,7 +98,10 @@ def update(results: Results) -> None:
         pages[THREAT_MODEL] = _rewritten(THREAT_MODEL, [_source(results), rates])
     if costs := dict(sections).get(boxes.GROUP):
         pages[BOX] = _rewritten(BOX, [_source_and_accelerator(results), costs])
-    elsewhere = (boxes.GROUP, covert.GROUP, gateway.GROUP)
+    for group, page in OWN_PAGES.items():
+        if table := dict(sections).get(group):
+            pages[page] = _rewritten(page, [_source(results), table])
+    elsewhere = (boxes.GROUP, covert.GROUP, gateway.GROUP, *OWN_PAGES)
     if details := [(title, table) for title, table in sections if title not in elsewhere]:
         pages[MEASUREMENTS] = _rewritten(MEASUREMENTS, _details(results, details))
     if results.figures:

@@ -104,8 +104,8 @@ def by_group(figures: Iterable[Figure]) -> Iterator[tuple[str, list[Figure]]]:
 def _sections_of_readings(every: Sequence[Reading]) -> Iterator[tuple[str, str]]:
     if routed := [one for one in every if one.costs is not None]:
         yield gateway.GROUP, routes(routed)
-    if of_boxes := [one for one in every if one.group == boxes.GROUP]:
-        yield boxes.GROUP, readings(of_boxes, boxes.GROUP)
+    for group in dict.fromkeys(one.group for one in every if one.group):
+        yield group, readings([one for one in every if one.group == group], group)
     plain = (one for one in every if one.costs is None and not one.group)
     if others := [one for one in plain if one.name not in covert.BY_TITLE]:
         yield "other readings", readings(others)

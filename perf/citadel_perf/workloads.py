@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from citadel_vm.host import Error
 
 from . import (
+    backups,
     boxes,
     covert,
     decisions,
@@ -33,7 +34,14 @@ WORKLOADS = (
     *programs.WORKLOADS,
     *development.WORKLOADS,
 )
-PROBES = (*programs.PROBES, *decisions.PROBES, *covert.PROBES, *gateway.PROBES, *scale.PROBES)
+PROBES = (
+    *programs.PROBES,
+    *decisions.PROBES,
+    *covert.PROBES,
+    *gateway.PROBES,
+    *backups.PROBES,
+    *scale.PROBES,
+)
 HOST_PROBES = (*decisions.HOST_PROBES, *boxes.HOST_PROBES)
 EVERYTHING: Sequence[Workload | Probe | HostProbe] = (*WORKLOADS, *HOST_PROBES, *PROBES)
 

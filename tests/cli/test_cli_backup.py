@@ -105,7 +105,7 @@ def test_what_cannot_be_kept_is_said(root):
     assert "No such file" in root("citadel backup absent -o odd.age", status=1).stderr
     assert "No such file" in root("citadel backup tree/ward/absent -o odd.age", status=1).stderr
     assert "is not an archive" in root("citadel backup odd -o text", status=1).stderr
-    assert "No space" in root("citadel backup tree -o - >/dev/full", status=1).stderr
+    assert "no space" in root("citadel backup tree -o - >/dev/full", status=1).stderr
     missing = root("PATH=/nowhere $(command -v citadel) backup tree -o odd.age", status=1)
     assert "age is not on PATH" in missing.stderr
 

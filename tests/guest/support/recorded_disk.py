@@ -76,9 +76,12 @@ class RecordedDisk:
         recover = 'PATH=$PATH:/sbin; e2fsck -yE journal_only "$0" 2>&1; [ $? -le 1 ]'
         said = run_tool("sh", "-c", recover, self._cut)
         assert "while recovering" not in said, said
+        return self.read(self._cut, paths)
+
+    def read(self, image, paths):
         verbs = ("imap {}", "cat {}", "ea_get -x {} security.citadel")
         commands = [verb.format(path.removeprefix(TOP)) for path in paths for verb in verbs]
-        answers = self._debugfs(self._cut, commands, "-n")
+        answers = self._debugfs(image, commands, "-n")
         return {
             path: Found(content, bytes.fromhex(label.partition("=")[2]))
             for path, exists, content, label in zip(
