@@ -6,6 +6,7 @@
 
 #include "cli/backup/age.h"
 #include "cli/backup/gather.h"
+#include "cli/backup/store.h"
 #include "cli/commands/commands.h"
 #include "cli/keys/keys.h"
 #include "cli/util/output.h"
@@ -123,5 +124,5 @@ int command_backup(const struct arguments *arguments)
 		return exit_status(print_identity(arguments));
 	if (!arguments->output)
 		return wrong_usage(arguments->command, "backup needs -o ARCHIVE");
-	return exit_status(make_archive(arguments));
+	return exit_status(arguments->store ? backup_store(arguments) : make_archive(arguments));
 }
