@@ -7,7 +7,6 @@
 #include "cli/backup/age.h"
 #include "cli/backup/gather.h"
 #include "cli/backup/store.h"
-#include "cli/backup/store.h"
 #include "cli/commands/commands.h"
 #include "cli/keys/keys.h"
 #include "cli/util/output.h"

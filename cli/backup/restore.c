@@ -158,6 +158,9 @@ static int restore_here(struct restore *restore)
 	} else if (make_order(restore) < 0 || begin(restore) < 0) {
 		return -1;
 	}
+	/* An archive that was encrypted again, as for a new key, no longer has its own recipient.
+	 */
+	list_add_all(&restore->session.identities, restore->keyring.identities.items);
 	return target_fill(&restore->target, &restore->session, &restore->scan);
 }
 

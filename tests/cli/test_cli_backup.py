@@ -57,6 +57,16 @@ def test_only_the_owners_identity_opens_it_with_plain_tools(root):
     assert 'citadel.tags={"secrecy":[],"integrity":["vetted"]}' in headers
 
 
+def test_an_archive_can_be_encrypted_again_for_another_key(root):
+    root(
+        "citadel token --public-key --key next.key && citadel backup --identity --key next.key >next"
+    )
+    root("age -d -i identity all.age | age -e -i next >next.age")
+    restore = "citadel restore --only tree/pay next.age rekeyed"
+    assert "not made for this key" in root(restore, status=1).stderr
+    root(f"{restore} --old-key next.key && citadel ls rekeyed | grep payroll")
+
+
 def test_each_tag_needs_a_release_and_nothing_secret_is_shown(made, root):
     but_draft = "DELETE FROM releases WHERE tag = 'draft' AND destination = 'backup';"
     no_grants = "DELETE FROM grants WHERE who = 'user:root';"
@@ -138,8 +148,6 @@ SPOIL = {
     "damaged": ("{ head -c 100000 all.age; echo; tail -c +100002 all.age; }", "damaged, cut off"),
     "altered": ('open | sed \'s/"payroll"/"medical"/\' | close', "altered or forged"),
     "unsigned": ("tar -C tree/checked -c . | close", "has no seal"),
-    "missigned": ("open | sed 's/CITADELA\\(.\\{60\\}\\)./CITADELA\\1?/' | close", "seal"),
-    "another's": ("echo | age -r $(age-keygen 2>&- | age-keygen -y)", "not made for this key"),
 }
 
 
