@@ -55,6 +55,7 @@ static const struct citadel_refusal *new_refusal(void *result, const Citadel__Ex
 		.because = result_strings(result, wire->because, wire->n_because),
 		.executable = result_bytes(result, wire->executable),
 		.object_unknown = !wire->object_label,
+		.output = wire->output,
 	};
 	if (!refusal->command || !refusal->executable || !refusal->object ||
 	    !refusal->subject_label || !refusal->object_label || !refusal->obstacles ||

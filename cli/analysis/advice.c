@@ -235,6 +235,17 @@ static bool is_look_up(const char *destination)
 		strcmp(strrchr(destination, ':'), ":53") == 0);
 }
 
+static void advise_output(const struct obstacle_report *report, struct advice *advice)
+{
+	add_option(advice, "--output FILE", "what it prints goes to a labelled file");
+	if (!is_redirection(report->problem))
+		return;
+	add_fix(advice,
+		format("let it print to the terminal: put any pipe inside the run, and use 'ssh -t'"));
+	/* The owner chose `terminal` over this row, so it is not to be appended unread. */
+	advice->needless = true;
+}
+
 static void advise_release(const struct obstacle_report *report, struct advice *advice)
 {
 	const char *destination =
@@ -248,8 +259,8 @@ static void advise_release(const struct obstacle_report *report, struct advice *
 		add_option(
 			advice, "--isolate",
 			"it then needs no name server, only a host: or https:// row for each name");
-	else if (strcmp(destination, "output") == 0)
-		add_option(advice, "--output FILE", "what it prints goes to a labelled file");
+	else if (strcmp(destination, "output") == 0 || strcmp(destination, "terminal") == 0)
+		advise_output(report, advice);
 	else if (!*destination)
 		advise_without_destination(report, advice);
 }

@@ -68,7 +68,7 @@ static void list_rows(struct catalog *catalog)
 	const Citadel__Policy *policy = catalog->policy;
 	size_t most = policy->n_paths + policy->n_grants + policy->n_releases +
 		      policy->n_endorsements + policy->n_trials + policy->n_credentials +
-		      2 * policy->n_conflicts;
+		      policy->n_reviews + 2 * policy->n_conflicts;
 	struct row *next = catalog->rows = must(calloc(most + 1, sizeof(*next)));
 
 	for (size_t i = 0; i < policy->n_paths; i++) {
@@ -82,6 +82,13 @@ static void list_rows(struct catalog *catalog)
 		*next++ = row_of_exception(policy->releases[i], EFFECT_RELEASE);
 	for (size_t i = 0; i < policy->n_endorsements; i++)
 		*next++ = row_of_exception(policy->endorsements[i], EFFECT_ENDORSEMENT);
+	for (size_t i = 0; i < policy->n_reviews; i++) {
+		const Citadel__ReviewRow *row = policy->reviews[i];
+
+		*next++ = (struct row){ ROW(row, row->tag, EFFECT_REVIEW, ""), .who = row->who,
+					.program = "",
+					.approvals = (uint32_t)strtoul(row->approvals, NULL, 10) };
+	}
 	for (size_t i = 0; i < policy->n_trials; i++) {
 		const Citadel__TrialRow *row = policy->trials[i];
 
@@ -272,6 +279,16 @@ const struct row *catalog_conflict(const struct catalog *catalog, const char *on
 	return NULL;
 }
 
+const struct row *catalog_review(const struct catalog *catalog, const char *tag)
+{
+	struct row_range rows = catalog_rows(catalog, tag, EFFECT_REVIEW, EFFECT_REVIEW);
+	const Citadel__TagRow *family = catalog_family(catalog, tag);
+
+	if (rows.first == rows.end && family)
+		rows = catalog_rows(catalog, family->name, EFFECT_REVIEW, EFFECT_REVIEW);
+	return rows.first < rows.end ? rows.first : NULL;
+}
+
 const struct stamp *catalog_label(const struct catalog *catalog, const char *path)
 {
 	return label_among(catalog, catalog->policy->n_paths, path);
@@ -280,6 +297,11 @@ const struct stamp *catalog_label(const struct catalog *catalog, const char *pat
 bool is_exception(const struct row *row)
 {
 	return row->effect == EFFECT_RELEASE || row->effect == EFFECT_ENDORSEMENT;
+}
+
+bool is_backup(const struct row *row)
+{
+	return row->effect == EFFECT_RELEASE && strcmp(row->target, "backup") == 0;
 }
 
 bool has_ended(const struct row *row, uint64_t now)

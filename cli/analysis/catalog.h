@@ -16,6 +16,7 @@ enum effect {
 	EFFECT_RELEASE,
 	EFFECT_ENDORSEMENT,
 	EFFECT_REMOVE,
+	EFFECT_REVIEW,
 	EFFECT_TRIAL,
 	EFFECT_CREDENTIAL,
 	EFFECT_CONFLICT,
@@ -27,13 +28,15 @@ struct row {
 	enum effect effect;
 	uint32_t line;
 	const char *because;
-	/* The path, destination, source or other tag; "" in a grant. */
+	/* The path, destination, source or other tag; "" in a grant, a review or a trial. */
 	const char *target;
 	/* NULL in `paths` and `conflicts`. */
 	const Citadel__Who *who;
 	const char *program;
 	uint64_t until;
 	bool automatic;
+	/* Of a review. */
+	uint32_t approvals;
 	const ProtobufCMessage *message;
 };
 
@@ -83,11 +86,15 @@ struct row_range catalog_rows(const struct catalog *catalog, const char *tag, en
 /* The row, on the tags or their families, that keeps them out of one label; or NULL. */
 const struct row *catalog_conflict(const struct catalog *catalog, const char *one,
 				   const char *other);
+/* The first row of `reviews` for the tag, or else for its family; or NULL. */
+const struct row *catalog_review(const struct catalog *catalog, const char *tag);
 /* NULL if it is unlabelled. It stops one tag past POLICY_MAX_LABEL_TAGS. */
 const struct stamp *catalog_label(const struct catalog *catalog, const char *path);
 
 /* Is it a release or an endorsement? */
 bool is_exception(const struct row *row);
+/* Is it a release to `backup`, which takes no grant and counts only for an admin? */
+bool is_backup(const struct row *row);
 bool has_ended(const struct row *row, uint64_t now);
 /* The `mode` row if it says `permissive`, or NULL. */
 const Citadel__SettingRow *permissive_row(const Citadel__Policy *policy);

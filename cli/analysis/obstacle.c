@@ -22,6 +22,8 @@ static char *narrower_row_of(const struct obstacle_report *report, const struct 
 	/* Finding the program means looking at this machine's files. */
 	bool may_look = !advice->useless && report->scrutiny == SCRUTINY_LOCAL;
 
+	if (report->on_terminal && !advice->useless)
+		return suggestion_for_terminal(report->suggestion, true);
 	return suggestion_narrower(report->suggestion, may_look ? report->command : "");
 }
 

@@ -25,6 +25,8 @@ struct obstacle_report {
 	const char *object;
 	/* The process was to write or send, and the object lacks the tag. */
 	bool leaks;
+	/* The object is the terminal of the process's run. */
+	bool on_terminal;
 	enum scrutiny scrutiny;
 };
 

@@ -121,6 +121,9 @@ static void show_settings(const Citadel__Policy *before, const Citadel__Policy *
 	show_number("wait_seconds", from.wait_seconds, to.wait_seconds, array);
 	show_number("tags_per_user", from.tags_per_user, to.tags_per_user, array);
 	show_number("labels_per_user", from.labels_per_user, to.labels_per_user, array);
+	show_number("submissions_per_user", from.submissions_per_user, to.submissions_per_user,
+		    array);
+	show_number("submission_days", from.submission_days, to.submission_days, array);
 }
 
 static bool gives_tag(const struct catalog *catalog, const Citadel__PathRow *row)

@@ -139,6 +139,12 @@ bool is_lack_of_release(const char *problem)
 	return skip(&problem, "no release lets ");
 }
 
+bool is_redirection(const char *problem)
+{
+	return is_lack_of_release(problem) &&
+	       strstr(problem, " out to output; a row covers the terminal");
+}
+
 void suggestion_free(struct suggestion *suggestion)
 {
 	free(suggestion->verbatim);
@@ -233,6 +239,16 @@ char *suggestion_narrower(const struct suggestion *suggestion, const char *comma
 
 	narrower.program = program;
 	return program ? suggestion_sql(&narrower, true) : must(strdup(""));
+}
+
+char *suggestion_for_terminal(const struct suggestion *suggestion, bool local)
+{
+	struct suggestion narrower = *suggestion;
+
+	if (suggestion->verbatim || strcmp(suggestion->destination, "output") != 0)
+		return must(strdup(""));
+	narrower.destination = "terminal";
+	return suggestion_sql(&narrower, local);
 }
 
 void suggestion_warnings(const struct suggestion *suggestion, enum scrutiny scrutiny,

@@ -30,6 +30,8 @@ struct suggestion suggestion_of_grant(uint32_t uid, const char *tag, enum effect
 bool suggestion_from_cause(const char *cause, uint32_t uid, struct suggestion *suggestion);
 /* Whether an Obstacle's words are those for a missing release. */
 bool is_lack_of_release(const char *problem);
+/* Whether they add that a row would cover the terminal. */
+bool is_redirection(const char *problem);
 void suggestion_free(struct suggestion *suggestion);
 
 #define AUTO_SUGGESTION __attribute__((cleanup(suggestion_free)))
@@ -41,6 +43,8 @@ char *suggestion_insert(const struct suggestion *suggestion, bool local);
 char *suggestion_sql(const struct suggestion *suggestion, bool local);
 /* The same for one program alone, if `command` names one here that is worth naming; or "". */
 char *suggestion_narrower(const struct suggestion *suggestion, const char *command);
+/* The same with `terminal` in place of `output`; or "" for any other row. */
+char *suggestion_for_terminal(const struct suggestion *suggestion, bool local);
 
 void suggestion_warnings(const struct suggestion *suggestion, enum scrutiny scrutiny,
 			 struct list *warnings);

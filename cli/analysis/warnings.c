@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/analysis/approvals.h"
 #include "cli/analysis/sites.h"
 #include "cli/analysis/width.h"
 #include "cli/util/list.h"
@@ -20,6 +21,7 @@ struct review {
 	/* For each row, how many before it are `add` grants that still count. */
 	size_t *adds_before;
 	const struct site_review *sites;
+	const struct approvals *approvals;
 	struct warnings found;
 };
 
@@ -93,7 +95,7 @@ static char *why_void(const struct review *review, const struct row *row)
 		return format("this row can never match: its until passed at %s", until);
 	}
 	cause = site_why_void(review->sites, row);
-	if (cause || !is_exception(row))
+	if (cause || !is_exception(row) || is_backup(row))
 		return cause;
 	if (!can_be_held(review, row->tag))
 		return format("this row can never match: no grant lets any process add %s",
@@ -104,12 +106,19 @@ static char *why_void(const struct review *review, const struct row *row)
 static void review_row(struct review *review, const struct row *row)
 {
 	AUTO_LIST struct list wide = { 0 };
+	AUTO_LIST struct list unmet = { 0 };
+	char *bypass = approvals_bypass(review->approvals, row);
 	char *cause = why_void(review, row), *override = site_override(review->sites, row);
 
 	if (cause)
 		add(review, row->line, "void", cause);
 	if (override)
 		add(review, row->line, "wide", override);
+	if (bypass)
+		add(review, row->line, "wide", bypass);
+	approvals_why_void(review->approvals, row, &unmet);
+	for (size_t i = 0; i < unmet.count; i++)
+		add(review, row->line, "void", format("%s", unmet.items[i]));
 	if (!has_ended(row, review->now))
 		judge_width(row, catalog_is_integrity(review->catalog, row->tag), SCRUTINY_GRAVE,
 			    &wide);
@@ -169,8 +178,14 @@ struct warnings warnings_of(const struct catalog *catalog, const struct hidden_t
 	const Citadel__SettingRow *permissive = permissive_row(catalog->policy);
 	__attribute__((cleanup(site_review_free))) struct site_review sites =
 		site_review_of(catalog, now);
+	__attribute__((cleanup(approvals_free))) struct approvals approvals =
+		approvals_of(catalog, now);
 	struct review review = {
-		.catalog = catalog, .now = now, .adds_before = adds, .sites = &sites
+		.catalog = catalog,
+		.now = now,
+		.adds_before = adds,
+		.sites = &sites,
+		.approvals = &approvals,
 	};
 
 	for (size_t i = 0; i < catalog->row_count; i++)

@@ -158,6 +158,11 @@ static void judge_destination(const struct row *row, enum scrutiny scrutiny, str
 		judge_site(row, warnings);
 		break;
 	case POLICY_DESTINATION_TERMINAL:
+		if (release && scrutiny > SCRUTINY_GRAVE)
+			list_addf(
+				warnings,
+				"whoever holds the other side of a terminal can record what it shows");
+		break;
 	case POLICY_DESTINATION_BACKUP:
 	case POLICY_DESTINATION_SOCKET:
 		break;
@@ -182,7 +187,12 @@ void judge_width(const struct row *row, bool integrity, enum scrutiny scrutiny,
 				? "'add' defeats %s: its holder can pass any data off as having it"
 				: "'remove' defeats %s: its holder can take the data anywhere",
 			row->tag);
-	if (anyone && (row->effect == EFFECT_RELEASE || dangerous || scrutiny > SCRUTINY_GRAVE))
+	if (anyone && row->effect == EFFECT_REVIEW)
+		list_addf(
+			warnings,
+			"'anyone' makes a reviewer of every user of the machine, service accounts too");
+	else if (anyone && !is_backup(row) &&
+		 (row->effect == EFFECT_RELEASE || dangerous || scrutiny > SCRUTINY_GRAVE))
 		list_addf(warnings, "'anyone' is every user of the machine%s",
 			  *row->program ? ", and each picks the program's arguments" : "");
 }

@@ -13,6 +13,7 @@
 
 #define OPERATION(name) CITADEL__OPERATION__OPERATION_##name
 #define NAMED_FILE(name) CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_##name
+#define OUTPUT(name) CITADEL__OUTPUT_KIND__OUTPUT_KIND_##name
 #define DESTINATION(name) CITADEL__DESTINATION_KIND__DESTINATION_KIND_##name
 
 struct trial {
@@ -304,8 +305,16 @@ static bool ask_destination(struct trial *trial)
 	const struct query *query = trial->query;
 	struct target target = { .path = "", .destination = CITADEL__DESTINATION__INIT };
 
-	if (query->action == ACTION_OUTPUT) {
+	if (query->action == ACTION_BACKUP) {
+		target.destination.output_kind = OUTPUT(ARCHIVE);
+		list_add(&trial->answer->notes,
+			 "only 'citadel backup' writes there, and it needs CAP_MAC_ADMIN");
+		return ask(trial, OPERATION(WRITE), &target);
+	}
+	if (query->action == ACTION_OUTPUT || query->action == ACTION_TERMINAL) {
 		target.destination.output = true;
+		if (query->action == ACTION_TERMINAL)
+			target.destination.output_kind = OUTPUT(TERMINAL);
 		return ask(trial, OPERATION(WRITE), &target);
 	}
 	target.destination.kind =
@@ -400,6 +409,10 @@ static bool ask_change(struct trial *trial)
 			suggestion = suggestion_read("");
 		suggestion.integrity = integrity;
 		add_obstacle(trial, tag, engine->problem.cause, suggestion);
+		if (!add && catalog_review(engine->catalog, tag))
+			list_addf(&answer->notes,
+				  "files with %s can be published after a review: 'citadel submit'",
+				  tag);
 	}
 	if (add) {
 		add_conflicts(trial, tag, &answer->result);
@@ -450,7 +463,9 @@ bool answer_query(struct engine *engine, const struct query *query, struct answe
 	trial.subject.program = engine_named_file(engine, NAMED_FILE(PROGRAM), query->program);
 	if (*query->token_tag && !present_token(&trial))
 		return false;
-	note_unreachable(&trial, &query->label.secrecy);
+	/* A release to `backup` is itself what lets a backup take on the tag. */
+	if (query->action != ACTION_BACKUP)
+		note_unreachable(&trial, &query->label.secrecy);
 	note_unreachable(&trial, &query->label.integrity);
 	list_add_all(&answer->result.secrecy, query->label.secrecy.items);
 	list_add_all(&answer->result.integrity, query->label.integrity.items);

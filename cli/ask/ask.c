@@ -63,21 +63,17 @@ static struct bearing bearing_of(const struct report *report, const struct row *
 static char *sql_of(const struct row *row)
 {
 	static const char *const tables[] = {
-		[EFFECT_PATH] = "paths",
-		[EFFECT_ADD] = "grants",
-		[EFFECT_CREATE] = "grants",
-		[EFFECT_REMOVE] = "grants",
-		[EFFECT_RELEASE] = "releases",
-		[EFFECT_ENDORSEMENT] = "endorsements",
-		[EFFECT_CONFLICT] = "conflicts",
-		[EFFECT_TRIAL] = "trials",
-		[EFFECT_CREDENTIAL] = "credentials",
+		[EFFECT_PATH] = "paths",	 [EFFECT_ADD] = "grants",
+		[EFFECT_CREATE] = "grants",	 [EFFECT_REMOVE] = "grants",
+		[EFFECT_RELEASE] = "releases",	 [EFFECT_ENDORSEMENT] = "endorsements",
+		[EFFECT_CONFLICT] = "conflicts", [EFFECT_REVIEW] = "reviews",
+		[EFFECT_TRIAL] = "trials",	 [EFFECT_CREDENTIAL] = "credentials",
 	};
 
 	return row_sql(schema_find(tables[row->effect]), row->message);
 }
 
-static struct obstacle_report report_of(const struct hindrance *obstacle)
+static struct obstacle_report report_of(const struct query *query, const struct hindrance *obstacle)
 {
 	return (struct obstacle_report){
 		.tag = obstacle->tag,
@@ -87,6 +83,7 @@ static struct obstacle_report report_of(const struct hindrance *obstacle)
 		.object = "",
 		.executable = "",
 		.program = "",
+		.on_terminal = query->action == ACTION_TERMINAL,
 		.scrutiny = SCRUTINY_FULL,
 	};
 }
@@ -119,7 +116,7 @@ static void print_answer(const struct report *report)
 {
 	const struct answer *answer = report->answer;
 	const struct query *query = report->query;
-	bool destination = query->action >= ACTION_CONNECT && query->action <= ACTION_OUTPUT;
+	bool destination = query->action >= ACTION_CONNECT && query->action <= ACTION_BACKUP;
 	bool by_rule = answer->allowed && !answer->obstacle_count && query->action < ACTION_ADD;
 
 	say("%s: user %s, %s%s%s", answer->allowed ? "Allowed" : "Refused", user_name(query->uid),
@@ -137,7 +134,7 @@ static void print_answer(const struct report *report)
 	if (by_rule)
 		print_field("reason", "the flow rule allows it, so it needs no row");
 	for (size_t i = 0; i < answer->obstacle_count; i++) {
-		struct obstacle_report obstacle = report_of(&answer->obstacles[i]);
+		struct obstacle_report obstacle = report_of(query, &answer->obstacles[i]);
 
 		print_obstacle(&obstacle);
 	}
@@ -163,7 +160,7 @@ static json_t *json_of_answer(const struct report *report)
 					"because", json_of_text(row->because)));
 	}
 	for (size_t i = 0; i < answer->obstacle_count; i++) {
-		struct obstacle_report obstacle = report_of(&answer->obstacles[i]);
+		struct obstacle_report obstacle = report_of(query, &answer->obstacles[i]);
 
 		json_array_append_new(obstacles, json_of_obstacle(&obstacle));
 	}

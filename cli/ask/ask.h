@@ -26,6 +26,8 @@ enum action {
 	ACTION_CONNECT,
 	ACTION_ACCEPT,
 	ACTION_OUTPUT,
+	ACTION_TERMINAL,
+	ACTION_BACKUP,
 	ACTION_ADD,
 	ACTION_REMOVE,
 };
@@ -44,7 +46,7 @@ struct query {
 	const char *verb;
 	/* The path, destination or tag. */
 	char object[POLICY_MAX_DESTINATION + 1];
-	/* For connect, accept and output. */
+	/* For the actions from connect to backup. */
 	struct policy_destination destination;
 	/* For a site. Its path is as it was given, and the method is "" for `host:`. */
 	struct policy_site site;

@@ -37,7 +37,8 @@ static void mark_rules(struct engine *engine, Citadel__Policy *rows)
 		char *mark;
 		void *copy;
 
-		if (!row->who)
+		/* No question is about a review. */
+		if (!row->who || row->effect == EFFECT_REVIEW)
 			continue;
 		mark = arena_printf(&engine->arena, "%c%zu", MARK, i);
 		copy = copy_of(engine, row->message, row->message->descriptor->sizeof_message, 0);

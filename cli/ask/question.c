@@ -27,6 +27,8 @@ static const struct verb {
 	[ACTION_CONNECT] = { "connect", "ADDRESS:PORT or /SOCKET" },
 	[ACTION_ACCEPT] = { "accept", "PORT" },
 	[ACTION_OUTPUT] = { "output", NULL },
+	[ACTION_TERMINAL] = { "terminal", NULL },
+	[ACTION_BACKUP] = { "backup", NULL },
 	[ACTION_ADD] = { "add", "TAG" },
 	[ACTION_REMOVE] = { "remove", "TAG" },
 };
@@ -46,8 +48,8 @@ static bool parse_verb(const char *word, struct query *query, struct problem *pr
 	}
 	hint = hint_text(nearest.best);
 	return FAIL(problem, INVALID,
-		    "the question is read, write, create, connect, accept, output, add or remove, "
-		    "not '%.100s'%s",
+		    "the question is read, write, create, connect, accept, output, terminal, "
+		    "backup, add or remove, not '%.100s'%s",
 		    word, *hint ? hint : "; or it is host:NAME or https://NAME/PATH");
 }
 

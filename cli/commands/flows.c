@@ -136,6 +136,7 @@ int command_flows(const struct arguments *arguments)
 		return EXIT_FAILURE;
 	survey.catalog = catalog_of(draft.policy.rows);
 	survey.sites = site_review_of(&survey.catalog, survey.now);
+	survey.approvals = approvals_of(&survey.catalog, survey.now);
 	if (list_wanted(&survey.catalog, &arguments->tags, &wanted) < 0 ||
 	    (!path && survey_creations(&survey) < 0))
 		return EXIT_FAILURE;

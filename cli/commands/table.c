@@ -214,7 +214,7 @@ const struct command commands[] = {
 	  "A refusal is as secret as the process that was refused. To see it you need the owner's\n"
 	  "key and root, or the right to take on its label and print.\n"
 	  "QUESTION is read, write or create PATH; connect ADDRESS:PORT or /SOCKET; accept PORT;\n"
-	  "host:NAME[:PORT]; [METHOD] https://NAME/PATH; output; or add or remove TAG.\n"
+	  "host:NAME[:PORT]; [METHOD] https://NAME/PATH; output; terminal; backup; or add or remove TAG.\n"
 	  "With --policy it needs no kernel, monitor or privilege.\n"
 	  "It exits 0 for allowed, 1 for refused, and 2 if there is no answer.",
 	  "citadel why --policy policy.sql --user alice --secrecy medical connect 10.0.0.7:443",

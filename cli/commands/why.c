@@ -51,6 +51,7 @@ static void show_obstacle(const struct citadel_refusal *refusal,
 		.program = obstacle->program,
 		.object = object,
 		.leaks = is_lack_of_release(obstacle->problem),
+		.on_terminal = strcmp(refusal->output, "terminal") == 0,
 		/* Under an integrity label, to look at this machine's files would only be refused.
 		 */
 		.scrutiny = refusal->subject_label->integrity[0] ? SCRUTINY_FULL : SCRUTINY_LOCAL,
@@ -101,6 +102,7 @@ static void print_refusal(const struct citadel_refusal *refusal)
 	print_field("operation", refusal->operation);
 	print_field("object", object);
 	print_field("destination", refusal->destination);
+	print_field("output", refusal->output);
 	if (*refusal->operation)
 		say("  %-13sprocess %s; object %s", "labels", subject_label, object_label);
 	else
@@ -119,7 +121,7 @@ static json_t *json_of_refusal(const struct citadel_refusal *refusal)
 
 	show_obstacles(refusal, obstacles);
 	/* clang-format off */
-	return json_pack("{so so si sI so so so so so so so so so so so}",
+	return json_pack("{so so si sI so so so so so so so so so so so so}",
 		"time", json_of_time(refusal->time),
 		"command", json_of_bytes((char *)command->data, command->size),
 		"pid", refusal->pid,
@@ -129,6 +131,7 @@ static json_t *json_of_refusal(const struct citadel_refusal *refusal)
 		"operation", json_of_text(refusal->operation),
 		"object", json_of_bytes((char *)object->data, object->size),
 		"destination", json_of_text(refusal->destination),
+		"output", json_of_text(refusal->output),
 		"subject_label", json_of_label(refusal->subject_label),
 		"object_label", refusal->object_unknown ? json_null() : json_of_label(refusal->object_label),
 		"reason", json_of_text(refusal->reason),

@@ -194,11 +194,7 @@ static void explain_silence(const struct trip *trip, bool failed)
 	complain("%s: %s cannot be shown, since the path leads through %s, which is labelled %s",
 		 trip->path, what, barrier.directory, tags);
 	complain("that takes 'remove' on each tag on the way, or a release to your output:");
-	for (size_t i = 0; i < barrier.tags.count; i++) {
-		AUTO_FREE char *row = output_release_row(barrier.tags.items[i]);
-
-		say_to(stderr, "  %s", row);
-	}
+	suggest_output_rows(barrier.tags.items, isatty(STDOUT_FILENO));
 }
 
 static bool reach_one(struct trip *trip)

@@ -87,12 +87,15 @@ static void put_holder(struct node tag, const struct way *way)
 static void put_crossing(const struct tag_flows *flows, struct node tag, const struct way *way)
 {
 	const char *target = *way->row.target ? way->row.target : "anywhere";
-	bool wide = way->warnings.count || strcmp(target, "anywhere") == 0;
+	uint32_t approvals = way->row.approvals;
+	bool wide = way->warnings.count || (!approvals && strcmp(target, "anywhere") == 0);
 	AUTO_FREE char *holder = way_holder(way, "\n");
 	AUTO_FREE char *label = format("%s: %s", way->kind, holder);
 	const char *style = wide ? WIDE_STYLE : "penwidth=2";
 	struct node destination = put_node(flows->integrity ? 's' : 'd', target, "shape=box");
 
+	if (approvals)
+		replace(&label, format("%s\n%u approval%s", label, approvals, plural(approvals)));
 	put_edge(flows->integrity ? destination : tag, flows->integrity ? tag : destination, label,
 		 way->expired ? EXPIRED_STYLE : style);
 }

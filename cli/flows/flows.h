@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+#include "cli/analysis/approvals.h"
 #include "cli/analysis/catalog.h"
 #include "cli/analysis/sites.h"
 #include "cli/compiler/draft.h"
@@ -26,8 +27,8 @@ enum role {
 /* One fact about a tag. A row gives one for each role that it plays. */
 struct way {
 	enum role role;
-	/* "path", "add", "create", "creator", "release", "endorsement", "remove", "trial",
-	 * "permissive", "credential" or "conflict". */
+	/* "path", "add", "create", "creator", "release", "endorsement", "remove", "review",
+	 * "trial", "permissive", "credential" or "conflict". */
 	const char *kind;
 	/* As a policy writes it; NULL for a path or a conflict. */
 	char *who;
@@ -64,6 +65,7 @@ struct creation {
 struct survey {
 	struct catalog catalog;
 	struct site_review sites;
+	struct approvals approvals;
 	uint64_t now;
 	/* In order of family and user. Only the monitor knows of any. */
 	struct creation *creations;

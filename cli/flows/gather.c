@@ -50,6 +50,7 @@ void survey_free(struct survey *survey)
 	for (size_t i = 0; i < survey->creation_count; i++)
 		free(survey->creations[i].name);
 	free(survey->creations);
+	approvals_free(&survey->approvals);
 	site_review_free(&survey->sites);
 	catalog_free(&survey->catalog);
 }
@@ -81,7 +82,10 @@ static struct way *add_crossing(struct gathering *gathering, const char *kind,
 				const struct row *row, const char *what)
 {
 	struct way *way = add_way(gathering, ROLE_CROSSING, kind, row, what);
+	AUTO_FREE char *bypass = approvals_bypass(&gathering->survey->approvals, row);
 
+	if (bypass)
+		list_add(&way->warnings, bypass);
 	if (!way->expired)
 		judge_width(row, gathering->flows.integrity, SCRUTINY_GRAVE, &way->warnings);
 	return way;
@@ -143,6 +147,9 @@ static void add_row(struct gathering *gathering, const struct row *row)
 		/* To drop an integrity tag lets nothing into it. */
 		if (!integrity)
 			add_crossing(gathering, "remove", row, MAY_REMOVE);
+		break;
+	case EFFECT_REVIEW:
+		add_crossing(gathering, "review", row, "anywhere");
 		break;
 	case EFFECT_TRIAL:
 		add_crossing(gathering, "trial", row, "anywhere: on trial, so no flow is refused");

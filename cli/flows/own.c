@@ -130,6 +130,13 @@ static void add_rule(const struct builder *builder, const Citadel__Rule *rule)
 		row->destination = rule->destination;
 		row->secret = rule->secret;
 		row->header = rule->header;
+	} else if (strcmp(rule->power, "review") == 0) {
+		Citadel__ReviewRow *row = add_row(builder, "reviews");
+
+		row->who = who_of(builder, rule);
+		row->tag = rule->tag;
+		row->because = rule->because;
+		row->approvals = arena_printf(builder->arena, "%u", rule->approvals);
 	} else {
 		add_grant(builder, rule);
 	}

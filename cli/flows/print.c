@@ -39,6 +39,12 @@ static char *way_text(const struct tag_flows *flows, const struct way *way)
 			      way->header);
 	if (way->role != ROLE_CROSSING)
 		return format("%s", way->what);
+	if (way->row.effect == EFFECT_REVIEW)
+		return format("%s, as reviewer, to %s: files are published after %u approval%s",
+			      holder, way->what, way->row.approvals, plural(way->row.approvals));
+	if (is_backup(&way->row))
+		return format("%s, as admin, to backup: an archive that only the owner's key opens",
+			      holder);
 	if (!way->who)
 		return format("from %s: whatever is there at each apply", way->what);
 	return format("%s%s, %s %s", holder, creates ? ", as creator" : "",
@@ -107,13 +113,14 @@ static json_t *json_of_way(const struct tag_flows *flows, const struct way *way)
 	const char *target = way->role == ROLE_CROSSING && !*row->target ? "anywhere" : row->target;
 
 	/* clang-format off */
-	return json_pack("{ss so so so ss* ss* sb so sb so so so so}",
+	return json_pack("{ss so so so ss* ss* so* sb so sb so so so so}",
 		"kind", way->kind,
 		"who", json_of_text(way->who),
 		"program", json_of_text(row->program),
 		"target", json_of_text(target),
 		"secret", way->secret,
 		"header", way->header,
+		"approvals", row->approvals ? json_integer(row->approvals) : NULL,
 		"automatic", row->automatic,
 		"until", json_of_time(row->until),
 		"expired", way->expired,

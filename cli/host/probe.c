@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "cli/host/probe.h"
 
+#include <citadel/citadel.h>
 #include <errno.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -24,6 +25,15 @@ bool can_probe(int fd)
 
 bool write_is_refused(int fd)
 {
+	const struct citadel_flow flow = { .kind = CITADEL_FLOW_FD,
+					   .operations = CITADEL_WRITE,
+					   .fd = fd };
+	enum citadel_verdict verdict;
+
+	/* The log would show even an empty write as data that went there. */
+	if (citadel_reserve(&flow, 1, &verdict) == 0 && verdict == CITADEL_ALLOWED)
+		return false;
+	/* Only a write leaves a refusal, which tells what is missing. */
 	prctl(PR_SET_NAME, PROBE_NAME);
 	return write(fd, "", 0) < 0 && errno == EACCES;
 }

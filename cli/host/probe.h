@@ -11,7 +11,7 @@
 /* Is an empty write harmless here? Ask before taking on the label, which may forbid the question.
  */
 bool can_probe(int fd);
-/* Renames the calling process, which should be a short-lived child. */
+/* May rename the calling process, which should be a short-lived child. */
 bool write_is_refused(int fd);
 
 #endif

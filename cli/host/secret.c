@@ -67,11 +67,7 @@ static void explain_secrecy(const struct secret *secret, bool can_take_label)
 	say_to(stderr, "You can put it in a labelled file:");
 	say_to(stderr, "  citadel run --secrecy %s --output FILE -- %s", options, secret->command);
 	say_to(stderr, "To see it here, you need a release to your output:");
-	for (const char *const *tag = secret->label->secrecy; *tag; tag++) {
-		AUTO_FREE char *row = output_release_row(*tag);
-
-		say_to(stderr, "  %s", row);
-	}
+	suggest_output_rows(secret->label->secrecy, isatty(STDOUT_FILENO));
 }
 
 int show_secret(const struct secret *secret)

@@ -124,6 +124,7 @@ static void add_detail(char **line, const Citadel__Explanation *detail, bool loc
 	add_text(line, "operation", detail->operation);
 	add_bytes(line, "object", detail->object);
 	add_text(line, "destination", detail->destination);
+	add_text(line, "output", detail->output);
 	add_label(line, "subject_label", detail->subject_label);
 	add_label(line, "object_label", detail->object_label);
 	add_text(line, "reason", detail->reason);
@@ -186,7 +187,7 @@ static json_t *json_of_entry(const struct entry *entry, bool local)
 	const Citadel__Explanation *detail = event->detail ? event->detail : &no_detail;
 
 	/* clang-format off */
-	return json_pack("{so ss sI sI so so so so so so so so so so so so so so so sb}",
+	return json_pack("{so ss sI sI so so so so so so so so so so so so so so so so sb}",
 		"time", json_of_time(entry->time),
 		"kind", kind_name(event->kind),
 		"count", (json_int_t)entry->count,
@@ -199,6 +200,7 @@ static json_t *json_of_entry(const struct entry *entry, bool local)
 		"operation", json_of_text(detail->operation),
 		"object", json_of_data(detail->object),
 		"destination", json_of_text(detail->destination),
+		"output", json_of_text(detail->output),
 		"sent", event->sent ? json_integer((json_int_t)event->sent) : json_null(),
 		"subject_label", json_of_wire_label(detail->subject_label),
 		"object_label", json_of_wire_label(detail->object_label),

@@ -25,6 +25,8 @@ struct needed_row {
 	uint64_t permitted, refused;
 	/* It is from a refused request, which does not give the kind of the tag. */
 	bool kind_unknown;
+	/* Some event that lacked it was not on a terminal. */
+	bool beyond_terminal;
 	bool in_force;
 };
 
@@ -114,9 +116,12 @@ static void note(struct needed_rows *rows, const struct entry *entry,
 	} else {
 		suggestion_free(&suggestion);
 	}
-	if (!row)
+	if (!row) {
 		rows->lost += wanted;
-	else if (entry->event->kind == KIND(PERMITTED))
+		return;
+	}
+	row->beyond_terminal |= strcmp(detail->output, "terminal") != 0;
+	if (entry->event->kind == KIND(PERMITTED))
 		row->permitted += entry->count;
 	else
 		row->refused += entry->count;
@@ -175,7 +180,8 @@ static void match_policy(struct needed_rows *rows, const Citadel__Policy *policy
 		AUTO_FREE char *key = NULL;
 		struct needed_row *needed;
 
-		if (row->effect == EFFECT_TRIAL || row->effect == EFFECT_CREDENTIAL || !row->who ||
+		if (row->effect == EFFECT_REVIEW || row->effect == EFFECT_TRIAL ||
+		    row->effect == EFFECT_CREDENTIAL || !row->who ||
 		    row->who->kind != CITADEL__WHO_KIND__WHO_KIND_USER || row->until)
 			continue;
 		key = suggestion_insert(&(struct suggestion){ .effect = row->effect,
@@ -223,17 +229,21 @@ static void print_row(const struct needed_rows *rows, const struct needed_row *r
 		      const char *declaration, json_t *array)
 {
 	AUTO_FREE char *sql = suggestion_insert(&row->suggestion, rows->local);
+	AUTO_FREE char *narrower = helps(row) && !row->beyond_terminal
+					   ? suggestion_for_terminal(&row->suggestion, rows->local)
+					   : must(strdup(""));
 	const char *problem = row->advice.problem ? row->advice.problem : row->problem;
 	AUTO_LIST struct list warnings = { 0 };
 	bool disabled = list_warnings(rows, row, &warnings);
 
 	if (array) {
 		/* clang-format off */
-		json_array_append_new(array, json_pack("{so so so so so sI sI sb so}",
+		json_array_append_new(array, json_pack("{so so so so so so sI sI sb so}",
 			"tag", json_of_text(row->suggestion.tag),
 			"problem", json_of_text(problem),
 			"fixes", json_of_fixes(&row->advice),
 			"row", json_of_text(helps(row) ? sql : NULL),
+			"narrower_row", json_of_text(narrower),
 			"declaration", json_of_text(declaration),
 			"permitted", (json_int_t)row->permitted,
 			"refused", (json_int_t)row->refused,
@@ -245,10 +255,14 @@ static void print_row(const struct needed_rows *rows, const struct needed_row *r
 	printf("\n-- Permitted %" PRIu64 ", refused %" PRIu64 ".\n", row->permitted, row->refused);
 	if (!helps(row))
 		say("-- No row to suggest: %s.", problem);
+	else if (is_redirection(problem))
+		say("-- Obstacle: %s.", problem);
 	for (size_t i = 0; i < row->advice.count; i++)
 		say("-- %s: %s", i ? "Or" : "Safe fix", row->advice.fixes[i].text);
 	for (size_t i = 0; i < warnings.count; i++)
 		say("-- Warning: %s.", warnings.items[i]);
+	if (*narrower)
+		say("-- Narrower row: %s", narrower);
 	if (*declaration)
 		say("%s", declaration);
 	if (helps(row))

@@ -18,6 +18,8 @@ enum {
 	NO_LABEL = 1,
 	NO_STDOUT = 2,
 	NO_STDERR = 4,
+	/* Beside one of those two: every missing tag is released to the terminal. */
+	REDIRECTED = 1,
 	/* This and the bits above it stand for secrecy tags that lack a release. */
 	FIRST_TAG = 8
 };
@@ -110,22 +112,25 @@ void run_free(struct run *run)
 	free(run->layer);
 }
 
-/* The bits of the tags that stood in the way of this process's refusal; 0 if not known. */
-static int unreleased_tags(const struct trial *trial)
+/* REDIRECTED, and the bits of the tags that stood in the way of this process; 0 if not known. */
+static int explain_refusal(const struct trial *trial)
 {
 	const struct list *secrecy = &trial->run->secrecy;
 	AUTO_RESULT struct citadel_why *why = NULL;
+	bool redirected = true;
 	int tags = 0;
 
-	if (secrecy->count == 1 || citadel_why(CITADEL_OWN_LABEL, &why) < 0 || !why->refusals[0] ||
+	if (citadel_why(CITADEL_OWN_LABEL, &why) < 0 || !why->refusals[0] ||
 	    why->refusals[0]->pid != getpid())
 		return 0;
 	for (const struct citadel_obstacle *const *next = why->refusals[0]->obstacles; *next;
-	     next++)
+	     next++) {
+		redirected = redirected && is_redirection((*next)->problem);
 		for (size_t i = 0; i < TAGS_PER_TRIAL && trial->first + i < secrecy->count; i++)
 			if (strcmp((*next)->tag, secrecy->items[trial->first + i]) == 0)
 				tags |= FIRST_TAG << i;
-	return tags;
+	}
+	return tags | (redirected && why->refusals[0]->obstacles[0] ? REDIRECTED : 0);
 }
 
 static int run_trial(const void *argument)
@@ -141,7 +146,7 @@ static int run_trial(const void *argument)
 		outcome |= NO_STDERR;
 	if (probe_stdout && write_is_refused(STDOUT_FILENO))
 		outcome |= NO_STDOUT;
-	return outcome ? outcome | unreleased_tags(trial) : 0;
+	return outcome ? outcome | explain_refusal(trial) : 0;
 }
 
 /* `outcome` is the first trial's. It takes another for each further group of tags. */
@@ -160,17 +165,18 @@ static void list_unreleased(const struct run *run, int outcome, struct list *tag
 static void warn_of_output(const struct run *run, int outcome)
 {
 	AUTO_LIST struct list tags = { 0 };
+	bool terminal = (!(outcome & NO_STDOUT) || isatty(STDOUT_FILENO)) &&
+			(!(outcome & NO_STDERR) || isatty(STDERR_FILENO));
 
 	list_unreleased(run, outcome, &tags);
 	complain("warning: %s will not be able to write to its standard %s%s",
 		 run->arguments->operands[0], outcome & NO_STDOUT ? "output" : "error",
 		 outcome & NO_STDOUT && outcome & NO_STDERR ? " or error" : "");
+	if (outcome & REDIRECTED)
+		say_to(stderr,
+		       "The policy lets it print to a terminal, but not to a file, pipe or socket.");
 	say_to(stderr, "Give --output FILE, or have the owner add to the policy:");
-	for (size_t i = 0; i < tags.count; i++) {
-		AUTO_FREE char *row = output_release_row(tags.items[i]);
-
-		say_to(stderr, "  %s", row);
-	}
+	suggest_output_rows(tags.items, terminal);
 }
 
 int try_label(const struct run *run)

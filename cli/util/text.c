@@ -162,14 +162,37 @@ const char *user_name(uid_t uid)
 	return name;
 }
 
-char *output_release_row(const char *tag)
+static char *release_row(const char *tag, const char *destination)
 {
 	AUTO_FREE char *user = format("user:%s", user_name(geteuid()));
 	AUTO_FREE char *who = sql_literal(user);
 	AUTO_FREE char *name = sql_literal(tag);
 
-	return format("INSERT INTO releases (who, tag, destination) VALUES (%s, %s, 'output');",
-		      who, name);
+	return format("INSERT INTO releases (who, tag, destination) VALUES (%s, %s, '%s');", who,
+		      name, destination);
+}
+
+char *output_release_row(const char *tag)
+{
+	return release_row(tag, "output");
+}
+
+static void suggest_rows(const char *const *tags, const char *destination)
+{
+	for (; *tags; tags++) {
+		AUTO_FREE char *row = release_row(*tags, destination);
+
+		say_to(stderr, "  %s", row);
+	}
+}
+
+void suggest_output_rows(const char *const *tags, bool terminal)
+{
+	suggest_rows(tags, "output");
+	if (!terminal)
+		return;
+	say_to(stderr, "Or, narrower, for a terminal but no file or pipe:");
+	suggest_rows(tags, "terminal");
 }
 
 json_t *json_of_bytes(const char *text, size_t size)

@@ -36,6 +36,8 @@ char *sql_literal(const char *text);
 const char *user_name(uid_t uid);
 /* The statement that releases `tag` to this user's `output`. */
 char *output_release_row(const char *tag);
+/* Prints one for each of `tags` to standard error; and if `terminal`, the narrower rows too. */
+void suggest_output_rows(const char *const *tags, bool terminal);
 
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 

@@ -157,6 +157,23 @@ static char *insert(const struct advice *advice, const char *table, const char *
 			    *program ? quote(arena, program) : "");
 }
 
+/* Says so if the need would have been met had the output been a terminal. */
+static const char *redirection(const struct advice *advice)
+{
+	Citadel__Destination terminal = CITADEL__DESTINATION__INIT;
+	const char *output = advice->explanation->output;
+
+	terminal.output_kind = OUTPUT_KIND(TERMINAL);
+	if (strcmp(advice->explanation->destination, "output") != 0 ||
+	    !rule_find_exception(advice->policy, advice->subject, advice->tag, &terminal,
+				 advice->now))
+		return "";
+	return *output ? arena_printf(advice->arena,
+				      "; a row covers the terminal, but this output is a %s",
+				      output)
+		       : "; a row covers the terminal alone";
+}
+
 static void advise_exception(const struct advice *advice)
 {
 	const char *destination = advice->explanation->destination;
@@ -165,10 +182,11 @@ static void advise_exception(const struct advice *advice)
 
 	obstacle->problem = arena_printf(
 		advice->arena,
-		release ? "no release lets %s out to %s%s" : "no endorsement lets %s take in %s%s",
+		release ? "no release lets %s out to %s%s%s"
+			: "no endorsement lets %s take in %s%s%s",
 		obstacle->tag,
 		*destination ? destination : "this object, which only the wide 'anywhere' covers",
-		advice->ended);
+		redirection(advice), advice->ended);
 	/* Nobody should be led to give up a tag for the sake of one object. */
 	if (*destination)
 		obstacle->row =

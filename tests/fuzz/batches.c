@@ -69,6 +69,16 @@ static void seed_questions(const struct labels *labels)
 		 .destination = DESTINATION(DIRECTORY, LIST(named_files, uint64_t, 9, DIRECTORY))),
 	     ASK(WRITE, SUBJECT(.label = labels->rival),
 		 .destination = DESTINATION(NONE, .output = true)));
+	SEED(ASK(WRITE, secret,
+		 .destination =
+			 DESTINATION(NONE, .output = true,
+				     .output_kind = CITADEL__OUTPUT_KIND__OUTPUT_KIND_TERMINAL)),
+	     ASK(WRITE, secret,
+		 .destination = DESTINATION(NONE, .output = true,
+					    .output_kind = CITADEL__OUTPUT_KIND__OUTPUT_KIND_PIPE)),
+	     ASK(WRITE, secret,
+		 .destination = DESTINATION(
+			 NONE, .output_kind = CITADEL__OUTPUT_KIND__OUTPUT_KIND_ARCHIVE)));
 	SEED(ASK(READ, vetted, .object = labels->secret),
 	     ASK(READ, secret, .object = labels->rival),
 	     ASK(LOOKUP, vetted, .object = labels->rival),

@@ -28,6 +28,8 @@ void target_start(void)
 	static const char *const destinations[] = {
 		"anywhere",
 		" OUTPUT ",
+		"Terminal",
+		"backup",
 		"accept: 8080",
 		"connect:192.0.2.1:443",
 		"connect:10.0.0.0/8:53",

@@ -17,6 +17,8 @@
 #define EXCEPTION(holder, name, text, ...)                                          \
 	MESSAGE(ExceptionRow, exception_row, .line = 4, .who = holder, .tag = name, \
 		.destination = text, __VA_ARGS__)
+#define REVIEW(holder, name, count) \
+	MESSAGE(ReviewRow, review_row, .line = 10, .who = holder, .tag = name, .approvals = count)
 #define CONFLICT(one, two) \
 	MESSAGE(ConflictRow, conflict_row, .line = 5, .tag = (one), .other = (two))
 #define SETTING(what, text) \
@@ -48,6 +50,8 @@ Citadel__Policy *sample_policy(bytes_t monitor_key, uint64_t serial)
 		     EXCEPTION(TRUSTED, "secret", "host:*.example.com:22"),
 		     EXCEPTION(TRUSTED, "secret", "GET,POST https://example.com/a/"),
 		     EXCEPTION(WHO(ANYONE, 0), "rival", "output"),
+		     EXCEPTION(TRUSTED, "secret", "terminal"),
+		     EXCEPTION(WHO(USER, 0), "secret", "backup"),
 		     EXCEPTION(bearer, "rival", "anywhere")),
 		LIST(endorsements, Citadel__ExceptionRow *,
 		     EXCEPTION(TRUSTED, "vetted", "anywhere")),
@@ -61,11 +65,13 @@ Citadel__Policy *sample_policy(bytes_t monitor_key, uint64_t serial)
 		     MESSAGE(CredentialRow, credential_row, .line = 9, .who = TRUSTED,
 			     .tag = "secret", .destination = "https://example.com/a/b",
 			     .secret = "api", .header = "X-Key: {}")),
+		LIST(reviews, Citadel__ReviewRow *, REVIEW(TRUSTED, "secret", "1"),
+		     REVIEW(WHO(GROUP, 100), "customer/*", "2")),
 		LIST(conflicts, Citadel__ConflictRow *, CONFLICT("secret", "rival"),
 		     CONFLICT("customer/*", "customer/*")),
 		LIST(settings, Citadel__SettingRow *, SETTING("mode", "enforcing"),
 		     SETTING("lease_seconds", "30"), SETTING("wait_seconds", "2"),
-		     SETTING("refresh", "on")));
+		     SETTING("refresh", "on"), SETTING("submission_days", "7")));
 	Citadel__Policy *copy = arena_unpack(scratch, &citadel__policy__descriptor, pack(rows));
 
 	CHECK(copy);

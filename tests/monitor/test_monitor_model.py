@@ -30,7 +30,7 @@ NETWORKS = {
     "connect:10.0.0.1:1": "10.0.0.1/32",
     "connect:[::]/0:1": "::/0",
 }
-DESTINATIONS = [*NETWORKS, "accept:1", "directory:/d", "output", "anywhere"]
+DESTINATIONS = [*NETWORKS, "accept:1", "directory:/d", "output", "terminal", "backup", "anywhere"]
 PROGRAMS = ["/p", "/q"]
 
 
@@ -44,6 +44,8 @@ def random_rows(chance):
             "until": chance.choice([0, 0, 1, 2**33]),
         }
         if (key := (tag, to, what, *columns.values())) in seen:
+            continue
+        if what == "backup" and tag in INTEGRITY:
             continue
         seen.add(key)
         if what == "add":
@@ -82,6 +84,8 @@ class Model:
             "accept:1": destination.kind == pb.DESTINATION_KIND_ACCEPT and destination.port == 1,
             "directory:/d": self.directory in destination.named_files,
             "output": destination.output,
+            "terminal": destination.output_kind == pb.OUTPUT_KIND_TERMINAL,
+            "backup": destination.output_kind == pb.OUTPUT_KIND_ARCHIVE,
             "anywhere": True,
         }.get(text, False)
 
@@ -121,6 +125,9 @@ def test_answers_match_the_model(kernel, seed):
         accept(2),
         pb.Destination(),
         pb.Destination(output=True),
+        pb.Destination(output=True, output_kind=pb.OUTPUT_KIND_TERMINAL),
+        pb.Destination(output=True, output_kind=pb.OUTPUT_KIND_FILE),
+        pb.Destination(output_kind=pb.OUTPUT_KIND_ARCHIVE),
     ]
     destinations += [directory(), directory(7, model.directory)]
     for _ in range(2000):

@@ -480,6 +480,9 @@ struct citadel_refusal {
 	const struct citadel_bytes *executable;
 	/* The monitor does not know the object's label, so `object_label` has no tags. */
 	bool object_unknown;
+	/* If the object is the run's `output`: "terminal", "file", "pipe", "socket" or "device".
+	 * Else "". */
+	const char *output;
 };
 
 /*

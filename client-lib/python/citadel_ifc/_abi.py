@@ -142,6 +142,7 @@ class citadel_refusal(Structure):
         ("because", _Strings),
         ("executable", POINTER(citadel_bytes)),
         ("object_unknown", c_bool),
+        ("output", c_char_p),
     )
 
 

@@ -43,6 +43,8 @@ class Refusal:
     executable: bytes = b""
     # The monitor does not know the object's label, so `object_label` has no tags.
     object_unknown: bool = False
+    # If the object is the run's `output`: "terminal", "file", "pipe", "socket" or "device".
+    output: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +77,7 @@ def _refusal_from(raw: _abi.citadel_refusal) -> Refusal:
         because=tuple(texts_of(raw.because)),
         executable=bytes_of(raw.executable),
         object_unknown=raw.object_unknown,
+        output=text_of(raw.output),
     )
 
 
