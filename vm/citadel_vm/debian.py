@@ -19,14 +19,17 @@ from .unpack import made_once
 SUITE = os.environ.get("CITADEL_DEBIAN_SUITE") or mmdebstrap.host_suite()
 SYSTEM = ("systemd-sysv", "udev", "dbus", "libpam-systemd", "libnss-systemd", "logrotate", "procps")
 TOOLS = ("curl", "e2fsprogs", "nginx", "postgresql", "python3", "wrk")
+TIME64 = "" if mmdebstrap.host_suite() == "bookworm" else "t64"
 # What Citadel's packages depend on, since the machine has no network to fetch it from.
 LIBRARIES = (
+    "age",
+    f"libarchive13{TIME64}",
     "libcap2-bin",
     "libjansson4",
     "libprotobuf-c1",
     "libsodium23",
     "libsqlite3-0",
-    "libtss2-esys-3.0.2-0" + ("" if mmdebstrap.host_suite() == "bookworm" else "t64"),
+    f"libtss2-esys-3.0.2-0{TIME64}",
 )
 POSTGRESQL_OF_SUITE = {"bookworm": 15, "trixie": 17}
 DISK_SIZE = "2G"
