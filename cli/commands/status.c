@@ -9,6 +9,7 @@
 #include "cli/host/mailbox.h"
 #include "cli/host/monitor.h"
 #include "cli/status/hardening.h"
+#include "cli/status/lost_labels.h"
 #include "cli/status/survey.h"
 #include "cli/util/arguments.h"
 #include "cli/util/file.h"
@@ -32,6 +33,8 @@ struct state {
 	char *problem;
 	struct list unhardened;
 	struct file_survey survey;
+	/* NULL if the monitor did not answer. */
+	json_t *lost_labels;
 };
 
 static void state_free(struct state *state)
@@ -42,6 +45,7 @@ static void state_free(struct state *state)
 	free(state->problem);
 	list_free(&state->unhardened);
 	file_survey_free(&state->survey);
+	json_decref(state->lost_labels);
 }
 
 static char *examine_mailbox(struct state *state, const char *folder)
@@ -75,6 +79,9 @@ static char *examine(struct state *state, const char *folder)
 	if (citadel_monitor_status(&state->monitor) < 0)
 		return format("cannot ask the monitor: %s", citadel_reason());
 	state->host = host_of(state->monitor->host);
+	state->lost_labels = lost_labels_fetch();
+	if (!state->lost_labels)
+		return format("cannot ask the monitor: %s", citadel_reason());
 	if (state->monitor->unconfirmed && state->monitor->tpm_busy)
 		return format("the monitor grants nothing until the TPM has answered");
 	if (state->monitor->unconfirmed)
@@ -155,6 +162,7 @@ static void print_kernel(const struct state *state)
 		say("decisions    %" PRIu64 " since the monitor started",
 		    state->monitor->decisions);
 	file_survey_print(&state->survey);
+	lost_labels_print(state->lost_labels);
 	say("hardened     %s",
 	    state->unhardened.count ? "no, so root is trusted. It needs:" : "yes");
 	for (size_t i = 0; i < state->unhardened.count; i++)
@@ -230,7 +238,7 @@ static json_t *json_of_waiting(const Citadel__Waiting *waiting)
 static json_t *json_of_state(const struct state *state)
 {
 	/* clang-format off */
-	return json_pack("{sb so ss ss so so so so so}",
+	return json_pack("{sb so ss ss so so so so sO? so}",
 		"ok", !state->problem,
 		"problem", json_of_text(state->problem),
 		"host", state->host.name,
@@ -239,6 +247,7 @@ static json_t *json_of_state(const struct state *state)
 		"monitor", json_of_monitor(state->monitor),
 		"waiting", json_of_waiting(state->waiting),
 		"files", json_of_file_survey(&state->survey),
+		"lost_labels", state->lost_labels,
 		"hardening_missing", state->kernel ? json_of_list(state->unhardened.items) : json_null());
 	/* clang-format on */
 }
@@ -292,6 +301,8 @@ static int check_findings(const struct state *state)
 		return complain("the check failed: see 'tpm'");
 	if (state->survey.findings || state->survey.trouble)
 		return complain("the check failed: see 'files'");
+	if (json_array_size(state->lost_labels))
+		return complain("the check failed: see 'labels'");
 	return 0;
 }
 

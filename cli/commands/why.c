@@ -12,6 +12,7 @@
 #include "cli/host/probe.h"
 #include "cli/host/secret.h"
 #include "cli/keys/keys.h"
+#include "cli/status/lost_labels.h"
 #include "cli/util/arguments.h"
 #include "cli/util/child.h"
 #include "cli/util/list.h"
@@ -222,6 +223,8 @@ int command_why(const struct arguments *arguments)
 {
 	struct inquiry inquiry = { .count = 1, .json = arguments->json };
 	AUTO_RESULT struct citadel_why *why = NULL;
+	int status = EXIT_SUCCESS;
+
 	if (asks_question(arguments) && (arguments->count || arguments->key))
 		return wrong_usage(arguments->command, "-n and --key do not go with a question");
 	if (asks_question(arguments))
@@ -234,9 +237,12 @@ int command_why(const struct arguments *arguments)
 		complain_reason();
 		return EXIT_FAILURE;
 	}
-	if (!why || why->refusals[0] || (why->sealed->size && unseal(why, arguments->key))) {
+	if (!why || why->refusals[0] || (why->sealed->size && unseal(why, arguments->key)))
 		print_refusals(&inquiry, why ? why->refusals : NULL);
-		return EXIT_SUCCESS;
-	}
-	return show_secret(&(struct secret){ why->label, "citadel why", gather, print, &inquiry });
+	else
+		status = show_secret(
+			&(struct secret){ why->label, "citadel why", gather, print, &inquiry });
+	/* The refusals themselves are soon buried, and a reboot forgets them. */
+	lost_labels_warn();
+	return status;
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 
-TEST_PACKAGES += g++ graphviz
+TEST_PACKAGES += g++ graphviz restic
 
 test-programs: $(BUILD)/tests/library-client
 
