@@ -6,7 +6,7 @@
 #   commands/   a file for each command, and the table of their options
 #   backup/     `citadel backup` and `citadel restore`, which are linked apart: see commands/archive.c
 #   container/  labelled containers, for `citadel oci`
-#   ask/ flows/ log/ owner/ run/ status/ unit/
+#   ask/ flows/ log/ owner/ review/ run/ status/ unit/
 #               the work behind the larger commands; ask/ is `why` with a question
 #   analysis/   warnings, previews, suggested rows and safer fixes
 #   compiler/   from SQL to a policy's rows, and back

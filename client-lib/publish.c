@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "client-lib/internal.h"
+#include "client-lib/tools.h"
 
 struct copy {
 	int directory;
@@ -58,9 +59,10 @@ static int name_copy(const struct copy *copy, int fd)
 }
 
 static int fill_copy(const struct device *device, int source, int target, const char *path,
-		     const unsigned char *expected, unsigned char *sha256)
+		     const unsigned char *expected, unsigned char *sha256,
+		     struct citadel_bytes **receipt)
 {
-	AUTO_RESULT void *scratch = result_new(0);
+	AUTO_RESULT struct citadel_bytes *scratch = result_new(sizeof(*scratch));
 	Citadel__PublishCall publish = CITADEL__PUBLISH_CALL__INIT;
 	Citadel__Call call = CITADEL__CALL__INIT;
 	struct exchange exchange = exchange_of(CITADEL__ACTION__ACTION_PUBLISH, &call);
@@ -68,6 +70,7 @@ static int fill_copy(const struct device *device, int source, int target, const 
 	publish.sha256 =
 		(ProtobufCBinaryData){ expected ? CITADEL_KEY_SIZE : 0, (uint8_t *)expected };
 	publish.destination = (ProtobufCBinaryData){ strlen(path), (uint8_t *)path };
+	publish.receipt = receipt != NULL;
 	call.call_case = CITADEL__CALL__CALL_PUBLISH;
 	call.publish = &publish;
 	exchange.request.fd = (uint32_t)source;
@@ -79,14 +82,19 @@ static int fill_copy(const struct device *device, int source, int target, const 
 		return fail_reply();
 	if (sha256)
 		memcpy(sha256, exchange.answer->published->sha256.data, CITADEL_KEY_SIZE);
+	if (!receipt)
+		return 0;
+	*scratch = (struct citadel_bytes){ exchange.answer->published->receipt.data,
+					   exchange.answer->published->receipt.len };
+	*receipt = TAKE(scratch);
 	return 0;
 }
 
-int citadel_publish(int fd, int directory, const char *destination,
-		    const unsigned char expected[CITADEL_KEY_SIZE],
-		    unsigned char sha256[CITADEL_KEY_SIZE])
+int citadel_publish_as(int fd, const struct citadel_copy *where, const unsigned char *expected,
+		       unsigned char *sha256, struct citadel_bytes **receipt)
 {
-	struct copy copy = { .directory = directory, .path = destination };
+	struct copy copy = { .directory = where->directory, .path = where->path };
+	AUTO_RESULT struct citadel_bytes *signed_receipt = NULL;
 	int valid = check_fd(fd), error;
 	AUTO_DEVICE struct device device;
 	AUTO_CLOSE int target = -1;
@@ -101,12 +109,24 @@ int citadel_publish(int fd, int directory, const char *destination,
 	target = open_copy(&copy);
 	if (target < 0)
 		return -1;
-	if (fill_copy(&device, fd, target, destination, expected, sha256) == 0 &&
-	    name_copy(&copy, target) == 0)
+	if (fill_copy(&device, fd, target, where->logged, expected, sha256,
+		      receipt ? &signed_receipt : NULL) == 0 &&
+	    name_copy(&copy, target) == 0) {
+		if (receipt)
+			*receipt = TAKE(signed_receipt);
 		return 0;
+	}
 	error = errno;
 	if (copy.named)
-		unlinkat(directory, destination, 0);
+		unlinkat(copy.directory, copy.path, 0);
 	errno = error;
 	return -1;
+}
+
+int citadel_publish(int fd, int directory, const char *destination,
+		    const unsigned char expected[CITADEL_KEY_SIZE],
+		    unsigned char sha256[CITADEL_KEY_SIZE])
+{
+	return citadel_publish_as(fd, &(struct citadel_copy){ directory, destination, destination },
+				  expected, sha256, NULL);
 }

@@ -47,6 +47,17 @@ int citadel_own_rules(uint32_t from, struct citadel_bytes **result);
 int citadel_own_wants(uint32_t index, struct citadel_bytes **result);
 int citadel_secrets(struct citadel_bytes **result);
 
+/* Where a publication goes, as in openat(); and what the log and a receipt are to call it. */
+struct citadel_copy {
+	int directory;
+	const char *path;
+	const char *logged;
+};
+
+/* As citadel_publish(). Unless `receipt` is NULL it gets a signed Receipt. */
+int citadel_publish_as(int fd, const struct citadel_copy *where, const unsigned char *expected,
+		       unsigned char *sha256, struct citadel_bytes **receipt);
+
 /* Returns a descriptor for several requests that belong together, or -1. */
 int citadel_open_device(void);
 

@@ -12,11 +12,13 @@ DATADIR ?= $(PREFIX)/share
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 MODULESLOADDIR ?= $(PREFIX)/lib/modules-load.d
+TMPFILESDIR ?= $(PREFIX)/lib/tmpfiles.d
 SYSCONFDIR ?= /etc
 BOX_KERNEL ?= $(BOX)/vmlinuz
 
 INSTALL_SETTINGS = $(foreach name,BUILD VERSION DESTDIR BINDIR SBINDIR LIBDIR LIBEXECDIR INCLUDEDIR \
-	DATADIR UNITDIR UDEVDIR MODULESLOADDIR SYSCONFDIR BOX_KERNEL,$(name)='$(subst ','\'',$($(name)))')
+	DATADIR UNITDIR UDEVDIR MODULESLOADDIR TMPFILESDIR SYSCONFDIR \
+	BOX_KERNEL,$(name)='$(subst ','\'',$($(name)))')
 
 DEB_PACKAGES = $(MANUAL_PACKAGES) build-essential debhelper dh-python pybuild-plugin-pyproject \
 	python3-setuptools

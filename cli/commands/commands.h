@@ -35,5 +35,10 @@ int command_tpm(const struct arguments *arguments);
 int command_tag(const struct arguments *arguments);
 int command_token(const struct arguments *arguments);
 int command_publish(const struct arguments *arguments);
+int command_submit(const struct arguments *arguments);
+int command_review(const struct arguments *arguments);
+int command_approve(const struct arguments *arguments);
+int command_reject(const struct arguments *arguments);
+int command_receipt(const struct arguments *arguments);
 
 #endif

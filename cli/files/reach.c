@@ -8,10 +8,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "cli/files/links.h"
@@ -75,6 +79,28 @@ static bool bars_way(const char *directory, const struct citadel_label *own,
 	return true;
 }
 
+bool find_tags_in_overlay(int folder, const char *path, struct list *tags)
+{
+	AUTO_FREE char *copy = format("%s", path);
+	AUTO_CLOSE int parent = openat(folder, dirname(copy), O_PATH | O_CLOEXEC);
+	AUTO_RESULT struct citadel_why *why = NULL;
+	struct statfs system;
+	struct stat file;
+
+	if (parent < 0 || fstatfs(parent, &system) < 0 || system.f_type != OVERLAYFS_SUPER_MAGIC ||
+	    fstatat(folder, path, &file, AT_SYMLINK_NOFOLLOW) == 0 || errno != EACCES ||
+	    citadel_why(CITADEL_OWN_LABEL, &why) < 0)
+		return false;
+	for (const struct citadel_refusal *const *each = why->refusals; *each; each++) {
+		if ((*each)->pid == getpid()) {
+			list_add_missing(tags, (*each)->object_label->secrecy,
+					 (*each)->subject_label->secrecy);
+			break;
+		}
+	}
+	return tags->count;
+}
+
 /* Follows the path as the kernel would, but asks about each directory before looking inside. */
 static bool find_barrier(const struct trip *trip, struct barrier *barrier)
 {
@@ -93,6 +119,10 @@ static bool find_barrier(const struct trip *trip, struct barrier *barrier)
 
 		if (length && bars_way(directory, own, barrier))
 			return true;
+		if (length && find_tags_in_overlay(AT_FDCWD, next, &barrier->tags)) {
+			barrier->directory = format("%s", next);
+			return true;
+		}
 		size = length && (*after || trip->follow) ? readlink(next, target, PATH_MAX) : -1;
 		if (size > 0) {
 			links++;
@@ -103,6 +133,22 @@ static bool find_barrier(const struct trip *trip, struct barrier *barrier)
 		}
 	}
 	return false;
+}
+
+bool has_secrecy(void)
+{
+	AUTO_RESULT struct citadel_label *own = NULL;
+
+	return citadel_label_self(&own) == 0 && own->secrecy[0];
+}
+
+bool find_tags_in_way(const char *path, struct list *tags)
+{
+	AUTO_BARRIER struct barrier barrier = { 0 };
+	bool found = find_barrier(&(struct trip){ .path = path }, &barrier);
+
+	list_add_all(tags, barrier.tags.items);
+	return found;
 }
 
 /* Returns a descriptor, or -1 and the cause in *problem. Each round adds a tag, so it ends. */
@@ -184,9 +230,12 @@ static void explain_silence(const struct trip *trip, bool failed)
 {
 	AUTO_BARRIER struct barrier barrier = { 0 };
 	const char *what = failed ? "it failed, and the cause" : "the result";
+	/* A visitor may have gone into the directory. */
+	AUTO_FREE char *inside = format("%s/.", trip->path);
 	AUTO_FREE char *tags = NULL;
 
-	if (!find_barrier(trip, &barrier)) {
+	if (!find_barrier(trip, &barrier) &&
+	    !(failed && find_barrier(&(struct trip){ .path = inside }, &barrier))) {
 		complain("%s: %s cannot be written to this output", trip->path, what);
 		return;
 	}

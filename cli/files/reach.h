@@ -18,6 +18,22 @@ typedef int (*visitor)(const void *context, const char *path, int fd, json_t **j
 /* Visits each operand, through a final symbolic link if `follow`. Returns the exit status. */
 int reach_each(const struct arguments *arguments, bool follow, visitor visit, const void *context);
 
+/* Has this process a secrecy tag? */
+bool has_secrecy(void);
+
+/*
+ * Adds to `tags` those that this process lacks of the first directory on `path` that has any, and
+ * says whether there is one. A final link is not followed.
+ */
+bool find_tags_in_way(const char *path, struct list *tags);
+
+/*
+ * An overlay reads a file's xattrs when it first finds it, so until then even its name is refused
+ * to a process that lacks its tags. If that is so of `path`, this fills `tags` with them, from the
+ * record of the refusal. `folder` is as for openat().
+ */
+bool find_tags_in_overlay(int folder, const char *path, struct list *tags);
+
 /* For visitors that relabel. The first is for a tree; the second complains of what was left out. */
 void warn_of_link(const char *path, int fd);
 int check_labelling(const char *path, const struct citadel_labelling *counts);

@@ -28,7 +28,9 @@ struct arguments {
 	bool isolate, quiet, undo, unverified, unlabelled, follow, verify, public_key, dry_run, dot,
 		rows, all, check, needs_tpm;
 	bool identity, store, list;
+	bool sweep;
 	/* NULL unless given. */
+	const char *submission, *receipt, *extract;
 	const char *only;
 	const char *key, *monitor, *output, *count, *state, *nonce, *evidence, *order, *new_key;
 	const char *user, *tag, *since, *export, *from, *expires, *sha256;

@@ -47,6 +47,13 @@ int read_all(int fd, size_t limit, struct buffer *content)
 	return got == 0 ? 0 : -1;
 }
 
+int reopen(int fd, int flags)
+{
+	AUTO_FREE char *path = format("/proc/self/fd/%d", fd);
+
+	return open(path, flags | O_CLOEXEC);
+}
+
 int write_all(int fd, const void *data, size_t size)
 {
 	for (size_t done = 0; done < size;) {

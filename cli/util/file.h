@@ -24,6 +24,9 @@ static inline ProtobufCBinaryData bytes_of(const struct buffer *buffer)
 int read_file(const char *path, size_t limit, struct buffer *content);
 int read_all(int fd, size_t limit, struct buffer *content);
 
+/* Opens afresh the file that `fd`, which may be O_PATH, refers to. */
+int reopen(int fd, int flags);
+
 /* Makes the folders above `path`, with mode 0700. A failure shows when `path` is used. */
 void make_parents(const char *path);
 

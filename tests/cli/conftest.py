@@ -11,6 +11,7 @@ import pytest
 
 SANITIZER_STATUS = 99
 SANITIZER_OPTIONS = dict.fromkeys(("ASAN_OPTIONS", "UBSAN_OPTIONS"), f"exitcode={SANITIZER_STATUS}")
+SUBORDINATE = {2001: 100000, 2002: 200000}
 SITE_NUMBERS = itertools.count()
 
 
@@ -92,6 +93,20 @@ class Site:
 
     def spawn(self, command, *, user="alice", **options):
         return self.guest.spawn(command, user=user, cwd=self.path, env=self.env, **options)
+
+    def as_subordinate(self, user, uid, *command):
+        """Runs a command as one of a user's subordinate ids, in a user namespace of that user's."""
+        script = 'echo $$ && read go && exec "$@"'
+        switch = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
+        unshare = ["unshare", "--user", "--keep-caps", "sh", "-c", script, "sh"]
+        with self.spawn([*unshare, *switch, *command], user=user) as process:
+            pid = int(process.readline())
+            # As newuidmap and newgidmap do.
+            for name in "uid_map", "gid_map":
+                lines = f"0 {user} 1\\n1 {SUBORDINATE[user]} 10\\n"
+                self.run(f"printf '{lines}' >/proc/{pid}/{name}", user="root")
+            process.write("\n")
+            return process.wait()
 
     def json(self, command, **options):
         return json.loads(self.run(command, **options).stdout)

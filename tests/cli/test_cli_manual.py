@@ -131,7 +131,7 @@ def test_the_actions_of_box_and_their_options_are_offered(complete, options, box
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("citadel ap", {"apply"}),
+        ("citadel app", {"apply", "approve"}),
         ("citadel apply po", {"policy.sql", "pond"}),
         ("citadel status --state po", {"pond"}),
         ("citadel status --state=po", {"pond"}),

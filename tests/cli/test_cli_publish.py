@@ -50,6 +50,68 @@ def test_the_log_names_a_file_in_a_secret_folder(site):
     assert entry["object"] == f"{site.path}/inner/note"
 
 
+@pytest.mark.slow
+def test_a_tree_leaves_whole_or_not_at_all(site):
+    site.run("""
+        mkdir -p tree/deep tree/void && (cd tree && seq -f %03g 130 | xargs touch)
+        echo one >tree/deep/one && echo public >tree/public
+        citadel label -r --add draft tree/deep && citadel label --add draft tree/001 tree/130
+        cp -r out linked && touch linked/a && ln -s ../note linked/z
+        cp -r out mixed && touch mixed/a mixed/z && citadel label --add medical mixed/z
+    """)
+    for user, arguments, reason in (
+        ("bob", "tree out", "'draft'"),
+        ("alice", "linked out", "linked/z is a symbolic link"),
+        ("alice", "mixed out --receipt out/receipt", "may not remove 'medical'"),
+        ("alice", "records out", "may not remove 'medical'"),
+        ("alice", "tree/void out", "has no file in it"),
+        ("alice", f"tree out --sha256 {digest('')}", "is for one file"),
+    ):
+        assert reason in site.run(f"citadel publish {arguments}", user=user, status=1).stderr
+    site.run("citadel run -- citadel publish tree out", status=1)
+    assert site.run("ls -A out").stdout == ""
+
+    printed = site.run("citadel publish tree out --receipt out/receipt").stdout
+    assert printed.endswith(
+        digest("one\n") + "  out/tree/deep/one\n" + digest("public\n") + "  out/tree/public\n"
+    )
+    assert site.run("sha256sum -c", user="bob", input=printed).stdout.count(": OK\n") == 132
+    assert site.run("citadel receipt out/receipt", user="bob").stdout.count(" matches ") == 132
+    logged = site.run("citadel log --json --kind publish -n 2", user="root").stdout.splitlines()
+    assert json.loads(logged[0])["object"] == f"{site.path}/tree/deep/one"
+    assert "File exists" in site.run("citadel publish tree out", status=1).stderr
+
+
+@pytest.mark.slow
+def test_files_in_an_overlay(site, build_dir):
+    """The overlay has yet to find any but `late`, which gets its label in the layer afterwards."""
+    site.use_programs(build_dir)
+    site.run("""
+        mkdir -p upper/tree work top lower && mv note both lower
+        echo above | tee upper/new upper/late upper/tree/leaf >upper/sent
+        citadel label --add draft upper/new upper/tree/leaf upper/sent
+    """)
+    site.apply("INSERT INTO reviews (tag, who, approvals) VALUES ('draft', 'user:bob', 1);")
+    layers = "lowerdir=lower,upperdir=upper,workdir=work"
+    site.run(f"mount -t overlay -o {layers} none top", user="root")
+    try:
+        for name, text in ("note", TEXT), ("new", "above\n"):
+            site.run(f"cat top/{name}", user="bob", status=1)
+            refusal = site.run(f"citadel publish top/{name} out", user="bob", status=1).stderr
+            assert "'draft'" in refusal
+            site.run(f"citadel publish top/{name} out --sha256 {digest(text)}")
+            assert site.run(f"cat out/{name}", user="bob").stdout == text
+        site.run("citadel publish top/tree out")
+        assert site.run("cat out/tree/leaf", user="bob").stdout == "above\n"
+        assert site.json("citadel submit --json top/sent")["tags"][0]["tag"] == "draft"
+        site.run("stat top/late && citadel label --add medical upper/late")
+        for name in "both", "late":
+            refusal = site.run(f"citadel publish top/{name} out", status=1).stderr
+            assert "may not remove 'medical'" in refusal
+    finally:
+        site.run("umount top", user="root")
+
+
 def test_a_refusal_leaves_and_replaces_nothing(site):
     site.run("echo old >out/taken && ln -s absent out/link")
     for user, arguments, reason in (

@@ -13,7 +13,6 @@ POLICY = """
     INSERT INTO settings (name, value) VALUES ('tags_per_user', 2), ('labels_per_user', 1);
 """
 ALICE, BOB = 2001, 2002
-SUBORDINATE = {ALICE: 100000, BOB: 200000}
 
 
 @pytest.fixture(scope="module")
@@ -25,22 +24,7 @@ def site(own_site, build_dir):
 
 @pytest.fixture
 def inside(site):
-    """Runs a command as one of a user's subordinate ids, in a user namespace of that user's."""
-
-    def run(user, uid, *command):
-        script = 'echo $$ && read go && exec "$@"'
-        switch = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
-        unshare = ["unshare", "--user", "--keep-caps", "sh", "-c", script, "sh"]
-        with site.spawn([*unshare, *switch, *command], user=user) as process:
-            pid = int(process.readline())
-            # As newuidmap and newgidmap do.
-            for name in "uid_map", "gid_map":
-                lines = f"0 {user} 1\\n1 {SUBORDINATE[user]} 10\\n"
-                site.run(f"printf '{lines}' >/proc/{pid}/{name}", user="root")
-            process.write("\n")
-            return process.wait()
-
-    return run
+    return site.as_subordinate
 
 
 def suggested_row(result):

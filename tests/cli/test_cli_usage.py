@@ -8,8 +8,10 @@ import pytest
 
 COMMANDS = [
     *("init", "check", "sign", "apply", "policy", "refresh", "run", "box", "home", "unit"),
-    *("oci", "label", "publish", "tag", "token", "secret"),
-    *("ls", "ps", "status", "why", "flows", "log", "attest", "tpm", "recover", "rotate", "repair"),
+    *("oci", "label", "publish", "submit", "review", "approve", "reject", "receipt"),
+    *("tag", "token", "secret"),
+    *("ls", "ps", "status", "why", "flows", "log", "attest", "tpm"),
+    *("backup", "restore", "recover", "rotate", "repair"),
 ]
 
 

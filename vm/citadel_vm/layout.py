@@ -90,6 +90,8 @@ def _plan_disks(plan: Plan, srv_kind: str) -> None:
     for name, path in (("monitor", "/var/lib/citadel"), ("owner", OWNER_CONFIG)):
         plan.step("folder", f"/state/{name}", "700", "0", "0")
         plan.bind(path, f"/state/{name}")
+    plan.step("folder", "/state/submissions", "1733", "0", "0")
+    plan.bind("/var/lib/citadel-submissions", "/state/submissions")
 
 
 def _plan_helper(plan: Plan) -> None:

@@ -163,8 +163,8 @@ int citadel_change_fd(int fd, const struct citadel_change *change, unsigned int 
  * needs `remove` on each of those tags and leave to read the file by its modes, and must have no
  * secrecy tag itself. Unless `expected` is NULL the file must have that SHA-256. Unless `sha256` is
  * NULL it gets the copy's. The copy has the caller's integrity tags, so any that the file lacks
- * take `add`. Fails with EBUSY while the file is open for writing, and EXDEV in an overlay. Never
- * replaces a file, and leaves none behind when it fails.
+ * take `add`. Fails with EBUSY while the file is open for writing. Never replaces a file, and
+ * leaves none behind when it fails.
  */
 int citadel_publish(int fd, int directory, const char *destination,
 		    const unsigned char expected[CITADEL_KEY_SIZE],
