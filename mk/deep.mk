@@ -56,7 +56,8 @@ test-deep-kills: deps venv
 	CITADEL_LOG_LAPS=$(LOG_LAPS) $(DEEP_PYTEST) tests/cli/test_cli_log_kept.py -k flood
 
 test-deep-cuts: deps venv
-	CITADEL_CUTS=$(CUTS) $(DEEP_PYTEST) tests/guest/files/test_power_cuts.py
+	CITADEL_CUTS=$(CUTS) $(DEEP_PYTEST) tests/guest/files/test_power_cuts.py \
+		tests/guest/files/test_restore_cuts.py
 
 test-deep-fuzz: deps venv
 	CITADEL_FUZZ_SECONDS=$(FUZZ_SECONDS) $(DEEP_PYTEST) -rP tests/fuzz

@@ -183,6 +183,20 @@ static bool xattrs_fit(void)
 	return total <= MAX_XATTRS;
 }
 
+/* No local file can have such an xattr, but a server could make one up. */
+static bool has_own_xattr(void)
+{
+	const void *value;
+	const char *name;
+	size_t size;
+
+	archive_entry_xattr_reset(entry);
+	while (archive_entry_xattr_next(entry, &name, &value, &size) == ARCHIVE_OK)
+		if (strcmp(name, TAGS_ATTRIBUTE) == 0 || strcmp(name, NOTE_ATTRIBUTE) == 0)
+			return true;
+	return false;
+}
+
 static int describe(const struct packed_file *file)
 {
 	bool is_open = S_ISREG(file->status.st_mode) || S_ISDIR(file->status.st_mode);
@@ -194,6 +208,10 @@ static int describe(const struct packed_file *file)
 	if (archive_read_disk_entry_from_file(disk, entry, is_open ? file->fd : -1,
 					      &file->status) != ARCHIVE_OK) {
 		errno = archive_errno(disk) > 0 ? archive_errno(disk) : EIO;
+		return -1;
+	}
+	if (has_own_xattr()) {
+		errno = EBADMSG;
 		return -1;
 	}
 	archive_entry_unset_ctime(entry);

@@ -26,6 +26,8 @@ struct label_id {
 
 struct known_label {
 	struct label_id id;
+	/* Where that id was met, or 0. A remote file system can show any id, and has no labels. */
+	dev_t device;
 	/* As TAGS_ATTRIBUTE has them, or NULL if nothing is known. */
 	char *tags;
 	/* This reader has each of its secrecy tags. */
@@ -52,8 +54,12 @@ static int read_id(const char *path, struct label_id *id)
 		       : -1;
 }
 
-/* Valid until the next call. If it is NULL, *cause says why. */
-static const struct known_label *label_of(int fd, const char *path, const char **cause)
+/*
+ * Valid until the next call. If it is NULL, *cause says why. With no `device` it is only good for
+ * choosing a reader.
+ */
+static const struct known_label *label_of(int fd, const char *path, dev_t device,
+					  const char **cause)
 {
 	AUTO_RESULT struct citadel_label *label = NULL;
 	AUTO_LIST struct list lacking = { 0 };
@@ -65,7 +71,8 @@ static const struct known_label *label_of(int fd, const char *path, const char *
 	if (read_id(path, &id) < 0)
 		return NULL;
 	known = &reader.labels[id.bytes[sizeof(id) - 1]];
-	if (known->tags && memcmp(&known->id, &id, sizeof(id)) == 0)
+	if (known->tags && memcmp(&known->id, &id, sizeof(id)) == 0 &&
+	    (!device || device == known->device))
 		return known;
 	if (citadel_label_fd(fd, &label) < 0) {
 		*cause = citadel_reason();
@@ -76,7 +83,8 @@ static const struct known_label *label_of(int fd, const char *path, const char *
 	json = json_of_label(label);
 	list_add_missing(&lacking, label->secrecy, reader.secrecy);
 	free(known->tags);
-	*known = (struct known_label){ id, must(json_dumps(json, JSON_COMPACT)), !lacking.count };
+	*known = (struct known_label){ id, device, must(json_dumps(json, JSON_COMPACT)),
+				       !lacking.count };
 	return known;
 }
 
@@ -203,7 +211,7 @@ static const char *read_file_at(struct packed_file file, bool whole, struct list
 	if (S_ISDIR(file.status.st_mode) && whole && list_names(opened, names) < 0)
 		return errno == EOVERFLOW ? "too many names in one folder" : strerror(errno);
 	/* Only now can a file's label no longer change, and does a folder's cover these names. */
-	label = label_of(file.fd, file.path, &cause);
+	label = label_of(file.fd, file.path, file.status.st_dev, &cause);
 	if (!label)
 		return cause;
 	file.fd = opens ? opened : file.fd;
@@ -218,7 +226,7 @@ static void visit_file(int fd, const struct visit *visit, bool may_pass_on)
 	struct packed_file file = { .name = visit->name, .fd = fd, .path = path };
 	AUTO_LIST struct list names = { 0 };
 	const char *cause;
-	const struct known_label *label = label_of(fd, path, &cause);
+	const struct known_label *label = label_of(fd, path, 0, &cause);
 
 	if (label && !label->readable && may_pass_on) {
 		pass_on(fd, visit);

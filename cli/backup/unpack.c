@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "cli/backup/source.h"
+#include "common/rows/syntax.h"
 
 #define KEEP_ALL                                                                    \
 	(ARCHIVE_EXTRACT_OWNER | ARCHIVE_EXTRACT_PERM | ARCHIVE_EXTRACT_TIME |      \
@@ -31,6 +32,9 @@ struct unpacker {
 	/* For each tree: its path and its tags, each with a NUL, and then the size of those. */
 	FILE *trees;
 	char *top_tags;
+	/* That of the folder itself, which outlasts a failure, and so is written last. */
+	struct archive_entry *top;
+	bool top_written;
 	bool inexact;
 };
 
@@ -60,6 +64,19 @@ int unpack_check_empty(const void *unpacking)
 							: folder_check_empty(job->folder);
 }
 
+static int lacks_own_tag(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_RESULT struct citadel_label *label = NULL;
+
+	if (fd < 0 || citadel_label_fd(fd, &label) < 0)
+		return -1;
+	for (const char *const *tag = label->secrecy; *tag; tag++)
+		if (policy_is_staging(*tag))
+			return 0;
+	return 1;
+}
+
 static int is_settled(const char *path, const struct stat *file, int type, struct FTW *where)
 {
 	char own[LABEL_XATTR_SIZE] = { 0 }, top[LABEL_XATTR_SIZE] = { 0 };
@@ -70,7 +87,8 @@ static int is_settled(const char *path, const struct stat *file, int type, struc
 	if ((lgetxattr(path, LABEL_XATTR, own, sizeof(own)) < 0 && errno != ENODATA) ||
 	    getxattr(".", LABEL_XATTR, top, sizeof(top)) < 0)
 		return -1;
-	return memcmp(own, top, sizeof(top)) != 0;
+	/* A row of `paths` may have added a tag to files that are only half written. */
+	return memcmp(own, top, sizeof(top)) != 0 ? lacks_own_tag(path) : 0;
 }
 
 static int remove_below(const char *path, const struct stat *file, int type, struct FTW *where)
@@ -101,8 +119,12 @@ static int write_file(struct unpacker *unpacker, const struct items *items)
 	struct stat other;
 	size_t size;
 
+	if (strcmp(path, ".") == 0) {
+		unpacker->top = must(archive_entry_clone(items->entry));
+		return 0;
+	}
 	/* Where case is ignored, two files with different labels could become one. */
-	if (strcmp(path, ".") != 0 && lstat(path, &other) == 0)
+	if (lstat(path, &other) == 0)
 		return EEXIST;
 	status = note_result(unpacker, archive_write_header(unpacker->disk, items->entry));
 	while (!status &&
@@ -150,6 +172,10 @@ static int write_files(struct unpacker *unpacker)
 	if (!status && (trouble || items.fault ||
 			memcmp(source.digest, job->digest, sizeof(source.digest)) != 0))
 		status = UNPACK_OTHER_ARCHIVE;
+	if (!status && unpacker->top) {
+		unpacker->top_written = true;
+		status = note_result(unpacker, archive_write_header(unpacker->disk, unpacker->top));
+	}
 	/* Folders get their modes and times only now. */
 	if (!status && unpacker->disk)
 		status = note_result(unpacker, archive_write_close(unpacker->disk));
@@ -226,7 +252,7 @@ int unpack(const void *unpacking)
 		status = prepare(&unpacker);
 		if (!status)
 			status = write_files(&unpacker);
-		if (status && (!unpacker.disk || empty_folder() != 0))
+		if (status && (!unpacker.disk || empty_folder() != 0 || unpacker.top_written))
 			return UNPACK_UNFINISHED;
 	}
 	if (status)

@@ -180,6 +180,20 @@ def test_an_undeclared_tag_or_a_full_disk_leaves_nothing(made, root):
     root("citadel restore all.age small/none && umount small")
 
 
+def test_a_failed_restore_leaves_nothing_of_the_archive_on_the_folder(made, root):
+    root("""
+        mkdir noted && setfattr -n user.note -v SECRET noted && head -c 200000 /dev/zero >noted/big
+        citadel label -r --add payroll noted && citadel backup noted -o noted.age
+        mkdir tight && mount -t tmpfs -o size=100k none tight && mkdir tight/back
+    """)
+    restore, note = "citadel restore --only noted noted.age tight/back", "getfattr -d tight/back"
+    assert "nothing was restored" in root(restore, status=1).stderr
+    assert root(note).stdout == ""
+    root(f"mount -o remount,size=9m tight && {restore}")
+    assert "SECRET" in root(f"citadel run --secrecy payroll -- {note}").stdout
+    root("umount tight")
+
+
 def test_an_order_restores_one_archive_once_without_the_key(made, root):
     root("citadel restore all.age -o order && citadel backup tree/pay -o other.age")
     keyless = "CITADEL_KEY=/absent citadel restore --order"

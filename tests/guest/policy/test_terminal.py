@@ -68,6 +68,17 @@ def test_only_a_terminal_is_covered(site, kind):
     assert (latest["destination"], latest["output"]) == ("output", kind)
 
 
+@pytest.mark.parametrize(("call", "arguments"), [("futimens", [0]), ("fchmod", [0o622])])
+def test_its_node_is_not_covered_since_anyone_can_stat_that(site, call, arguments):
+    site.apply(release("terminal"))
+    reader = site.process()
+    command = start_run(reader, open_terminal(reader)[1], SECRET)
+    assert command.error(call, 1, *arguments) == "EACCES"
+    command.write(1, b"total")
+    site.apply(release("output"))
+    command.call(call, 1, *arguments)
+
+
 def test_another_terminal_is_not_covered(site):
     site.apply(release("terminal"))
     reader = site.process()

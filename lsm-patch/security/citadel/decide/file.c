@@ -54,6 +54,10 @@ static void find_destination(const struct citadel_use *use, unsigned long operat
 	}
 
 	object->dest.output = citadel_inode_output(use->inode);
+	/* Any user can see the times and mode of a terminal's node. */
+	if (!use->content &&
+	    u16_get_bits(object->dest.output, CITADEL_OUTPUT_KIND) == CITADEL_OUTPUT_TERMINAL)
+		u16p_replace_bits(&object->dest.output, CITADEL_OUTPUT_DEVICE, CITADEL_OUTPUT_KIND);
 	if (!use->dentry || use->inode->i_sb->s_flags & SB_NOUSER ||
 	    (operations & CITADEL_WRITE && use->content &&
 	     citadel_has_other_names(use->inode, use->dentry)))
