@@ -84,6 +84,18 @@ def test_a_label_from_fuse_is_not_believed(site, tag):
             server.call(process, "pread64", fd, buffer, len(CONTENT), 0)
 
 
+def test_nor_does_a_backup_believe_it(site):
+    real = site.file(TRUSTED)
+    archive = f"{site.directory()}/archive"
+    with fuse(site, get_xattr(site.root, real)) as (server, path):
+        command = f"citadel backup {real} {path}/file -o {archive} >/dev/null 2>&1"
+        assert server.call(site.process(), "system", command) == 0
+    listed = site.guest.run(f"citadel restore --list {archive}").stdout.splitlines()
+    (trusted,) = [line for line in listed if TRUSTED in line]
+    assert trusted.endswith(real.lstrip("/"))
+    assert any(line.endswith(f"{path}/file".lstrip("/")) for line in listed)
+
+
 def test_a_labelled_process_cannot_serve_fuse(site):
     assert open_error(site.process(SECRET), "/dev/fuse", os.O_RDWR) == "EACCES"
     with fuse(site) as (server, _):
