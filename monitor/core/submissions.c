@@ -4,6 +4,8 @@
 #include "common/policy/quotas.h"
 
 #define SELECT "SELECT position, id, label, digest, state, submitter, closer, time, expires"
+/* In the column `state`, beside the values of SubmissionState. */
+#define UNFINISHED (-1)
 #define BYTES(bytes) SQL_BLOB((bytes).data, (bytes).len)
 
 static void read_approvals(struct sql *sql, struct arena *arena, struct submission *submission)
@@ -44,6 +46,10 @@ static bool read_row(struct sql *sql, sqlite3_stmt *row, uint64_t now, struct ar
 	};
 	if (found->state == SUBMISSION_STATE(OPEN) && now >= found->expires)
 		found->state = SUBMISSION_STATE(EXPIRED);
+	if (sqlite3_column_int(row, 4) == UNFINISHED) {
+		found->state = SUBMISSION_STATE(PUBLISHED);
+		found->unfinished = now < found->expires;
+	}
 	read_approvals(sql, arena, found);
 	return !arena->exhausted;
 }
@@ -119,11 +125,21 @@ void submissions_approve(struct sql *sql, ProtobufCBinaryData id, const Citadel_
 				   SQL_INT(now)));
 }
 
-void submissions_close(struct sql *sql, ProtobufCBinaryData id, Citadel__SubmissionState state,
-		       uint32_t closer)
+static void set_state(struct sql *sql, ProtobufCBinaryData id, int state, uint32_t closer)
 {
 	sql_run(sql, "UPDATE submissions SET state = ?, closer = ? WHERE id = ?",
 		SQL_VALUES(SQL_INT(state), SQL_INT(closer), BYTES(id)));
+}
+
+void submissions_let_out(struct sql *sql, ProtobufCBinaryData id, uint32_t publisher)
+{
+	set_state(sql, id, UNFINISHED, publisher);
+}
+
+void submissions_close(struct sql *sql, ProtobufCBinaryData id, Citadel__SubmissionState state,
+		       uint32_t closer)
+{
+	set_state(sql, id, (int)state, closer);
 }
 
 void submissions_forget(struct sql *sql, ProtobufCBinaryData id)

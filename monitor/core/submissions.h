@@ -16,6 +16,8 @@ struct submission {
 	/* Of the frozen copy. */
 	ProtobufCBinaryData label, digest;
 	Citadel__SubmissionState state;
+	/* It is published, but its files may not have been written, so that can be done again. */
+	bool unfinished;
 	/* Accounts. */
 	uint32_t submitter, closer;
 	uint64_t time, expires;
@@ -38,6 +40,8 @@ MUST_CHECK bool submissions_add(struct sql *sql, const struct submission *submis
 /* In place of any earlier approval by that user. */
 void submissions_approve(struct sql *sql, ProtobufCBinaryData id, const Citadel__Subject *approver,
 			 uint64_t now, struct arena *arena);
+/* Closes it as published and unfinished. */
+void submissions_let_out(struct sql *sql, ProtobufCBinaryData id, uint32_t publisher);
 void submissions_close(struct sql *sql, ProtobufCBinaryData id, Citadel__SubmissionState state,
 		       uint32_t closer);
 void submissions_forget(struct sql *sql, ProtobufCBinaryData id);

@@ -114,6 +114,10 @@ static bool publish_digest(struct monitor *monitor, struct exchange *exchange,
 		if (!published->receipt.len)
 			return false;
 	}
+	/* The bytes are out from here on, whatever the client goes on to do. */
+	if (submission)
+		submissions_let_out(&monitor->sql, submission->id,
+				    account_of(exchange->relay->caller));
 	published->sha256 = digest;
 	exchange->result.result_case = CITADEL__RESULT__RESULT_PUBLISHED;
 	exchange->result.published = published;

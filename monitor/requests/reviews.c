@@ -277,7 +277,7 @@ static bool check_approved(struct monitor *monitor, struct exchange *exchange,
 {
 	const Citadel__Submission *shown = describe(monitor, exchange, submission);
 
-	if (!shown || !check_open(exchange, submission))
+	if (!shown || (!submission->unfinished && !check_open(exchange, submission)))
 		return false;
 	for (size_t i = 0; i < shown->n_tallies; i++) {
 		const Citadel__Tally *tally = shown->tallies[i];
@@ -344,6 +344,8 @@ bool handle_verdict(struct monitor *monitor, struct exchange *exchange)
 		       log_step(exchange, "rejected", submission.id);
 	case STEP(FINISH):
 		return check_approved(monitor, exchange, &submission) &&
+		       (submission.unfinished || FAIL(&exchange->problem, REFUSED,
+						      "the submission has not been published")) &&
 		       conclude(monitor, exchange, &submission, SUBMISSION_STATE(PUBLISHED));
 	case STEP(FORGET):
 		return forget(monitor, exchange, &submission);

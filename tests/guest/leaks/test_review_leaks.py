@@ -81,7 +81,6 @@ class Scene:
         ("approve", BOB, None),
         ("reject", BOB, None),
         ("publish", ALICE, "approve"),
-        ("finish", ALICE, "approve"),
         ("forget", ALICE, "reject"),
     ],
 )
@@ -96,6 +95,18 @@ def test_only_an_unlabelled_process_outside_a_run_leaves_a_trace(site, act, uid,
     assert scene.observe() == before
     act(site.process(uid=uid))
     assert scene.observe() != before
+
+
+def test_a_submission_is_published_exactly_when_its_bytes_have_left(site):
+    scene = Scene(site)
+    scene.approve(scene.bob)
+    assert "has not been published" in outcome(scene.finish, scene.alice)
+    scene.publish(scene.alice)
+    assert "has published" in outcome(scene.reject, scene.alice)
+    assert "outside citadel run" in outcome(scene.finish, site.process(SECRET, uid=ALICE))
+    scene.publish(scene.alice)
+    scene.finish(scene.alice)
+    assert "has published" in outcome(scene.publish, scene.alice)
 
 
 def test_the_digest_needs_the_tags_and_the_id_needs_a_part_in_it(site):
