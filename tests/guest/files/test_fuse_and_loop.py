@@ -88,8 +88,8 @@ def test_nor_does_a_backup_believe_it(site):
     real = site.file(TRUSTED)
     archive = f"{site.directory()}/archive"
     with fuse(site, get_xattr(site.root, real)) as (server, path):
-        command = f"citadel backup {real} {path}/file -o {archive} >/dev/null 2>&1"
-        assert server.call(site.process(), "system", command) == 0
+        with site.guest.spawn(["citadel", "backup", real, f"{path}/file", "-o", archive]) as backup:
+            assert server.serve_until(backup.wait).status == 0
     listed = site.guest.run(f"citadel restore --list {archive}").stdout.splitlines()
     (trusted,) = [line for line in listed if TRUSTED in line]
     assert trusted.endswith(real.lstrip("/"))

@@ -28,6 +28,14 @@ MAKE = f"""
 RESTORE = "citadel restore --only /srv/tree /srv/archive"
 
 
+def summary(found):
+    """A folder's content is its blocks, which differ if its files were written again."""
+    return {
+        path: (file.label, file.content if path.endswith(FILES) else None)
+        for path, file in found.items()
+    }
+
+
 def test_a_cut_at_any_write_of_a_restore(new_guest, tmp_path):
     disk, rng = RecordedDisk(tmp_path), random.Random(SEED)
     disk.make("has_journal")
@@ -65,4 +73,4 @@ def test_a_cut_at_any_write_of_a_restore(new_guest, tmp_path):
             other = guest.run(f"citadel restore /srv/archive {TOP}/new", check=False)
             assert "only with the same archive and --only" in other.stderr
             guest.run(f"{RESTORE} {TOP}/new && umount {TOP}")
-            assert disk.read(disk.image, paths) == final
+            assert summary(disk.read(disk.image, paths)) == summary(final)

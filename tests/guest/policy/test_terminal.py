@@ -68,7 +68,7 @@ def test_only_a_terminal_is_covered(site, kind):
     assert (latest["destination"], latest["output"]) == ("output", kind)
 
 
-@pytest.mark.parametrize(("call", "arguments"), [("futimens", [0]), ("fchmod", [0o622])])
+@pytest.mark.parametrize(("call", "arguments"), [("utimensat", [0, 0, 0]), ("fchmod", [0o622])])
 def test_its_node_is_not_covered_since_anyone_can_stat_that(site, call, arguments):
     site.apply(release("terminal"))
     reader = site.process()

@@ -59,12 +59,15 @@ class FuseServer:
     def call(self, client, name, *arguments):
         """Make a call in another probe, and answer all that it leads to."""
         client.start(name, *arguments)
+        return self.serve_until(client.finish)
+
+    def serve_until(self, finish):
         for _ in range(5000):
             while ready(self.probe, self.fd, milliseconds=10):
                 self._answer()
             with suppress(TimeoutExpired):
-                return client.finish(timeout=0.01)
-        raise TimeoutError(name)
+                return finish(timeout=0.01)
+        raise TimeoutError("the client has not finished")
 
 
 @contextmanager
