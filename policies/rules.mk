@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: Apache-2.0
 
-TEST_PACKAGES += openssl
+TEST_PACKAGES += dropbear-bin openssh-client openssl

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """The worked examples of policies/. Each script fails if a step is not as it describes."""
 
+import subprocess
+
 import pytest
 
 
@@ -47,3 +49,37 @@ def test_export_across_apply_and_reboot(own_guest):
     transcript, refusals = play(own_guest, "export")
     assert "After a reboot" in transcript
     assert (transcript.count("the orders of acme"), refusals) == (1, 5)
+
+
+@pytest.mark.parametrize(
+    ("who", "question", "status"),
+    [
+        ("--user 7 --group 3000", "terminal", 0),
+        ("--user 7 --group 3001", "terminal", 0),
+        ("--user 7 --group 7", "add medical", 1),
+        ("--user 7 --group 3000", "add medical", 0),
+        ("--user 7 --group 3000", "output", 1),
+        ("--user 7 --group 3000", "create /srv/work/table", 0),
+        ("--user 7 --group 3000", "create /srv/public/table", 1),
+        ("--user 7 --group 3001", "remove medical", 1),
+        ("--user root", "output", 1),
+        ("--user root", "backup", 0),
+    ],
+)
+def test_research_policy(build_dir, checkout, who, question, status):
+    label = "" if question.startswith("add") else "--secrecy medical"
+    policy = checkout / "policies/research/policy.sql"
+    command = [build_dir / "bin/citadel", "why", "--policy", policy]
+    asked = subprocess.run([*command, *f"{who} {label} {question}".split()], check=False)
+    assert asked.returncode == status
+
+
+@pytest.mark.slow
+def test_research(new_guest):
+    """It adds users and mounts, so it has a guest to itself."""
+    guest = new_guest()
+    _, refusals = play(guest, "research")
+    assert refusals == 6
+    assert (
+        guest.run("grep -rl P-1042 /srv/public /var/backups /home/alice", check=False).status == 1
+    )
