@@ -4,7 +4,7 @@
 import hashlib
 import json
 import struct
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -31,6 +31,10 @@ QE_VENDOR = bytes.fromhex("939a7233f79c4ca9940a0db3957f0607")
 SGX_OID = "1.2.840.113741.1.13.1"
 SGX_OID_DER = bytes.fromhex("2a864886f84d010d01")
 INTEGER, OCTETS, OID, ENUMERATED, SEQUENCE = 0x02, 0x04, 0x06, 0x0A, 0x30
+# Intel's library requires a certificate to name one. Nothing fetches it.
+LIST_ADDRESS = x509.DistributionPoint(
+    [x509.UniformResourceIdentifier("https://crl.invalid/")], None, None, None
+)
 
 # Periods are in days from when the platform was made.
 Period = tuple[int, int]
@@ -73,6 +77,24 @@ def sgx_extension() -> x509.UnrecognizedExtension:
     return x509.UnrecognizedExtension(x509.ObjectIdentifier(SGX_OID), content)
 
 
+def key_usage(authority: bool) -> x509.KeyUsage:
+    return x509.KeyUsage(
+        digital_signature=not authority,
+        content_commitment=not authority,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        key_cert_sign=authority,
+        crl_sign=authority,
+        encipher_only=False,
+        decipher_only=False,
+    )
+
+
+def authority_key(key: ec.EllipticCurvePrivateKey) -> x509.AuthorityKeyIdentifier:
+    return x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key())
+
+
 def report(
     flags: int, mrenclave: bytes, mrsigner: bytes, product: int, svn: int, data: bytes
 ) -> bytes:
@@ -96,15 +118,18 @@ class Party:
     issuer: "Party | None"
 
     @property
+    def pem(self) -> str:
+        return self.certificate.public_bytes(Encoding.PEM).decode()
+
+    @property
     def chain(self) -> str:
-        rest = self.issuer.chain if self.issuer else ""
-        return self.certificate.public_bytes(Encoding.PEM).decode() + rest
+        return self.pem + (self.issuer.chain if self.issuer else "")
 
 
 class Platform:
-    def __init__(self) -> None:
+    def __init__(self, root_period: Period = LONG) -> None:
         self.now = datetime.now(UTC).replace(microsecond=0)
-        self.root = self.issue("Test SGX Root CA", None, authority=True)
+        self.root = self.issue("Test SGX Root CA", None, authority=True, period=root_period)
         self.authority = self.issue("Test SGX PCK Processor CA", self.root, authority=True)
         self.pck = self.issue_pck()
         self.signer = self.issue("Test SGX TCB Signing", self.root)
@@ -133,6 +158,10 @@ class Platform:
             .not_valid_before(self.day(period[0]))
             .not_valid_after(self.day(period[1]))
             .add_extension(x509.BasicConstraints(authority, None), critical=True)
+            .add_extension(key_usage(authority), critical=True)
+            .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)
+            .add_extension(authority_key(issuer.key if issuer else key), critical=False)
+            .add_extension(x509.CRLDistributionPoints([LIST_ADDRESS]), critical=False)
         )
         if extension:
             builder = builder.add_extension(extension, critical=False)
@@ -153,6 +182,7 @@ class Platform:
         flags: int = FLAGS,
         version: int = 3,
         tee: int = 0,
+        qe_vendor: bytes = QE_VENDOR,
         qe_mrsigner: bytes = QE_MRSIGNER,
         qe_product: int = 1,
         qe_svn: int = QE_SVN,
@@ -160,11 +190,12 @@ class Platform:
         qe_report_data: bytes | None = None,
         pck: Party | None = None,
         certification_type: int = 5,
+        chain: str | None = None,
         padding: bytes = b"",
     ) -> bytes:
         """The padding goes at the end of the signature data, and is counted in its length."""
         pck = pck or self.pck
-        header = struct.pack("<HHIHH16s20x", version, 2, tee, qe_svn, PCE_SVN, QE_VENDOR)
+        header = struct.pack("<HHIHH16s20x", version, 2, tee, qe_svn, PCE_SVN, qe_vendor)
         signed = header + report(flags, mrenclave, mrsigner, product, svn, report_data)
         point = self.attestation_key.public_key().public_bytes(
             Encoding.X962, PublicFormat.UncompressedPoint
@@ -172,12 +203,12 @@ class Platform:
         authentication = bytes(range(32))
         vouched = qe_report_data or hashlib.sha256(point + authentication).digest() + bytes(32)
         qe_report = report(qe_flags, bytes(32), qe_mrsigner, qe_product, qe_svn, vouched)
-        chain = pck.chain.encode() + b"\0"
+        text = (chain or pck.chain).encode() + b"\0"
         parts = (
             sign(self.attestation_key, signed) + point,
             qe_report + sign(pck.key, qe_report),
             struct.pack("<H", len(authentication)) + authentication,
-            struct.pack("<HI", certification_type, len(chain)) + chain,
+            struct.pack("<HI", certification_type, len(text)) + text,
             padding,
         )
         signatures = b"".join(parts)
@@ -199,8 +230,10 @@ class Platform:
         qe_period: Period = CURRENT,
         root_crl_period: Period = CURRENT,
         pck_crl_period: Period = CURRENT,
+        tcb_members: Mapping[str, object] | None = None,
+        qe_members: Mapping[str, object] | None = None,
     ) -> dict[str, str]:
-        """The members of a collateral file."""
+        """The members of a collateral file. The last two replace members before the signing."""
         components = {"sgxtcbcomponents": [{"svn": least_cpu_svn}] * 16, "pcesvn": PCE_SVN}
         tcb_info = {
             "id": "SGX",
@@ -211,6 +244,7 @@ class Platform:
             "tcbType": 0,
             "tcbEvaluationDataNumber": 17,
             "tcbLevels": [self._level(components, status, advisories)],
+            **(tcb_members or {}),
         }
         qe_identity = {
             "id": "QE",
@@ -224,6 +258,7 @@ class Platform:
             "mrsigner": QE_MRSIGNER.hex().upper(),
             "isvprodid": 1,
             "tcbLevels": [self._level({"isvsvn": QE_SVN}, qe_status, qe_advisories)],
+            **(qe_members or {}),
         }
         return {
             "root_ca_crl": self._revocations(self.root, revoked, root_crl_period),
@@ -270,6 +305,7 @@ class Platform:
             .last_update(self.day(period[0]))
             .next_update(self.day(period[1]))
             .add_extension(x509.CRLNumber(1), critical=False)
+            .add_extension(authority_key(issuer.key), critical=False)
         )
         for party in revoked:
             if party.issuer is issuer:

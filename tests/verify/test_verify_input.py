@@ -164,7 +164,5 @@ def test_cut_and_damaged_quotes(bench):
         damaged[offset] ^= 1 << chance.randrange(8)
         path.write_bytes(damaged)
         run = bench.command(*flags)
-        # No signature covers the text of the chain, and its copy of the root is not used.
-        assert run.status == 1 or offset > quote.index(b"-----BEGIN")
-        assert len(run.stderr.splitlines()) == run.status
+        assert (run.status, len(run.stderr.splitlines())) == (1, 1), offset
         assert "internal error" not in run.stderr

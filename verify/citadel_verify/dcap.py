@@ -9,7 +9,7 @@ import dcap_qvl
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from . import certificates
+from . import certificates, conformance
 from .collateral import Collateral
 from .errors import Refusal
 from .quote import Quote
@@ -70,12 +70,21 @@ def verify(quote: Quote, collateral: Collateral, root: x509.Certificate, time: d
         )
     except ValueError as error:
         raise _refusal(str(error)) from error
+    conformance.check_pck_chain(quote.pck_chain, root, time)
+    conformance.check_collateral(collateral, root, _pce_id(quote))
     report = json.loads(verified.to_json())
     platform, quoting_enclave = (
         Level(report[part]["status"], report[part]["advisory_ids"])
         for part in ("platform_status", "qe_status")
     )
     return Verdict(platform, quoting_enclave, expires)
+
+
+def _pce_id(quote: Quote) -> bytes:
+    extension = dcap_qvl.parse_quote(quote.raw).pck_extension()
+    if extension is None:
+        raise Refusal("quote", "its PCK certificate names no platform")
+    return bytes(extension.pce_id)
 
 
 def _refusal(message: str) -> Refusal:

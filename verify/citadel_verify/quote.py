@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """The layout of an SGX ECDSA quote of version 3. Nothing here checks a signature."""
 
+import re
 import struct
 from dataclasses import dataclass
 from typing import Self
@@ -18,6 +19,11 @@ REPORT = struct.Struct("<48xQ8x32s32x32s96xHH60x64s")
 # The quote's signature and key, then the quoting enclave's report and its signature.
 SIGNATURES_SIZE = 64 + 64 + REPORT.size + 64
 PCK_CHAIN = 5
+# No signature covers the chain's text, and PEM parsers differ in what else they pass over.
+PLAIN_PEM = re.compile(
+    rb"(-----BEGIN CERTIFICATE-----\r?\n([A-Za-z0-9+/=]+\r?\n)+"
+    rb"-----END CERTIFICATE-----[\r\n]*)+\0*"
+)
 
 FLAG_DEBUG = 0x02
 FLAG_PROVISION_KEY = 0x10
@@ -61,7 +67,10 @@ class Quote:
                 f"it holds no PCK certificates (certification data of type {kind}); "
                 "set up the host's quote provider library",
             )
-        return cls(raw, report, certificates.parse_chain(chain, "quote", "its PCK chain"))
+        pck_chain = certificates.parse_chain(chain, "quote", "its PCK chain")
+        if not PLAIN_PEM.fullmatch(chain):
+            raise Refusal("quote", "its PCK chain holds something other than PEM certificates")
+        return cls(raw, report, pck_chain)
 
 
 class _Reader:
