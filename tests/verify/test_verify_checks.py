@@ -233,6 +233,28 @@ def test_all_of_the_report_data_counts(bench, index):
     bench.verify(evidence=evidence).refuses("report data")
 
 
+@pytest.mark.parametrize(
+    ("part", "name", "other"),
+    [("tcb", "TCB information", "identity"), ("qe", "identity", "TCB information")],
+)
+def test_the_least_evaluation_number(bench, part, name, other):
+    older = {f"{part}_members": {"tcbEvaluationDataNumber": 16}}
+    run = bench.verify("--min-tcb-evaluation", 17, **older)
+    run.refuses("TCB evaluation", f"{name} has number 16", "--early-collateral")
+    assert other not in run.stderr
+    assert not bench.keys.exists()
+    text = bench.verify("--min-tcb-evaluation", 16, **older).passes().stdout
+    assert "TCB evaluation:  16\n" in text
+    assert json.loads(bench.verify("--json", **older).passes().stdout)["tcb_evaluation"] == 16
+
+
+@pytest.mark.parametrize("part", ["tcb", "qe"])
+def test_a_malformed_evaluation_number(bench, part):
+    for number in (-1, 2**32, "17", 17.0, True, None):
+        members = {f"{part}_members": {"tcbEvaluationDataNumber": number}}
+        bench.verify("--min-tcb-evaluation", 1, **members).refuses("quote", "decode")
+
+
 def test_the_policy(bench):
     bench.verify("--policy-hash", POLICY).passes()
     bench.verify("--policy-hash", OTHER).refuses("policy", POLICY)

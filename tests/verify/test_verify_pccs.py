@@ -17,6 +17,7 @@ PCK_CRL = f"{API}/pckcrl?ca=processor&encoding=der"
 TCB = f"{API}/tcb?fmspc={minting.FMSPC.hex().upper()}"
 IDENTITY = f"{API}/qe/identity"
 ROOT_CRL = f"{API}/rootcacrl"
+EARLY = {TCB: f"{TCB}&update=early", IDENTITY: f"{IDENTITY}?update=early"}
 
 
 def answers_for(members, tcb=TCB):
@@ -84,6 +85,45 @@ def test_intels_signatures_survive_the_trip(bench, server, vectors):
         *("--pccs", server.url, "--save-collateral", saved),
     ).refuses("MRENCLAVE")
     assert json.loads(saved.read_text()) == members
+
+
+def offer_early(bench, server, number, **rating):
+    members = {"tcbEvaluationDataNumber": number}
+    early = answers_for(
+        bench.platform.collateral(tcb_members=members, qe_members=members, **rating)
+    )
+    server.answers |= {path: early[standard] for standard, path in EARLY.items()}
+
+
+def test_early_collateral(bench, server):
+    offer_early(bench, server, 18)
+    saved, least = bench.folder / "saved.json", ("--min-tcb-evaluation", 18)
+    fetch(bench, server.url, "--early-collateral", *least, "--save-collateral", saved).passes()
+    assert server.asked == [PCK_CRL, EARLY[TCB], EARLY[IDENTITY], ROOT_CRL]
+    bench.verify("--collateral", saved, *least).passes()
+    fetch(bench, server.url, *least).refuses("TCB evaluation", "--early-collateral")
+    # The higher number is not remembered.
+    assert json.loads(fetch(bench, server.url, "--json").passes().stdout)["tcb_evaluation"] == 17
+
+
+def test_early_collateral_can_rate_a_platform_lower(bench, server):
+    offer_early(bench, server, 18, status="OutOfDate")
+    fetch(bench, server.url).passes()
+    fetch(bench, server.url, "--early-collateral").refuses("TCB status", "OutOfDate")
+
+
+@pytest.mark.parametrize("path", EARLY)
+def test_a_server_that_withholds_an_early_document(bench, server, path):
+    offer_early(bench, server, 18)
+    saved = bench.folder / "saved.json"
+    flags = ("--early-collateral", "--min-tcb-evaluation", 18, "--save-collateral", saved)
+    fetch(bench, server.url, *flags).passes()
+    before = saved.read_text()
+    server.answers[EARLY[path]] = server.answers[path]
+    fetch(bench, server.url, *flags).refuses("TCB evaluation", "number 17", "withholds")
+    assert saved.read_text() == before
+    del server.answers[EARLY[path]]
+    fetch(bench, server.url, "--early-collateral").refuses("PCCS", "update=early", "404")
 
 
 def test_the_server_is_not_trusted(bench, server):

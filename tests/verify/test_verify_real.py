@@ -68,6 +68,12 @@ def test_all_of_the_report_data_counts(real, index):
     real("--report-data", data.hex()).refuses("report data")
 
 
+def test_its_evaluation_number(real):
+    result = json.loads(real("--json", "--min-tcb-evaluation", 17).passes().stdout)
+    assert result["tcb_evaluation"] == 17
+    real("--min-tcb-evaluation", 18).refuses("TCB evaluation", "information has", "identity has")
+
+
 def test_trailing_bytes(bench, real, vectors):
     longer = bench.folder / "quote"
     longer.write_bytes((vectors / "sgx-dcap/sgx_quote").read_bytes() + b"\0")

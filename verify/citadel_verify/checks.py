@@ -30,6 +30,23 @@ def check_identity(report: Report, options: Options) -> None:
         raise Refusal("SVN", f"the enclave's is {report.svn}, below --min-svn {options.min_svn}")
 
 
+def check_evaluation(verdict: Verdict, options: Options) -> None:
+    least = options.min_tcb_evaluation
+    if least is None or verdict.evaluation >= least:
+        return
+    findings = " and ".join(
+        f"the {name} has number {number}"
+        for name, number in verdict.evaluations.items()
+        if number < least
+    )
+    advice = (
+        "the PCCS has no newer collateral, or withholds it"
+        if options.early_collateral
+        else "--pccs with --early-collateral asks for the newest"
+    )
+    raise Refusal("TCB evaluation", f"{findings}, below --min-tcb-evaluation {least}; {advice}")
+
+
 def check_levels(verdict: Verdict, statuses: Collection[str], advisories: Collection[str]) -> None:
     """Names everything that is not allowed at once, so that one more run is enough."""
     check = "advisories"

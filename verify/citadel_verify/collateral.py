@@ -51,6 +51,16 @@ class Collateral:
             for name in ("tcb_info_issuer_chain", "qe_identity_issuer_chain")
         }
 
+    def evaluations(self) -> dict[str, int]:
+        """Each document's TCB evaluation number. Ask only once dcap-qvl has accepted them."""
+        return {
+            name: json_object(text)["tcbEvaluationDataNumber"]
+            for name, text in (
+                ("TCB information", self.tcb_info),
+                ("quoting enclave's identity", self.qe_identity),
+            )
+        }
+
     def check_dates(self, time: datetime) -> datetime:
         """Returns when the first part of the collateral expires."""
         ends = []

@@ -38,6 +38,12 @@ class Verdict:
     platform: Level
     quoting_enclave: Level
     expires: datetime
+    evaluations: dict[str, int]  # by the document's name
+
+    @property
+    def evaluation(self) -> int:
+        """The verdict is only as recent as the older of the documents."""
+        return min(self.evaluations.values())
 
 
 def platform_of(quote: Quote) -> tuple[str, str]:
@@ -77,7 +83,7 @@ def verify(quote: Quote, collateral: Collateral, root: x509.Certificate, time: d
         Level(report[part]["status"], report[part]["advisory_ids"])
         for part in ("platform_status", "qe_status")
     )
-    return Verdict(platform, quoting_enclave, expires)
+    return Verdict(platform, quoting_enclave, expires, collateral.evaluations())
 
 
 def _pce_id(quote: Quote) -> bytes:

@@ -28,8 +28,8 @@ STATUSES = (
 )
 EVIDENCE_ONLY = ("nonce", "policy_hash", "min_store_version", "owner", "key", "image")
 SGX_ONLY = (
-    *("product", "min_svn", "collateral", "pccs", "save_collateral"),
-    *("allow_status", "allow_advisory", "at", "root_ca"),
+    *("product", "min_svn", "collateral", "pccs", "save_collateral", "early_collateral"),
+    *("min_tcb_evaluation", "allow_status", "allow_advisory", "at", "root_ca"),
 )
 IMAGE_ONLY = ("fingerprint", "allow_program", "allow_firmware")
 
@@ -66,6 +66,8 @@ class Options:
     collateral: Path | None
     pccs: str | None
     save_collateral: Path | None
+    early_collateral: bool
+    min_tcb_evaluation: int | None
     allow_status: list[str]
     allow_advisory: list[str]
     at: datetime | None
@@ -143,6 +145,8 @@ def _enclave_problem(options: Options) -> str | None:
         return "--mrsigner needs --product and --min-svn"
     if (options.collateral is None) == (options.pccs is None):
         return "give either --collateral or --pccs"
+    if options.early_collateral and options.pccs is None:
+        return "--early-collateral needs --pccs"
     return None
 
 
@@ -239,6 +243,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--collateral", metavar="FILE", type=file, help="read it, and use no network")
     add("--pccs", metavar="URL", type=_type(_url), help="fetch it from this server")
     add("--save-collateral", metavar="FILE", type=file, help="keep it for --collateral")
+    add("--early-collateral", action="store_true", help="ask --pccs for Intel's newest ratings")
+    add(
+        "--min-tcb-evaluation",
+        metavar="N",
+        type=_type(partial(_number, highest=0xFFFFFFFF)),
+        help="require at least this TCB evaluation number",
+    )
 
     add = parser.add_argument_group("the platform").add_argument
     add(

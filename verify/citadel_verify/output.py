@@ -47,6 +47,7 @@ def _enclave(enclave: Enclave) -> dict[str, Any]:
         "root_sha256": enclave.root,
         "time": time_text(enclave.time),
         "collateral_expires": time_text(verdict.expires),
+        "tcb_evaluation": verdict.evaluation,
         "platform": asdict(verdict.platform),
         "quoting_enclave": asdict(verdict.quoting_enclave),
         "mrenclave": report.mrenclave.hex(),
@@ -97,6 +98,7 @@ def _enclave_rows(enclave: Enclave) -> list[tuple[str, str]]:
     return [
         ("root", root),
         ("as of", f"{time_text(enclave.time)}; collateral expires {time_text(verdict.expires)}"),
+        ("TCB evaluation", str(verdict.evaluation)),
         ("platform", _level_text(verdict.platform)),
         ("quoting enclave", _level_text(verdict.quoting_enclave)),
         ("MRENCLAVE", report.mrenclave.hex()),

@@ -21,15 +21,17 @@ from .parsing import from_hex, json_object
 from .quote import Quote
 
 API = "/sgx/certification/v4"
+EARLY = "update=early"
 TIMEOUT_SECONDS = 30
 
 
-def fetch(url: str, quote: Quote) -> Collateral:
+def fetch(url: str, quote: Quote, *, early: bool) -> Collateral:
+    """Nothing in the answers shows whether they are early, apart from their evaluation numbers."""
     base = url.rstrip("/").removesuffix(API) + API
     fmspc, authority = dcap.platform_of(quote)
     pck_crl, pck_headers = _get(f"{base}/pckcrl?ca={authority}&encoding=der")
-    tcb, tcb_headers = _get(f"{base}/tcb?fmspc={fmspc}")
-    identity, identity_headers = _get(f"{base}/qe/identity")
+    tcb, tcb_headers = _get(f"{base}/tcb?fmspc={fmspc}" + (f"&{EARLY}" if early else ""))
+    identity, identity_headers = _get(f"{base}/qe/identity" + (f"?{EARLY}" if early else ""))
     root_crl, _ = _get(f"{base}/rootcacrl")
     tcb_info, tcb_info_signature = _signed_document(tcb, "tcbInfo")
     qe_identity, qe_identity_signature = _signed_document(identity, "enclaveIdentity")

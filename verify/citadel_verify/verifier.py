@@ -59,6 +59,7 @@ def _verify_quote(raw: bytes, options: Options) -> Enclave:
     collateral = _collateral(quote, options)
     time = options.at or datetime.now(UTC).replace(microsecond=0)
     verdict = dcap.verify(quote, collateral, root, time)
+    checks.check_evaluation(verdict, options)
     if options.save_collateral is not None:
         collateral.save(options.save_collateral)
     checks.check_identity(quote.report, options)
@@ -68,6 +69,6 @@ def _verify_quote(raw: bytes, options: Options) -> Enclave:
 
 def _collateral(quote: Quote, options: Options) -> Collateral:
     if options.pccs is not None:
-        return pccs.fetch(options.pccs, quote)
+        return pccs.fetch(options.pccs, quote, early=options.early_collateral)
     assert options.collateral is not None
     return Collateral.load(options.collateral)
