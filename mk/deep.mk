@@ -13,7 +13,7 @@ DEEP_KERNEL ?= debug
 
 DEEP_STAGES := test-deep-slow test-deep-guest test-deep-model test-deep-crowd test-deep-stress \
 	test-deep-kills test-deep-cuts test-deep-fuzz test-deep-programs test-deep-box test-deep-box-deb \
-	test-deep-image test-deep-boot test-deep-distribution
+	test-deep-image test-deep-boot test-deep-distribution test-deep-protocol
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
 ifneq ($(filter deps test-deep test-deep-box-deb test-deep-image test-deep-boot,$(MAKECMDGOALS)),)
@@ -22,6 +22,10 @@ endif
 
 ifneq ($(filter deps test-deep test-deep-boot,$(MAKECMDGOALS)),)
 TEST_PACKAGES += fdisk linux-config-6.12 mtools ovmf qemu-utils
+endif
+
+ifneq ($(filter deps test-deep test-deep-protocol,$(MAKECMDGOALS)),)
+TEST_PACKAGES += spin
 endif
 
 # Go, Java and Node often come from elsewhere than Debian, and would clash with its packages.
@@ -34,10 +38,10 @@ endif
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -box, -box-deb, -image, -boot, -distribution
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -box, -box-deb, -image, -boot, -distribution, -protocol
 
 test-deep-slow: deps venv apparmor-parser
-	$(DEEP_PYTEST) $(WORKERS) -m slow
+	$(DEEP_PYTEST) $(WORKERS) -m slow --ignore=tests/protocol
 
 test-deep-guest: deps venv
 	$(DEEP_PYTEST) $(WORKERS) --kernel=$(DEEP_KERNEL) tests/guest
@@ -61,6 +65,10 @@ test-deep-cuts: deps venv
 
 test-deep-fuzz: deps venv
 	CITADEL_FUZZ_SECONDS=$(FUZZ_SECONDS) $(DEEP_PYTEST) -rP tests/fuzz
+
+# One search at a time, since each takes over a gigabyte.
+test-deep-protocol: deps venv
+	nice -n 15 $(DEEP_PYTEST) tests/protocol
 
 test-deep-programs: deps venv
 	$(DEEP_PYTEST) $(WORKERS) tests/programs
