@@ -14,7 +14,7 @@ EDMM ?= 1
 
 # The manifest fixes each library's hash. These are copies so that upgrading the system's does not
 # stop the monitor from starting.
-ENCLAVE_LIBRARIES := libprotobuf-c libsodium libsqlite3 libtss2-esys
+ENCLAVE_LIBRARIES := libgmp libhogweed libnettle libprotobuf-c libsodium libsqlite3 libtss2-esys
 enclave_library = $(realpath $(shell $(CC) -print-file-name=$(1).so))
 # OpenSSL among them, which itself needs more on some releases. Gramine has its own libc.
 needed_by = $(shell ldd $(call enclave_library,$(1)) | awk '$$2 == "=>" && $$1 !~ /^lib[cm]\.so/ { print $$3 }')

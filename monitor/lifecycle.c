@@ -4,10 +4,23 @@
 #include <inttypes.h>
 
 #include "monitor/core/checkpoint.h"
+#include "monitor/core/secrets.h"
 #include "monitor/host/clock.h"
 #include "monitor/host/detect.h"
 #include "monitor/host/diagnostics.h"
 #include "monitor/serve.h"
+
+/* A snapshot then replaces the records that hold them as they were. */
+static bool wrap_old_secrets(struct monitor *monitor, struct problem *problem)
+{
+	bool found;
+
+	if (!secrets_wrap_old(&monitor->sql, &found, problem))
+		return false;
+	if (found)
+		journal_want_snapshot(&monitor->store.journal);
+	return true;
+}
 
 static bool load(struct monitor *monitor, struct problem *problem)
 {
@@ -21,7 +34,7 @@ static bool load(struct monitor *monitor, struct problem *problem)
 	monitor->policy = policy_open(monitor->store.db, randombytes_buf, problem);
 	store_note_new_tables(&monitor->store);
 	return monitor->policy && state_load_policy(&monitor->sql, monitor->policy, problem) &&
-	       store_commit_owners(&monitor->store, problem);
+	       wrap_old_secrets(monitor, problem) && store_commit_owners(&monitor->store, problem);
 }
 
 static void open_log(struct monitor *monitor, const struct state *state, bool recovered)

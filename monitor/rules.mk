@@ -13,7 +13,8 @@
 
 MONITOR_PARTS = $(call objects,$(wildcard monitor/*.c monitor/*/*.c)) \
 	$(BUILD)/lib/libcitadel-common.a
-MONITOR_LIBS := -lsqlite3 -lsodium -lprotobuf-c -pthread
+BUILD_PACKAGES += nettle-dev
+MONITOR_LIBS := -lhogweed -lnettle -lgmp -lsqlite3 -lsodium -lprotobuf-c -pthread
 
 all: $(BUILD)/bin/citadel-monitor
 

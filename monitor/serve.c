@@ -121,6 +121,24 @@ static void handle_record(struct monitor *monitor, const Citadel__KernelRecord *
 	}
 }
 
+static bool is_to_sign(const Citadel__KernelRecord *record)
+{
+	return record->record_case == CITADEL__KERNEL_RECORD__RECORD_RELAY &&
+	       record->relay->action == CITADEL__ACTION__ACTION_SIGN;
+}
+
+/* A signature takes as long as a hundred decisions, so those are sent first. */
+static void handle_batch(struct monitor *monitor, const Citadel__ToMonitor *batch,
+			 struct round *round)
+{
+	for (int signs = 0; signs < 2; signs++) {
+		for (size_t i = 0; i < batch->n_records; i++)
+			if (is_to_sign(batch->records[i]) == signs)
+				handle_record(monitor, batch->records[i], round);
+		link_flush(&monitor->link);
+	}
+}
+
 /* Under Gramine, reading the clock can be a call to the host, whose word it is in any case. */
 static uint64_t time_of(const Citadel__ToMonitor *batch, uint64_t earliest_ms)
 {
@@ -185,9 +203,7 @@ void monitor_serve(struct monitor *monitor)
 	link_flush(&monitor->link);
 	while (link_receive(&monitor->link, &arena, &batch)) {
 		round.now_ms = time_of(batch, round.renewed_ms);
-		for (size_t i = 0; i < batch->n_records; i++)
-			handle_record(monitor, batch->records[i], &round);
-		link_flush(&monitor->link);
+		handle_batch(monitor, batch, &round);
 		log_exceptions(monitor, &round);
 		monitor_send_held(monitor);
 		arena_clear(&arena);

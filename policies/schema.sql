@@ -106,3 +106,13 @@ CREATE TABLE reviews (
     approvals   TEXT NOT NULL,           -- a number
     because     TEXT
 );
+
+-- Who may sign with a key that the monitor keeps.
+CREATE TABLE signers (
+    who         TEXT NOT NULL,
+    key         TEXT NOT NULL,           -- the name that `citadel key` gave it
+    tag         TEXT,                    -- if given, only processes that have it
+    program     TEXT,
+    until       TEXT,
+    because     TEXT
+);

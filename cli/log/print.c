@@ -35,6 +35,7 @@ const char *kind_name(unsigned int kind)
 		[CITADEL__LOG_KIND__LOG_KIND_REFRESH] = "refresh",
 		[CITADEL__LOG_KIND__LOG_KIND_REVIEW] = "review",
 		[CITADEL__LOG_KIND__LOG_KIND_BACKUP] = "backup",
+		[CITADEL__LOG_KIND__LOG_KIND_SIGNATURE] = "signature",
 	};
 
 	return kind < ARRAY_SIZE(names) && names[kind] ? names[kind] : "unknown";

@@ -54,6 +54,8 @@ static const char *commands_for(Citadel__Order__OrderCase kind)
 		return "'citadel tpm'";
 	case CITADEL__ORDER__ORDER_RESTORE:
 		return "'citadel restore'";
+	case CITADEL__ORDER__ORDER_SIGNING_KEY:
+		return "'citadel key'";
 	default:
 		return "no command";
 	}

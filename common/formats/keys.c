@@ -7,6 +7,7 @@
 #define KDF_SEALING_KEY 1
 #define KDF_IDENTITY 2
 #define KDF_AUTHORITIES 3
+#define KDF_WRAPPING 4
 
 _Static_assert(sizeof(struct keys) == 66, "it is stored as it lies, so it must have no padding");
 
@@ -18,6 +19,8 @@ void keys_derive(const uint8_t data_key[KEY_SIZE], struct derived_keys *derived)
 				   KDF_CONTEXT, data_key);
 	crypto_kdf_derive_from_key(derived->authorities, sizeof(derived->authorities),
 				   KDF_AUTHORITIES, KDF_CONTEXT, data_key);
+	crypto_kdf_derive_from_key(derived->wrapping, sizeof(derived->wrapping), KDF_WRAPPING,
+				   KDF_CONTEXT, data_key);
 	crypto_kdf_derive_from_key(seed, sizeof(seed), KDF_IDENTITY, KDF_CONTEXT, data_key);
 	crypto_sign_seed_keypair(derived->signing_public, derived->signing_secret, seed);
 	crypto_sign_ed25519_sk_to_curve25519(derived->link_secret, derived->signing_secret);

@@ -38,6 +38,8 @@ struct derived_keys {
 	uint8_t link_public[KEY_SIZE];
 	/* What the keys of the gateway's certificate authorities come from. */
 	uint8_t authorities[KEY_SIZE];
+	/* For the secrets and the keys for signing, within the store. */
+	uint8_t wrapping[KEY_SIZE];
 };
 
 static inline bool keys_format_is_known(const struct keys *keys)

@@ -7,6 +7,7 @@
 #include "common/policy/conflicts.h"
 #include "common/policy/credentials.h"
 #include "common/policy/internal.h"
+#include "common/policy/key_users.h"
 #include "common/policy/named.h"
 #include "common/policy/privileges.h"
 #include "common/policy/rules.h"
@@ -47,13 +48,14 @@ static const char row_tables[] =
 	"CREATE TEMP TABLE quotas (uid, name, value INTEGER, PRIMARY KEY (uid, name)) WITHOUT ROWID;"
 	"CREATE TEMP TABLE sites (id INTEGER PRIMARY KEY, text UNIQUE, name, port, methods, path);"
 	"CREATE INDEX temp.sites_by_name ON sites (name, port);"
+	"CREATE TEMP TABLE key_names (id INTEGER PRIMARY KEY, name UNIQUE);"
 	"CREATE TEMP TABLE hosts (name, address, prefix, ca);"
 	"CREATE INDEX temp.hosts_by_name ON hosts (name);"
 	"CREATE TEMP TABLE credentials (id INTEGER PRIMARY KEY, site, secret, header, breadth);"
 	"CREATE INDEX temp.credentials_by_site ON credentials (site, breadth, secret, header);";
 
 static const char clear_rows[] = "DELETE FROM declared; DELETE FROM paths; DELETE FROM conflicts;"
-				 "DELETE FROM untils; DELETE FROM named;"
+				 "DELETE FROM untils; DELETE FROM named; DELETE FROM key_names;"
 				 "DELETE FROM signers; DELETE FROM signed; DELETE FROM quotas;"
 				 "DELETE FROM sites; DELETE FROM hosts; DELETE FROM credentials;";
 
@@ -274,6 +276,27 @@ static bool load_review(struct policy *policy, const Citadel__ReviewRow *row,
 	return rule.tag;
 }
 
+static bool load_signer(struct policy *policy, const Citadel__SignerRow *row,
+			const struct policy_files *files, struct problem *problem)
+{
+	struct rule rule = {
+		.tag = *row->tag ? named_tag(policy, row->tag, problem) : 0,
+		.power = POWER_SIGN,
+		.id = key_name_insert(policy, row->key),
+		.who = row->who,
+		.until = row->until,
+		.because = row->because,
+	};
+
+	if ((*row->tag && !rule.tag) ||
+	    !find_named_file(files, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM, row->program,
+			     &rule.program, problem))
+		return false;
+	named_insert(policy, row->who, row->program);
+	rule_insert(policy, &rule);
+	return true;
+}
+
 static bool load_rules(struct policy *policy, const Citadel__Policy *rows,
 		       const struct policy_files *files, struct problem *problem)
 {
@@ -291,6 +314,8 @@ static bool load_rules(struct policy *policy, const Citadel__Policy *rows,
 		ok = load_credential(policy, rows->credentials[i], files, problem);
 	for (size_t i = 0; ok && i < rows->n_reviews; i++)
 		ok = load_review(policy, rows->reviews[i], problem);
+	for (size_t i = 0; ok && i < rows->n_signers; i++)
+		ok = load_signer(policy, rows->signers[i], files, problem);
 	for (size_t i = 0; i < rows->n_hosts; i++)
 		host_insert(policy, rows->hosts[i]);
 	return ok;
@@ -363,7 +388,7 @@ static bool load_settings(struct policy *policy, const Citadel__Policy *rows,
 static size_t count_rules(const Citadel__Policy *rows)
 {
 	size_t count = rows->n_releases + rows->n_endorsements + rows->n_conflicts +
-		       rows->n_trials + rows->n_reviews + 2 * rows->n_credentials;
+		       rows->n_trials + rows->n_reviews + rows->n_signers + 2 * rows->n_credentials;
 
 	for (size_t i = 0; i < rows->n_releases; i++)
 		count += policy_names_requests(rows->releases[i]->destination);

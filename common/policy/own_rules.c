@@ -2,6 +2,7 @@
 /* Telling a user the rows that name them, and those on the tags that they made. */
 #include "common/policy/credentials.h"
 #include "common/policy/internal.h"
+#include "common/policy/key_users.h"
 #include "common/policy/rules.h"
 #include "common/policy/sites.h"
 #include "common/policy/tag_set.h"
@@ -46,6 +47,7 @@ static void describe(struct policy *policy, const struct indexed_rule *rule, Cit
 		[POWER_TRIAL] = "trial",
 		[POWER_CREDENTIAL] = "credential",
 		[POWER_REVIEW] = "review",
+		[POWER_SIGN] = "sign",
 	};
 	uint32_t tag = rule->scope.tag, family = tag_family(policy, tag);
 
@@ -61,6 +63,8 @@ static void describe(struct policy *policy, const struct indexed_rule *rule, Cit
 	into->destination = rule_spell_destination(policy, rule, arena);
 	if (rule->scope.power == POWER_CREDENTIAL)
 		credential_describe(policy, rule_id(rule), into, arena);
+	if (rule->scope.power == POWER_SIGN)
+		into->key_name = key_name_of(policy, rule_id(rule), arena);
 	if (rule->scope.power == POWER_REVIEW)
 		into->approvals = (uint32_t)rule_id(rule);
 	if (rule->scope.destination.kind == POLICY_DESTINATION_SITE)
@@ -91,7 +95,7 @@ Citadel__Rules *policy_list_rules(struct policy *policy, const Citadel__Subject 
 		if (rule->scope.tag != tag)
 			made = has_made(policy, caller->uid, tag = rule->scope.tag);
 		/* The index has more than rules, under powers of its own. */
-		if (rule->scope.power > POWER_REVIEW || (!made && !rule_names(rule, caller)))
+		if (rule->scope.power > POWER_SIGN || (!made && !rule_names(rule, caller)))
 			continue;
 		into = arena_message(arena, &citadel__rule__descriptor);
 		if (!into)

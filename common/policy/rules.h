@@ -19,6 +19,8 @@ enum power {
 	POWER_CREDENTIAL,
 	/* Its id is the number of approvals that it asks for. */
 	POWER_REVIEW,
+	/* Its id is the key's. Its tag is 0 if the row names none. */
+	POWER_SIGN,
 	/* No power. Each row that names `https://` has one beside it, for any of its user's
 	 * programs. */
 	POWER_REQUESTS,

@@ -409,6 +409,20 @@ static bool check_credential(struct checker *checker, size_t index, struct summa
 	       check_holder(row->who, row->program, row->until, summary, problem);
 }
 
+static bool check_signer(struct checker *checker, size_t index, struct summary *summary)
+{
+	const Citadel__SignerRow *row = checker->rows->signers[index];
+	struct problem *problem = checker->problem;
+
+	*summary = SUMMARY(row, row->key, row->tag);
+	if (!policy_check_key_name(row->key, problem) ||
+	    (*row->tag && !kind_of(checker, row->tag)) ||
+	    !check_holder(row->who, row->program, row->until, summary, problem))
+		return false;
+	return *row->tag || row->who->kind != CITADEL__WHO_KIND__WHO_KIND_KEY ||
+	       FAIL(problem, INVALID, "a token is for one tag, so a row for a key: needs a tag");
+}
+
 bool policy_read_settings(const Citadel__Policy *rows, struct policy_settings *settings,
 			  struct problem *problem)
 {
@@ -493,6 +507,7 @@ static bool check_tables(const Citadel__Policy *rows, struct problem *problem)
 		{ "hosts", rows->n_hosts, check_host },
 		{ "credentials", rows->n_credentials, check_credential },
 		{ "reviews", rows->n_reviews, check_review },
+		{ "signers", rows->n_signers, check_signer },
 	};
 	SCOPED_ARENA arena = { .budget = SIZE_MAX / 2 };
 	struct checker checker = { .rows = rows, .problem = problem };

@@ -10,11 +10,23 @@
 #define PEM_START "-----BEGIN CERTIFICATE-----\n"
 #define PEM_END "-----END CERTIFICATE-----"
 
-bool policy_check_secret_name(const char *name, struct problem *problem)
+static bool is_plain_name(const char *name)
 {
 	size_t length = strspn(name, ALPHANUMERIC "-_./");
 
-	return (length && length <= POLICY_MAX_SECRET_NAME && !name[length]) ||
+	return length && length <= POLICY_MAX_SECRET_NAME && !name[length];
+}
+
+bool policy_check_key_name(const char *name, struct problem *problem)
+{
+	return is_plain_name(name) ||
+	       FAIL(problem, INVALID, "a key's name is 1 to %d letters, digits and -_./",
+		    POLICY_MAX_SECRET_NAME);
+}
+
+bool policy_check_secret_name(const char *name, struct problem *problem)
+{
+	return is_plain_name(name) ||
 	       FAIL(problem, INVALID,
 		    "a secret's name is 1 to %d letters, digits and -_./; 'citadel secret set' reads its value from standard input",
 		    POLICY_MAX_SECRET_NAME);

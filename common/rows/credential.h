@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The cells of `credentials` and `hosts` that are neither sites nor addresses. */
+/* The cells of `credentials`, `signers` and `hosts` that are neither sites nor addresses. */
 #ifndef CITADEL_COMMON_ROWS_CREDENTIAL_H
 #define CITADEL_COMMON_ROWS_CREDENTIAL_H
 
 #include "common/rows/limits.h"
 #include "common/util/problem.h"
 
+MUST_CHECK bool policy_check_key_name(const char *name, struct problem *problem);
 MUST_CHECK bool policy_check_secret_name(const char *name, struct problem *problem);
 
 /* Can it stand in a header? The cause never quotes it. */

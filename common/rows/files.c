@@ -62,7 +62,7 @@ static void sort_and_merge(struct policy_files *list)
 bool policy_files_list(const Citadel__Policy *rows, struct policy_files *list,
 		       struct problem *problem)
 {
-	size_t most = rows->n_paths + rows->n_grants + rows->n_credentials +
+	size_t most = rows->n_paths + rows->n_grants + rows->n_credentials + rows->n_signers +
 		      2 * (rows->n_releases + rows->n_endorsements);
 
 	*list = (struct policy_files){ .files = calloc(most + 1, sizeof(*list->files)) };
@@ -77,6 +77,9 @@ bool policy_files_list(const Citadel__Policy *rows, struct policy_files *list,
 	for (size_t i = 0; i < rows->n_credentials; i++)
 		add(list, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM,
 		    rows->credentials[i]->program, rows->credentials[i]->line);
+	for (size_t i = 0; i < rows->n_signers; i++)
+		add(list, CITADEL__NAMED_FILE_KIND__NAMED_FILE_KIND_PROGRAM,
+		    rows->signers[i]->program, rows->signers[i]->line);
 	if (!add_exceptions(list, rows->releases, rows->n_releases, problem) ||
 	    !add_exceptions(list, rows->endorsements, rows->n_endorsements, problem))
 		return false;

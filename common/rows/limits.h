@@ -31,6 +31,8 @@
 #define POLICY_SECRET_PADDING 256
 /* All their names must fit in a Result. */
 #define POLICY_MAX_SECRETS 256
+/* So must these, with their public halves. Their names are as a secret's. */
+#define POLICY_MAX_KEYS 128
 
 /* Approvals that a row of `reviews` can ask for, and that one submission can have. */
 #define POLICY_MAX_NEEDED_APPROVALS 16

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "common/util/arena.h"
 
+#include <malloc.h>
 #include <sodium.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -29,6 +30,8 @@ void arena_clear(struct arena *arena)
 		struct arena_block *block = arena->blocks;
 
 		arena->blocks = block->next;
+		if (arena->wipes)
+			sodium_memzero(block, malloc_usable_size(block));
 		free(block);
 	}
 	*arena = (struct arena){ .budget = arena->budget };

@@ -13,6 +13,8 @@ struct arena {
 	size_t used;
 	/* An allocation has failed since the last arena_clear(). */
 	bool exhausted;
+	/* It holds a secret, which arena_clear() is to overwrite. */
+	bool wipes;
 	struct arena_block *blocks;
 	/* What is left of the block that small allocations share. */
 	char *spare;

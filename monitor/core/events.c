@@ -175,6 +175,26 @@ void monitor_log_sent(struct monitor *monitor, Citadel__Subject *subject, const 
 	add(monitor, subject, holder, &event, now, 1);
 }
 
+bool monitor_log_signature(struct monitor *monitor, Citadel__Subject *subject, const char *key,
+			   uint64_t now, struct problem *problem)
+{
+	struct holder holder = holder_of(subject, HOLDER_RELEASER);
+	SCOPED_ARENA arena = { .budget = EVENT_BUDGET };
+	Citadel__Question question = CITADEL__QUESTION__INIT;
+	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
+	Citadel__Refusal facts = CITADEL__REFUSAL__INIT;
+
+	if (!audit_can_record(&monitor->audit, holder, problem))
+		return false;
+	question.subject = subject;
+	facts.question = &question;
+	event.kind = LOG_KIND(SIGNATURE);
+	event.text = arena_printf(&arena, "signed with the key %s", key);
+	event.detail = policy_state_facts(monitor->policy, &facts, &arena, problem);
+	return add(monitor, subject, holder, &event, now, 1) ||
+	       FAIL(problem, FAILED, "the log has no room to count the signature");
+}
+
 static bool add_request(struct monitor *monitor, struct exchange *exchange, struct holder holder,
 			Citadel__LogKind kind, const char *text)
 {

@@ -19,4 +19,8 @@ void monitor_log_request(struct monitor *monitor, struct exchange *exchange, Cit
 /* For a publication or a removal, which must not go ahead if this fails. */
 MUST_CHECK bool monitor_record_request(struct monitor *monitor, struct exchange *exchange);
 
+/* The entry has nothing of the process or of what was signed, so that repeats are only counted. */
+MUST_CHECK bool monitor_log_signature(struct monitor *monitor, Citadel__Subject *subject,
+				      const char *key, uint64_t now, struct problem *problem);
+
 #endif

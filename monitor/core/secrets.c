@@ -2,38 +2,71 @@
 #include "monitor/core/secrets.h"
 
 #include "common/rows/limits.h"
+#include "monitor/crypto/wrapped.h"
 
-bool secrets_set(struct sql *sql, const char *name, ProtobufCBinaryData value, uint64_t now,
-		 struct problem *problem)
+static void keep(struct sql *sql, const char *name, ProtobufCBinaryData wrapped, int64_t time)
 {
-	if (sql_number(sql, "SELECT count(*) FROM secrets WHERE name != ?",
+	sql_run(sql, "INSERT OR REPLACE INTO wrapped_secrets VALUES (?, ?, ?)",
+		SQL_VALUES(SQL_TEXT(name), SQL_BLOB(wrapped.data, wrapped.len), SQL_INT(time)));
+}
+
+bool secrets_set(struct sql *sql, const char *name, ProtobufCBinaryData sealed, uint64_t now,
+		 struct arena *arena, struct problem *problem)
+{
+	ProtobufCBinaryData wrapped = wrapped_take_secret(name, sealed, arena, problem);
+
+	if (!wrapped.len)
+		return false;
+	if (sql_number(sql, "SELECT count(*) FROM wrapped_secrets WHERE name != ?",
 		       SQL_VALUES(SQL_TEXT(name))) >= POLICY_MAX_SECRETS)
 		return FAIL(problem, LIMIT, "there are %d secrets already; remove one first",
 			    POLICY_MAX_SECRETS);
-	sql_run(sql, "INSERT OR REPLACE INTO secrets VALUES (?, ?, ?)",
-		SQL_VALUES(SQL_TEXT(name), SQL_BLOB(value.data, value.len), SQL_INT(now)));
+	keep(sql, name, wrapped, (int64_t)now);
 	return true;
 }
 
 bool secrets_remove(struct sql *sql, const char *name, struct problem *problem)
 {
-	if (!sql_number(sql, "SELECT 1 FROM secrets WHERE name = ?", SQL_VALUES(SQL_TEXT(name))))
+	if (!sql_number(sql, "SELECT 1 FROM wrapped_secrets WHERE name = ?",
+			SQL_VALUES(SQL_TEXT(name))))
 		return FAIL(problem, NOT_FOUND, "there is no secret '%s'", name);
-	sql_run(sql, "DELETE FROM secrets WHERE name = ?", SQL_VALUES(SQL_TEXT(name)));
+	sql_run(sql, "DELETE FROM wrapped_secrets WHERE name = ?", SQL_VALUES(SQL_TEXT(name)));
 	return true;
 }
 
 ProtobufCBinaryData secrets_read(struct sql *sql, const char *name, struct arena *arena)
 {
-	SCOPED_ROW *row = sql_query(sql, "SELECT value FROM secrets WHERE name = ?",
+	SCOPED_ROW *row = sql_query(sql, "SELECT wrapped FROM wrapped_secrets WHERE name = ?",
 				    SQL_VALUES(SQL_TEXT(name)));
 
-	return row ? arena_copy(arena, sql_bytes(row, 0)) : (ProtobufCBinaryData){ 0 };
+	return row ? wrapped_reveal_secret(name, sql_bytes(row, 0), arena)
+		   : (ProtobufCBinaryData){ 0 };
+}
+
+bool secrets_wrap_old(struct sql *sql, bool *found, struct problem *problem)
+{
+	SCOPED_ROW *row = sql_query(sql, "SELECT name, value, time FROM secrets", NULL);
+
+	*found = row;
+	for (bool more = row; more; more = sql_next(sql, row)) {
+		SCOPED_ARENA arena = { .budget = 2 * POLICY_MAX_SECRET };
+		const char *name = sql_text(sql, row, 0);
+		ProtobufCBinaryData wrapped = wrapped_adopt_secret(name, sql_bytes(row, 1), &arena);
+
+		if (!wrapped.len)
+			return FAIL(problem, FAILED, "cannot wrap the secret '%s'", name);
+		keep(sql, name, wrapped, sqlite3_column_int64(row, 2));
+	}
+	/* Without this, SQLite leaves a deleted row's bytes in its page. */
+	if (*found)
+		sql_script(sql, "PRAGMA secure_delete = ON; DELETE FROM secrets;");
+	return sql_succeeded(sql, problem);
 }
 
 Citadel__Secrets *secrets_list(struct sql *sql, struct arena *arena)
 {
-	SCOPED_ROW *row = sql_query(sql, "SELECT name, time FROM secrets ORDER BY name", NULL);
+	SCOPED_ROW *row =
+		sql_query(sql, "SELECT name, time FROM wrapped_secrets ORDER BY name", NULL);
 	Citadel__Secrets *list = arena_message(arena, &citadel__secrets__descriptor);
 	Citadel__Secret **items = arena_alloc(arena, POLICY_MAX_SECRETS * sizeof(void *));
 

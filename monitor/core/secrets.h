@@ -7,13 +7,16 @@
 #include "common/util/arena.h"
 #include "common/util/sql.h"
 
-/* Fails if it is new and there is no room. */
-MUST_CHECK bool secrets_set(struct sql *sql, const char *name, ProtobufCBinaryData value,
-			    uint64_t now, struct problem *problem);
+/* @sealed is as in a SecretOrder. Fails if the secret is new and there is no room. */
+MUST_CHECK bool secrets_set(struct sql *sql, const char *name, ProtobufCBinaryData sealed,
+			    uint64_t now, struct arena *arena, struct problem *problem);
 /* Fails if there is none of that name. */
 MUST_CHECK bool secrets_remove(struct sql *sql, const char *name, struct problem *problem);
 
-/* No bytes if there is none. */
+/* Wraps any that an earlier version has left as they are, and says whether there were. */
+MUST_CHECK bool secrets_wrap_old(struct sql *sql, bool *found, struct problem *problem);
+
+/* No bytes if there is none. @arena will be wiped. */
 ProtobufCBinaryData secrets_read(struct sql *sql, const char *name, struct arena *arena);
 /* NULL if @arena is exhausted. */
 Citadel__Secrets *secrets_list(struct sql *sql, struct arena *arena);

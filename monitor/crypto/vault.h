@@ -43,8 +43,8 @@ MUST_CHECK bool vault_unseal(struct sealing sealing);
 MUST_CHECK bool vault_read_handshake(struct noise *noise,
 				     const uint8_t message[NOISE_HANDSHAKE_SIZE]);
 
-/* crypto_box_seal_open() of what was sealed to the link key. */
-MUST_CHECK bool vault_open_box(ProtobufCBinaryData sealed, uint8_t *text);
+/* crypto_box_seal_open() of an archive's identity, which was sealed to the link key. */
+MUST_CHECK bool vault_open_identity(ProtobufCBinaryData sealed, uint8_t identity[KEY_SIZE]);
 
 /* The key with which the gateway signs for one user's runs under one label. */
 void vault_authority(uint32_t uid, const uint8_t label[16], uint8_t key[KEY_SIZE]);

@@ -66,8 +66,7 @@ static bool begin(struct monitor *monitor, struct exchange *exchange, const Cita
 
 	if (!arena_succeeded(arena, &exchange->problem))
 		return false;
-	if (order->restore->sealed.len != KEY_SIZE + crypto_box_SEALBYTES ||
-	    !vault_open_box(order->restore->sealed, identity))
+	if (!vault_open_identity(order->restore->sealed, identity))
 		return FAIL(&exchange->problem, INVALID,
 			    "the archive's identity was not sealed to this monitor");
 	restoring->tag = own_tag(order->restore, arena);

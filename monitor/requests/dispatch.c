@@ -9,6 +9,7 @@
 #include "monitor/requests/apply.h"
 #include "monitor/requests/backups.h"
 #include "monitor/requests/gateway.h"
+#include "monitor/requests/keys.h"
 #include "monitor/requests/labels.h"
 #include "monitor/requests/log.h"
 #include "monitor/requests/orders.h"
@@ -48,6 +49,7 @@ static const struct route {
 	{ ROUTE(CALL, RULES), false, handle_rules },
 	{ ROUTE(CALL, WANTS), false, handle_wants },
 	{ ROUTE(CALL, SECRETS), true, handle_secrets },
+	{ ROUTE(CALL, KEYS), false, handle_keys },
 	{ ROUTE(CALL, SUBMISSIONS), false, handle_submissions },
 	{ ROUTE(CALL, VERDICT), false, handle_verdict },
 	{ ROUTE(CALL, BACKUP), true, handle_backup },
@@ -73,6 +75,7 @@ static const struct route {
 	{ ROUTE(PUBLISH, PUBLISH), false, handle_publish },
 	{ ROUTE(EXAMINE, SUBMIT), false, handle_submit },
 	{ ROUTE(EXAMINE, VERDICT), false, handle_verdict },
+	{ ROUTE(SIGN, SIGN), false, handle_sign },
 	{ ROUTE(SURVEY, SURVEY), true, handle_survey },
 };
 
@@ -229,6 +232,7 @@ static void offer_cause(struct exchange *exchange)
 	     exchange->problem.code == CITADEL__CODE__CODE_LIMIT) &&
 	    (relay->action == CITADEL__ACTION__ACTION_CHANGE ||
 	     relay->action == CITADEL__ACTION__ACTION_RELABEL ||
+	     relay->action == CITADEL__ACTION__ACTION_SIGN ||
 	     ((relay->action == CITADEL__ACTION__ACTION_PUBLISH ||
 	       relay->action == CITADEL__ACTION__ACTION_EXAMINE) &&
 	      !relay->resolved)))
@@ -248,6 +252,8 @@ static void send_reply(struct monitor *monitor, struct exchange *exchange)
 			      (uint64_t)policy_settings(monitor->policy)->wait_seconds * 800);
 	else
 		LINK_SEND(&monitor->link, REPLY, .reply = &reply);
+	if (exchange->arena.wipes)
+		sodium_memzero(body, reply.body.len);
 	arena_clear(&exchange->arena);
 }
 

@@ -9,6 +9,7 @@
 #include "monitor/core/commit.h"
 #include "monitor/core/epoch.h"
 #include "monitor/core/secrets.h"
+#include "monitor/core/signing_keys.h"
 #include "monitor/requests/bind.h"
 #include "monitor/requests/status.h"
 
@@ -32,6 +33,7 @@ static const char *other_kind(const struct exchange *exchange, const Citadel__Or
 	if (exchange->relay->action == CITADEL__ACTION__ACTION_RELABEL)
 		return kind == CITADEL__ORDER__ORDER_REPAIR ? NULL : "repair labels";
 	return kind == CITADEL__ORDER__ORDER_ROTATION || kind == CITADEL__ORDER__ORDER_SECRET ||
+			       kind == CITADEL__ORDER__ORDER_SIGNING_KEY ||
 			       kind == CITADEL__ORDER__ORDER_BINDING
 		       ? NULL
 		       : "rotate the owner's key or change a secret";
@@ -114,25 +116,6 @@ static bool repair(struct monitor *monitor, struct exchange *exchange, const Cit
 	return true;
 }
 
-static bool set_secret(struct monitor *monitor, struct exchange *exchange,
-		       const Citadel__SecretOrder *secret)
-{
-	uint8_t padded[POLICY_MAX_SECRET + POLICY_SECRET_PADDING];
-	ProtobufCBinaryData value = { 0, padded };
-	size_t size = secret->sealed.len - crypto_box_SEALBYTES;
-	bool set;
-
-	if (secret->sealed.len < crypto_box_SEALBYTES || size > sizeof(padded) ||
-	    !vault_open_box(secret->sealed, padded) ||
-	    sodium_unpad(&value.len, padded, size, POLICY_SECRET_PADDING) != 0)
-		return FAIL(&exchange->problem, INVALID,
-			    "the secret was not sealed to this monitor");
-	set = policy_check_secret(value, &exchange->problem) &&
-	      secrets_set(&monitor->sql, secret->name, value, exchange->now, &exchange->problem);
-	sodium_memzero(padded, sizeof(padded));
-	return set;
-}
-
 static bool change_secret(struct monitor *monitor, struct exchange *exchange,
 			  const Citadel__Order *order, const struct state *state)
 {
@@ -140,7 +123,8 @@ static bool change_secret(struct monitor *monitor, struct exchange *exchange,
 	struct problem *problem = &exchange->problem;
 
 	if (!policy_check_secret_name(secret->name, problem) ||
-	    !(secret->sealed.len ? set_secret(monitor, exchange, secret)
+	    !(secret->sealed.len ? secrets_set(&monitor->sql, secret->name, secret->sealed,
+					       exchange->now, &exchange->arena, problem)
 				 : secrets_remove(&monitor->sql, secret->name, problem)))
 		return false;
 	state_set_owner(&monitor->sql, state->owner_key, order->serial);
@@ -151,6 +135,25 @@ static bool change_secret(struct monitor *monitor, struct exchange *exchange,
 		return false;
 	monitor->order.active = false;
 	monitor_send_epoch(monitor, exchange->now);
+	return handle_status(monitor, exchange);
+}
+
+static bool change_key(struct monitor *monitor, struct exchange *exchange,
+		       const Citadel__Order *order, const struct state *state)
+{
+	const Citadel__KeyOrder *key = order->signing_key;
+	const char *done = key->sealed.len ? "imported" : "made";
+	struct problem *problem = &exchange->problem;
+
+	if (!policy_check_key_name(key->name, problem) ||
+	    !signing_keys_change(&monitor->sql, key, exchange->now, problem))
+		return false;
+	state_set_owner(&monitor->sql, state->owner_key, order->serial);
+	if (!monitor_commit_act(monitor, LOG_KIND(OWNER), problem,
+				"the owner %s the key %s, serial %" PRIu64,
+				key->type ? done : "removed", key->name, order->serial))
+		return false;
+	monitor->order.active = false;
 	return handle_status(monitor, exchange);
 }
 
@@ -184,6 +187,8 @@ bool handle_order(struct monitor *monitor, struct exchange *exchange)
 		return false;
 	if (order->order_case == CITADEL__ORDER__ORDER_SECRET)
 		return change_secret(monitor, exchange, order, &state);
+	if (order->order_case == CITADEL__ORDER__ORDER_SIGNING_KEY)
+		return change_key(monitor, exchange, order, &state);
 	if (order->order_case == CITADEL__ORDER__ORDER_BINDING)
 		return bind_store(monitor, exchange, order, &state);
 	return order->order_case == CITADEL__ORDER__ORDER_REPAIR

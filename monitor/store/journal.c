@@ -208,10 +208,15 @@ void journal_save_heads(struct journal *journal)
 		say("%s", trouble.cause);
 }
 
+void journal_want_snapshot(struct journal *journal)
+{
+	journal->compact_at = -1;
+}
+
 void journal_set_format(struct journal *journal, uint32_t format)
 {
 	if (format != journal->head.format)
-		journal->compact_at = -1;
+		journal_want_snapshot(journal);
 	journal->format = format;
 }
 

@@ -42,6 +42,9 @@ MUST_CHECK bool journal_append(struct journal *journal, ProtobufCBinaryData reco
 /* Has the heads hold the data key sealed to this owner, and to no earlier one. */
 void journal_set_owner(struct journal *journal, const uint8_t owner_key[KEY_SIZE]);
 
+/* Makes the journal count as long, until it has been compacted. */
+void journal_want_snapshot(struct journal *journal);
+
 /* A new format makes a snapshot due, so that no record from before it is left to play. */
 void journal_set_format(struct journal *journal, uint32_t format);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-/* gate-probe inside|read|write|stack: uses the guarded bytes in one way, and prints what it saw. */
+/* gate-probe USE: uses the gate in one way, and prints what it saw. */
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,53 +9,76 @@
 #define SIZE 64
 #define SECRET 0xa7
 
-static volatile uint8_t *left_on_stack;
+enum {
+	FILL,
+	COPY,
+	DESCEND,
+	ENTRIES
+};
 
-static void fill(void *guarded, void *address)
+struct addresses {
+	volatile uint8_t *guarded, *on_stack;
+};
+
+static bool fill(void *guarded, const struct gate_argument *arguments)
 {
+	volatile uint8_t copy = SECRET;
+
 	memset(guarded, SECRET, SIZE);
-	*(void **)address = guarded;
-}
-
-static void show(void *guarded, void *unused)
-{
-	(void)unused;
-	printf("%x\n", *(uint8_t *)guarded);
-}
-
-/* Deep enough that nothing which runs later happens to overwrite it. */
-__attribute__((noinline)) static void copy_to_stack(void *guarded, void *unused)
-{
-	volatile uint8_t copy[16 << 10];
-
-	(void)unused;
-	copy[0] = *(uint8_t *)guarded;
 	// NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): to see what becomes of it
-	left_on_stack = copy;
+	*(struct addresses *)arguments[0].data = (struct addresses){ guarded, &copy };
+	return true;
 }
+
+static bool copy(void *guarded, const struct gate_argument *arguments)
+{
+	memcpy(arguments[0].data, guarded, 1);
+	return true;
+}
+
+static bool descend(void *guarded, const struct gate_argument *arguments)
+{
+	volatile uint8_t frame[128 << 10];
+
+	for (size_t i = sizeof(frame); i--;)
+		frame[i] = *(uint8_t *)guarded;
+	return frame[arguments[0].size];
+}
+
+static const struct gate_entry entries[] = {
+	[FILL] = { fill, { sizeof(struct addresses) } },
+	[COPY] = { copy, { 1 } },
+	[DESCEND] = { descend, { 0 } },
+};
 
 int main(int argc, char **argv)
 {
 	const char *how = argc == 2 ? argv[1] : "";
-	volatile uint8_t *guarded;
-	uint8_t secret = SECRET;
-	uint8_t without_gate;
+	struct addresses at;
+	uint8_t seen[2] = { 0 };
 
 	if (sodium_init() < 0)
 		return 2;
-	gate_open(SIZE);
-	gate_call(fill, (void *)&guarded);
+	gate_open(SIZE, entries, ENTRIES);
+	GATE_CALL(FILL, GATE_OBJECT(&at));
 	if (strcmp(how, "inside") == 0)
-		gate_call(show, NULL);
+		GATE_CALL(COPY, GATE_BYTES(seen, 1));
 	if (strcmp(how, "read") == 0)
-		printf("%x\n", *guarded);
+		*seen = *at.guarded;
 	if (strcmp(how, "write") == 0)
-		*guarded = 0;
-	if (strcmp(how, "stack") == 0) {
-		copy_to_stack(&secret, NULL);
-		without_gate = *left_on_stack;
-		gate_call(copy_to_stack, NULL);
-		printf("%x %x\n", without_gate, *left_on_stack);
-	}
+		*at.guarded = 0;
+	if (strcmp(how, "stack") == 0)
+		*seen = *at.on_stack;
+	if (strcmp(how, "overflow") == 0)
+		GATE_CALL(DESCEND, { 0 });
+	if (strcmp(how, "size") == 0)
+		GATE_CALL(COPY, GATE_BYTES(seen, 2));
+	if (strcmp(how, "entry") == 0)
+		GATE_CALL(ENTRIES, GATE_BYTES(seen, 1));
+	if (strcmp(how, "into") == 0)
+		GATE_CALL(COPY, GATE_BYTES(at.guarded + SIZE - 1, 1));
+	if (strcmp(how, "into-stack") == 0)
+		GATE_CALL(COPY, GATE_BYTES(at.on_stack, 1));
+	printf("%x\n", *seen);
 	return !gate_is_in_force();
 }

@@ -304,6 +304,17 @@ class Kernel:
     def set_secret(self, name, value, **fields):
         return self.call(order={"order": self.secret_order(name, value, **fields)})
 
+    def set_key(self, name, kind, private=None):
+        """Makes or imports a key of this kind, or removes it if that is None."""
+        content = {"name": name, "type": f"KEY_TYPE_{(kind or 'unset').upper()}"}
+        if private is not None:
+            content["sealed"] = owner_end.seal(private, self.key)
+        return self.call(order={"order": self.order(signing_key=content)})
+
+    def sign(self, caller, key, data, **fields):
+        call = {"sign": {"key": key, "data": data, **fields}}
+        return self.relay(pb.ACTION_SIGN, call, caller=caller)[1]
+
     def flush_log(self):
         """Returns the log's head, once the disk has it."""
         head = owner_end.open_head(self.call(log={}).log)

@@ -127,6 +127,9 @@ class Rows:
         columns = {"header": "Authorization: Bearer {}", "secret": secret, **columns}
         return self.add("credentials", who=who(to), tag=tag, destination=destination, **columns)
 
+    def signer(self, to, key, **columns):
+        return self.add("signers", who=who(to), key=key, **columns)
+
     def conflict(self, tag, other, **columns):
         return self.add("conflicts", tag=tag, other=other, **columns)
 

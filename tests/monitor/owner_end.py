@@ -43,8 +43,12 @@ def handover(owner, to, data_key, for_sgx=False, signer=None, version=1):
     return order(signer or owner, monitor_key=to, handover={"keys": sealed})
 
 
+def seal(value, to):
+    return SealedBox(PublicKey(to)).encrypt(value)
+
+
 def seal_secret(value, to):
-    return SealedBox(PublicKey(to)).encrypt(sodium_pad(value, 256))
+    return seal(sodium_pad(value, 256), to)
 
 
 def unseal(owner, sealed):

@@ -38,27 +38,12 @@ mtype:property = {
 #define REQUIRE(name, condition) \
 	if :: CHECKED(name) && !(condition) -> SAY("violated ", name); assert(false) :: else fi
 
-/*
- * The code has two known gaps, which docs/internals/protocol.md describes. Each is excused
- * here, unless STRICT_ is defined for it. With MEND_, the model has a change that closes it.
- */
-#ifdef STRICT_UNTIL
-#define UNTIL_EXCUSED		false
-#else
-#define UNTIL_EXCUSED		(until_timer == 0)
-#endif
-#ifdef STRICT_GRANT
-#define GRANT_EXCUSED(relayed)	false
-#else
-#define GRANT_EXCUSED(relayed)	(relayed)
-#endif
-
 /* The kernel acts on an answer that depends on rows. @relayed is for the reply to a request. */
 inline answer_is_used(used, relayed)
 {
 	REQUIRE(none_for_another_label, ITS_LABEL(used) == label);
 	REQUIRE(none_after_apply, ITS_POLICY(used) >= acknowledged);
-	REQUIRE(none_after_until, !(COUNTED_UNTIL(used) && until_has_come) || UNTIL_EXCUSED);
+	REQUIRE(none_after_until, !(COUNTED_UNTIL(used) && until_has_come));
 	REQUIRE(none_a_lease_late, GRANT_EXCUSED(relayed) ||
 		(ITS_POLICY(used) == policy || policy_grace > 0) &&
 		(!COUNTED_UNTIL(used) || until_in > 0 || until_has_come || clock_grace > 0))

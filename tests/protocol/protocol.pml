@@ -246,7 +246,7 @@ inline citadel_lease_granted(epoch_ends)
 #else
 		until_timer = epoch_ends;
 #endif
-#ifdef MEND_UNTIL
+#ifndef NO_UNTIL_AT_ONCE	/* citadel_lease_granted() */
 		if
 		:: until_timer == 0 -> until_falls_due()
 		:: else
@@ -394,7 +394,7 @@ inline receive_reply(task, its_basis)
 #ifdef NO_REPLY_EPOCH		/* receive_reply() */
 		pending[task].epoch = PRESENT;
 #endif
-#ifdef MEND_GRANT
+#ifndef NO_REPLY_NEEDS_LEASE	/* receive_reply() */
 		pending[task].epoch = (lease_mask -> pending[task].epoch : ENDED);
 #endif
 		copy(held[task], pending[task].subject, pending[task].epoch, its_basis);

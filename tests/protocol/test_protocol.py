@@ -35,12 +35,14 @@ GUARDS = {
     "RENEW_AT_CONNECT": ("none_after_until", TIME),
     "EPOCH_OF_RENEW": ("none_after_until", TIME),
     "UNTIL_FROM_RENEW": ("none_after_until", TIME),
+    "UNTIL_AT_ONCE": ("none_after_until", TIME),
     "LEASE_FROM_RENEW": ("none_in_silence", TIME),
     "LATE_LEASE_IGNORED": ("none_in_silence", TIME),
     "NEW_ID_ENDS_EPOCH": ("none_after_apply", APPLY),
     "ANSWER_NEEDS_LEASE": ("none_in_silence", TIME),
     "ANSWER_EPOCH": ("none_after_until", TIME),
     "REPLY_EPOCH": ("none_after_until", TIME_AND_CHANGE),
+    "REPLY_NEEDS_LEASE": ("none_a_lease_late", TIME_AND_CHANGE),
     "PAIR_NEEDS_LEASE": ("none_in_silence", TIME),
     "CACHE_EPOCH": ("none_after_apply", APPLY),
     "CACHE_SUBJECT": ("none_for_another_label", CHANGE),
@@ -58,8 +60,6 @@ GUARDS = {
     "DEFERRAL": ("unlabelled_never_waits", TIME),
     "LEASE_AFTER_EQUAL": ("unlabelled_never_fails", TIME),
 }
-
-GAPS = {"UNTIL": ("none_after_until", TIME), "GRANT": ("none_a_lease_late", TIME_AND_CHANGE)}
 
 
 def names_of(kind):
@@ -124,13 +124,8 @@ def test_every_guard_names_a_function_of_the_code(checkout):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("bounds", BOUNDS)
-@pytest.mark.parametrize(
-    "switches",
-    [[], [f"{prefix}_{gap}" for gap in GAPS for prefix in ("STRICT", "MEND")]],
-    ids=["as it is", "gaps mended"],
-)
-def test_the_whole_model_holds(search, switches, bounds):
-    found = search("WITNESSES", *switches, *BOUNDS[bounds], compiler="-O2", slots=24)
+def test_the_whole_model_holds(search, bounds):
+    found = search("WITNESSES", *BOUNDS[bounds], compiler="-O2", slots=24)
     print(found.report)
     assert found.errors == 0
     assert found.exhaustive
@@ -142,14 +137,6 @@ def test_the_whole_model_holds(search, switches, bounds):
 def test_a_property_fails_without_the_guard(search, guard):
     broken, part = GUARDS[guard]
     found = search(f"NO_{guard}", f"ONLY={broken}", *part, compiler=SHORTEST_FIRST)
-    assert found.said("violated") == {broken}, found.report
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("gap", GAPS)
-def test_a_known_gap_is_still_there(search, gap):
-    broken, part = GAPS[gap]
-    found = search(f"STRICT_{gap}", *part, compiler=SHORTEST_FIRST)
     assert found.said("violated") == {broken}, found.report
 
 

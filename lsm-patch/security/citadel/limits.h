@@ -20,6 +20,8 @@
 
 /* One user's questions and requests before the monitor. The rest wait in their own tasks. */
 #define CITADEL_MAX_IN_FLIGHT		32
+/* And apart from those, its requests to sign, which keep the monitor busy for longer. */
+#define CITADEL_MAX_SIGNING		1
 #define CITADEL_QUESTION_HASH_BITS	10
 
 /*

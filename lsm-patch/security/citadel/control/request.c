@@ -262,14 +262,15 @@ static int serve_why(struct citadel_exchange *exchange)
 
 static void record_denial(const struct citadel_exchange *exchange)
 {
-	bool of_file = exchange->request.action != CITADEL_ACTION_CHANGE;
+	bool of_key = exchange->request.action == CITADEL_ACTION_SIGN;
+	bool of_file = exchange->request.action != CITADEL_ACTION_CHANGE && !of_key;
 	struct file *file __free(fput) = of_file ? fget_raw(exchange->request.fd) : NULL;
 
 	citadel_record_denial(&(struct citadel_object){
 		.label = file ? citadel_inode_label(file_inode(file)) : NULL,
 		.dentry = file ? file->f_path.dentry : NULL,
 		.mnt = file ? file->f_path.mnt : NULL,
-		.name = "its own label",
+		.name = of_key ? "a key" : "its own label",
 	}, exchange->relayed.reply.cause);
 }
 
@@ -301,6 +302,7 @@ int citadel_serve(struct citadel_exchange *exchange, u64 handle)
 		[CITADEL_ACTION_CONNECT_NETWORK] = citadel_serve_connect_network,
 		[CITADEL_ACTION_GATEWAY] = citadel_serve_gateway,
 		[CITADEL_ACTION_EXAMINE] = citadel_serve_publish,
+		[CITADEL_ACTION_SIGN] = serve_call,
 	};
 	const struct citadel_pb_request *request = &exchange->request;
 	int err;

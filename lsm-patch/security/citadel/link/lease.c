@@ -70,17 +70,25 @@ static void lapse(struct timer_list *timer)
 	pr_warn_ratelimited("the lease has lapsed: flows between unequal labels are refused\n");
 }
 
-static void until_falls_due(struct timer_list *timer)
+static void until_falls_due(struct timer_list *timer);
+
+static DEFINE_TIMER(lease_timer, lapse);
+static DEFINE_TIMER(until_timer, until_falls_due);
+
+static void await_until(void)
 {
-	guard(spinlock)(&lease_lock);
+	lockdep_assert_held(&lease_lock);
 	if (time_before(jiffies, epoch_end))
-		set_timer(timer, epoch_end);
+		set_timer(&until_timer, epoch_end);
 	else
 		end_epoch();
 }
 
-static DEFINE_TIMER(lease_timer, lapse);
-static DEFINE_TIMER(until_timer, until_falls_due);
+static void until_falls_due(struct timer_list *timer)
+{
+	guard(spinlock)(&lease_lock);
+	await_until();
+}
 
 unsigned int citadel_lease_left_ms(void)
 {
@@ -148,11 +156,12 @@ void citadel_lease_granted(const struct citadel_pb_lease *lease)
 	if (time_before(jiffies, lease_end))
 		WRITE_ONCE(citadel_lease_mask, ~0UL);
 
-	if (lease->epoch_ends_ms) {
-		/* Rounded up, so that the next Renew comes after the `until`. */
-		epoch_end = renewal.sent + msecs_to_jiffies(lease->epoch_ends_ms) + 1;
-		set_timer(&until_timer, epoch_end);
-	}
+	if (!lease->epoch_ends_ms)
+		return;
+	/* Rounded up, so that the next Renew comes after the `until`. */
+	epoch_end = renewal.sent + msecs_to_jiffies(lease->epoch_ends_ms) + 1;
+	/* If it has passed, the answers that follow must not be used until a timer runs. */
+	await_until();
 }
 
 void citadel_set_epoch(u64 id)

@@ -25,12 +25,13 @@
 #include "state/task.h"
 #include "upcalls.h"
 
-/* What one user has pending. It exists only while there is something. */
+/* What one user has pending, to be signed or otherwise. It exists only while there is something. */
 struct account {
 	struct list_head node;
 	kuid_t user;
+	bool signing;
 	unsigned int pending;
-	/* Those beyond the first CITADEL_MAX_IN_FLIGHT. */
+	/* Those beyond the first CITADEL_MAX_IN_FLIGHT, or CITADEL_MAX_SIGNING. */
 	struct list_head backlog;
 };
 
@@ -72,17 +73,18 @@ static bool connected, checkpoint_sent;
 static u8 checkpoint[CITADEL_MAX_CHECKPOINT];
 static size_t checkpoint_len;
 
-static struct account *get_account(kuid_t user)
+static struct account *get_account(kuid_t user, bool signing)
 {
 	struct account *account;
 
 	list_for_each_entry(account, &accounts, node)
-		if (uid_eq(account->user, user))
+		if (uid_eq(account->user, user) && account->signing == signing)
 			return account;
 
 	account = kzalloc(sizeof(*account), GFP_KERNEL);
 	if (account) {
 		account->user = user;
+		account->signing = signing;
 		INIT_LIST_HEAD(&account->backlog);
 		list_add(&account->node, &accounts);
 	}
@@ -127,11 +129,12 @@ static int enqueue(struct pending *pending)
 {
 	const struct citadel_question *question = pending->question;
 	u32 hash = question ? jhash2((const u32 *)question, sizeof(*question) / 4, 0) : 0;
+	bool signing = !question && pending->relay->action == CITADEL_ACTION_SIGN;
 
 	guard(mutex)(&queue_lock);
 	if (question && follow(pending, pending->user, hash))
 		return 0;
-	pending->account = get_account(pending->user);
+	pending->account = get_account(pending->user, signing);
 	if (!pending->account)
 		return -ENOMEM;
 
@@ -139,7 +142,7 @@ static int enqueue(struct pending *pending)
 		hash_add(questions, &pending->equal, hash);
 	pending->id = ++last_id;
 	list_add_tail(&pending->node, &pending->account->backlog);
-	if (++pending->account->pending <= CITADEL_MAX_IN_FLIGHT)
+	if (++pending->account->pending <= (signing ? CITADEL_MAX_SIGNING : CITADEL_MAX_IN_FLIGHT))
 		launch(pending);
 	return 0;
 }
@@ -536,7 +539,8 @@ static int receive_reply(struct citadel_pb_monitor_record *record, struct citade
 	bytes.data = relayed->storage;
 	WARN_ON_ONCE(citadel_pb_decode(bytes, &citadel_monitor_record_table, record));
 	relayed->reply = record->reply;
-	relayed->epoch = pending->epoch;
+	/* With no lease, nothing bounds how old it is. No epoch has the number 0. */
+	relayed->epoch = citadel_lease_is_live() ? pending->epoch : 0;
 	settle(pending, 0);
 	return 0;
 }

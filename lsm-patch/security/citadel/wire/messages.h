@@ -29,6 +29,7 @@ enum citadel_action {
 	CITADEL_ACTION_CONNECT_NETWORK = 14,
 	CITADEL_ACTION_GATEWAY = 15,
 	CITADEL_ACTION_EXAMINE = 16,
+	CITADEL_ACTION_SIGN = 17,
 };
 
 enum citadel_flow_kind {
