@@ -38,13 +38,13 @@ mtype:property = {
 #define REQUIRE(name, condition) \
 	if :: CHECKED(name) && !(condition) -> SAY("violated ", name); assert(false) :: else fi
 
-/* The kernel acts on an answer that depends on rows. @relayed is for the reply to a request. */
-inline answer_is_used(used, relayed)
+/* The kernel acts on an answer that depends on rows. */
+inline answer_is_used(used)
 {
 	REQUIRE(none_for_another_label, ITS_LABEL(used) == label);
 	REQUIRE(none_after_apply, ITS_POLICY(used) >= acknowledged);
 	REQUIRE(none_after_until, !(COUNTED_UNTIL(used) && until_has_come));
-	REQUIRE(none_a_lease_late, GRANT_EXCUSED(relayed) ||
+	REQUIRE(none_a_lease_late,
 		(ITS_POLICY(used) == policy || policy_grace > 0) &&
 		(!COUNTED_UNTIL(used) || until_in > 0 || until_has_come || clock_grace > 0))
 }

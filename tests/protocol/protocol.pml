@@ -594,7 +594,7 @@ inline end_change()
 	if
 	:: d_step {
 		OTHERS_STILL && SAME_EPOCH ->
-		answer_is_used(held[me].basis, me == CHANGER);
+		answer_is_used(held[me].basis);
 		WITNESS(change_by_request, me == CHANGER);
 		WITNESS(change_by_grant, me == WORKER);
 		label = subject + 1;
@@ -632,12 +632,12 @@ inline citadel_check()
 		if
 		:: PAIR_ALLOWS(subject, operation) -> reservation_is_used(); outcome = ALLOWED
 		:: RECENTLY_ALLOWED ->
-			reservation_is_used(); answer_is_used(recent.basis, false);
+			reservation_is_used(); answer_is_used(recent.basis);
 			outcome = ALLOWED
 		:: !RECENTLY_ALLOWED && operation == WRITE_PUBLIC &&
 		   FINDS_WHOLE(subject, operation) ->
 			copy(held[me], subject, cache[operation].epoch, cache[operation].basis);
-			reservation_is_used(); answer_is_used(held[me].basis, false);
+			reservation_is_used(); answer_is_used(held[me].basis);
 			outcome = ALLOWED
 		:: else -> outcome = (lease_mask -> DEFERRED : REFUSED)
 		fi
