@@ -3,11 +3,13 @@
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "monitor/crypto/gate.h"
 
 #define SIZE 64
 #define SECRET 0xa7
+#define CROSSINGS 100000
 
 enum {
 	FILL,
@@ -51,6 +53,23 @@ static const struct gate_entry entries[] = {
 	[DESCEND] = { descend, { 0 } },
 };
 
+/* By the thread's own clock, so that other work on the machine counts for little. */
+static int time_crossings(void)
+{
+	struct timespec start, end;
+	uint8_t seen;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
+	for (int i = 0; i < CROSSINGS; i++)
+		GATE_CALL(COPY, GATE_OBJECT(&seen));
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
+	printf("into the gate and out again: %.1f µs\n",
+	       ((double)(end.tv_sec - start.tv_sec) * 1e6 +
+		(double)(end.tv_nsec - start.tv_nsec) / 1e3) /
+		       CROSSINGS);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	const char *how = argc == 2 ? argv[1] : "";
@@ -61,6 +80,8 @@ int main(int argc, char **argv)
 		return 2;
 	gate_open(SIZE, entries, ENTRIES);
 	GATE_CALL(FILL, GATE_OBJECT(&at));
+	if (strcmp(how, "cross") == 0)
+		return time_crossings();
 	if (strcmp(how, "inside") == 0)
 		GATE_CALL(COPY, GATE_BYTES(seen, 1));
 	if (strcmp(how, "read") == 0)

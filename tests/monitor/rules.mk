@@ -2,10 +2,10 @@
 
 MONITOR_TESTS := $(addprefix $(BUILD)/tests/, \
 	datagram-monitor faulty-monitor gate-probe noise-responder policy-offline standin-monitor)
-MONITOR_TESTS += $(BUILD)/tests/clock-monitor
+MONITOR_TESTS += $(BUILD)/tests/clock-monitor $(BUILD)/tests/p256-probe
 test-programs: $(MONITOR_TESTS)
 
-TEST_PACKAGES += swtpm tpm2-tools
+TEST_PACKAGES += python3-cryptography-vectors swtpm tpm2-tools
 
 WRAP_WRITES := -Wl,--wrap=pwrite,--wrap=fsync,--wrap=ftruncate,--wrap=fallocate
 FLAGS_tests/monitor/gate_probe.c := -Wno-dangling-pointer
@@ -20,6 +20,8 @@ $(BUILD)/tests/standin-monitor: WRAP := -Wl,--wrap=open,--wrap=access,--wrap=unl
 $(BUILD)/tests/clock-monitor: $(call objects,tests/monitor/set_clock.c) $(MONITOR_PARTS)
 $(BUILD)/tests/clock-monitor: WRAP := -Wl,--wrap=clock_gettime
 $(BUILD)/tests/gate-probe: $(call objects,tests/monitor/gate_probe.c monitor/crypto/gate.c monitor/host/diagnostics.c)
+$(BUILD)/tests/p256-probe: $(call objects,tests/monitor/p256_probe.c monitor/crypto/p256.c \
+	monitor/host/diagnostics.c)
 $(BUILD)/tests/noise-responder: $(call objects,tests/monitor/noise_responder.c monitor/crypto/noise.c)
 $(BUILD)/tests/policy-offline: $(call objects,tests/monitor/policy_offline.c) \
 	$(BUILD)/lib/libcitadel-common.a
@@ -34,3 +36,7 @@ PACKAGES_FOR_bench-tags = protobuf-compiler python3-venv
 .PHONY: bench-tags
 bench-tags: venv $(BUILD)/bin/citadel-monitor ## time the making of tags among 100 and 100,000, on the host
 	@$(VENV)/bin/python tests/monitor/bench_tags.py $(BUILD)/bin/citadel-monitor
+
+.PHONY: bench-gate
+bench-gate: $(BUILD)/tests/gate-probe ## time a crossing of the monitor's gate, on the host
+	@$< cross

@@ -171,3 +171,17 @@ def test_the_last_releases_store_takes_secrets(new_kernel, checkout, tmp_path):
         kernel.bundle(usual_rows(), serial=status.policy_serial + 1)
     ).code
     assert given(kernel.restart(), subject(kernel.label("a"))) == [VALUE]
+
+
+def test_secrets_that_a_release_stored_unwrapped_are_kept(new_kernel, checkout, tmp_path):
+    """Version 0.2.0 made this store, with the secrets api and long, and rows that use them."""
+    shutil.unpack_archive(checkout / "tests/monitor/unwrapped-secrets.tar.gz", tmp_path)
+    kernel = new_kernel()
+    kernel.owner, kernel.data_key = SigningKey(b"\1" * 32), b"\2" * 32
+    kernel.start()
+    for _ in range(2):
+        alice = subject(kernel.label("a"))
+        assert names(kernel) == ["api", "long"]
+        assert given(kernel, alice) == [VALUE]
+        assert given(kernel, alice, "GET api.example.com/long") == [b"x" * 8192]
+        kernel.restart()
