@@ -68,7 +68,7 @@ static void list_rows(struct catalog *catalog)
 	const Citadel__Policy *policy = catalog->policy;
 	size_t most = policy->n_paths + policy->n_grants + policy->n_releases +
 		      policy->n_endorsements + policy->n_trials + policy->n_credentials +
-		      policy->n_reviews + 2 * policy->n_conflicts;
+		      policy->n_reviews + policy->n_signers + 2 * policy->n_conflicts;
 	struct row *next = catalog->rows = must(calloc(most + 1, sizeof(*next)));
 
 	for (size_t i = 0; i < policy->n_paths; i++) {
@@ -100,6 +100,11 @@ static void list_rows(struct catalog *catalog)
 
 		*next++ = (struct row){ ROW(row, row->tag, EFFECT_CREDENTIAL, row->destination),
 					HOLDER(row) };
+	}
+	for (size_t i = 0; i < policy->n_signers; i++) {
+		const Citadel__SignerRow *row = policy->signers[i];
+
+		*next++ = (struct row){ ROW(row, row->tag, EFFECT_SIGN, row->key), HOLDER(row) };
 	}
 	for (size_t i = 0; i < policy->n_conflicts; i++) {
 		const Citadel__ConflictRow *row = policy->conflicts[i];

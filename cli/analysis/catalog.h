@@ -19,16 +19,18 @@ enum effect {
 	EFFECT_REVIEW,
 	EFFECT_TRIAL,
 	EFFECT_CREDENTIAL,
+	EFFECT_SIGN,
 	EFFECT_CONFLICT,
 };
 
 /* A row that gives a tag some effect. A conflict is listed under both of its tags. */
 struct row {
+	/* "" in a row of `signers` that names none. */
 	const char *tag;
 	enum effect effect;
 	uint32_t line;
 	const char *because;
-	/* The path, destination, source or other tag; "" in a grant, a review or a trial. */
+	/* The path, destination, source, key or other tag; "" in a grant, a review or a trial. */
 	const char *target;
 	/* NULL in `paths` and `conflicts`. */
 	const Citadel__Who *who;

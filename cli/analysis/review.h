@@ -12,4 +12,7 @@
  */
 int review_draft(const struct draft *draft, const char *state, struct warnings *warnings);
 
+/* Adds the warnings that hold only for this machine's monitor, if it answers. */
+void review_against_monitor(const struct draft *draft, struct warnings *warnings);
+
 #endif

@@ -32,7 +32,7 @@ static bool party_of(const struct row *row, uint64_t now, struct party *party)
 	party->row = row;
 	party->site.name[0] = '\0';
 	party->site.port = 0;
-	if (has_ended(row, now) || !row->who)
+	if (has_ended(row, now) || !row->who || row->effect == EFFECT_SIGN)
 		return false;
 	if (row->effect == EFFECT_TRIAL || strcmp(row->target, "anywhere") == 0)
 		return true;

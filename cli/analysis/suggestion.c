@@ -10,6 +10,7 @@
 #include "cli/util/list.h"
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
+#include "common/rows/credential.h"
 #include "common/rows/syntax.h"
 #include "common/util/macros.h"
 #include "common/util/text.h"
@@ -22,6 +23,7 @@ static const struct form {
 } forms[] = {
 	{ EFFECT_RELEASE, "releases", "destination", NULL },
 	{ EFFECT_ENDORSEMENT, "endorsements", "source", NULL },
+	{ EFFECT_SIGN, "signers", "key", NULL },
 	{ EFFECT_ADD, "grants", "privilege", "add" },
 	{ EFFECT_REMOVE, "grants", "privilege", "remove" },
 	{ EFFECT_CREATE, "grants", "privilege", "create" },
@@ -134,6 +136,26 @@ bool suggestion_from_cause(const char *cause, uint32_t uid, struct suggestion *s
 	return false;
 }
 
+/* The words are those of common/policy/key_users.c. The process chose the key's name. */
+bool suggestion_of_signer(const char *cause, uint32_t uid, const struct citadel_label *label,
+			  struct suggestion *suggestion)
+{
+	AUTO_FREE char *start = format(
+		"no row of signers lets user %u, with this label and program, sign with the key ",
+		uid);
+	const char *const *tags =
+		label->secrecy && label->secrecy[0] ? label->secrecy : label->integrity;
+	AUTO_FREE char *key = NULL;
+	struct problem problem;
+
+	if (!skip(&cause, start) || !take_string(&cause, &key) || *cause ||
+	    !policy_check_key_name(key, &problem))
+		return false;
+	*suggestion = suggestion_of_grant(uid, tags && tags[0] ? tags[0] : "", EFFECT_SIGN, false);
+	replace(&suggestion->destination, format("%s", key));
+	return true;
+}
+
 bool is_lack_of_release(const char *problem)
 {
 	return skip(&problem, "no release lets ");
@@ -168,7 +190,7 @@ char *suggestion_insert(const struct suggestion *suggestion, bool local)
 	AUTO_FREE char *user = local ? format("user:%s", user_name(suggestion->uid))
 				     : format("user:%u", suggestion->uid);
 	AUTO_FREE char *who = sql_literal(user);
-	AUTO_FREE char *tag = sql_literal(suggestion->tag);
+	AUTO_FREE char *tag = *suggestion->tag ? sql_literal(suggestion->tag) : format("NULL");
 	AUTO_FREE char *program = sql_literal(suggestion->program);
 	AUTO_FREE char *value = NULL;
 	bool automatic = suggestion->automatic, named = *suggestion->program;
@@ -230,8 +252,9 @@ static char *find_program(const char *command)
 char *suggestion_narrower(const struct suggestion *suggestion, const char *command)
 {
 	/* Whatever the program is, the user chooses where `output` leads. */
-	bool apt = suggestion->automatic || (suggestion->effect == EFFECT_RELEASE &&
-					     strcmp(suggestion->destination, "output") != 0);
+	bool apt = suggestion->automatic || suggestion->effect == EFFECT_SIGN ||
+		   (suggestion->effect == EFFECT_RELEASE &&
+		    strcmp(suggestion->destination, "output") != 0);
 	AUTO_FREE char *program = apt && !suggestion->verbatim && !*suggestion->program
 					  ? find_program(command)
 					  : NULL;
@@ -245,7 +268,8 @@ char *suggestion_for_terminal(const struct suggestion *suggestion, bool local)
 {
 	struct suggestion narrower = *suggestion;
 
-	if (suggestion->verbatim || strcmp(suggestion->destination, "output") != 0)
+	if (suggestion->verbatim || suggestion->effect == EFFECT_SIGN ||
+	    strcmp(suggestion->destination, "output") != 0)
 		return must(strdup(""));
 	narrower.destination = "terminal";
 	return suggestion_sql(&narrower, local);
@@ -266,6 +290,9 @@ void suggestion_warnings(const struct suggestion *suggestion, enum scrutiny scru
 	if (suggestion->verbatim)
 		return;
 	judge_width(&row, suggestion->integrity, scrutiny, warnings);
+	if (suggestion->effect == EFFECT_SIGN)
+		list_addf(warnings, "whoever may sign with %s can pass for its holder",
+			  suggestion->destination);
 	if (suggestion->automatic)
 		list_addf(warnings,
 			  "a read then labels the process %s, so that it cannot print; a plain "

@@ -3,6 +3,7 @@
 #ifndef CITADEL_CLI_ANALYSIS_SUGGESTION_H
 #define CITADEL_CLI_ANALYSIS_SUGGESTION_H
 
+#include <citadel/citadel.h>
 #include <jansson.h>
 
 #include "cli/analysis/width.h"
@@ -15,7 +16,7 @@ struct suggestion {
 	bool is_host;
 	enum effect effect;
 	uint32_t uid;
-	/* Never NULL. `destination` is "" in a grant. */
+	/* Never NULL. `destination` is "" in a grant, and the key in a row of `signers`. */
 	char *tag, *destination, *program;
 	bool integrity, automatic;
 	/* The policy must declare the tag again first. */
@@ -28,6 +29,9 @@ struct suggestion suggestion_of_grant(uint32_t uid, const char *tag, enum effect
 				      bool integrity);
 /* From the monitor's words for a privilege that `uid` lacks. False if they say anything else. */
 bool suggestion_from_cause(const char *cause, uint32_t uid, struct suggestion *suggestion);
+/* The same for a refused signature. The row names a tag of the process's `label`, if it has any. */
+bool suggestion_of_signer(const char *cause, uint32_t uid, const struct citadel_label *label,
+			  struct suggestion *suggestion);
 /* Whether an Obstacle's words are those for a missing release. */
 bool is_lack_of_release(const char *problem);
 /* Whether they add that a row would cover the terminal. */

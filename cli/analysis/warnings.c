@@ -95,9 +95,9 @@ static char *why_void(const struct review *review, const struct row *row)
 		return format("this row can never match: its until passed at %s", until);
 	}
 	cause = site_why_void(review->sites, row);
-	if (cause || !is_exception(row) || is_backup(row))
+	if (cause || !(is_exception(row) || row->effect == EFFECT_SIGN) || is_backup(row))
 		return cause;
-	if (!can_be_held(review, row->tag))
+	if (*row->tag && !can_be_held(review, row->tag))
 		return format("this row can never match: no grant lets any process add %s",
 			      row->tag);
 	return void_by_label(review->catalog, row);
@@ -171,6 +171,13 @@ static int compare_warnings(const void *left, const void *right)
 				  : strcmp(a->text, b->text);
 }
 
+static struct warnings sorted(struct warnings warnings)
+{
+	if (warnings.count)
+		qsort(warnings.items, warnings.count, sizeof(struct warning), compare_warnings);
+	return warnings;
+}
+
 struct warnings warnings_of(const struct catalog *catalog, const struct hidden_tables *hidden,
 			    uint64_t now)
 {
@@ -199,10 +206,23 @@ struct warnings warnings_of(const struct catalog *catalog, const struct hidden_t
 	if (permissive)
 		add(&review, permissive->line, "wide",
 		    format("in permissive mode no flow is refused, so no tag is protected"));
-	if (review.found.count)
-		qsort(review.found.items, review.found.count, sizeof(struct warning),
-		      compare_warnings);
-	return review.found;
+	return sorted(review.found);
+}
+
+void warnings_add_missing_keys(struct warnings *warnings, const Citadel__Policy *policy,
+			       const struct list *keys)
+{
+	struct review review = { .found = *warnings };
+
+	for (size_t i = 0; i < policy->n_signers; i++) {
+		const Citadel__SignerRow *row = policy->signers[i];
+
+		if (!list_search(keys, row->key))
+			add(&review, row->line, "void",
+			    format("the monitor has no key '%s' yet; 'citadel key create' makes one",
+				   row->key));
+	}
+	*warnings = sorted(review.found);
 }
 
 void warnings_free(struct warnings *warnings)

@@ -7,6 +7,7 @@
 
 #include "cli/analysis/catalog.h"
 #include "cli/compiler/schema.h"
+#include "cli/util/list.h"
 
 struct warnings {
 	/* In order of line. */
@@ -21,6 +22,9 @@ struct warnings {
 
 struct warnings warnings_of(const struct catalog *catalog, const struct hidden_tables *hidden,
 			    uint64_t now);
+/* For each row of `signers` whose key is not among `keys`, which are sorted. */
+void warnings_add_missing_keys(struct warnings *warnings, const Citadel__Policy *policy,
+			       const struct list *keys);
 void warnings_free(struct warnings *warnings);
 
 #define AUTO_WARNINGS __attribute__((cleanup(warnings_free)))

@@ -191,6 +191,10 @@ void judge_width(const struct row *row, bool integrity, enum scrutiny scrutiny,
 		list_addf(
 			warnings,
 			"'anyone' makes a reviewer of every user of the machine, service accounts too");
+	else if (anyone && row->effect == EFFECT_SIGN)
+		list_addf(warnings,
+			  "'anyone' lets every user of the machine sign with the key %s%s",
+			  row->target, *row->tag ? ", under that tag" : "");
 	else if (anyone && !is_backup(row) &&
 		 (row->effect == EFFECT_RELEASE || dangerous || scrutiny > SCRUTINY_GRAVE))
 		list_addf(warnings, "'anyone' is every user of the machine%s",

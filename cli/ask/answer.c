@@ -8,6 +8,7 @@
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
 #include "common/policy/grounds.h"
+#include "common/policy/key_users.h"
 #include "common/policy/reach.h"
 #include "common/util/macros.h"
 
@@ -425,6 +426,24 @@ static bool ask_change(struct trial *trial)
 				    trial->query->now, found_ground, trial, &engine->problem);
 }
 
+static bool ask_signature(struct trial *trial)
+{
+	const struct query *query = trial->query;
+	struct citadel_label label = { query->label.secrecy.items, query->label.integrity.items };
+	struct engine *engine = trial->engine;
+	struct suggestion suggestion;
+
+	trial->answer->allowed = policy_may_sign(engine->policy, &trial->subject, query->object,
+						 query->now, &engine->problem);
+	if (!trial->answer->allowed) {
+		if (!suggestion_of_signer(engine->problem.cause, query->uid, &label, &suggestion))
+			return false;
+		add_obstacle(trial, suggestion.tag, engine->problem.cause, suggestion);
+	}
+	return policy_signer_grounds(engine->policy, &trial->subject, query->object, query->now,
+				     found_ground, trial, &engine->problem);
+}
+
 /* The question takes the process's label as given, so this says if `citadel run` would fail. */
 static void note_unreachable(struct trial *trial, const struct list *tags)
 {
@@ -471,6 +490,8 @@ bool answer_query(struct engine *engine, const struct query *query, struct answe
 	list_add_all(&answer->result.integrity, query->label.integrity.items);
 	if (!set_label(&trial))
 		return false;
+	if (query->action == ACTION_SIGN)
+		return ask_signature(&trial);
 	if (query->action >= ACTION_ADD)
 		return ask_change(&trial);
 	if (query->action <= ACTION_CREATE || query->destination.kind == POLICY_DESTINATION_SOCKET)

@@ -68,6 +68,7 @@ static char *sql_of(const struct row *row)
 		[EFFECT_RELEASE] = "releases",	 [EFFECT_ENDORSEMENT] = "endorsements",
 		[EFFECT_CONFLICT] = "conflicts", [EFFECT_REVIEW] = "reviews",
 		[EFFECT_TRIAL] = "trials",	 [EFFECT_CREDENTIAL] = "credentials",
+		[EFFECT_SIGN] = "signers",
 	};
 
 	return row_sql(schema_find(tables[row->effect]), row->message);
@@ -191,7 +192,7 @@ static void list_named_tags(const struct query *query, struct list *tags)
 	list_add_all(tags, query->file_tags.items);
 	if (*query->token_tag)
 		list_add(tags, query->token_tag);
-	if (query->action >= ACTION_ADD)
+	if (query->action == ACTION_ADD || query->action == ACTION_REMOVE)
 		list_add(tags, query->object);
 	list_sort(tags);
 }

@@ -30,6 +30,7 @@ enum action {
 	ACTION_BACKUP,
 	ACTION_ADD,
 	ACTION_REMOVE,
+	ACTION_SIGN,
 };
 
 /* Tags by name. */
@@ -44,7 +45,7 @@ struct query {
 	enum action action;
 	/* The action's word. */
 	const char *verb;
-	/* The path, destination or tag. */
+	/* The path, destination, tag or key. */
 	char object[POLICY_MAX_DESTINATION + 1];
 	/* For the actions from connect to backup. */
 	struct policy_destination destination;

@@ -30,8 +30,9 @@ static void mark_rules(struct engine *engine, Citadel__Policy *rows)
 	rows->endorsements = copy_of(engine, NULL, 0, rows->n_endorsements * sizeof(void *));
 	rows->trials = copy_of(engine, NULL, 0, rows->n_trials * sizeof(void *));
 	rows->credentials = copy_of(engine, NULL, 0, rows->n_credentials * sizeof(void *));
+	rows->signers = copy_of(engine, NULL, 0, rows->n_signers * sizeof(void *));
 	rows->n_grants = rows->n_releases = rows->n_endorsements = rows->n_trials = 0;
-	rows->n_credentials = 0;
+	rows->n_credentials = rows->n_signers = 0;
 	for (size_t i = 0; i < catalog->row_count; i++) {
 		const struct row *row = &catalog->rows[i];
 		char *mark;
@@ -50,6 +51,8 @@ static void mark_rules(struct engine *engine, Citadel__Policy *rows)
 			(rows->trials[rows->n_trials++] = copy)->because = mark;
 		else if (row->effect == EFFECT_CREDENTIAL)
 			(rows->credentials[rows->n_credentials++] = copy)->because = mark;
+		else if (row->effect == EFFECT_SIGN)
+			(rows->signers[rows->n_signers++] = copy)->because = mark;
 		else
 			(rows->grants[rows->n_grants++] = copy)->because = mark;
 	}

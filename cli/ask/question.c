@@ -13,6 +13,7 @@
 #include "cli/util/list.h"
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
+#include "common/rows/credential.h"
 #include "common/util/macros.h"
 #include "common/util/text.h"
 
@@ -31,6 +32,7 @@ static const struct verb {
 	[ACTION_BACKUP] = { "backup", NULL },
 	[ACTION_ADD] = { "add", "TAG" },
 	[ACTION_REMOVE] = { "remove", "TAG" },
+	[ACTION_SIGN] = { "sign", "KEY" },
 };
 
 static bool parse_verb(const char *word, struct query *query, struct problem *problem)
@@ -49,7 +51,7 @@ static bool parse_verb(const char *word, struct query *query, struct problem *pr
 	hint = hint_text(nearest.best);
 	return FAIL(problem, INVALID,
 		    "the question is read, write, create, connect, accept, output, terminal, "
-		    "backup, add or remove, not '%.100s'%s",
+		    "backup, add, remove or sign, not '%.100s'%s",
 		    word, *hint ? hint : "; or it is host:NAME or https://NAME/PATH");
 }
 
@@ -77,6 +79,10 @@ static bool parse_object(const char *text, struct query *query, struct problem *
 
 	if (text && query->action <= ACTION_CREATE)
 		return parse_path(text, query->object, problem);
+	if (text && query->action == ACTION_SIGN) {
+		snprintf(query->object, sizeof(query->object), "%s", text);
+		return policy_check_key_name(text, problem);
+	}
 	if (query->action >= ACTION_ADD)
 		return parse_tag(text, query->object, problem);
 	if (!policy_parse_destination(destination, &query->destination, problem))

@@ -28,7 +28,7 @@ bool asks_about_site(char **operands)
 
 	/* A tag or a path may look like a URL. */
 	for (const char *const *verb = (const char *[]){ "read", "write", "create", "connect",
-							 "add", "remove", NULL };
+							 "add", "remove", "sign", NULL };
 	     *verb; verb++)
 		if (strlen(*verb) == word && strncasecmp(text, *verb, word) == 0)
 			return false;

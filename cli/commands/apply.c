@@ -100,6 +100,7 @@ static int dry_run(const struct arguments *arguments)
 	if (load_draft(&draft, arguments->operands[0]) < 0 ||
 	    review_draft(&draft, state_folder(arguments), &warnings) < 0)
 		return -1;
+	review_against_monitor(&draft, &warnings);
 	print_warnings(&warnings, draft.policy.rows->source);
 	return preview_apply(&draft, &warnings, arguments->json);
 }
@@ -125,6 +126,7 @@ int command_apply(const struct arguments *arguments)
 	}
 	if (load_bundle(bundle, &files) < 0)
 		return exit_status(report_refusal(&draft));
+	review_against_monitor(&draft, &warnings);
 	/* Only now, so that the cause of a refusal is the first thing said. */
 	if (warnings.count)
 		print_warnings(&warnings, draft.policy.rows->source);

@@ -22,7 +22,7 @@ static void list_tags(const struct catalog *catalog, struct list *names)
 	for (size_t i = 0; i < catalog->policy->n_tags; i++)
 		list_add(names, catalog->tags[i]->name);
 	for (size_t i = 0; i < catalog->row_count; i++)
-		if (!i || strcmp(catalog->rows[i].tag, catalog->rows[i - 1].tag) != 0)
+		if (strcmp(catalog->rows[i].tag, i ? catalog->rows[i - 1].tag : "") != 0)
 			list_add(names, catalog->rows[i].tag);
 	list_sort(names);
 }
@@ -87,8 +87,10 @@ static void show(const struct arguments *arguments, const struct survey *survey,
 	json_t *array = arguments->json ? must(json_array()) : NULL;
 	bool in_force = !arguments->operands[0];
 	AUTO_LIST struct list names = { 0 };
+	__attribute__((cleanup(flows_free))) struct tag_flows signers;
 
 	choose_tags(&survey->catalog, wanted, &names);
+	signers = signers_of(survey, &names);
 	if (arguments->dot)
 		dot_begin();
 	for (size_t i = 0; i < names.count; i++) {
@@ -105,15 +107,18 @@ static void show(const struct arguments *arguments, const struct survey *survey,
 			print_flows(&flows);
 	}
 	if (array) {
-		print_json(json_pack("{so sb sb ss so so}", "source", json_of_text(policy->source),
-				     "in_force", in_force, "partial", partial, "mode",
-				     permissive_row(policy) ? "permissive" : "enforcing", "tags",
-				     array, "hosts", json_of_hosts(policy)));
+		print_json(json_pack(
+			"{so sb sb ss so so so}", "source", json_of_text(policy->source),
+			"in_force", in_force, "partial", partial, "mode",
+			permissive_row(policy) ? "permissive" : "enforcing", "tags", array, "hosts",
+			json_of_hosts(policy), "signers", json_of_signers(&signers)));
 	} else if (arguments->dot) {
 		dot_hosts(policy);
+		dot_signers(&signers);
 		dot_end();
 	} else {
 		print_hosts(policy);
+		print_signers(&signers);
 		print_footnotes(&names, in_force, partial);
 	}
 }

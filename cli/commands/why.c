@@ -84,6 +84,14 @@ static void show_obstacles(const struct citadel_refusal *refusal, json_t *array)
 			      &(struct citadel_obstacle){
 				      row.tag, "no row of grants gives that privilege", "", "" },
 			      &row, array);
+	} else if (suggestion_of_signer(refusal->reason, refusal->uid, refusal->subject_label,
+					&grant)) {
+		AUTO_SUGGESTION struct suggestion row = grant;
+
+		show_obstacle(refusal,
+			      &(struct citadel_obstacle){
+				      row.tag, "no row of signers covers this process", "", "" },
+			      &row, array);
 	}
 }
 

@@ -188,6 +188,7 @@ static const struct cell_kind {
 	{ "destination", NULL, read_destination, NULL },
 	{ "source", NULL, read_destination, NULL },
 	{ "secret", NULL, keep, NULL },
+	{ "key", NULL, keep, NULL },
 	{ "header", NULL, keep, NULL },
 	{ "approvals", NULL, read_count, NULL },
 	{ "automatic", NULL, read_truth, "" },

@@ -156,6 +156,21 @@ void dot_hosts(const Citadel__Policy *policy)
 	}
 }
 
+void dot_signers(const struct tag_flows *signers)
+{
+	for (size_t i = 0; i < signers->count; i++) {
+		const struct way *way = &signers->ways[i];
+		AUTO_FREE char *terms = signer_terms(
+			&(struct way){ .row = way->row, .expired = way->expired }, "\n");
+		AUTO_FREE char *label = format("signs\n%s", terms + (*terms == '\n'));
+		AUTO_FREE char *key = format("key %s", way->what);
+		struct node who = put_node('w', way->who, "shape=ellipse");
+
+		put_edge(who, put_node('k', key, "shape=hexagon"), label,
+			 way->expired ? EXPIRED_STYLE : "style=dotted");
+	}
+}
+
 void dot_end(void)
 {
 	puts("}");

@@ -28,7 +28,7 @@ enum role {
 struct way {
 	enum role role;
 	/* "path", "add", "create", "creator", "release", "endorsement", "remove", "review",
-	 * "trial", "permissive", "credential" or "conflict". */
+	 * "trial", "permissive", "credential", "conflict" or "sign". */
 	const char *kind;
 	/* As a policy writes it; NULL for a path or a conflict. */
 	char *who;
@@ -84,6 +84,8 @@ int survey_creations(struct survey *survey);
 void survey_free(struct survey *survey);
 /* `name` must be declared, or its family. With `whole`, the family's rows are listed too. */
 struct tag_flows flows_of(const struct survey *survey, const char *name, bool whole);
+/* The rows of `signers` that count under one of the sorted `tags`, or under any label. */
+struct tag_flows signers_of(const struct survey *survey, const struct list *tags);
 void flows_free(struct tag_flows *flows);
 
 /* print.c */
@@ -97,12 +99,17 @@ char *host_terms(const Citadel__HostRow *row);
 /* The rows of `hosts`, which count for every tag. */
 void print_hosts(const Citadel__Policy *policy);
 json_t *json_of_hosts(const Citadel__Policy *policy);
+/* Such as "user:alice, running /usr/bin/ssh, under medical", with this separator. */
+char *signer_terms(const struct way *way, const char *separator);
+void print_signers(const struct tag_flows *signers);
+json_t *json_of_signers(const struct tag_flows *signers);
 
 /* dot.c */
 
 void dot_begin(void);
 void dot_flows(const struct tag_flows *flows);
 void dot_hosts(const Citadel__Policy *policy);
+void dot_signers(const struct tag_flows *signers);
 void dot_end(void);
 
 #endif

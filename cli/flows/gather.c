@@ -157,6 +157,9 @@ static void add_row(struct gathering *gathering, const struct row *row)
 	case EFFECT_CREDENTIAL:
 		add_credential(gathering, row);
 		break;
+	case EFFECT_SIGN:
+		/* A signature goes back to the process that asked, so this is no way out. */
+		break;
 	case EFFECT_CONFLICT:
 		add_way(gathering, ROLE_CONFLICT, "conflict", row, row->target);
 		break;
@@ -255,6 +258,34 @@ struct tag_flows flows_of(const struct survey *survey, const char *name, bool wh
 	else if (flows->family && whole)
 		add_rows(&gathering, flows->family->name, may_be_made(&gathering));
 	return *flows;
+}
+
+static bool counts_under(const struct catalog *catalog, const char *tag, const struct list *tags)
+{
+	if (!*tag || list_search(tags, tag))
+		return true;
+	for (size_t i = 0; policy_is_family(tag) && i < tags->count; i++)
+		if (catalog_family(catalog, tags->items[i]) == catalog_tag(catalog, tag))
+			return true;
+	return false;
+}
+
+struct tag_flows signers_of(const struct survey *survey, const struct list *tags)
+{
+	const struct catalog *catalog = &survey->catalog;
+	struct gathering gathering = { survey, { .name = "" } };
+
+	for (size_t i = 0; i < catalog->row_count; i++) {
+		const struct row *row = &catalog->rows[i];
+		struct way *way;
+
+		if (row->effect != EFFECT_SIGN || !counts_under(catalog, row->tag, tags))
+			continue;
+		way = add_way(&gathering, ROLE_HOLDER, "sign", row, row->target);
+		if (!way->expired)
+			judge_width(row, false, SCRUTINY_GRAVE, &way->warnings);
+	}
+	return gathering.flows;
 }
 
 void flows_free(struct tag_flows *flows)

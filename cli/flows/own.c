@@ -108,7 +108,8 @@ static void add_host(const struct builder *builder, const Citadel__RuleHost *hos
 
 static void add_rule(const struct builder *builder, const Citadel__Rule *rule)
 {
-	declare(builder, *rule->family ? rule->family : rule->tag, rule->integrity);
+	if (*rule->tag)
+		declare(builder, *rule->family ? rule->family : rule->tag, rule->integrity);
 	for (size_t i = 0; i < rule->n_hosts; i++)
 		add_host(builder, rule->hosts[i]);
 	if (strcmp(rule->power, "trial") == 0) {
@@ -130,6 +131,12 @@ static void add_rule(const struct builder *builder, const Citadel__Rule *rule)
 		row->destination = rule->destination;
 		row->secret = rule->secret;
 		row->header = rule->header;
+	} else if (strcmp(rule->power, "sign") == 0) {
+		Citadel__SignerRow *row = add_row(builder, "signers");
+
+		FILL(row);
+		row->program = rule->program;
+		row->key = rule->key_name;
 	} else if (strcmp(rule->power, "review") == 0) {
 		Citadel__ReviewRow *row = add_row(builder, "reviews");
 

@@ -61,6 +61,12 @@ static void print_entry(uint32_t line, const char *origin, const char *text, con
 		say("    %-9s because %s", "", because);
 }
 
+static void print_way_warnings(const struct way *way)
+{
+	for (size_t i = 0; i < way->warnings.count; i++)
+		say("    %-9s warning: %s", "", way->warnings.items[i]);
+}
+
 static void print_way(const struct tag_flows *flows, const struct way *way)
 {
 	AUTO_FREE char *text = way_text(flows, way);
@@ -69,8 +75,7 @@ static void print_way(const struct tag_flows *flows, const struct way *way)
 	if (is_inherited(flows, way))
 		replace(&text, format("%s (as one of %s)", text, way->row.tag));
 	print_entry(way->row.line, made ? "run time" : "policy", text, way->row.because);
-	for (size_t i = 0; i < way->warnings.count; i++)
-		say("    %-9s warning: %s", "", way->warnings.items[i]);
+	print_way_warnings(way);
 }
 
 static void print_role(const struct tag_flows *flows, enum role role)
@@ -188,6 +193,51 @@ json_t *json_of_hosts(const Citadel__Policy *policy)
 			"has_ca", *row->ca != '\0',
 			"line", row->line ? json_integer(row->line) : json_null(),
 			"because", json_of_text(row->because)));
+		/* clang-format on */
+	}
+	return array;
+}
+
+char *signer_terms(const struct way *way, const char *separator)
+{
+	AUTO_FREE char *holder = way_holder(way, separator);
+
+	return format("%s%sunder %s", holder, separator,
+		      *way->row.tag ? way->row.tag : "any label");
+}
+
+void print_signers(const struct tag_flows *signers)
+{
+	if (signers->count)
+		puts("\nKeys, and who may sign with them:");
+	for (size_t i = 0; i < signers->count; i++) {
+		const struct way *way = &signers->ways[i];
+		AUTO_FREE char *terms = signer_terms(way, ", ");
+		AUTO_FREE char *text = format("%s: %s", way->what, terms);
+
+		print_entry(way->row.line, "policy", text, way->row.because);
+		print_way_warnings(way);
+	}
+}
+
+json_t *json_of_signers(const struct tag_flows *signers)
+{
+	json_t *array = must(json_array());
+
+	for (size_t i = 0; i < signers->count; i++) {
+		const struct way *way = &signers->ways[i];
+
+		/* clang-format off */
+		json_array_append_new(array, json_pack("{so so so so so sb so so so}",
+			"key", json_of_text(way->what),
+			"who", json_of_text(way->who),
+			"tag", json_of_text(way->row.tag),
+			"program", json_of_text(way->row.program),
+			"until", json_of_time(way->row.until),
+			"expired", way->expired,
+			"line", way->row.line ? json_integer(way->row.line) : json_null(),
+			"because", json_of_text(way->row.because),
+			"warnings", json_of_list(way->warnings.items)));
 		/* clang-format on */
 	}
 	return array;

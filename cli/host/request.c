@@ -42,3 +42,15 @@ struct answer send_request(int device, Citadel__Request request, const Citadel__
 	}
 	return answer;
 }
+
+const Citadel__Keys *request_keys(struct arena *arena)
+{
+	Citadel__KeysCall empty = CITADEL__KEYS_CALL__INIT;
+	Citadel__Call call = CITADEL__CALL__INIT;
+	const Citadel__Result *result;
+
+	call.call_case = CITADEL__CALL__CALL_KEYS;
+	call.keys = &empty;
+	result = send_request(-1, REQUEST(CALL), &call, CITADEL__RESULT__RESULT_KEYS, arena).result;
+	return result ? result->keys : NULL;
+}

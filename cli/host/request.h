@@ -26,4 +26,7 @@ Citadel__Request request_for(Citadel__Action action);
 struct answer send_request(int device, Citadel__Request request, const Citadel__Call *call,
 			   Citadel__Result__ResultCase wanted, struct arena *arena);
 
+/* The monitor's keys for signing. NULL if it failed, as for an answer. */
+const Citadel__Keys *request_keys(struct arena *arena);
+
 #endif

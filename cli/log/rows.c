@@ -133,6 +133,21 @@ static bool is_probe(ProtobufCBinaryData command)
 	       memcmp(command.data, PROBE_NAME, command.len) == 0;
 }
 
+static void note_signer(struct needed_rows *rows, const struct entry *entry)
+{
+	const Citadel__Explanation *detail = entry->event->detail;
+	const Citadel__Label *own = detail->subject_label;
+	const char *secrecy[] = { own && own->n_secrecy ? own->secrecy[0] : NULL, NULL };
+	const char *integrity[] = { own && own->n_integrity ? own->integrity[0] : NULL, NULL };
+	struct suggestion row;
+
+	if (suggestion_of_signer(entry->event->text, detail->uid,
+				 &(struct citadel_label){ secrecy, integrity }, &row))
+		note(rows, entry,
+		     &(Citadel__Obstacle){ .tag = row.tag, .problem = "", .program = "" }, row,
+		     false);
+}
+
 void needed_rows_add(struct needed_rows *rows, const struct entry *entry)
 {
 	const Citadel__LogEvent *event = entry->event;
@@ -161,6 +176,7 @@ void needed_rows_add(struct needed_rows *rows, const struct entry *entry)
 		note(rows, entry,
 		     &(Citadel__Obstacle){ .tag = grant.tag, .problem = "", .program = "" }, grant,
 		     true);
+	note_signer(rows, entry);
 }
 
 /* A row that the policy has already would be an error if it were appended. */
@@ -204,7 +220,7 @@ static bool helps(const struct needed_row *row)
 
 /*
  * Returns whether someone must choose the row by hand: it defeats its tag, it opens a private
- * address, or there is no need.
+ * address, it lends a key, or there is no need.
  */
 static bool list_warnings(const struct needed_rows *rows, const struct needed_row *row,
 			  struct list *warnings)
@@ -221,7 +237,7 @@ static bool list_warnings(const struct needed_rows *rows, const struct needed_ro
 		list_add_all(warnings, row->advice.warnings.items);
 	if (row->kind_unknown && suggestion->effect == EFFECT_ADD)
 		list_addf(warnings, "if %s is an integrity tag, 'add' defeats it", suggestion->tag);
-	return row->advice.needless || suggestion->is_host ||
+	return row->advice.needless || suggestion->is_host || suggestion->effect == EFFECT_SIGN ||
 	       suggestion->effect == (suggestion->integrity ? EFFECT_ADD : EFFECT_REMOVE);
 }
 

@@ -4,6 +4,8 @@
 #include "common/policy/credentials.h"
 #include "common/policy/decide.h"
 #include "common/policy/internal.h"
+#include "common/policy/key_users.h"
+#include "common/policy/labels.h"
 #include "common/policy/privileges.h"
 #include "common/policy/rules.h"
 #include "common/policy/sites.h"
@@ -68,5 +70,19 @@ bool policy_grant_grounds(struct policy *policy, const Citadel__Subject *subject
 		return false;
 	rule = rule_find_grant(policy, subject, number, power, now);
 	report(rule ? rule : rule_find_grant(policy, subject, number, power, 0), found, context);
+	return sql_succeeded(&policy->sql, problem);
+}
+
+bool policy_signer_grounds(struct policy *policy, const Citadel__Subject *subject, const char *key,
+			   uint64_t now, policy_ground_fn *found, void *context,
+			   struct problem *problem)
+{
+	const struct indexed_rule *rule;
+	struct label label;
+
+	if (!label_read(policy, subject->label, &label, problem))
+		return false;
+	rule = key_user_find(policy, subject, &label, key, now);
+	report(rule ? rule : key_user_find(policy, subject, &label, key, 0), found, context);
 	return sql_succeeded(&policy->sql, problem);
 }

@@ -26,4 +26,9 @@ MUST_CHECK bool policy_grant_grounds(struct policy *policy, const Citadel__Subje
 				     policy_ground_fn *found, void *context,
 				     struct problem *problem);
 
+/* The same for the row of `signers` by which @subject may sign with @key. */
+MUST_CHECK bool policy_signer_grounds(struct policy *policy, const Citadel__Subject *subject,
+				      const char *key, uint64_t now, policy_ground_fn *found,
+				      void *context, struct problem *problem);
+
 #endif

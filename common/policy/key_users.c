@@ -26,14 +26,16 @@ char *key_name_of(struct policy *policy, uint64_t id, struct arena *arena)
 	return row ? arena_text(arena, sql_text(&policy->sql, row, 0)) : "";
 }
 
-static bool has_row(struct policy *policy, const Citadel__Subject *caller, uint64_t key,
-		    const struct label *label, uint64_t now)
+const struct indexed_rule *key_user_find(struct policy *policy, const Citadel__Subject *caller,
+					 const struct label *label, const char *name, uint64_t now)
 {
-	for (size_t i = 0; key && i <= label->count; i++)
-		if (rule_find_by_id(policy, caller, i ? label->tags[i - 1] : 0, POWER_SIGN, key,
-				    now))
-			return true;
-	return false;
+	const struct indexed_rule *rule = NULL;
+	uint64_t key = find_key(policy, name);
+
+	for (size_t i = 0; key && !rule && i <= label->count; i++)
+		rule = rule_find_by_id(policy, caller, i ? label->tags[i - 1] : 0, POWER_SIGN, key,
+				       now);
+	return rule;
 }
 
 bool policy_may_sign(struct policy *policy, const Citadel__Subject *caller, const char *key,
@@ -42,7 +44,7 @@ bool policy_may_sign(struct policy *policy, const Citadel__Subject *caller, cons
 	struct label label;
 	bool ok =
 		label_read(policy, caller->label, &label, problem) &&
-		(has_row(policy, caller, find_key(policy, key), &label, now) ||
+		(key_user_find(policy, caller, &label, key, now) ||
 		 FAIL(problem, REFUSED,
 		      "no row of signers lets user %u, with this label and program, sign with the key '%.64s'",
 		      caller->uid, key));

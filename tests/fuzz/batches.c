@@ -146,6 +146,16 @@ static void seed_calls(const struct labels *labels, bytes_t key)
 		   .body = ORDER(REPAIR, .repair = MESSAGE(Repair, repair, .label = vetted))));
 }
 
+static void seed_key(Citadel__Subject *signer, bytes_t key, char *name, Citadel__KeyType type)
+{
+	SEED(ADMIN(CALL,
+		   .body = ORDER(SIGNING_KEY, .signing_key = MESSAGE(KeyOrder, key_order,
+								     .name = name, .type = type))),
+	     RELAY(CALL, signer, .body = CALL(KEYS, Keys, keys)),
+	     RELAY(SIGN, signer, .body = CALL(SIGN, Sign, sign, .key = name, .data = key)),
+	     RELAY(SIGN, signer, .body = CALL(SIGN, Sign, sign, .key = name, .public_key = key)));
+}
+
 static void seed_apply(const struct labels *labels, bytes_t key, char *mode)
 {
 	Citadel__Resolved *found =
@@ -209,6 +219,8 @@ void seed_batches(unsigned int mode, const struct labels *labels, bytes_t monito
 		QUESTION(WRITE, secret, .object = labels->vetted,
 			 .destination = DESTINATION(CONNECT, .address = labels->rival, .port = 1)));
 	seed_calls(labels, monitor_key);
+	seed_key(secret, monitor_key, "web", CITADEL__KEY_TYPE__KEY_TYPE_P256);
+	seed_key(secret, monitor_key, "git", CITADEL__KEY_TYPE__KEY_TYPE_ED25519);
 	seed_apply(labels, monitor_key, "enforcing");
 	seed_apply(labels, monitor_key, "permissive");
 	seed_programs(labels, monitor_key);
