@@ -6,7 +6,8 @@ OBJCOPY ?= objcopy
 
 .PHONY: client-lib
 all: client-lib
-client-lib: $(addprefix $(BUILD)/lib/,libcitadel-ifc.so libcitadel-ifc.a pkgconfig/citadel-ifc.pc)
+client-lib: $(addprefix $(BUILD)/lib/,libcitadel-ifc.so libcitadel-ifc.a pkgconfig/citadel-ifc.pc \
+	citadel-pkcs11.so)
 
 $(BUILD)/lib/libcitadel-ifc.so.0: $(CLIENT_OBJECTS) client-lib/exports.map
 	@mkdir -p $(@D)
@@ -15,6 +16,17 @@ $(BUILD)/lib/libcitadel-ifc.so.0: $(CLIENT_OBJECTS) client-lib/exports.map
 
 $(BUILD)/lib/libcitadel-ifc.so: $(BUILD)/lib/libcitadel-ifc.so.0
 	ln -sf $(<F) $@
+
+BUILD_PACKAGES += libp11-kit-dev
+FLAGS_client-lib/pkcs11 = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags p11-kit-1))
+
+# Other programs load it, so it brings no more of the library than it needs.
+$(BUILD)/lib/citadel-pkcs11.so: $(call objects,$(wildcard client-lib/pkcs11/*.c) \
+		$(addprefix client-lib/,device.c error.c result.c)) \
+		$(call proto_objects,client calls) client-lib/pkcs11/exports.map
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -shared -Wl,--version-script=$(filter %.map,$^) \
+		-o $@ $(filter %.o,$^) -lprotobuf-c -pthread
 
 # The archive holds one object, so that its internal names can be hidden as the shared library's are.
 # The citadel command links this one, which still has what tools.h declares.

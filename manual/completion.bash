@@ -82,6 +82,8 @@ _citadel() {
 		((cword == 2)) && _citadel_words 'create list'
 	elif [[ ${words[1]} == secret ]]; then
 		((cword == 2)) && _citadel_words 'set remove list'
+	elif [[ ${words[1]} == key ]]; then
+		((cword == 2)) && _citadel_words 'create import public remove list'
 	elif [[ $operands == *@(FILE|PATH)* ]]; then
 		_filedir
 	fi

@@ -38,7 +38,8 @@ TEST_PACKAGES += $(DEB_PACKAGES) git lintian man-db python3-pip python3-wheel
 .PHONY: installable install install-box uninstall deb box-deb kernel-deb
 
 installable: $(BUILD)/bin/citadel $(BUILD)/bin/citadel-monitor $(BUILD)/bin/citadel-gateway \
-	$(HELPERS)/citadel-isolate $(HELPERS)/citadel-enter $(HELPERS)/citadel-archive client-lib manual
+	$(HELPERS)/citadel-isolate $(HELPERS)/citadel-enter $(HELPERS)/citadel-archive \
+	$(HELPERS)/citadel-key client-lib manual
 
 install: installable ## install the user space under DESTDIR and PREFIX (/usr/local)
 	@$(INSTALL_SETTINGS) mk/install add

@@ -31,6 +31,7 @@ int command_backup(const struct arguments *arguments);
 int command_restore(const struct arguments *arguments);
 int command_repair(const struct arguments *arguments);
 int command_secret(const struct arguments *arguments);
+int command_key(const struct arguments *arguments);
 int command_tpm(const struct arguments *arguments);
 int command_tag(const struct arguments *arguments);
 int command_token(const struct arguments *arguments);

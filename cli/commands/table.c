@@ -227,6 +227,14 @@ const struct command commands[] = {
 	  "where it goes. A change needs the owner's key. On the host it needs root.",
 	  "sudo citadel secret set api <token.txt",
 	  { OUTPUT_OPTION(), ORDER_OPTION(""), AFTER_OPTION, KEY_OPTION, JSON_OPTION } },
+	{ "key", command_key, ANY, "create|import|public|remove NAME | list",
+	  "keep a private key that programs sign with but never see",
+	  "A row of signers says who may sign, and programs do so through citadel-pkcs11.so. 'import'\n"
+	  "reads PEM from standard input. A change needs the owner's key, and on the host root.",
+	  "sudo citadel key create web",
+	  { { "type", 0, "TYPE", "for create: p256 (the default) or ed25519", .text = &given.type },
+	    { "ssh", 0, NULL, "for public: print OpenSSH's form, and not PEM", .flag = &given.ssh },
+	    OUTPUT_OPTION(), ORDER_OPTION("type ssh"), AFTER_OPTION, KEY_OPTION, JSON_OPTION } },
 	{ "ls", command_ls, SEVERAL, "PATH...",
 	  "show the labels of files",
 	  "A directory or a symbolic link is shown itself.",
@@ -256,8 +264,8 @@ const struct command commands[] = {
 	  "A refusal is as secret as the process that was refused. To see it you need the owner's\n"
 	  "key and root, or the right to take on its label and print.\n"
 	  "QUESTION is read, write or create PATH; connect ADDRESS:PORT or /SOCKET; accept PORT;\n"
-	  "host:NAME[:PORT]; [METHOD] https://NAME/PATH; output; terminal; backup; or add or remove TAG.\n"
-	  "With --policy it needs no kernel, monitor or privilege.\n"
+	  "host:NAME[:PORT]; [METHOD] https://NAME/PATH; output; terminal; backup; add or remove TAG;\n"
+	  "or sign KEY. With --policy it needs no kernel, monitor or privilege.\n"
 	  "It exits 0 for allowed, 1 for refused, and 2 if there is no answer.",
 	  "citadel why --policy policy.sql --user alice --secrecy medical connect 10.0.0.7:443",
 	  { { "count", 'n', "N", "explain the last N, up to 8", .text = &given.count },

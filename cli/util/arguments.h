@@ -25,13 +25,13 @@ struct arguments {
 	/* What is not an option. It ends with NULL. */
 	char **operands;
 	bool json, print, recursive, dereference, no_dereference, private_tmp, private_net;
-	bool isolate, quiet, undo, unverified, unlabelled, follow, verify, public_key, dry_run, dot,
-		rows, all, check, needs_tpm;
+	bool ssh, isolate, quiet, undo, unverified, unlabelled, follow, verify, public_key, dry_run,
+		dot, rows, all, check, needs_tpm;
 	bool identity, store, list;
 	bool sweep;
 	/* NULL unless given. */
 	const char *submission, *receipt, *extract;
-	const char *only;
+	const char *only, *type;
 	const char *key, *monitor, *output, *count, *state, *nonce, *evidence, *order, *new_key;
 	const char *user, *tag, *since, *export, *from, *expires, *sha256;
 	const char *policy, *program, *token, *at, *after, *chdir, *tpm, *fingerprint;
