@@ -9,7 +9,8 @@
 
 ENCLAVE := $(BUILD)/gramine
 ENCLAVE_KEY ?= $(or $(XDG_CONFIG_HOME),$(HOME)/.config)/citadel/enclave-key.pem
-# 0 for a processor without SGX2, on which an enclave that asks for EDMM does not start.
+# 0 for a processor without SGX2, on which an enclave that asks for EDMM does not start. A change
+# changes the sealing key.
 EDMM ?= 1
 
 # The manifest fixes each library's hash. These are copies so that upgrading the system's does not

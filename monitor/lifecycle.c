@@ -52,6 +52,9 @@ static void open_log(struct monitor *monitor, const struct state *state, bool re
 	struct problem problem;
 
 	audit_open(&monitor->audit, &start, now);
+	/* Gramine ends the enclave at once, so only the next monitor can explain. */
+	if (monitor->audit.was_cut_off && monitor->host == CITADEL__HOST__HOST_GRAMINE_SGX)
+		say("the last monitor did not stop in good order; if Gramine then spoke of OCALL_GETTIME, the host's clock was stepped back, which ends an enclave");
 	audit_announce(&monitor->audit, LOG_KIND(MONITOR), now,
 		       "started%s: version " CITADEL_VERSION ", host %s, store version %" PRIu64,
 		       recovered ? " after a recovery" : "", host_name(monitor->host),
@@ -97,6 +100,7 @@ void monitor_run(struct monitor *monitor, bool recovered)
 
 	binding_close(&monitor->binding);
 	postponed_clear(&monitor->postponed);
+	quotes_clear(&monitor->quotes);
 	journal_note_log(&monitor->store.journal, audit_close(&monitor->audit, clock_ms() / 1000));
 	journal_save_heads(&monitor->store.journal);
 	staging_discard(&monitor->staging);

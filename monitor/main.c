@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -126,6 +127,9 @@ static void prepare_process(void)
 	/* Both are better met as errors from write(). */
 	(void)signal(SIGPIPE, SIG_IGN);
 	(void)signal(SIGXFSZ, SIG_IGN);
+	/* A heap for each thread would take 64 MiB of the enclave, and trimming one opens a file.
+	 */
+	(void)mallopt(M_ARENA_MAX, 1);
 	tss_silence();
 	if (sodium_init() < 0 || sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0) != SQLITE_OK)
 		DIE("cannot start libsodium or SQLite");

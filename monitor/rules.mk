@@ -9,7 +9,7 @@
 #   store/      the sealed database
 #   tpm/        the monitor's index in the TPM, and the thread that talks to it
 #   crypto/     the keys, the gate that guards them, and the Noise session
-#   host/       the clock, standard error, and what Gramine offers
+#   host/       the clock, standard error, threads, and what Gramine offers
 
 MONITOR_PARTS = $(call objects,$(wildcard monitor/*.c monitor/*/*.c)) \
 	$(BUILD)/lib/libcitadel-common.a

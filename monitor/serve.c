@@ -13,7 +13,7 @@
 #include "monitor/host/diagnostics.h"
 #include "monitor/requests/dispatch.h"
 
-/* How often the loop looks for the TPM's answer while it is fresh, and after that. */
+/* How often the loop looks for the TPM's answer or a quote while it is fresh, and after that. */
 #define BRISK_MS 10
 #define IDLE_MS 500
 
@@ -192,6 +192,19 @@ static void follow_tpm(struct monitor *monitor, struct round *round)
 			binding->job && !binding_is_stuck(binding) ? BRISK_MS : IDLE_MS;
 }
 
+/* After follow_tpm(), whose alarm it can only bring forward. */
+static void follow_quotes(struct monitor *monitor)
+{
+	struct link *link = &monitor->link;
+
+	quotes_send(&monitor->quotes, link);
+	link_flush(link);
+	if (monitor->quotes.count)
+		link->wake_ms = BRISK_MS;
+	else if (!attest_tidy() && !link->wake_ms)
+		link->wake_ms = IDLE_MS;
+}
+
 void monitor_serve(struct monitor *monitor)
 {
 	SCOPED_ARENA arena = { .budget = BATCH_BUDGET };
@@ -208,6 +221,7 @@ void monitor_serve(struct monitor *monitor)
 		monitor_send_held(monitor);
 		arena_clear(&arena);
 		follow_tpm(monitor, &round);
+		follow_quotes(monitor);
 		if (round.leased && !round.unconfirmed && !round.ready)
 			say("ready (host: %s)", host_name(monitor->host));
 		round.ready = round.leased && !round.unconfirmed;

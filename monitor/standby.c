@@ -9,11 +9,14 @@
 #include "common/formats/mailbox.h"
 #include "monitor/core/link.h"
 #include "monitor/host/attest.h"
+#include "monitor/host/clock.h"
 #include "monitor/host/diagnostics.h"
 #include "monitor/store/paths.h"
 #include "order.pb-c.h"
 
 #define MAILBOX_BUDGET ((size_t)4 << 20)
+/* Well within the minute for which a client waits at the mailbox. */
+#define QUOTE_PATIENCE_MS 10000
 
 struct standby {
 	struct folder *folder;
@@ -26,6 +29,29 @@ struct standby {
 	uint64_t answered;
 	bool done;
 };
+
+static void pause_briefly(void)
+{
+	nanosleep(&(struct timespec){ .tv_nsec = MAILBOX_POLL_MS * 1000000L }, NULL);
+}
+
+/* There is nothing to decide meanwhile. */
+static bool await_quote(Citadel__Evidence *evidence, const uint8_t nonce[REPORT_NONCE_SIZE],
+			struct arena *arena, struct problem *problem)
+{
+	uint64_t deadline_ms = clock_steady_ms() + QUOTE_PATIENCE_MS;
+	uint8_t data[REPORT_DATA_SIZE];
+	enum quote_outcome outcome;
+
+	report_data(evidence, nonce, data);
+	while ((outcome = attest_poll(data, deadline_ms, NULL, &evidence->quote, arena, problem)) ==
+	       QUOTE_PENDING) {
+		if (link_is_stopping())
+			return FAIL(problem, FAILED, "the monitor is stopping");
+		pause_briefly();
+	}
+	return outcome == QUOTE_READY;
+}
 
 static bool give_evidence(struct standby *standby, const Citadel__AttestCall *call,
 			  Citadel__Result *result, struct arena *arena, struct problem *problem)
@@ -46,7 +72,9 @@ static bool give_evidence(struct standby *standby, const Citadel__AttestCall *ca
 						    standby->wrapped[i].bytes };
 	result->result_case = CITADEL__RESULT__RESULT_EVIDENCE;
 	result->evidence = evidence;
-	return attest(evidence, call->nonce, arena, problem);
+	return attest_check_nonce(call->nonce, problem) &&
+	       (!attest_needs_quote(evidence) ||
+		await_quote(evidence, call->nonce.data, arena, problem));
 }
 
 static bool open_handover(const struct standby *standby, ProtobufCBinaryData file,
@@ -150,7 +178,6 @@ void standby_remove_mailbox(const struct folder *folder)
 bool standby(struct folder *folder, Citadel__Stage stage, const char *cause)
 {
 	struct standby standby = { .folder = folder, .waiting = CITADEL__WAITING__INIT };
-	const struct timespec pause = { .tv_nsec = MAILBOX_POLL_MS * 1000000L };
 	bool done;
 
 	standby.waiting.host = folder->host;
@@ -160,7 +187,8 @@ bool standby(struct folder *folder, Citadel__Stage stage, const char *cause)
 	open_mailbox(&standby);
 	say("waiting: %s", cause);
 	while (!standby.done && !link_is_stopping()) {
-		nanosleep(&pause, NULL);
+		pause_briefly();
+		attest_tidy();
 		answer_mailbox(&standby);
 	}
 	close_file(&standby.in);

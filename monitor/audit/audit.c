@@ -10,6 +10,7 @@
 #include "monitor/audit/resume.h"
 #include "monitor/crypto/vault.h"
 #include "monitor/host/diagnostics.h"
+#include "monitor/store/paths.h"
 
 /* What one new block may take of the writer's queue. */
 #define STRIDE (1 + KEEP_PACE)
@@ -49,9 +50,10 @@ static void append(struct audit *audit, struct block *block, const struct kept *
 static void carry(struct audit *audit, uint64_t number)
 {
 	struct kept kept = audit->keep.blocks[(number - 1) % LOG_BLOCKS];
+	SCOPED_FD fd = writer_open_to_read(&audit->writer);
 	struct block block;
 
-	if (!resume_read_block(audit->writer.folder, number, &block)) {
+	if (!resume_read_block(fd, number, &block)) {
 		say("block %" PRIu64 " of the log is damaged, and cannot be kept", number);
 		audit_drop(audit, 1);
 		return;
@@ -316,6 +318,7 @@ void audit_open(struct audit *audit, const struct audit_start *start, uint64_t n
 
 	keep_open(&audit->keep);
 	loss = resume_log(start->folder, &head, &audit->keep);
+	audit->was_cut_off = loss == resume_cut_off;
 	stray = resume_last_stray(start->folder, head.version);
 	if (!loss && stray)
 		loss = "the log's oldest blocks were damaged when the monitor started";

@@ -14,6 +14,8 @@
 #define AUDIT_MAX_PROMISED 64
 
 struct audit {
+	/* The last monitor ended without closing the log. */
+	bool was_cut_off;
 	struct writer writer;
 	struct block_reader reader;
 	struct keep keep;

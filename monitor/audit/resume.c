@@ -8,6 +8,9 @@
 #include "monitor/crypto/vault.h"
 #include "monitor/store/paths.h"
 
+const char resume_cut_off[] =
+	"the monitor did not stop in good order, so its last events may be missing";
+
 /* Reads the slot of block @number. Returns the number of the monitor's block there, or 0. */
 static uint64_t read_slot(int fd, uint64_t number, const uint8_t *signer, struct block *block)
 {
@@ -51,13 +54,12 @@ static const char *find_end(int fd, struct mark *head)
 	if (!is_in_file(fd, head, keys.signer, &block))
 		return "the log had lost its end, or was damaged, when the monitor started";
 	if (!(le32toh(block.flags) & BLOCK_FINAL))
-		return "the monitor did not stop in good order, so its last events may be missing";
+		return resume_cut_off;
 	return NULL;
 }
 
-bool resume_read_block(const char *folder, uint64_t number, struct block *block)
+bool resume_read_block(int fd, uint64_t number, struct block *block)
 {
-	SCOPED_FD fd = open_in(folder, LOG_FILE, O_RDONLY);
 	struct public_keys keys = vault_public_keys();
 
 	return read_slot(fd, number, keys.signer, block) == number;
@@ -65,10 +67,11 @@ bool resume_read_block(const char *folder, uint64_t number, struct block *block)
 
 uint64_t resume_last_stray(const char *folder, uint64_t head)
 {
+	SCOPED_FD fd = open_in(folder, LOG_FILE, O_RDONLY);
 	struct block block;
 
 	for (uint64_t number = head + WRITER_BATCH; number > head && number > LOG_BLOCKS; number--)
-		if (!resume_read_block(folder, number - LOG_BLOCKS, &block))
+		if (!resume_read_block(fd, number - LOG_BLOCKS, &block))
 			return number;
 	return 0;
 }

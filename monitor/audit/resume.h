@@ -19,6 +19,9 @@ const char *resume_log(const char *folder, struct mark *head, struct keep *keep)
 uint64_t resume_last_stray(const char *folder, uint64_t head);
 
 /* Fails unless the file has block @number as the monitor signed it. */
-MUST_CHECK bool resume_read_block(const char *folder, uint64_t number, struct block *block);
+MUST_CHECK bool resume_read_block(int fd, uint64_t number, struct block *block);
+
+/* What resume_log() returns if the log is whole, but its monitor never closed it. */
+extern const char resume_cut_off[];
 
 #endif

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "monitor/host/attest.h"
 #include "monitor/host/diagnostics.h"
 #include "monitor/host/thread.h"
 #include "monitor/store/paths.h"
@@ -13,10 +14,33 @@
 
 #define RETRY_MS 200
 
-/* Opened each time, so that blocks never go to a file that has lost its name. */
-static int open_log(const struct writer *writer)
+static int open_as(struct writer *writer, int flags)
 {
-	return open_in(writer->folder, LOG_FILE, O_RDWR | O_CREAT);
+	int fd;
+
+	if (!paths_try_lock())
+		return fcntl(writer->last_opened, F_DUPFD_CLOEXEC, 0);
+	fd = open_in(writer->folder, LOG_FILE, flags);
+	paths_unlock();
+	return fd;
+}
+
+int writer_open_to_read(struct writer *writer)
+{
+	return open_as(writer, O_RDONLY);
+}
+
+/* Opened each time that it can be, so that blocks do not go to a file that has lost its name. */
+static int open_log(struct writer *writer)
+{
+	int fd = open_as(writer, O_RDWR | O_CREAT);
+
+	/* The number stays the same, since the deciding thread may be about to use it. */
+	if (fd >= 0 && writer->last_opened >= 0)
+		(void)dup3(fd, writer->last_opened, O_CLOEXEC);
+	else if (fd >= 0)
+		writer->last_opened = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return fd;
 }
 
 /* Gramine, and some file systems, cannot allocate without writing. */
@@ -46,7 +70,7 @@ static const struct block *queued(const struct writer *writer, size_t index)
 }
 
 /* Returns 0, or an errno. */
-static int write_batch(const struct writer *writer, size_t count)
+static int write_batch(struct writer *writer, size_t count)
 {
 	SCOPED_FD fd = open_log(writer);
 	bool ok = fd >= 0;
@@ -120,6 +144,7 @@ void writer_start(struct writer *writer, const char *folder, struct mark written
 
 	*writer = (struct writer){
 		.folder = folder,
+		.last_opened = -1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 		.progressed = PTHREAD_COND_INITIALIZER,
@@ -141,6 +166,8 @@ void writer_stop(struct writer *writer)
 	pthread_cond_signal(&writer->changed);
 	pthread_mutex_unlock(&writer->lock);
 	pthread_join(writer->thread, NULL);
+	if (writer->last_opened >= 0)
+		close(writer->last_opened);
 	free(writer->queue);
 	writer->queue = NULL;
 }

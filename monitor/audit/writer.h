@@ -19,6 +19,8 @@
 struct writer {
 	const char *folder;
 	pthread_t thread;
+	/* The file as it was last opened for writing, or -1. */
+	_Atomic int last_opened;
 	/* 0, or why the last write failed; and why the ring's space on the disk is not reserved. */
 	_Atomic int error, unreserved;
 	/* When the write that is under way began, or 0. */
@@ -38,6 +40,9 @@ struct writer {
 void writer_start(struct writer *writer, const char *folder, struct mark written);
 /* Waits until the queue is written, or a write fails. */
 void writer_stop(struct writer *writer);
+
+/* A descriptor of the file, for any thread to read and close. It never waits for a quote. */
+int writer_open_to_read(struct writer *writer);
 
 /* How many blocks are waiting. */
 static inline size_t writer_backlog(struct writer *writer)

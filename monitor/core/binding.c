@@ -153,7 +153,7 @@ static void start_job(struct binding *binding)
 
 void binding_poll(struct binding *binding)
 {
-	if (binding->job && binding->job->done) {
+	if (binding->job && binding->job->task.done) {
 		binding->writes += binding->job->writes;
 		if (!binding->overtaken)
 			take_outcome(binding, binding->job);

@@ -220,6 +220,19 @@ void link_send(struct link *link, Citadel__MonitorRecord *record)
 	link->out.size += citadel__to_kernel__pack(&batch, end);
 }
 
+void link_send_problem(struct link *link, uint64_t id, const struct problem *problem)
+{
+	Citadel__RelayReply reply = CITADEL__RELAY_REPLY__INIT;
+	Citadel__Result result = CITADEL__RESULT__INIT;
+	uint8_t body[2 * sizeof(problem->cause)];
+
+	result.code = problem->code;
+	result.message = (char *)problem->cause;
+	reply.id = id;
+	reply.body = (ProtobufCBinaryData){ citadel__result__pack(&result, body), body };
+	LINK_SEND(link, REPLY, .reply = &reply);
+}
+
 void link_flush(struct link *link)
 {
 	if (!link->out.size)

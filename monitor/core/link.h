@@ -49,6 +49,9 @@ MUST_CHECK bool link_receive(struct link *link, struct arena *arena, Citadel__To
 void link_send(struct link *link, Citadel__MonitorRecord *record);
 void link_flush(struct link *link);
 
+/* Queues a reply to the relay @id that holds nothing but @problem. */
+void link_send_problem(struct link *link, uint64_t id, const struct problem *problem);
+
 /* For example LINK_SEND(link, LEASE, .lease = &lease). */
 #define LINK_SEND(link, kind, ...)                                                             \
 	link_send(link, &(Citadel__MonitorRecord){                                             \

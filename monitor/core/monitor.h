@@ -7,6 +7,7 @@
 #include "monitor/core/exchange.h"
 #include "monitor/core/link.h"
 #include "monitor/core/postponed.h"
+#include "monitor/core/quotes.h"
 #include "monitor/core/staging.h"
 #include "monitor/core/state.h"
 #include "monitor/core/wants.h"
@@ -62,6 +63,7 @@ struct monitor {
 	size_t held;
 	struct binding binding;
 	struct postponed postponed;
+	struct quotes quotes;
 	/* As the kernel has it. */
 	struct checkpoint checkpoint;
 };

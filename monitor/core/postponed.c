@@ -9,10 +9,7 @@
 
 static void send_failure(struct link *link, const struct postponed_reply *waiting, const char *why)
 {
-	Citadel__RelayReply reply = CITADEL__RELAY_REPLY__INIT;
-	Citadel__Result result = CITADEL__RESULT__INIT;
 	struct problem problem;
-	uint8_t body[2 * sizeof(problem.cause)];
 
 	problem_set(
 		&problem, CITADEL__CODE__CODE_FAILED, "%s: %.500s",
@@ -20,11 +17,7 @@ static void send_failure(struct link *link, const struct postponed_reply *waitin
 			? "the token is used up, but does not count, since the TPM has not recorded that"
 			: "the change is made, but an older store could undo it until the TPM has recorded it",
 		why);
-	result.code = problem.code;
-	result.message = problem.cause;
-	reply.id = waiting->id;
-	reply.body = (ProtobufCBinaryData){ citadel__result__pack(&result, body), body };
-	LINK_SEND(link, REPLY, .reply = &reply);
+	link_send_problem(link, waiting->id, &problem);
 }
 
 static void send_kept(struct link *link, const struct postponed_reply *waiting)

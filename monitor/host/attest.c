@@ -3,12 +3,35 @@
 
 #include <string.h>
 
-#include "common/formats/report.h"
+#include "monitor/host/clock.h"
+#include "monitor/host/task.h"
 #include "monitor/store/paths.h"
 
 #define FOLDER "/dev/attestation"
 /* Gramine's own limit is 8 KiB. */
 #define MAX_QUOTE (16 << 10)
+
+static struct fetch {
+	bool started;
+	struct task task;
+	uint8_t data[REPORT_DATA_SIZE];
+	/* The outcome: an errno, or else the quote. */
+	int error;
+	size_t size;
+	uint8_t quote[MAX_QUOTE];
+} fetch;
+
+static pthread_rwlock_t paths = PTHREAD_RWLOCK_INITIALIZER;
+
+bool paths_try_lock(void)
+{
+	return pthread_rwlock_tryrdlock(&paths) == 0;
+}
+
+void paths_unlock(void)
+{
+	pthread_rwlock_unlock(&paths);
+}
 
 /* Gramine takes the data when the file is closed. */
 static bool write_report_data(const uint8_t data[crypto_hash_sha512_BYTES])
@@ -35,23 +58,70 @@ static bool read_quote(ProtobufCBinaryData *quote)
 	return got == 0 && quote->len;
 }
 
-bool attest(Citadel__Evidence *evidence, ProtobufCBinaryData nonce, struct arena *arena,
-	    struct problem *problem)
+static void work(void *argument)
 {
-	uint8_t data[REPORT_DATA_SIZE];
+	struct fetch *job = argument;
+	ProtobufCBinaryData quote = { .data = job->quote };
 
-	if (nonce.len != REPORT_NONCE_SIZE)
-		return FAIL(problem, INVALID, "the nonce must be %d bytes", REPORT_NONCE_SIZE);
-	if (evidence->host != CITADEL__HOST__HOST_GRAMINE_SGX)
-		return true;
-	report_data(evidence, nonce.data, data);
+	pthread_rwlock_wrlock(&paths);
+	errno = EIO;
+	if (!write_report_data(job->data) || !read_quote(&quote))
+		job->error = errno;
+	job->size = quote.len;
+	paths_unlock();
+}
 
-	evidence->quote.data = arena_alloc(arena, MAX_QUOTE);
-	if (!arena_succeeded(arena, problem))
-		return false;
-	return (write_report_data(data) && read_quote(&evidence->quote)) ||
-	       FAIL(problem, FAILED,
-		    "cannot get a quote from " FOLDER
-		    ": %s; check that aesmd is running and can reach its PCCS",
-		    strerror(errno));
+static void start(const uint8_t data[REPORT_DATA_SIZE], void (*wake)(void))
+{
+	int error;
+
+	fetch = (struct fetch){ .started = true,
+				.task = { .work = work, .argument = &fetch, .wake = wake } };
+	memcpy(fetch.data, data, sizeof(fetch.data));
+	error = task_start(&fetch.task);
+	if (error)
+		fetch.error = error;
+}
+
+static bool take(ProtobufCBinaryData *quote, struct arena *arena, struct problem *problem)
+{
+	if (fetch.error)
+		return FAIL(problem, FAILED,
+			    "cannot get a quote from " FOLDER ": %s; " ATTEST_ADVICE,
+			    strerror(fetch.error));
+	*quote = arena_copy(arena, (ProtobufCBinaryData){ fetch.size, fetch.quote });
+	return arena_succeeded(arena, problem);
+}
+
+bool attest_check_nonce(ProtobufCBinaryData nonce, struct problem *problem)
+{
+	return nonce.len == REPORT_NONCE_SIZE ||
+	       FAIL(problem, INVALID, "the nonce must be %d bytes", REPORT_NONCE_SIZE);
+}
+
+bool attest_tidy(void)
+{
+	if (fetch.started && task_end(&fetch.task))
+		fetch.started = false;
+	return !fetch.started;
+}
+
+enum quote_outcome attest_poll(const uint8_t data[REPORT_DATA_SIZE], uint64_t deadline_ms,
+			       void (*wake)(void), ProtobufCBinaryData *quote, struct arena *arena,
+			       struct problem *problem)
+{
+	bool ours = fetch.started && memcmp(fetch.data, data, sizeof(fetch.data)) == 0;
+	bool idle = attest_tidy();
+
+	if (ours && idle)
+		return take(quote, arena, problem) ? QUOTE_READY : QUOTE_FAILED;
+	if (clock_steady_ms() >= deadline_ms) {
+		problem_set(problem, CITADEL__CODE__CODE_FAILED,
+			    "aesmd has not given a quote in time; " ATTEST_ADVICE
+			    ", and try again");
+		return QUOTE_FAILED;
+	}
+	if (idle)
+		start(data, wake);
+	return QUOTE_PENDING;
 }

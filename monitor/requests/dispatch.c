@@ -243,13 +243,17 @@ static void send_reply(struct monitor *monitor, struct exchange *exchange)
 {
 	uint8_t body[MAX_BODY];
 	Citadel__RelayReply reply = exchange->reply;
+	/* The client is to hear why it failed before the kernel stops waiting. */
+	uint64_t patience_ms = (uint64_t)policy_settings(monitor->policy)->wait_seconds * 800;
 
 	reply.id = exchange->relay->id;
 	reply.body = (ProtobufCBinaryData){ citadel__result__pack(&exchange->result, body), body };
-	/* The client is to hear why it failed before the kernel stops waiting. */
-	if (exchange->awaits > monitor->binding.recorded)
+	if (exchange->result.result_case == CITADEL__RESULT__RESULT_EVIDENCE &&
+	    attest_needs_quote(exchange->result.evidence))
+		quotes_add(&monitor->quotes, &monitor->link, exchange, patience_ms);
+	else if (exchange->awaits > monitor->binding.recorded)
 		postponed_add(&monitor->postponed, &monitor->link, &reply, exchange->awaits,
-			      (uint64_t)policy_settings(monitor->policy)->wait_seconds * 800);
+			      patience_ms);
 	else
 		LINK_SEND(&monitor->link, REPLY, .reply = &reply);
 	if (exchange->arena.wipes)

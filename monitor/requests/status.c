@@ -80,5 +80,6 @@ bool handle_attest(struct monitor *monitor, struct exchange *exchange)
 		evidence->stage = CITADEL__STAGE__STAGE_UNCONFIRMED;
 	exchange->result.result_case = CITADEL__RESULT__RESULT_EVIDENCE;
 	exchange->result.evidence = evidence;
-	return attest(evidence, exchange->call->attest->nonce, arena, &exchange->problem);
+	/* The quote is added as the reply is sent. */
+	return attest_check_nonce(exchange->call->attest->nonce, &exchange->problem);
 }

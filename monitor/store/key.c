@@ -74,7 +74,7 @@ enum box_result key_read(const char *folder, Citadel__Host host, struct keys *ke
 	else if (result == BOX_DAMAGED && is_sgx(host))
 		problem_set(
 			problem, CITADEL__CODE__CODE_FAILED,
-			"%.300s/%s does not unseal: it is damaged, or the processor, its microcode or the enclave's signer has changed",
+			"%.300s/%s does not unseal: it is damaged, or the processor, its microcode, the enclave's signer or the EDMM= of 'make sign' has changed",
 			folder, name);
 	else if (result != BOX_OK)
 		problem_set(problem, CITADEL__CODE__CODE_FAILED, "%.300s/%s is %s", folder, name,

@@ -4,10 +4,8 @@
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "monitor/host/diagnostics.h"
-#include "monitor/host/thread.h"
 
 static bool work(struct job *job, struct problem *problem)
 {
@@ -31,18 +29,11 @@ static bool work(struct job *job, struct problem *problem)
 	}
 }
 
-static void *run(void *argument)
+static void run(void *argument)
 {
 	struct job *job = argument;
 
 	job->ok = work(job, &job->problem);
-	job->done = true;
-	/* The loop's own alarm is not enough: on a busy host, Gramine can lose one. */
-	while (!job->ended) {
-		job->wake();
-		nanosleep(&(struct timespec){ .tv_nsec = 1000000 }, NULL);
-	}
-	return NULL;
 }
 
 struct job *job_start(const struct job *job, void (*wake)(void))
@@ -53,24 +44,18 @@ struct job *job_start(const struct job *job, void (*wake)(void))
 	if (!copy)
 		DIE("out of memory");
 	*copy = *job;
-	copy->wake = wake;
-	error = thread_start(&copy->thread, run, copy);
-	copy->has_thread = !error;
-	if (error) {
+	copy->task = (struct task){ .work = run, .argument = copy, .wake = wake };
+	error = task_start(&copy->task);
+	if (error)
 		copy->ok = FAIL(&copy->problem, FAILED, "cannot start a thread for the TPM: %s",
 				strerror(error));
-		copy->done = true;
-	}
 	return copy;
 }
 
 void job_end(struct job *job)
 {
-	if (!job->done)
+	if (!task_end(&job->task))
 		return;
-	job->ended = true;
-	if (job->has_thread)
-		pthread_join(job->thread, NULL);
 	sodium_memzero(job, sizeof(*job));
 	free(job);
 }

@@ -3,8 +3,7 @@
 #ifndef CITADEL_MONITOR_TPM_JOB_H
 #define CITADEL_MONITOR_TPM_JOB_H
 
-#include <pthread.h>
-
+#include "monitor/host/task.h"
 #include "monitor/tpm/index.h"
 
 enum job_kind {
@@ -34,13 +33,10 @@ struct job {
 	unsigned int writes;
 	struct problem problem;
 
-	bool has_thread;
-	pthread_t thread;
-	void (*wake)(void);
-	_Atomic bool done, ended;
+	struct task task;
 };
 
-/* Starts a copy of @job, which belongs to its thread until it is @done, and then calls @wake. */
+/* Starts a copy of @job, which belongs to its thread until its @task is done. */
 struct job *job_start(const struct job *job, void (*wake)(void));
 
 /* A job that is not done is left to itself. */

@@ -6,6 +6,7 @@ It seals nothing: to play a microcode update, damage or remove key.sgx in the st
 
 import os
 import threading
+from contextlib import contextmanager
 from functools import partial
 
 from minting import Platform
@@ -28,6 +29,23 @@ class StandIn:
     def _serve(self):
         while data := (self.folder / "user_report_data").read_bytes():
             (self.folder / "quote").write_bytes(self.mint(data))
+
+    @contextmanager
+    def hanging(self):
+        """As aesmd does while its PCCS is out of reach. Gives an Event for the first request."""
+        asked, released, mint = threading.Event(), threading.Event(), self.mint
+
+        def wait_and_mint(data):
+            asked.set()
+            released.wait()
+            return mint(data)
+
+        self.mint = wait_and_mint
+        try:
+            yield asked
+        finally:
+            self.mint = mint
+            released.set()
 
     def close(self):
         (self.folder / "user_report_data").write_bytes(b"")
