@@ -45,6 +45,7 @@ static void open_log(struct monitor *monitor, const struct state *state, bool re
 		.folder = monitor->folder.path,
 		.owner_key = state->owner_key,
 		.known = kept.version > head->log.version ? kept : head->log,
+		.former = head->lineage.last_block,
 		.state = state_digest(*state),
 		.unlogged = head->unlogged,
 	};
@@ -68,13 +69,14 @@ static void open_log(struct monitor *monitor, const struct state *state, bool re
 
 static void open_binding(struct monitor *monitor)
 {
+	const struct lineage *lineage = &monitor->store.journal.head.lineage;
 	struct binding *binding = &monitor->binding;
 
 	if (!binding->device)
 		binding->device = "";
 	binding->store = &monitor->store;
 	binding->sql = &monitor->sql;
-	binding->monitor_key = monitor->keys.link;
+	binding->monitor_key = is_rotated(lineage) ? lineage->first_key : monitor->keys.link;
 	binding_open(binding, monitor->folder.needs_tpm);
 }
 

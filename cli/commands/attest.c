@@ -41,8 +41,11 @@ int command_attest(const struct arguments *arguments)
 	randombytes_buf(nonce, sizeof(nonce));
 	if (!key_from_option(arguments, "nonce", arguments->nonce, nonce))
 		return EXIT_USAGE;
-	evidence = monitor_is_connected() ? evidence_of_running(nonce, &arena)
-					  : evidence_of_waiting(arguments, nonce, &arena);
+	if (arguments->for_rotation)
+		evidence = evidence_for_rotation(nonce, &arena);
+	else
+		evidence = monitor_is_connected() ? evidence_of_running(nonce, &arena)
+						  : evidence_of_waiting(arguments, nonce, &arena);
 	if (!evidence)
 		return EXIT_FAILURE;
 	boot = quote_boot(arguments, evidence, nonce);

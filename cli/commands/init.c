@@ -77,25 +77,6 @@ static int confirm_running(const struct arguments *arguments)
 	return 0;
 }
 
-/* A host can lie that it has no SGX, and would then be given the data key. */
-static int check_without_sgx(const struct handover *handover)
-{
-	const struct arguments *arguments = handover->arguments;
-	unsigned char verified[KEY_SIZE];
-
-	if (handover_claims_sgx(handover) || arguments->unverified)
-		return 0;
-	if (verified_key_load(&handover->owner, verified) != FOUND_NOTHING)
-		complain("%s.verified shows that you expect SGX, but this monitor is not under SGX",
-			 handover->owner.path);
-	else if (arguments->evidence)
-		complain("%s has no hardware evidence", arguments->evidence);
-	else
-		return 0;
-	return complain(
-		"root on its host could read the data key; to accept that, give --unverified");
-}
-
 static void make_keys(struct handover *handover)
 {
 	struct keys *keys = &handover->keys;
@@ -117,7 +98,8 @@ static int provision(const struct arguments *arguments)
 		return -1;
 	found = owner_load(owner, arguments->key);
 	if (found == FOUND_ERROR || handover_check_verified(&handover) < 0 ||
-	    check_without_sgx(&handover) < 0 || (found == FOUND_NOTHING && owner_create(owner) < 0))
+	    handover_check_without_sgx(&handover) < 0 ||
+	    (found == FOUND_NOTHING && owner_create(owner) < 0))
 		return -1;
 	make_keys(&handover);
 	if (handover_finish(&handover) < 0)

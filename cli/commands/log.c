@@ -19,7 +19,7 @@
 
 static void log_free(struct log *log)
 {
-	cleanup_close(&log->ring.fd);
+	ring_close(&log->ring);
 }
 
 /* Without --monitor: the one that `init` saved, or else this machine's. */
@@ -32,7 +32,7 @@ static int choose_monitor(struct log *log)
 	found = monitor_key_load(&owner, log->ring.link_key);
 	if (found != FOUND_NOTHING)
 		return found == FOUND_KEY ? 0 : -1;
-	if (pinned_key(log->ring.link_key))
+	if (local_monitor_key(log->ring.link_key))
 		return 0;
 	return complain("no monitor to check the log against: copy %s from where 'citadel init' "
 			"ran, or give --monitor",
@@ -135,5 +135,6 @@ int command_log(const struct arguments *arguments)
 	if (arguments->from ? open_export(&log, arguments->nonce ? nonce : NULL) < 0
 			    : open_local(&log, nonce) < 0)
 		return EXIT_FAILURE;
+	ring_trace_former(&log.ring);
 	return exit_status(arguments->verify ? log_verify(&log) : log_read(&log, &filter));
 }

@@ -20,11 +20,11 @@ static bool unwrap(struct handover *handover, ProtobufCBinaryData wrapped)
 }
 
 /* Anyone can seal a key of their own to the owner, so only the saved link key shows whose it is. */
-static int find_keys(struct handover *handover)
+static int find_keys(struct handover *handover, unsigned char saved[KEY_SIZE])
 {
 	const struct owner *owner = &handover->owner;
-	unsigned char saved[KEY_SIZE];
-	enum found found = monitor_key_load(owner, saved);
+	const char *given = handover->arguments->monitor;
+	enum found found = given ? FOUND_KEY : monitor_key_load(owner, saved);
 	bool opened = false;
 
 	if (found == FOUND_ERROR)
@@ -42,7 +42,7 @@ static int find_keys(struct handover *handover)
 	}
 	if (opened)
 		return complain("this is not the store of the monitor that %s names",
-				owner->monitor_path);
+				given ? "--monitor" : owner->monitor_path);
 	return complain("%s does not open the store's data key; give --key with the key that was "
 			"the owner's when the store was last written",
 			owner->path);
@@ -72,12 +72,17 @@ static void report(const struct handover *handover)
 int command_recover(const struct arguments *arguments)
 {
 	AUTO_HANDOVER struct handover handover = { 0 };
+	unsigned char monitor_key[KEY_SIZE];
 
+	if (!key_from_option(arguments, "monitor", arguments->monitor, monitor_key))
+		return EXIT_USAGE;
 	if (arguments->order)
 		return handover_load(arguments, CITADEL__STAGE__STAGE_LOCKED);
 	if (handover_begin(&handover, arguments, CITADEL__STAGE__STAGE_LOCKED) < 0 ||
-	    owner_require(&handover.owner, arguments->key) < 0 || find_keys(&handover) < 0 ||
-	    handover_check_verified(&handover) < 0 || handover_finish(&handover) < 0)
+	    owner_require(&handover.owner, arguments->key) < 0 ||
+	    find_keys(&handover, monitor_key) < 0 || handover_check_verified(&handover) < 0 ||
+	    pin_bound_move(&handover.owner, handover.link_key) < 0 ||
+	    handover_finish(&handover) < 0)
 		return EXIT_FAILURE;
 	report(&handover);
 	return EXIT_SUCCESS;

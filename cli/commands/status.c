@@ -31,7 +31,7 @@ struct state {
 	struct host host;
 	/* What is wrong and what to do, or NULL. */
 	char *problem;
-	struct list unhardened;
+	struct list unhardened, former_keys;
 	struct file_survey survey;
 	/* NULL if the monitor did not answer. */
 	json_t *lost_labels;
@@ -44,6 +44,7 @@ static void state_free(struct state *state)
 	arena_clear(&state->arena);
 	free(state->problem);
 	list_free(&state->unhardened);
+	list_free(&state->former_keys);
 	file_survey_free(&state->survey);
 	json_decref(state->lost_labels);
 }
@@ -79,6 +80,7 @@ static char *examine(struct state *state, const char *folder)
 	if (citadel_monitor_status(&state->monitor) < 0)
 		return format("cannot ask the monitor: %s", citadel_reason());
 	state->host = host_of(state->monitor->host);
+	local_former_keys(&state->former_keys);
 	state->lost_labels = lost_labels_fetch();
 	if (!state->lost_labels)
 		return format("cannot ask the monitor: %s", citadel_reason());
@@ -135,17 +137,32 @@ static void print_monitor(const struct citadel_monitor_status *monitor)
 		say("log          failing: %s", monitor->log_problem);
 }
 
+static void print_key(const struct state *state, const char *title, const char *key)
+{
+	AUTO_FREE char *pin = key_text(state->kernel->monitor_key);
+
+	if (strcmp(key, pin) != 0)
+		say("%s %s, not pinned", title, key);
+	else
+		say("%s %s, pinned %s", title, key,
+		    state->kernel->key_from_command_line ? "on the kernel's command line"
+							 : "by the first monitor of this boot");
+}
+
 static void print_kernel(const struct state *state)
 {
 	const struct citadel_kernel_status *kernel = state->kernel;
-	AUTO_FREE char *key = kernel->monitor_key ? key_text(kernel->monitor_key) : NULL;
 
-	if (key)
-		say("monitor key  %s, pinned %s", key,
-		    kernel->key_from_command_line ? "on the kernel's command line"
-						  : "by the first monitor of this boot");
-	else
+	if (kernel->monitor_key) {
+		AUTO_FREE char *key = key_text(state->monitor ? state->monitor->monitor_key
+							      : kernel->monitor_key);
+
+		print_key(state, "monitor key ", key);
+		for (size_t i = 0; i < state->former_keys.count; i++)
+			print_key(state, "former key  ", state->former_keys.items[i]);
+	} else {
 		say("monitor key  none pinned");
+	}
 	if (kernel->lease_ms)
 		say("lease        %.1f s left", kernel->lease_ms / 1000.0);
 	else
@@ -210,12 +227,15 @@ static json_t *json_of_binding(const struct citadel_monitor_status *monitor)
 			 (json_int_t)monitor->tpm_writes);
 }
 
-static json_t *json_of_monitor(const struct citadel_monitor_status *monitor)
+static json_t *json_of_monitor(const struct citadel_monitor_status *monitor,
+			       const struct list *former_keys)
 {
 	if (!monitor)
 		return json_null();
-	return json_pack("{so so sI so ss sI sI sb sI so so so}", "version",
-			 json_of_text(monitor->version), "owner_key",
+	return json_pack("{so so so so sI so ss sI sI sb sI so so so}", "version",
+			 json_of_text(monitor->version), "monitor_key",
+			 json_of_key(monitor->monitor_key), "former_keys",
+			 json_of_list(former_keys->items), "owner_key",
 			 json_of_key(monitor->owner_key), "policy_serial",
 			 (json_int_t)monitor->policy_serial, "policy_hash",
 			 json_of_key(monitor->policy_hash), "mode",
@@ -244,7 +264,7 @@ static json_t *json_of_state(const struct state *state)
 		"host", state->host.name,
 		"keys_readable_by", state->host.keys_readable_by,
 		"kernel", json_of_kernel(state->kernel),
-		"monitor", json_of_monitor(state->monitor),
+		"monitor", json_of_monitor(state->monitor, &state->former_keys),
 		"waiting", json_of_waiting(state->waiting),
 		"files", json_of_file_survey(&state->survey),
 		"lost_labels", state->lost_labels,

@@ -52,7 +52,7 @@ static int choose_monitor(const struct owner *signer, unsigned char key[CITADEL_
 {
 	enum found found = monitor_key_load(signer, key);
 
-	if (found == FOUND_KEY || (found == FOUND_NOTHING && pinned_key(key)))
+	if (found == FOUND_KEY || (found == FOUND_NOTHING && local_monitor_key(key)))
 		return 0;
 	return found == FOUND_ERROR
 		       ? -1

@@ -5,6 +5,8 @@
 
 #include <citadel/citadel.h>
 
+#include "cli/util/list.h"
+
 struct host {
 	const char *name;
 	const char *keys_readable_by;
@@ -27,5 +29,9 @@ struct citadel_monitor_status *local_monitor(void);
 
 /* Copies the key that this machine's kernel has pinned, if there is one. */
 bool pinned_key(unsigned char key[CITADEL_KEY_SIZE]);
+/* Adds in hex the keys that the running monitor had before its last rotations, the latest first. */
+void local_former_keys(struct list *keys);
+/* The running monitor's, which after a rotation differs until the next boot; or else that. */
+bool local_monitor_key(unsigned char key[CITADEL_KEY_SIZE]);
 
 #endif

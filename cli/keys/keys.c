@@ -185,6 +185,22 @@ int monitor_key_save(const struct owner *owner, const unsigned char key[CITADEL_
 	return save_key(owner->monitor_path, MONITOR_KIND, key, SAVE_REPLACE);
 }
 
+int pin_bound_move(const struct owner *owner, const unsigned char key[CITADEL_KEY_SIZE])
+{
+	unsigned char saved[CITADEL_KEY_SIZE], bound[CITADEL_KEY_SIZE];
+	bool is_bound = monitor_key_load(owner, saved) == FOUND_KEY &&
+			pin_load(owner, &pin_bound, bound) == FOUND_KEY && same_key(saved, bound);
+
+	return is_bound ? pin_save(owner, &pin_bound, key) : 0;
+}
+
+int monitor_key_replace(const struct owner *owner, const unsigned char key[CITADEL_KEY_SIZE])
+{
+	if (pin_bound_move(owner, key) < 0)
+		return -1;
+	return save_key(owner->monitor_path, MONITOR_KIND, key, SAVE_REPLACE);
+}
+
 char *pin_path(const struct owner *owner, const struct pin *pin)
 {
 	return format("%s.%s", owner->path, pin->suffix);

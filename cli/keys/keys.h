@@ -46,6 +46,10 @@ int owner_create(struct owner *owner);
 enum found monitor_key_load(const struct owner *owner, unsigned char key[CITADEL_KEY_SIZE]);
 /* Says so if it replaces another. */
 int monitor_key_save(const struct owner *owner, const unsigned char key[CITADEL_KEY_SIZE]);
+/* Before KEY.monitor changes to another key of the same store: KEY.bound must follow it. */
+int pin_bound_move(const struct owner *owner, const unsigned char key[CITADEL_KEY_SIZE]);
+/* Both steps. */
+int monitor_key_replace(const struct owner *owner, const unsigned char key[CITADEL_KEY_SIZE]);
 /* The one-time key of the waiting monitor that citadel-verify last accepted. */
 enum found verified_key_load(const struct owner *owner, unsigned char key[CITADEL_KEY_SIZE]);
 

@@ -36,13 +36,17 @@ enum found memory_load(const struct log *log, struct head *head)
 	AUTO_FREE char *path = memory_path(log);
 	AUTO_BUFFER struct buffer file = { 0 };
 	unsigned char link_key[KEY_SIZE];
+	AUTO_FREE char *hex = NULL;
 
 	if (read_file(path, MAX_FILE, &file) < 0)
 		return errno == ENOENT ? FOUND_NOTHING : complain("cannot read %s: %m", path);
 	if (!parse(file.data, link_key, head))
 		return complain("%s is damaged, or is not a citadel-log-head file of format 1",
 				path);
-	return same_key(link_key, log->ring.link_key) ? FOUND_KEY : FOUND_NOTHING;
+	hex = key_text(link_key);
+	return same_key(link_key, log->ring.link_key) || contains(log->ring.former_keys.items, hex)
+		       ? FOUND_KEY
+		       : FOUND_NOTHING;
 }
 
 int memory_save(const struct log *log)

@@ -5,10 +5,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/util/memory.h"
+#include "cli/util/text.h"
 
 int ring_open(struct ring *ring, const char *folder)
 {
@@ -17,6 +19,28 @@ int ring_open(struct ring *ring, const char *folder)
 	cleanup_close(&ring->fd);
 	ring->fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	return ring->fd < 0 ? -1 : 0;
+}
+
+void ring_close(struct ring *ring)
+{
+	cleanup_close(&ring->fd);
+	free(ring->former_hashes);
+	list_free(&ring->former_keys);
+}
+
+static bool has_hash(const struct block *block, const uint8_t wanted[BLOCK_HASH_SIZE])
+{
+	uint8_t hash[BLOCK_HASH_SIZE];
+
+	block_hash(block, hash);
+	return memcmp(hash, wanted, sizeof(hash)) == 0;
+}
+
+static bool is_genuine(const struct ring *ring, uint64_t number, const struct block *block)
+{
+	if (keys_signer_matches(block->signer, ring->link_key))
+		return block_is_signed_by(block, block->signer);
+	return ring->former_hashes && has_hash(block, ring->former_hashes[number % LOG_BLOCKS]);
 }
 
 static enum slot read_once(const struct ring *ring, uint64_t number, struct block *block)
@@ -31,8 +55,7 @@ static enum slot read_once(const struct ring *ring, uint64_t number, struct bloc
 		return SLOT_UNREADABLE;
 	if (size < BLOCK_SIZE || sodium_is_zero((const unsigned char *)block, BLOCK_SIZE))
 		return SLOT_MISSING;
-	if (!keys_signer_matches(block->signer, ring->link_key) ||
-	    !block_is_signed_by(block, block->signer))
+	if (!is_genuine(ring, number, block))
 		return SLOT_EDITED;
 	found = le64toh(block->number);
 	if (block_offset(found) != block_offset(number))
@@ -72,6 +95,59 @@ uint64_t ring_slots(const struct ring *ring)
 	while (slots && is_padding(ring, slots))
 		slots--;
 	return slots;
+}
+
+/* Checking a signer or a signature is slow, so it checks few. Returns false if there is none. */
+static bool find_first_own(const struct ring *ring, struct block *first)
+{
+	uint64_t slots = ring_slots(ring), lowest = UINT64_MAX;
+	uint8_t stranger[KEY_SIZE] = { 0 };
+	struct block block;
+
+	for (uint64_t slot = 1; slot <= slots; slot++) {
+		if (pread(ring->fd, &block, offsetof(struct block, sealed),
+			  ring->start + block_offset(slot)) != offsetof(struct block, sealed) ||
+		    le64toh(block.number) >= lowest ||
+		    memcmp(block.signer, stranger, KEY_SIZE) == 0)
+			continue;
+		if (!keys_signer_matches(block.signer, ring->link_key)) {
+			memcpy(stranger, block.signer, KEY_SIZE);
+		} else if (ring_read(ring, le64toh(block.number), &block) == SLOT_GOOD) {
+			*first = block;
+			lowest = le64toh(block.number);
+		}
+	}
+	return lowest != UINT64_MAX;
+}
+
+static void note_signer(struct ring *ring, const uint8_t signer[KEY_SIZE])
+{
+	uint8_t link_key[KEY_SIZE];
+
+	if (crypto_sign_ed25519_pk_to_curve25519(link_key, signer) == 0) {
+		AUTO_FREE char *hex = key_text(link_key);
+
+		list_add(&ring->former_keys, hex);
+	}
+}
+
+void ring_trace_former(struct ring *ring)
+{
+	struct block later, block;
+
+	if (!find_first_own(ring, &later))
+		return;
+	for (uint64_t number = le64toh(later.number) - 1; number; number--, later = block) {
+		if (pread(ring->fd, &block, BLOCK_SIZE, ring->start + block_offset(number)) !=
+			    BLOCK_SIZE ||
+		    !has_hash(&block, later.previous))
+			return;
+		if (!ring->former_hashes)
+			ring->former_hashes = must(calloc(LOG_BLOCKS, BLOCK_HASH_SIZE));
+		memcpy(ring->former_hashes[number % LOG_BLOCKS], later.previous, BLOCK_HASH_SIZE);
+		if (memcmp(block.signer, later.signer, KEY_SIZE) != 0)
+			note_signer(ring, block.signer);
+	}
 }
 
 static int highest_first(const void *a, const void *b)

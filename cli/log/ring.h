@@ -3,6 +3,7 @@
 #ifndef CITADEL_CLI_LOG_RING_H
 #define CITADEL_CLI_LOG_RING_H
 
+#include "cli/util/list.h"
 #include "common/formats/block.h"
 
 struct ring {
@@ -12,6 +13,10 @@ struct ring {
 	off_t start;
 	/* The monitor whose blocks count. */
 	unsigned char link_key[KEY_SIZE];
+	/* From ring_trace_former(): by slot, the blocks that its earlier keys signed; and those
+	 * keys, in hex. */
+	uint8_t (*former_hashes)[BLOCK_HASH_SIZE];
+	struct list former_keys;
 };
 
 /* What is in the slot where a block should be. */
@@ -30,6 +35,15 @@ enum slot {
 
 /* Opens the monitor's file, in the place of any that is open. Returns 0, or -1 with errno set. */
 int ring_open(struct ring *ring, const char *folder);
+
+void ring_close(struct ring *ring);
+
+/*
+ * Has blocks from before a rotation count too, as far back as their hashes lead from the first
+ * block that the present key signed. Their own signatures prove nothing: others may know those
+ * keys.
+ */
+void ring_trace_former(struct ring *ring);
 
 /* Looks twice before it finds fault, since the monitor may be writing. */
 enum slot ring_read(const struct ring *ring, uint64_t number, struct block *block);

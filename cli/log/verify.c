@@ -177,6 +177,9 @@ static void print_success(const struct audit *audit)
 	say("The log is whole: %s, as of %s.", audit->last ? blocks : "no blocks", time);
 	if (audit->first > 1)
 		say("Blocks before %" PRIu64 " have been overwritten.", audit->first);
+	for (size_t i = 0; i < audit->log->ring.former_keys.count; i++)
+		say("It goes on from the blocks of the former monitor key %s.",
+		    audit->log->ring.former_keys.items[i]);
 	if (audit->losses)
 		say("But events were lost before they reached it, as %" PRIu64
 		    " block%s: see 'citadel log --kind dropped'.",
@@ -198,9 +201,10 @@ static json_t *json_of_audit(const struct audit *audit)
 							  faults[finding->fault].words));
 	}
 	/* clang-format off */
-	return json_pack("{sb so sI sI sI sI so so so}",
+	return json_pack("{sb so so sI sI sI sI so so so}",
 		"verified", !audit->count,
 		"monitor_key", json_of_key(log->ring.link_key),
+		"former_keys", json_of_list(log->ring.former_keys.items),
 		"first", (json_int_t)audit->first,
 		"last", (json_int_t)audit->last,
 		"overwritten", (json_int_t)audit->overwritten,

@@ -41,6 +41,9 @@ static int check_monitor(const struct signer *signer, const Citadel__Evidence *e
 	    evidence->stage == CITADEL__STAGE__STAGE_LOCKED)
 		return complain("the monitor has no data key yet; run 'citadel %s' first",
 				evidence->stage == CITADEL__STAGE__STAGE_NEW ? "init" : "recover");
+	if (evidence->stage == CITADEL__STAGE__STAGE_ROTATING)
+		return complain(
+			"that evidence is only for a rotation; attest without --for-rotation");
 	if (!same_key(evidence->key.data, signer->monitor_key))
 		return complain("this is not the monitor that %s names",
 				signer->owner.monitor_path);

@@ -7,6 +7,7 @@
 
 #include "cli/host/mailbox.h"
 #include "cli/host/monitor.h"
+#include "cli/host/request.h"
 #include "cli/util/file.h"
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
@@ -48,6 +49,33 @@ const Citadel__Evidence *evidence_of_running(const unsigned char nonce[CITADEL_K
 	return must(arena->exhausted ? NULL : evidence);
 }
 
+static const Citadel__Evidence *evidence_in(const Citadel__Result *result)
+{
+	if (result->result_case == CITADEL__RESULT__RESULT_EVIDENCE &&
+	    result->evidence->key.len == CITADEL_KEY_SIZE)
+		return result->evidence;
+	complain("the monitor's evidence is malformed");
+	return NULL;
+}
+
+const Citadel__Evidence *evidence_for_rotation(const unsigned char nonce[CITADEL_KEY_SIZE],
+					       struct arena *arena)
+{
+	Citadel__AttestCall attest = CITADEL__ATTEST_CALL__INIT;
+	Citadel__Call call = CITADEL__CALL__INIT;
+	const Citadel__Result *result;
+
+	attest.nonce = (ProtobufCBinaryData){ CITADEL_KEY_SIZE, (uint8_t *)nonce };
+	attest.for_rotation = true;
+	call.call_case = CITADEL__CALL__CALL_ATTEST;
+	call.attest = &attest;
+	result = send_request(-1, REQUEST(CALL), &call, CITADEL__RESULT__RESULT_EVIDENCE, arena)
+			 .result;
+	if (!result)
+		complain_reason();
+	return result ? evidence_in(result) : NULL;
+}
+
 const Citadel__Evidence *evidence_of_waiting(const struct arguments *arguments,
 					     const unsigned char nonce[CITADEL_KEY_SIZE],
 					     struct arena *arena)
@@ -60,13 +88,7 @@ const Citadel__Evidence *evidence_of_waiting(const struct arguments *arguments,
 	call.call_case = CITADEL__CALL__CALL_ATTEST;
 	call.attest = &attest;
 	result = mailbox_call(arguments, &call, arena);
-	if (!result)
-		return NULL;
-	if (result->result_case == CITADEL__RESULT__RESULT_EVIDENCE &&
-	    result->evidence->key.len == CITADEL_KEY_SIZE)
-		return result->evidence;
-	complain("the monitor's evidence is malformed");
-	return NULL;
+	return result ? evidence_in(result) : NULL;
 }
 
 static bool take_hex(const json_t *value, ProtobufCBinaryData *bytes, struct arena *arena)
@@ -120,7 +142,7 @@ static const char *take_members(const json_t *object, Citadel__Evidence *evidenc
 {
 	int host = choice(json_object_get(object, "host"), host_name, CITADEL_HOST_GRAMINE_SGX);
 	int stage = choice(json_object_get(object, "state"), stage_name,
-			   CITADEL__STAGE__STAGE_UNCONFIRMED);
+			   CITADEL__STAGE__STAGE_ROTATING);
 	const json_t *quote = json_object_get(object, "quote");
 
 	if (host < 0)

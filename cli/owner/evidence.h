@@ -18,6 +18,8 @@ extern const struct output_kind output_evidence;
 /* These complain and return NULL, or return evidence whose `key` has the right size. */
 const Citadel__Evidence *evidence_of_running(const unsigned char nonce[CITADEL_KEY_SIZE],
 					     struct arena *arena);
+const Citadel__Evidence *evidence_for_rotation(const unsigned char nonce[CITADEL_KEY_SIZE],
+					       struct arena *arena);
 const Citadel__Evidence *evidence_of_waiting(const struct arguments *arguments,
 					     const unsigned char nonce[CITADEL_KEY_SIZE],
 					     struct arena *arena);

@@ -15,6 +15,7 @@
 /* An enclave with a large store is slow to start. */
 #define CONNECT_PATIENCE_MS 180000
 #define CONNECT_POLL_MS 100
+#define HANDSHAKE_PATIENCE_MS 5000
 
 void handover_free(struct handover *handover)
 {
@@ -32,6 +33,9 @@ static int check_stage(Citadel__Stage found, Citadel__Stage wanted)
 	if (found == CITADEL__STAGE__STAGE_NEW)
 		return complain("the monitor has no store to recover; restore its folder from a "
 				"backup, or run 'citadel init' to start afresh");
+	if (wanted == CITADEL__STAGE__STAGE_ROTATING)
+		return complain(
+			"that evidence has no one-time key; run 'citadel attest --for-rotation'");
 	return complain("the monitor is running, and has its data key already");
 }
 
@@ -44,12 +48,15 @@ int handover_begin(struct handover *handover, const struct arguments *arguments,
 	handover->arena.budget = EVIDENCE_BUDGET;
 	if (arguments->output && output_check(&output_order, arguments->output) < 0)
 		return -1;
-	if (!arguments->evidence && monitor_is_connected())
-		return check_stage(CITADEL__STAGE__STAGE_RUNNING, stage);
 	randombytes_buf(nonce, sizeof(nonce));
-	handover->evidence = arguments->evidence
-				     ? evidence_of_file(arguments->evidence, NULL, &handover->arena)
-				     : evidence_of_waiting(arguments, nonce, &handover->arena);
+	if (arguments->evidence)
+		handover->evidence = evidence_of_file(arguments->evidence, NULL, &handover->arena);
+	else if (stage == CITADEL__STAGE__STAGE_ROTATING)
+		handover->evidence = evidence_for_rotation(nonce, &handover->arena);
+	else if (monitor_is_connected())
+		return check_stage(CITADEL__STAGE__STAGE_RUNNING, stage);
+	else
+		handover->evidence = evidence_of_waiting(arguments, nonce, &handover->arena);
 	return handover->evidence ? check_stage(handover->evidence->stage, stage) : -1;
 }
 
@@ -83,12 +90,32 @@ int handover_check_verified(const struct handover *handover)
 	say_to(stderr,
 	       "Under SGX the data key goes only to a monitor that has been. To verify it:");
 	say_to(stderr, "  here:         citadel-verify --new-nonce");
-	say_to(stderr, "  on the host:  citadel attest --nonce NONCE -o evidence.json");
+	say_to(stderr, "  on the host:  citadel attest%s --nonce NONCE -o evidence.json",
+	       handover->evidence->stage == CITADEL__STAGE__STAGE_ROTATING ? " --for-rotation"
+									   : "");
 	say_to(stderr,
 	       "  here:         citadel-verify evidence.json --nonce NONCE --mrenclave HEX "
 	       "--pccs URL --key %s",
 	       path);
 	return -1;
+}
+
+int handover_check_without_sgx(const struct handover *handover)
+{
+	const struct arguments *arguments = handover->arguments;
+	unsigned char verified[KEY_SIZE];
+
+	if (handover_claims_sgx(handover) || arguments->unverified)
+		return 0;
+	if (verified_key_load(&handover->owner, verified) != FOUND_NOTHING)
+		complain("%s.verified shows that you expect SGX, but this monitor is not under SGX",
+			 handover->owner.path);
+	else if (arguments->evidence)
+		complain("%s has no hardware evidence", arguments->evidence);
+	else
+		return 0;
+	return complain(
+		"root on its host could read the data key; to accept that, give --unverified");
 }
 
 void handover_derive(struct handover *handover)
@@ -116,6 +143,16 @@ static int await_connection(void)
 			"its own messages say why");
 }
 
+/* After a rotation, a monitor answers to its former keys too. */
+static bool is_accepted(void)
+{
+	uint64_t deadline = now_ms() + HANDSHAKE_PATIENCE_MS;
+
+	while (!monitor_is_connected() && now_ms() < deadline)
+		sleep_ms(CONNECT_POLL_MS);
+	return monitor_is_connected();
+}
+
 /* `link_key` is NULL if it is not known here. */
 static int deliver(const struct arguments *arguments, const struct buffer *file,
 		   const unsigned char *link_key)
@@ -124,14 +161,14 @@ static int deliver(const struct arguments *arguments, const struct buffer *file,
 	Citadel__OrderCall order = CITADEL__ORDER_CALL__INIT;
 	Citadel__Call call = CITADEL__CALL__INIT;
 	unsigned char pinned[KEY_SIZE];
-	bool unwelcome = link_key && pinned_key(pinned) && !same_key(pinned, link_key);
+	bool other_pin = link_key && pinned_key(pinned) && !same_key(pinned, link_key);
 
 	order.order = bytes_of(file);
 	call.call_case = CITADEL__CALL__CALL_ORDER;
 	call.order = &order;
 	if (!mailbox_call(arguments, &call, &arena))
 		return -1;
-	if (unwelcome)
+	if (other_pin && !is_accepted())
 		return complain(
 			"the monitor has its data key, but the kernel expects another "
 			"monitor's key; reboot, after changing citadel.key= if that is set");

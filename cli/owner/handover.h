@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Giving a waiting monitor its data key: what `init` and `recover` share. */
+/* Giving a monitor a data key: what `init`, `recover` and `rotate --data-key` share. */
 #ifndef CITADEL_CLI_OWNER_HANDOVER_H
 #define CITADEL_CLI_OWNER_HANDOVER_H
 
@@ -25,7 +25,7 @@ void handover_free(struct handover *handover);
 
 /* These return 0, or complain and return -1. */
 
-/* Takes the evidence from --evidence, or else from the monitor that waits here at `stage`. */
+/* Takes the evidence from --evidence, or else from this machine's monitor at `stage`. */
 int handover_begin(struct handover *handover, const struct arguments *arguments,
 		   Citadel__Stage stage);
 
@@ -33,6 +33,9 @@ bool handover_claims_sgx(const struct handover *handover);
 
 /* Fails if SGX has any part in it, unless citadel-verify has vouched for the monitor's key. */
 int handover_check_verified(const struct handover *handover);
+
+/* For a new data key. A host can lie that it has no SGX, and would then be given it. */
+int handover_check_without_sgx(const struct handover *handover);
 
 /* Fills in `link_key`. */
 void handover_derive(struct handover *handover);

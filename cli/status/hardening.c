@@ -150,6 +150,9 @@ void hardening_check(const struct citadel_kernel_status *kernel,
 		list_add(missing, "the monitor under SGX");
 	if (!kernel->key_from_command_line)
 		list_add(missing, "citadel.key= on the kernel's command line");
+	else if (monitor &&
+		 memcmp(monitor->monitor_key, kernel->monitor_key, CITADEL_KEY_SIZE) != 0)
+		list_add(missing, "the monitor's present key in citadel.key=, not a former one");
 	if (!kernel->hardened)
 		list_add(missing, "citadel.hardened=1 on the kernel's command line");
 	/* Under =1, the initramfs that this host booted with could not find its root. */

@@ -29,6 +29,7 @@ struct arguments {
 		dot, rows, all, check, needs_tpm;
 	bool identity, store, list;
 	bool sweep;
+	bool data_key, for_rotation;
 	/* NULL unless given. */
 	const char *submission, *receipt, *extract;
 	const char *only, *type;

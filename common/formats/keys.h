@@ -27,6 +27,12 @@ struct sealed_keys {
 	uint8_t bytes[sizeof(struct keys) + crypto_box_SEALBYTES];
 };
 
+/* What a rotation seals. The link key ties it to one store, whichever order it is put in. */
+struct succession {
+	struct keys keys;
+	uint8_t replaces[KEY_SIZE];
+};
+
 /* All that comes from the data key. Wipe it when done. */
 struct derived_keys {
 	uint8_t sealing[KEY_SIZE];

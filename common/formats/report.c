@@ -26,7 +26,7 @@ static void put(uint8_t field[32], ProtobufCBinaryData value)
 
 int report_format(const Citadel__Evidence *evidence)
 {
-	return evidence->bound_to.len || evidence->stage == CITADEL__STAGE__STAGE_UNCONFIRMED ? 2
+	return evidence->bound_to.len || evidence->stage >= CITADEL__STAGE__STAGE_UNCONFIRMED ? 2
 											      : 1;
 }
 

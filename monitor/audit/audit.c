@@ -310,6 +310,11 @@ void audit_set_owner(struct audit *audit, const uint8_t owner_key[KEY_SIZE])
 	page_clear(&audit->publications);
 }
 
+void audit_note_rotation(struct audit *audit, struct mark former)
+{
+	resume_trace_former(audit->writer.folder, former);
+}
+
 void audit_open(struct audit *audit, const struct audit_start *start, uint64_t now)
 {
 	struct mark head = start->known;
@@ -317,6 +322,7 @@ void audit_open(struct audit *audit, const struct audit_start *start, uint64_t n
 	uint64_t stray;
 
 	keep_open(&audit->keep);
+	resume_trace_former(start->folder, start->former);
 	loss = resume_log(start->folder, &head, &audit->keep);
 	audit->was_cut_off = loss == resume_cut_off;
 	stray = resume_last_stray(start->folder, head.version);

@@ -40,6 +40,8 @@ struct audit_start {
 	const uint8_t *owner_key;
 	/* The log had got at least this far. */
 	struct mark known;
+	/* The last block that a former key signed, or zeros. */
+	struct mark former;
 	/* As for audit_record_act(). */
 	uint64_t state;
 	/* The last monitor could not log even that it had started. */
@@ -53,6 +55,9 @@ struct mark audit_close(struct audit *audit, uint64_t now);
 
 /* Blocks are sealed to @owner_key from now on, beginning with the one that is being filled. */
 void audit_set_owner(struct audit *audit, const uint8_t owner_key[KEY_SIZE]);
+
+/* The vault has new keys, and has signed no block since the disk took @former. */
+void audit_note_rotation(struct audit *audit, struct mark former);
 
 /* Counts @count events as dropped. */
 void audit_drop(struct audit *audit, uint64_t count);

@@ -141,14 +141,16 @@ void keep_claim(struct keep *keep, struct block *block, const struct kept *kept)
 	note(keep, block, kept);
 }
 
-bool keep_recall(struct keep *keep, const struct block *block)
+bool keep_recall(struct keep *keep, const struct block *block, uint8_t age)
 {
 	struct kept kept = { 0 };
 	struct binding binding;
 	struct claims claims;
+	struct sealing sealing = sealing_of(block, &binding, &claims);
 
+	sealing.age = age;
 	memcpy(&claims, block->claims, sizeof(claims));
-	if (!vault_unseal(sealing_of(block, &binding, &claims)))
+	if (!vault_unseal(sealing))
 		return false;
 	kept.sealed_as = le64toh(claims.sealed_as);
 	for (size_t i = 0; i < BLOCK_MAX_HOLDERS && claims.kinds[i]; i++)

@@ -75,8 +75,8 @@ void keep_close(struct keep *keep);
 
 /* Notes a block that has its number and origin, and seals its claims into it. */
 void keep_claim(struct keep *keep, struct block *block, const struct kept *kept);
-/* The reverse, at a start, oldest first. Fails if the claims do not open. */
-MUST_CHECK bool keep_recall(struct keep *keep, const struct block *block);
+/* The reverse, at a start, oldest first. Fails unless it was sealed @age rotations ago. */
+MUST_CHECK bool keep_recall(struct keep *keep, const struct block *block, uint8_t age);
 
 /* The next block that is due to be carried, when the log ends at @last; or 0. */
 uint64_t keep_next_due(struct keep *keep, uint64_t last);

@@ -11,11 +11,50 @@
 const char resume_cut_off[] =
 	"the monitor did not stop in good order, so its last events may be missing";
 
+/* There is one log in a process. */
+static struct {
+	uint64_t last;
+	uint8_t hashes[LOG_BLOCKS][BLOCK_HASH_SIZE];
+} former;
+
+static bool has_hash(const struct block *block, const uint8_t wanted[BLOCK_HASH_SIZE])
+{
+	uint8_t hash[BLOCK_HASH_SIZE];
+
+	block_hash(block, hash);
+	return memcmp(hash, wanted, sizeof(hash)) == 0;
+}
+
+static bool read_block(int fd, uint64_t number, struct block *block)
+{
+	return pread(fd, block, sizeof(*block), block_offset(number)) == sizeof(*block);
+}
+
+void resume_trace_former(const char *folder, struct mark last)
+{
+	SCOPED_FD fd = open_in(folder, LOG_FILE, O_RDONLY);
+	struct block block;
+
+	former.last = last.version;
+	for (; last.version && read_block(fd, last.version, &block) && has_hash(&block, last.hash);
+	     last.version--) {
+		memcpy(former.hashes[last.version % LOG_BLOCKS], last.hash, BLOCK_HASH_SIZE);
+		memcpy(last.hash, block.previous, BLOCK_HASH_SIZE);
+	}
+}
+
+static bool is_genuine(const struct block *block, const uint8_t *signer)
+{
+	uint64_t number = le64toh(block->number);
+
+	return number <= former.last ? has_hash(block, former.hashes[number % LOG_BLOCKS])
+				     : block_is_signed_by(block, signer);
+}
+
 /* Reads the slot of block @number. Returns the number of the monitor's block there, or 0. */
 static uint64_t read_slot(int fd, uint64_t number, const uint8_t *signer, struct block *block)
 {
-	if (pread(fd, block, sizeof(*block), block_offset(number)) != sizeof(*block) ||
-	    !block_is_signed_by(block, signer) ||
+	if (!read_block(fd, number, block) || !is_genuine(block, signer) ||
 	    block_offset(le64toh(block->number)) != block_offset(number))
 		return 0;
 	return le64toh(block->number);
@@ -23,12 +62,8 @@ static uint64_t read_slot(int fd, uint64_t number, const uint8_t *signer, struct
 
 static bool is_in_file(int fd, const struct mark *mark, const uint8_t *signer, struct block *block)
 {
-	uint8_t hash[BLOCK_HASH_SIZE];
-
-	if (read_slot(fd, mark->version, signer, block) != mark->version)
-		return false;
-	block_hash(block, hash);
-	return memcmp(hash, mark->hash, sizeof(hash)) == 0;
+	return read_slot(fd, mark->version, signer, block) == mark->version &&
+	       has_hash(block, mark->hash);
 }
 
 /* Moves @head on to the last block that follows from it. Returns NULL, or what may be lost. */
@@ -81,10 +116,16 @@ static bool recall(int fd, uint64_t number, struct keep *keep)
 {
 	struct block block;
 
-	if (pread(fd, &block, sizeof(block), block_offset(number)) != sizeof(block) ||
-	    le64toh(block.number) != number)
+	if (!read_block(fd, number, &block) || le64toh(block.number) != number)
 		return false;
-	return le32toh(block.format) == BLOCK_FIRST_FORMAT || keep_recall(keep, &block);
+	if (le32toh(block.format) == BLOCK_FIRST_FORMAT)
+		return true;
+	if (number > former.last)
+		return keep_recall(keep, &block, 0);
+	for (uint8_t age = 1; age <= MAX_FORMER_KEYS; age++)
+		if (keep_recall(keep, &block, age))
+			return true;
+	return false;
 }
 
 const char *resume_log(const char *folder, struct mark *head, struct keep *keep)

@@ -7,6 +7,12 @@
 #include "monitor/crypto/mark.h"
 
 /*
+ * Call this first, and after each rotation. @last is the last block that a former key signed, or
+ * zeros. Others may know that key, so from then on its blocks count only if they lead to that hash.
+ */
+void resume_trace_former(const char *folder, struct mark last);
+
+/*
  * Moves @head on to the last block that follows from it, and tells @keep of each block up to there.
  * Returns NULL, or in words what may be lost.
  */

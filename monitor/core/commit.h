@@ -19,4 +19,8 @@ MUST_CHECK bool monitor_commit_act(struct monitor *monitor, Citadel__LogKind kin
 				   struct problem *problem, const char *format, ...)
 	__attribute__((format(printf, 4, 5)));
 
+/* Its first half alone. The act must then be committed, or the process must end. */
+MUST_CHECK bool monitor_record_act(struct monitor *monitor, Citadel__LogKind kind, const char *text,
+				   struct problem *problem);
+
 #endif

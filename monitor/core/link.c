@@ -148,6 +148,19 @@ bool link_greet(struct link *link, bool *pinned)
 	return true;
 }
 
+static bool find_pin(struct link *link, const uint8_t *public_key)
+{
+	struct public_keys keys = vault_public_keys();
+
+	for (link->age = 0; link->age <= keys.former_count; link->age++) {
+		noise_start(&link->noise, (const uint8_t *)PROLOGUE, strlen(PROLOGUE),
+			    link->age ? keys.former[link->age - 1] : public_key);
+		if (vault_read_handshake(&link->noise, link->age, link->in.bytes + 1))
+			return true;
+	}
+	return false;
+}
+
 static void answer_handshake(struct link *link, const uint8_t *public_key)
 {
 	uint8_t ephemeral[NOISE_KEY_SIZE];
@@ -155,9 +168,8 @@ static void answer_handshake(struct link *link, const uint8_t *public_key)
 	bool ok;
 
 	expect(is_handshake(&link->in));
-	noise_start(&link->noise, (const uint8_t *)PROLOGUE, strlen(PROLOGUE), public_key);
 	randombytes_buf(ephemeral, sizeof(ephemeral));
-	ok = vault_read_handshake(&link->noise, link->in.bytes + 1) &&
+	ok = find_pin(link, public_key) &&
 	     noise_write_handshake(&link->noise, ephemeral, no_payload, 0, link->out.bytes + 1);
 	sodium_memzero(ephemeral, sizeof(ephemeral));
 	if (!ok)

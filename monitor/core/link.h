@@ -22,6 +22,8 @@ struct link {
 	int fd;
 	/* Unless 0, link_receive() gives an empty batch after waiting this long. Below 1000. */
 	unsigned int wake_ms;
+	/* How many rotations ago the key that the kernel has pinned was the monitor's. */
+	uint8_t age;
 	struct noise noise;
 	struct frame in;
 	struct frame out;
@@ -39,7 +41,7 @@ bool link_is_stopping(void);
 /* Reads the first frame, and tells whether the kernel has a key pinned. */
 MUST_CHECK bool link_greet(struct link *link, bool *pinned);
 
-/* Pins the key if there is none, and shakes hands until the kernel says ACCEPTED. */
+/* Pins the key if there is none, and shakes hands, by it or a former one, until ACCEPTED. */
 MUST_CHECK bool link_connect(struct link *link, const uint8_t public_key[NOISE_KEY_SIZE]);
 
 /* Unpacks the next frame into @arena. */

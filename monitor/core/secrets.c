@@ -63,6 +63,24 @@ bool secrets_wrap_old(struct sql *sql, bool *found, struct problem *problem)
 	return sql_succeeded(sql, problem);
 }
 
+bool secrets_rewrap(struct sql *sql, struct problem *problem)
+{
+	SCOPED_ROW *row = sql_query(sql, "SELECT name, wrapped FROM wrapped_secrets", NULL);
+
+	for (bool more = row; more; more = sql_next(sql, row)) {
+		SCOPED_ARENA arena = { .budget = 2 * POLICY_MAX_SECRET };
+		ProtobufCBinaryData wrapped = arena_copy(&arena, sql_bytes(row, 1));
+		const char *name = arena_text(&arena, sql_text(sql, row, 0));
+
+		if (arena.exhausted || !wrapped_rewrap(name, NULL, wrapped))
+			return FAIL(problem, FAILED, "cannot wrap the secret '%s' anew",
+				    sql_text(sql, row, 0));
+		sql_run(sql, "UPDATE wrapped_secrets SET wrapped = ? WHERE name = ?",
+			SQL_VALUES(SQL_BLOB(wrapped.data, wrapped.len), SQL_TEXT(name)));
+	}
+	return true;
+}
+
 Citadel__Secrets *secrets_list(struct sql *sql, struct arena *arena)
 {
 	SCOPED_ROW *row =

@@ -21,4 +21,7 @@ ProtobufCBinaryData secrets_read(struct sql *sql, const char *name, struct arena
 /* NULL if @arena is exhausted. */
 Citadel__Secrets *secrets_list(struct sql *sql, struct arena *arena);
 
+/* For the data key that rotation_stage() took. */
+MUST_CHECK bool secrets_rewrap(struct sql *sql, struct problem *problem);
+
 #endif

@@ -54,6 +54,24 @@ bool signing_keys_change(struct sql *sql, const Citadel__KeyOrder *order, uint64
 	return exists;
 }
 
+bool signing_keys_rewrap(struct sql *sql, struct problem *problem)
+{
+	SCOPED_ROW *row = sql_query(sql, "SELECT name FROM signing_keys", NULL);
+
+	for (bool more = row; more; more = sql_next(sql, row)) {
+		const char *name = sql_text(sql, row, 0);
+		struct signing_key key;
+
+		if (!signing_keys_read(sql, name, &key, problem) ||
+		    !wrapped_rewrap(name, &key,
+				    (ProtobufCBinaryData){ sizeof(key.wrapped), key.wrapped }))
+			return FAIL(problem, FAILED, "cannot wrap the key '%s' anew", name);
+		sql_run(sql, "UPDATE signing_keys SET wrapped = ? WHERE name = ?",
+			SQL_VALUES(SQL_BLOB(key.wrapped, sizeof(key.wrapped)), SQL_TEXT(name)));
+	}
+	return true;
+}
+
 Citadel__Keys *signing_keys_list(struct sql *sql, struct arena *arena)
 {
 	SCOPED_ROW *row = sql_query(

@@ -17,4 +17,7 @@ MUST_CHECK bool signing_keys_read(struct sql *sql, const char *name, struct sign
 /* NULL if the arena is exhausted. None is marked as usable. */
 Citadel__Keys *signing_keys_list(struct sql *sql, struct arena *arena);
 
+/* For the data key that rotation_stage() took. */
+MUST_CHECK bool signing_keys_rewrap(struct sql *sql, struct problem *problem);
+
 #endif

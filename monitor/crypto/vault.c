@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The functions here and in wrapped.c that take `guarded` are all that ever runs inside the gate.
- */
+/* The functions in this folder that take `guarded` are all that ever runs inside the gate. */
 #include "monitor/crypto/vault.h"
 
 #include <endian.h>
@@ -17,12 +16,16 @@ struct authority_name {
 	uint8_t label[16];
 };
 
+void inside_adopt(struct vault *vault, const struct keys *keys)
+{
+	*vault = (struct vault){ .keys = *keys, .log_head = vault->log_head };
+	keys_derive(vault->keys.data_key, &vault->derived);
+	crypto_box_keypair(vault->one_time_public, vault->one_time_secret);
+}
+
 static bool set_keys(void *guarded, const struct gate_argument *arguments)
 {
-	struct vault *vault = guarded;
-
-	vault->keys = *(const struct keys *)arguments[0].data;
-	keys_derive(vault->keys.data_key, &vault->derived);
+	inside_adopt(guarded, arguments[0].data);
 	return true;
 }
 
@@ -38,6 +41,10 @@ static bool get_public_keys(void *guarded, const struct gate_argument *arguments
 
 	memcpy(keys->link, vault->derived.link_public, KEY_SIZE);
 	memcpy(keys->signer, vault->derived.signing_public, KEY_SIZE);
+	memcpy(keys->one_time, vault->one_time_public, KEY_SIZE);
+	for (size_t i = 0; i < MAX_FORMER_KEYS; i++)
+		memcpy(keys->former[i], vault->former.keys[i].link_public, KEY_SIZE);
+	keys->former_count = vault->former.count;
 	return true;
 }
 
@@ -79,18 +86,21 @@ static bool seal(void *guarded, const struct gate_argument *arguments)
 static bool unseal(void *guarded, const struct gate_argument *arguments)
 {
 	struct gate_argument box = arguments[0], associated = arguments[1];
+	uint8_t age = *(const uint8_t *)arguments[3].data;
 	const struct vault *vault = guarded;
 
-	return crypto_aead_xchacha20poly1305_ietf_decrypt(
+	return age <= vault->former.count &&
+	       crypto_aead_xchacha20poly1305_ietf_decrypt(
 		       box.data, NULL, NULL, box.data, box.size, associated.data, associated.size,
-		       arguments[2].data, vault->derived.sealing) == 0;
+		       arguments[2].data,
+		       age ? vault->former.keys[age - 1].sealing : vault->derived.sealing) == 0;
 }
 
 static bool pass_sealing(enum entry entry, struct sealing sealing)
 {
 	return GATE_CALL(entry, GATE_BYTES(sealing.text.data, sealing.text.len + VAULT_TAG_SIZE),
 			 GATE_BYTES(sealing.associated.data, sealing.associated.len),
-			 GATE_BYTES(sealing.nonce, VAULT_NONCE_SIZE));
+			 GATE_BYTES(sealing.nonce, VAULT_NONCE_SIZE), GATE_OBJECT(&sealing.age));
 }
 
 void vault_seal(struct sealing sealing)
@@ -105,17 +115,22 @@ bool vault_unseal(struct sealing sealing)
 
 static bool read_handshake(void *guarded, const struct gate_argument *arguments)
 {
+	uint8_t age = *(const uint8_t *)arguments[2].data;
 	const struct vault *vault = guarded;
 	uint8_t no_payload[1];
 
-	return noise_read_handshake(arguments[0].data, vault->derived.link_secret,
+	return age <= vault->former.count &&
+	       noise_read_handshake(arguments[0].data,
+				    age ? vault->former.keys[age - 1].link_secret
+					: vault->derived.link_secret,
 				    arguments[1].data, NOISE_HANDSHAKE_SIZE, no_payload);
 }
 
-bool vault_read_handshake(struct noise *noise, const uint8_t message[NOISE_HANDSHAKE_SIZE])
+bool vault_read_handshake(struct noise *noise, uint8_t age,
+			  const uint8_t message[NOISE_HANDSHAKE_SIZE])
 {
 	return GATE_CALL(ENTRY_READ_HANDSHAKE, GATE_OBJECT(noise),
-			 GATE_BYTES(message, NOISE_HANDSHAKE_SIZE));
+			 GATE_BYTES(message, NOISE_HANDSHAKE_SIZE), GATE_OBJECT(&age));
 }
 
 static bool open_box(void *guarded, const struct gate_argument *arguments)
@@ -209,9 +224,10 @@ static const struct gate_entry entries[] = {
 	[ENTRY_SET_KEYS] = { set_keys, { sizeof(struct keys) } },
 	[ENTRY_PUBLIC_KEYS] = { get_public_keys, { sizeof(struct public_keys) } },
 	[ENTRY_WRAP_DATA_KEY] = { wrap, { KEY_SIZE, sizeof(struct sealed_keys) } },
-	[ENTRY_SEAL] = { seal, { ANY, ANY, VAULT_NONCE_SIZE } },
-	[ENTRY_UNSEAL] = { unseal, { ANY, ANY, VAULT_NONCE_SIZE } },
-	[ENTRY_READ_HANDSHAKE] = { read_handshake, { sizeof(struct noise), NOISE_HANDSHAKE_SIZE } },
+	[ENTRY_SEAL] = { seal, { ANY, ANY, VAULT_NONCE_SIZE, 1 } },
+	[ENTRY_UNSEAL] = { unseal, { ANY, ANY, VAULT_NONCE_SIZE, 1 } },
+	[ENTRY_READ_HANDSHAKE] = { read_handshake,
+				   { sizeof(struct noise), NOISE_HANDSHAKE_SIZE, 1 } },
 	[ENTRY_OPEN_BOX] = { open_box, { KEY_SIZE + crypto_box_SEALBYTES, KEY_SIZE } },
 	[ENTRY_AUTHORITY] = { derive_authority, { sizeof(struct authority_name), KEY_SIZE } },
 	[ENTRY_GET_LOG_HEAD] = { get_log_head, { sizeof(struct mark) } },
@@ -224,6 +240,12 @@ static const struct gate_entry entries[] = {
 	[ENTRY_TAKE_KEY] = { inside_take_key, { ANY, ANY, sizeof(struct signing_key) } },
 	[ENTRY_USE_KEY] = { inside_use_key,
 			    { ANY, sizeof(struct signing_key), ANY, SIGNATURE_SIZE } },
+	[ENTRY_REWRAP] = { inside_rewrap, { ANY, sizeof(struct signing_key), ANY } },
+	[ENTRY_STAGE_KEYS] = { inside_stage_keys,
+			       { sizeof(struct succession) + crypto_box_SEALBYTES,
+				 sizeof(struct keys), KEY_SIZE } },
+	[ENTRY_SWITCH_KEYS] = { inside_switch_keys, { sizeof(struct wrapped_former) } },
+	[ENTRY_RECALL_KEYS] = { inside_recall_keys, { sizeof(struct wrapped_former) } },
 };
 
 void vault_open(void)

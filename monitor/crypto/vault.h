@@ -9,6 +9,7 @@
 #include "common/formats/envelope.h"
 #include "monitor/crypto/mark.h"
 #include "monitor/crypto/noise.h"
+#include "monitor/crypto/rotation.h"
 
 #define VAULT_NONCE_SIZE crypto_aead_xchacha20poly1305_ietf_NPUBBYTES
 #define VAULT_TAG_SIZE crypto_aead_xchacha20poly1305_ietf_ABYTES
@@ -16,6 +17,11 @@
 struct public_keys {
 	uint8_t link[KEY_SIZE];
 	uint8_t signer[KEY_SIZE];
+	/* What the next data key is to be sealed to. */
+	uint8_t one_time[KEY_SIZE];
+	/* Link keys, the latest first. */
+	uint8_t former[MAX_FORMER_KEYS][KEY_SIZE];
+	uint8_t former_count;
 };
 
 /* Starts empty. */
@@ -34,13 +40,15 @@ struct sealing {
 	ProtobufCBinaryData text;
 	ProtobufCBinaryData associated;
 	const uint8_t *nonce;
+	/* For unsealing: how many rotations ago it was sealed. */
+	uint8_t age;
 };
 
 void vault_seal(struct sealing sealing);
 MUST_CHECK bool vault_unseal(struct sealing sealing);
 
-/* noise_read_handshake(), of a message with no payload. */
-MUST_CHECK bool vault_read_handshake(struct noise *noise,
+/* noise_read_handshake(), of a message with no payload, by the key of @age rotations ago. */
+MUST_CHECK bool vault_read_handshake(struct noise *noise, uint8_t age,
 				     const uint8_t message[NOISE_HANDSHAKE_SIZE]);
 
 /* crypto_box_seal_open() of an archive's identity, which was sealed to the link key. */

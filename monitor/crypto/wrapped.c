@@ -36,17 +36,21 @@ static bool tie_to(struct tie *tie, struct gate_argument name, const struct sign
 	return true;
 }
 
+static const struct derived_keys *present_keys(const struct vault *vault)
+{
+	return &vault->derived;
+}
+
 /* @wrapped has room for WRAPPING_SIZE more than @size. */
-static bool wrap(const struct vault *vault, const struct tie *tie, const uint8_t *value,
+static bool wrap(const struct derived_keys *keys, const struct tie *tie, const uint8_t *value,
 		 size_t size, uint8_t *wrapped)
 {
 	uint8_t nonce[NONCE_SIZE];
 
 	randombytes_buf(nonce, sizeof(nonce));
-	return crypto_aead_xchacha20poly1305_ietf_encrypt(mempcpy(wrapped, nonce, sizeof(nonce)),
-							  NULL, value, size, (const uint8_t *)tie,
-							  sizeof(*tie), NULL, nonce,
-							  vault->derived.wrapping) == 0;
+	return crypto_aead_xchacha20poly1305_ietf_encrypt(
+		       mempcpy(wrapped, nonce, sizeof(nonce)), NULL, value, size,
+		       (const uint8_t *)tie, sizeof(*tie), NULL, nonce, keys->wrapping) == 0;
 }
 
 static bool unwrap(const struct vault *vault, const struct tie *tie, const uint8_t *wrapped,
@@ -87,7 +91,7 @@ bool inside_take_secret(void *guarded, const struct gate_argument *arguments)
 		return FAIL(arguments[3].data, INVALID,
 			    "the secret was not sealed to this monitor");
 	return policy_check_secret(value, arguments[3].data) &&
-	       wrap(guarded, &tie, padded, size, arguments[2].data);
+	       wrap(present_keys(guarded), &tie, padded, size, arguments[2].data);
 }
 
 ProtobufCBinaryData wrapped_take_secret(const char *name, ProtobufCBinaryData sealed,
@@ -115,7 +119,8 @@ bool inside_wrap_secret(void *guarded, const struct gate_argument *arguments)
 		return false;
 	memcpy(padded, arguments[1].data, length);
 	return sodium_pad(&padded_to, padded, length, POLICY_SECRET_PADDING, size) == 0 &&
-	       padded_to == size && wrap(guarded, &tie, padded, size, arguments[2].data);
+	       padded_to == size &&
+	       wrap(present_keys(guarded), &tie, padded, size, arguments[2].data);
 }
 
 ProtobufCBinaryData wrapped_adopt_secret(const char *name, ProtobufCBinaryData value,
@@ -181,7 +186,7 @@ bool inside_take_key(void *guarded, const struct gate_argument *arguments)
 			       : crypto_sign_seed_keypair(key.public_key, whole, private_key) == 0;
 	} while (!made && !imports);
 	if (!made || !tie_to(&tie, arguments[0], &key) ||
-	    !wrap(guarded, &tie, private_key, sizeof(private_key), key.wrapped))
+	    !wrap(present_keys(guarded), &tie, private_key, sizeof(private_key), key.wrapped))
 		return false;
 	memcpy(result->public_key, key.public_key, sizeof(key.public_key));
 	memcpy(result->wrapped, key.wrapped, sizeof(key.wrapped));
@@ -223,4 +228,27 @@ bool wrapped_use_key(const char *name, const struct signing_key *key, ProtobufCB
 	return GATE_CALL(ENTRY_USE_KEY, NAME(name), GATE_OBJECT(key),
 			 GATE_BYTES(data.data ? data.data : (uint8_t *)"", data.len),
 			 GATE_BYTES(signature, SIGNATURE_SIZE));
+}
+
+/* Takes the name, a struct signing_key that has no type for a secret, and what is wrapped. */
+bool inside_rewrap(void *guarded, const struct gate_argument *arguments)
+{
+	struct signing_key key = *(const struct signing_key *)arguments[1].data;
+	size_t size = padded_size(arguments[2]);
+	const struct vault *vault = guarded;
+	uint8_t value[MAX_PADDED];
+	struct tie tie;
+
+	return size && keys_format_is_known(&vault->next) &&
+	       tie_to(&tie, arguments[0], key.type ? &key : NULL) &&
+	       unwrap(vault, &tie, arguments[2].data, value, size) &&
+	       wrap(&vault->next_derived, &tie, value, size, arguments[2].data);
+}
+
+bool wrapped_rewrap(const char *name, const struct signing_key *key, ProtobufCBinaryData wrapped)
+{
+	static const struct signing_key none;
+
+	return GATE_CALL(ENTRY_REWRAP, NAME(name), GATE_OBJECT(key ? key : &none),
+			 GATE_BYTES(wrapped.data, wrapped.len));
 }

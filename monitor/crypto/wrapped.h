@@ -44,4 +44,8 @@ MUST_CHECK bool wrapped_take_key(const char *name, ProtobufCBinaryData sealed,
 MUST_CHECK bool wrapped_use_key(const char *name, const struct signing_key *key,
 				ProtobufCBinaryData data, uint8_t signature[SIGNATURE_SIZE]);
 
+/* In place, for the data key that rotation_stage() took. @key is NULL for a secret. */
+MUST_CHECK bool wrapped_rewrap(const char *name, const struct signing_key *key,
+			       ProtobufCBinaryData wrapped);
+
 #endif

@@ -11,6 +11,7 @@
 #include "monitor/core/secrets.h"
 #include "monitor/core/signing_keys.h"
 #include "monitor/requests/bind.h"
+#include "monitor/requests/rotate.h"
 #include "monitor/requests/status.h"
 
 /* A repair or a restore is relayed many times, always on one descriptor. */
@@ -62,30 +63,6 @@ static bool check_order(const struct monitor *monitor, struct exchange *exchange
 			    " if a clock was ahead",
 			    order->serial, state->order_serial, state->order_serial);
 	return true;
-}
-
-static bool rotate(struct monitor *monitor, struct exchange *exchange, const Citadel__Order *order)
-{
-	ProtobufCBinaryData key = order->rotation->owner_key;
-	char hex[2 * KEY_SIZE + 1];
-
-	/* With a key that could never sign or unseal, there would be no owner ever again. */
-	if (!keys_is_owner_key(key))
-		return FAIL(&exchange->problem, INVALID,
-			    "the new owner's key is not an Ed25519 public key");
-	state_set_owner(&monitor->sql, key.data, order->serial);
-	sodium_bin2hex(hex, sizeof(hex), key.data, key.len);
-	if (!monitor_commit_act(monitor, LOG_KIND(OWNER), &exchange->problem,
-				"the owner handed over to %s, serial %" PRIu64, hex, order->serial))
-		return false;
-	monitor->order.active = false;
-	/* A bundle that the old owner signed may have been verified, and not yet be in force. */
-	staging_discard(&monitor->staging);
-	journal_set_owner(&monitor->store.journal, key.data);
-	audit_flush(&monitor->audit, exchange->now);
-	audit_set_owner(&monitor->audit, key.data);
-	audit_announce(&monitor->audit, LOG_KIND(OWNER), exchange->now, "the owner is now %s", hex);
-	return handle_status(monitor, exchange);
 }
 
 bool order_begin(struct monitor *monitor, struct exchange *exchange, const Citadel__Order *order,
@@ -193,5 +170,5 @@ bool handle_order(struct monitor *monitor, struct exchange *exchange)
 		return bind_store(monitor, exchange, order, &state);
 	return order->order_case == CITADEL__ORDER__ORDER_REPAIR
 		       ? repair(monitor, exchange, order, &state)
-		       : rotate(monitor, exchange, order);
+		       : rotate_keys(monitor, exchange, order);
 }

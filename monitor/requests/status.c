@@ -23,6 +23,15 @@ static void describe_binding(struct binding *binding, struct exchange *exchange,
 		status->tpm_problem = arena_text(&exchange->arena, trouble);
 }
 
+static void list_former_keys(struct public_keys *keys, struct arena *arena,
+			     Citadel__MonitorStatus *status)
+{
+	status->former_keys = arena_alloc(arena, MAX_FORMER_KEYS * sizeof(*status->former_keys));
+	for (size_t i = 0; status->former_keys && i < keys->former_count; i++)
+		status->former_keys[status->n_former_keys++] =
+			(ProtobufCBinaryData){ KEY_SIZE, keys->former[i] };
+}
+
 bool handle_status(struct monitor *monitor, struct exchange *exchange)
 {
 	struct arena *arena = &exchange->arena;
@@ -43,6 +52,7 @@ bool handle_status(struct monitor *monitor, struct exchange *exchange)
 	if (state->size)
 		status->policy_hash = (ProtobufCBinaryData){ sizeof(state->hash), state->hash };
 	status->permissive = policy_settings(monitor->policy)->permissive;
+	list_former_keys(&monitor->keys, arena, status);
 	describe_binding(&monitor->binding, exchange, status);
 	lost_labels_list(&monitor->sql, exchange->relay, status, arena);
 	/* Labelled processes can steer these. */
@@ -78,6 +88,12 @@ bool handle_attest(struct monitor *monitor, struct exchange *exchange)
 	/* Root could hide from the owner that an act was never acknowledged. */
 	if (status->unconfirmed || binding_pending_act(&monitor->binding))
 		evidence->stage = CITADEL__STAGE__STAGE_UNCONFIRMED;
+	if (exchange->call->attest->for_rotation) {
+		citadel__evidence__init(evidence);
+		evidence->host = status->host;
+		evidence->stage = CITADEL__STAGE__STAGE_ROTATING;
+		evidence->key = (ProtobufCBinaryData){ KEY_SIZE, monitor->keys.one_time };
+	}
 	exchange->result.result_case = CITADEL__RESULT__RESULT_EVIDENCE;
 	exchange->result.evidence = evidence;
 	/* The quote is added as the reply is sent. */

@@ -138,7 +138,7 @@ static enum box_result read_header(int fd, off_t offset, enum box_kind kind, str
 	if (memcmp(header->magic, MAGIC, sizeof(header->magic)) != 0)
 		return BOX_DAMAGED;
 	*format = le32toh(header->format);
-	if ((*format != BOX_FORMAT && (*format != BOX_FORMAT_BOUND || kind != BOX_HEAD)) ||
+	if (*format < BOX_FORMAT || *format > (kind == BOX_HEAD ? BOX_LAST_FORMAT : BOX_FORMAT) ||
 	    le32toh(header->kind) != kind || le32toh(header->clear_size) > MAX_CLEAR ||
 	    le32toh(header->secret_size) > MAX_SECRET)
 		return BOX_DAMAGED;

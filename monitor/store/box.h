@@ -12,6 +12,9 @@
 #define BOX_FORMAT 1
 /* The same layout, for the heads of a store that is bound to a TPM. Older monitors refuse it. */
 #define BOX_FORMAT_BOUND 2
+/* Added to either, for heads that have a lineage. */
+#define BOX_FORMAT_ROTATED 2
+#define BOX_LAST_FORMAT (BOX_FORMAT_BOUND + BOX_FORMAT_ROTATED)
 
 enum box_kind {
 	BOX_KEY = 1,

@@ -13,8 +13,10 @@
 #include "monitor/store/paths.h"
 
 #define SEALED_HEAD_SIZE offsetof(struct head, wrapped)
+#define LINEAGE_SIZE (offsetof(struct lineage, former) + sizeof(struct wrapped_former))
 
-_Static_assert(SEALED_HEAD_SIZE == 160, "a head is stored as it lies, so it must have no padding");
+_Static_assert(SEALED_HEAD_SIZE == 160 && LINEAGE_SIZE == 881,
+	       "a head is stored as it lies, so it must have no padding");
 
 static const struct box_context head_context = { .kind = BOX_HEAD };
 
@@ -46,6 +48,7 @@ static struct head convert(struct head head)
 	head.snapshot = htole32(head.snapshot);
 	head.unlogged = htole32(head.unlogged);
 	head.log.version = htole64(head.log.version);
+	head.lineage.last_block.version = htole64(head.lineage.last_block.version);
 	return head;
 }
 
@@ -54,15 +57,19 @@ static enum box_result read_head(const struct folder *folder, int index, struct 
 {
 	SCOPED_BOX box = { 0 };
 	enum box_result result = box_read(folder->files[FILE_HEAD + index], 0, &head_context, &box);
+	bool rotated = box.format > BOX_FORMAT_BOUND;
 
 	*format = box.format;
 	if (result != BOX_OK)
 		return result;
-	if (box.secret.len != SEALED_HEAD_SIZE || box.clear.len != sizeof(head->wrapped))
+	if (box.secret.len != SEALED_HEAD_SIZE + (rotated ? LINEAGE_SIZE : 0) ||
+	    box.clear.len != sizeof(head->wrapped))
 		return BOX_DAMAGED;
+	*head = (struct head){ .format = box.format - (rotated ? BOX_FORMAT_ROTATED : 0) };
 	memcpy(head, box.secret.data, SEALED_HEAD_SIZE);
+	memcpy(&head->lineage, box.secret.data + SEALED_HEAD_SIZE,
+	       box.secret.len - SEALED_HEAD_SIZE);
 	memcpy(&head->wrapped, box.clear.data, sizeof(head->wrapped));
-	head->format = box.format;
 	*head = convert(*head);
 	return head->snapshot <= 1 ? BOX_OK : BOX_DAMAGED;
 }
@@ -108,11 +115,11 @@ bool folder_read_heads(const struct folder *folder, struct heads *heads, struct 
 	heads->both = opened == 2;
 	if (opened)
 		return true;
-	if (formats[0] > BOX_FORMAT_BOUND && formats[0] == formats[1])
+	if (formats[0] > BOX_LAST_FORMAT && formats[0] == formats[1])
 		return FAIL(
 			problem, FAILED,
 			"the store in %.300s has format %u, and this monitor knows only %d; install a newer one",
-			folder->path, formats[0], BOX_FORMAT_BOUND);
+			folder->path, formats[0], BOX_LAST_FORMAT);
 	return folder_damaged(
 		folder, FILE_HEAD,
 		"and head.1 are both missing or damaged, or the key file is another store's",
@@ -122,13 +129,16 @@ bool folder_read_heads(const struct folder *folder, struct heads *heads, struct 
 bool folder_write_head(const struct folder *folder, int index, const struct head *head,
 		       struct problem *problem)
 {
+	uint8_t secret[SEALED_HEAD_SIZE + LINEAGE_SIZE];
+	bool rotated = is_rotated(&head->lineage);
 	struct head stored = convert(*head);
 	SCOPED_BOX box = {
 		.clear = { sizeof(stored.wrapped), stored.wrapped.bytes },
-		.secret = { SEALED_HEAD_SIZE, (uint8_t *)&stored },
-		.format = head->format,
+		.secret = { rotated ? sizeof(secret) : SEALED_HEAD_SIZE, secret },
+		.format = head->format + (rotated ? BOX_FORMAT_ROTATED : 0),
 	};
 
+	memcpy(mempcpy(secret, &stored, SEALED_HEAD_SIZE), &stored.lineage, LINEAGE_SIZE);
 	return box_write(folder->files[FILE_HEAD + index], 0, &head_context, &box) ||
 	       folder_failed(folder, FILE_HEAD + index, "write", problem);
 }
@@ -215,14 +225,24 @@ static bool is_blank(const struct folder *folder)
 	return true;
 }
 
-/* Opens the files again, since a wait may have been long. */
-static bool open_locked(struct folder *folder, struct problem *problem)
+/* Do the keys in the vault open a head? If so, the vault gets the former keys too. */
+static bool try_keys(const struct folder *folder, struct problem *problem)
 {
 	struct heads heads;
 
+	return folder_read_heads(folder, &heads, problem) &&
+	       (!is_rotated(&heads.newest.lineage) ||
+		rotation_recall(&heads.newest.lineage.former) ||
+		folder_damaged(folder, FILE_HEAD + heads.newest_index, "has damaged former keys",
+			       problem));
+}
+
+/* Opens the files again, since a wait may have been long. */
+static bool open_locked(struct folder *folder, struct problem *problem)
+{
 	if (!open_files(folder, O_RDONLY, problem))
 		return false;
-	return folder_read_heads(folder, &heads, problem) ||
+	return try_keys(folder, problem) ||
 	       FAIL(problem, REFUSED,
 		    "that data key opens neither %.300s/head.0 nor head.1: it is another store's, or else " RESTORE,
 		    folder->path);
@@ -236,23 +256,46 @@ static bool take_blank(struct folder *folder, struct problem *problem)
 		     folder->path));
 }
 
+static bool write_keys(const struct folder *folder, enum key_file file, const struct keys *keys,
+		       struct problem *problem)
+{
+	return key_write(folder->path, folder->host, file, keys, problem) &&
+	       sync_directory(folder, ".", problem);
+}
+
+bool folder_stage_keys(struct folder *folder, const struct keys *keys, struct problem *problem)
+{
+	return folder_settle_keys(folder, problem) && write_keys(folder, KEY_NEXT, keys, problem);
+}
+
+bool folder_settle_keys(struct folder *folder, struct problem *problem)
+{
+	struct keys keys;
+
+	if (folder->has_moved_on)
+		folder->has_moved_on =
+			key_read(folder->path, folder->host, KEY_NEXT, &keys, problem) != BOX_OK ||
+			!write_keys(folder, KEY_PRESENT, &keys, problem);
+	sodium_memzero(&keys, sizeof(keys));
+	return !folder->has_moved_on && key_remove(folder->path, folder->host, KEY_NEXT, problem);
+}
+
 bool folder_accept_keys(struct folder *folder, Citadel__Stage stage, const struct keys *keys,
 			struct problem *problem)
 {
 	take_keys(folder, keys);
 	if (stage == CITADEL__STAGE__STAGE_LOCKED)
 		return open_locked(folder, problem) &&
-		       key_write(folder->path, folder->host, keys, problem) &&
-		       sync_directory(folder, ".", problem);
+		       write_keys(folder, KEY_PRESENT, keys, problem);
 	return take_blank(folder, problem) &&
-	       key_write(folder->path, folder->host, keys, problem) &&
+	       key_write(folder->path, folder->host, KEY_PRESENT, keys, problem) &&
 	       write_first_heads(folder, problem);
 }
 
-static enum box_result find_keys(struct folder *folder, struct problem *problem)
+static enum box_result find_keys(struct folder *folder, enum key_file file, struct problem *problem)
 {
 	struct keys keys;
-	enum box_result found = key_read(folder->path, folder->host, &keys, problem);
+	enum box_result found = key_read(folder->path, folder->host, file, &keys, problem);
 
 	if (found == BOX_OK)
 		take_keys(folder, &keys);
@@ -280,7 +323,6 @@ bool folder_open(struct folder *folder, const char *path, Citadel__Host host, bo
 		 Citadel__Stage *stage, struct problem *problem)
 {
 	enum box_result found;
-	struct heads heads;
 
 	*stage = CITADEL__STAGE__STAGE_RUNNING;
 	*folder = (struct folder){ .path = path, .host = host, .files = { -1, -1, -1, -1, -1 } };
@@ -288,10 +330,14 @@ bool folder_open(struct folder *folder, const char *path, Citadel__Host host, bo
 		return FAIL(problem, LIMIT, "the state folder's path is too long");
 	if (!key_check_host(path, host, problem) || !open_files(folder, O_RDONLY, problem))
 		return false;
-	found = find_keys(folder, problem);
+	folder->has_moved_on =
+		find_keys(folder, KEY_NEXT, problem) == BOX_OK && try_keys(folder, problem);
+	if (folder->has_moved_on)
+		return true;
+	found = find_keys(folder, KEY_PRESENT, problem);
 	if (found == BOX_ERROR)
 		return false;
-	if (found == BOX_OK && folder_read_heads(folder, &heads, problem))
+	if (found == BOX_OK && try_keys(folder, problem))
 		return true;
 	if (!is_blank(folder)) {
 		*stage = CITADEL__STAGE__STAGE_LOCKED;

@@ -4,6 +4,7 @@
 #define CITADEL_STORE_FOLDER_H
 
 #include "common/formats/keys.h"
+#include "monitor/crypto/rotation.h"
 #include "monitor/store/box.h"
 
 /* Add 0 or 1 to FILE_HEAD and FILE_SNAPSHOT. */
@@ -22,9 +23,26 @@ struct folder {
 	/* The data key is only for a store that is bound to a TPM, until the owner says otherwise.
 	 */
 	bool needs_tpm;
+	/* The heads are under the key in the file KEY_NEXT, which has yet to take the other's
+	 * place. */
+	bool has_moved_on;
 	/* -1 for a file that is not open, or not there. */
 	int files[FILE_COUNT];
 };
+
+/* What a store keeps of the data keys that it had before. All zeros if it had none. */
+struct lineage {
+	/* The last block of the log that a former key signed. */
+	struct mark last_block;
+	/* The very first link key, by which the TPM goes on knowing the store. */
+	uint8_t first_key[KEY_SIZE];
+	struct wrapped_former former;
+};
+
+static inline bool is_rotated(const struct lineage *lineage)
+{
+	return lineage->last_block.version;
+}
 
 /* Vouches for how far the store has got, so that a lost end is not taken for a torn one. */
 struct head {
@@ -40,8 +58,9 @@ struct head {
 	/* The data key, sealed to this owner. It is the clear part of the box, and ends it. */
 	uint8_t owner_key[KEY_SIZE];
 	struct sealed_keys wrapped;
-	/* Of the box. */
+	/* Of the box, less BOX_FORMAT_ROTATED. */
 	uint32_t format;
+	struct lineage lineage;
 };
 
 struct heads {
@@ -64,6 +83,14 @@ MUST_CHECK bool folder_open(struct folder *folder, const char *path, Citadel__Ho
 /* Makes a NEW store with @keys, or keeps them if they open a LOCKED one. Either is durable. */
 MUST_CHECK bool folder_accept_keys(struct folder *folder, Citadel__Stage stage,
 				   const struct keys *keys, struct problem *problem);
+
+/* Makes @keys durable beside the present ones. The first head under them then moves the store on.
+ */
+MUST_CHECK bool folder_stage_keys(struct folder *folder, const struct keys *keys,
+				  struct problem *problem);
+
+/* Leaves only the key that the heads are under. Both heads must be on the disk. */
+MUST_CHECK bool folder_settle_keys(struct folder *folder, struct problem *problem);
 
 /* Returns how many of the heads hold something that may be the data key, sealed to an owner. */
 size_t folder_read_wrapped(const struct folder *folder, struct sealed_keys wrapped[2]);

@@ -97,6 +97,13 @@ static bool is_same(const struct mark *one, const struct mark *other)
 	return memcmp(one, other, sizeof(*one)) == 0;
 }
 
+/* A rotation raises the version and keeps the hash, since it has no record. */
+static bool comes_from(const struct mark *mark, const struct mark *known)
+{
+	return mark->version >= known->version &&
+	       memcmp(mark->hash, known->hash, sizeof(mark->hash)) == 0;
+}
+
 static bool rolled_back(const struct journal *journal, const struct mark *known,
 			struct problem *problem)
 {
@@ -125,7 +132,7 @@ static bool play_records(struct journal *journal, const struct journal_reader *r
 		SCOPED_BOX box = { 0 };
 
 		reached = reached || is_same(mark, &vouched);
-		descends = descends || is_same(mark, reader->known);
+		descends = descends || comes_from(mark, reader->known);
 		result = box_read(journal->folder->files[FILE_JOURNAL], journal->size, &context,
 				  &box);
 		if (result == BOX_ERROR)
@@ -167,7 +174,7 @@ bool journal_open(struct journal *journal, struct folder *folder,
 		say("repairing %s/%s: it is missing or damaged", folder->path,
 		    folder_file_name(FILE_HEAD + journal->next_head));
 	/* A store that can only be read still decides, and the next append tries again. */
-	if (!settle(journal, &trouble))
+	if (!settle(journal, &trouble) || !folder_settle_keys(folder, &trouble))
 		say("%s", trouble.cause);
 	return true;
 }
@@ -273,6 +280,34 @@ bool journal_compact(struct journal *journal, ProtobufCBinaryData snapshot, stru
 	journal->settled = false;
 	allow_growth(journal, 0, snapshot.len);
 	return settle(journal, problem);
+}
+
+bool journal_stage_keys(struct journal *journal, const struct keys *keys, struct problem *problem)
+{
+	return settle(journal, problem) && folder_stage_keys(journal->folder, keys, problem);
+}
+
+bool journal_rekey(struct journal *journal, ProtobufCBinaryData snapshot,
+		   const uint8_t owner_key[KEY_SIZE], struct problem *problem)
+{
+	struct public_keys before = vault_public_keys();
+	struct head *head = &journal->head;
+	struct problem trouble;
+
+	if (!is_rotated(&head->lineage))
+		memcpy(head->lineage.first_key, before.link, KEY_SIZE);
+	head->lineage.last_block = head->log;
+	head->latest.version++;
+	memcpy(head->owner_key, owner_key, KEY_SIZE);
+	if (!rotation_switch(&head->lineage.former) || !vault_wrap(owner_key, &head->wrapped))
+		return FAIL(problem, FAILED, "cannot take the new data key into use");
+	if (!journal_compact(journal, snapshot, problem))
+		return false;
+	/* The store opens without this, and the next start tries again. */
+	journal->folder->has_moved_on = true;
+	if (!folder_settle_keys(journal->folder, &trouble))
+		say("%s", trouble.cause);
+	return true;
 }
 
 void journal_note_log(struct journal *journal, struct mark written)

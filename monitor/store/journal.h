@@ -61,6 +61,17 @@ bool journal_is_long(const struct journal *journal);
 MUST_CHECK bool journal_compact(struct journal *journal, ProtobufCBinaryData snapshot,
 				struct problem *problem);
 
+/* The first step of a rotation, which leaves the store under its present keys. */
+MUST_CHECK bool journal_stage_keys(struct journal *journal, const struct keys *keys,
+				   struct problem *problem);
+
+/*
+ * The second: switches the vault to those keys, and makes @snapshot the next version under them. On
+ * failure only a new start can tell which keys the store is under.
+ */
+MUST_CHECK bool journal_rekey(struct journal *journal, ProtobufCBinaryData snapshot,
+			      const uint8_t owner_key[KEY_SIZE], struct problem *problem);
+
 /* Notes how much of the log is on the disk, for the next time that the heads are saved. */
 void journal_note_log(struct journal *journal, struct mark written);
 

@@ -17,9 +17,16 @@ static bool is_sgx(Citadel__Host host)
 	return host == CITADEL__HOST__HOST_GRAMINE_SGX;
 }
 
-static struct path key_path(const char *folder, Citadel__Host host)
+static const char *key_name(Citadel__Host host, enum key_file file)
 {
-	return is_sgx(host) ? path_join(SEALED_MOUNT, SGX_NAME) : path_join(folder, PLAIN_NAME);
+	if (file == KEY_NEXT)
+		return is_sgx(host) ? SGX_NAME ".next" : PLAIN_NAME ".next";
+	return is_sgx(host) ? SGX_NAME : PLAIN_NAME;
+}
+
+static struct path key_path(const char *folder, Citadel__Host host, enum key_file file)
+{
+	return path_join(is_sgx(host) ? SEALED_MOUNT : folder, key_name(host, file));
 }
 
 static bool exists(const char *folder, const char *name)
@@ -44,9 +51,10 @@ bool key_check_host(const char *folder, Citadel__Host host, struct problem *prob
 	return true;
 }
 
-static enum box_result read_box(const char *folder, Citadel__Host host, struct keys *keys)
+static enum box_result read_box(const char *folder, Citadel__Host host, enum key_file file,
+				struct keys *keys)
 {
-	SCOPED_FD fd = open(key_path(folder, host).text, O_RDONLY | O_CLOEXEC);
+	SCOPED_FD fd = open(key_path(folder, host, file).text, O_RDONLY | O_CLOEXEC);
 	SCOPED_BOX box = { 0 };
 	enum box_result result;
 
@@ -62,11 +70,11 @@ static enum box_result read_box(const char *folder, Citadel__Host host, struct k
 	return keys_format_is_known(keys) && keys->for_sgx == is_sgx(host) ? BOX_OK : BOX_DAMAGED;
 }
 
-enum box_result key_read(const char *folder, Citadel__Host host, struct keys *keys,
-			 struct problem *problem)
+enum box_result key_read(const char *folder, Citadel__Host host, enum key_file file,
+			 struct keys *keys, struct problem *problem)
 {
-	enum box_result result = read_box(folder, host, keys);
-	const char *name = is_sgx(host) ? SGX_NAME : PLAIN_NAME;
+	enum box_result result = read_box(folder, host, file, keys);
+	const char *name = key_name(host, file);
 
 	if (result == BOX_ERROR)
 		problem_set(problem, CITADEL__CODE__CODE_FAILED, "cannot read %.300s/%s: %s",
@@ -89,21 +97,28 @@ static bool cannot_write(const struct path *path, struct problem *problem)
 
 bool key_sync(const char *folder, Citadel__Host host, struct problem *problem)
 {
-	struct path path = key_path(folder, host);
+	struct path path = key_path(folder, host, KEY_PRESENT);
 	SCOPED_FD fd = open(path.text, O_RDWR | O_CLOEXEC);
 
 	return (fd >= 0 && fsync(fd) == 0) || cannot_write(&path, problem);
 }
 
-bool key_write(const char *folder, Citadel__Host host, const struct keys *keys,
+bool key_remove(const char *folder, Citadel__Host host, enum key_file file, struct problem *problem)
+{
+	struct path path = key_path(folder, host, file);
+
+	return unlink(path.text) == 0 || errno == ENOENT || cannot_write(&path, problem);
+}
+
+bool key_write(const char *folder, Citadel__Host host, enum key_file file, const struct keys *keys,
 	       struct problem *problem)
 {
 	SCOPED_BOX box = { .clear = { sizeof(*keys), (uint8_t *)keys } };
-	struct path path = key_path(folder, host);
+	struct path path = key_path(folder, host, file);
 	SCOPED_FD fd = -1;
 
-	if (unlink(path.text) != 0 && errno != ENOENT)
-		return cannot_write(&path, problem);
+	if (!key_remove(folder, host, file, problem))
+		return false;
 	fd = open(path.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	return (fd >= 0 && box_write(fd, 0, &context, &box)) || cannot_write(&path, problem);
 }

@@ -184,6 +184,23 @@ bool store_commit_owners(struct store *store, struct problem *problem)
 	return commit(store, true, problem);
 }
 
+void store_commit_rotation(struct store *store, const uint8_t owner_key[KEY_SIZE])
+{
+	struct problem problem;
+	sqlite3_int64 size = 0;
+	uint8_t *image;
+
+	insist(run(store, "COMMIT"), "commit");
+	image = sqlite3_serialize(store->db, "main", &size, 0);
+	insist(image ? SQLITE_OK : SQLITE_NOMEM, "take a snapshot");
+	if (!journal_rekey(&store->journal, (ProtobufCBinaryData){ (size_t)size, image }, owner_key,
+			   &problem))
+		DIE("%s; the next start will find the store whole, under one data key or the other",
+		    problem.cause);
+	sqlite3_free(image);
+	begin(store);
+}
+
 void store_rollback(struct store *store)
 {
 	if (is_untouched(store))

@@ -43,6 +43,9 @@ MUST_CHECK bool store_commit(struct store *store, struct problem *problem);
 MUST_CHECK bool store_commit_owners(struct store *store, struct problem *problem);
 void store_rollback(struct store *store);
 
+/* After journal_stage_keys(): commits under the new keys, or ends the process. */
+void store_commit_rotation(struct store *store, const uint8_t owner_key[KEY_SIZE]);
+
 /* Makes sure of that space. */
 MUST_CHECK bool store_reserve(struct store *store, struct problem *problem);
 

@@ -14,7 +14,7 @@
 
 /* Anyone can read this from the TPM, where it takes the place of the index's policy. */
 struct index_name {
-	/* The start of the monitor's public key, which also chooses the index's handle. */
+	/* The start of the monitor's first public key, which also chooses the index's handle. */
 	uint8_t monitor[INDEX_ID_SIZE];
 	/* Random, for each index that is made. */
 	uint8_t id[INDEX_ID_SIZE];

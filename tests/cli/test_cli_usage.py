@@ -94,6 +94,8 @@ def test_each_command_has_help_and_is_in_the_manual(citadel, checkout, command):
         (["recover", "--unverified"], "unknown option '--unverified'"),
         (["attest", "--nonce", "12"], "--nonce takes 64 hex digits, not '12'"),
         (["rotate"], "rotate needs --new-key FILE"),
+        (["rotate", "--data-key", "-o", "order"], "--data-key with -o needs --evidence"),
+        (["rotate", "--new-key=k", "--evidence=e", "-o", "order"], "--evidence needs --data-key"),
         (["repair", "a"], "repair needs --secrecy TAG, --integrity TAG or --unlabelled"),
         (["repair", "--unlabelled"], "repair needs PATH"),
         (["repair", "--unlabelled", "--secrecy", "t", "a"], "does not go with --secrecy"),

@@ -376,7 +376,7 @@ static void shake_hands(void)
 	CHECK(citadel_noise_begin(&begun, keys.link, prologue.data, prologue.len, no_payload, 0,
 				  opening));
 	noise_start(&responder, prologue.data, prologue.len, keys.link);
-	CHECK(vault_read_handshake(&responder, opening));
+	CHECK(vault_read_handshake(&responder, 0, opening));
 	CHECK(noise_write_handshake(&responder, ephemeral, no_payload, 0, real_reply));
 	CHECK(noise_seal(&responder, real_transport, sizeof(real_transport) - NOISE_TAG_SIZE));
 	finished = begun;

@@ -130,6 +130,8 @@ class Kernel:
         # No test may reach this machine's own TPM.
         self.tpm_device = state / "no-tpm"
         self.key = None
+        # What the kernel has pinned, if that is not `key`; and the data keys before this one.
+        self.pin, self.former = None, []
         self.owner = SigningKey.generate()
         self.data_key = os.urandom(32)
         self.for_sgx = False
@@ -147,7 +149,7 @@ class Kernel:
             self.processes.pop().close()
 
     def reboot(self):
-        self.key, self.checkpoint = None, b""
+        self.key, self.pin, self.checkpoint = None, None, b""
         return self
 
     # The link
@@ -201,7 +203,7 @@ class Kernel:
         noise = NoiseConnection.from_name(b"Noise_NK_25519_ChaChaPoly_SHA256")
         noise.set_as_initiator()
         noise.set_prologue(b"citadel link 1")
-        noise.set_keypair_from_public_bytes(Keypair.REMOTE_STATIC, self.key)
+        noise.set_keypair_from_public_bytes(Keypair.REMOTE_STATIC, self.pin or self.key)
         noise.start_handshake()
         process.send(pb.FRAME_TYPE_HANDSHAKE, noise.write_message())
         return noise
@@ -296,6 +298,25 @@ class Kernel:
         fields = {"monitor_key": self.key, "serial": next(self._ids), **fields}
         return owner_end.order(key or self.owner, **fields)
 
+    def rotation(self, data_key, owner, signer=None, **changes):
+        """An order to take this data key and this owner."""
+        to = self.call(attest={"nonce": bytes(32), "for_rotation": True}).evidence.key
+        fields = {"to": to, "replaces": self.key, "for_sgx": self.for_sgx, **changes}
+        sealed = owner_end.succession(data_key=data_key, owner=owner, **fields)
+        return self.order(signer, rotation={"succession": sealed})
+
+    def note_rotation(self, data_key, owner):
+        self.former.insert(0, self.data_key)
+        self.pin, self.key = self.pin or self.key, owner_end.link_key(data_key)
+        self.data_key, self.owner = data_key, owner
+
+    def rotate(self, owner=None):
+        keys = os.urandom(32), owner or self.owner
+        result = self.call(order={"order": self.rotation(*keys)})
+        if not result.code:
+            self.note_rotation(*keys)
+        return result
+
     def secret_order(self, name, value, **fields):
         """To remove the secret, if the value is None."""
         sealed = b"" if value is None else owner_end.seal_secret(value, self.key)
@@ -322,7 +343,7 @@ class Kernel:
         return head
 
     def blocks(self):
-        return owner_end.read_blocks(self.state, self.data_key)
+        return owner_end.read_blocks(self.state, self.data_key, *self.former)
 
     def events(self, *kinds):
         """All logged events of these kinds, each with its count."""

@@ -43,6 +43,10 @@ def handover(owner, to, data_key, for_sgx=False, signer=None, version=1):
     return order(signer or owner, monitor_key=to, handover={"keys": sealed})
 
 
+def succession(to, data_key, owner, replaces, for_sgx=False, version=1):
+    return seal(bytes([version, for_sgx]) + data_key + bytes(owner.verify_key) + replaces, to)
+
+
 def seal(value, to):
     return SealedBox(PublicKey(to)).encrypt(value)
 
@@ -84,9 +88,10 @@ class Block(NamedTuple):
     sealed: bytes
 
     @classmethod
-    def parse(cls, data, signer):
+    def parse(cls, data, signers):
+        signer = data[56:88]
         magic, version, flags, number = struct.unpack_from("<8sIIQ", data)
-        assert (magic, version in (1, 2), data[56:88]) == (b"CITADELL", True, signer)
+        assert (magic, version in (1, 2), signer in signers) == (b"CITADELL", True, True)
         digest = blake(data[:-64])
         VerifyKey(signer).verify(b"citadel block 1" + digest, data[-64:])
         sealed = data[120 : -64 if version == 1 else -624]
@@ -102,11 +107,12 @@ class Block(NamedTuple):
         return [(pb.LogEvent.FromString(entry.event), entry.count) for entry in own]
 
 
-def read_blocks(state, data_key):
+def read_blocks(state, *data_keys):
     """The blocks of the log in order, without the slots that are empty."""
-    data, signer = (state / "log").read_bytes(), bytes(identity(data_key).verify_key)
+    data = (state / "log").read_bytes()
+    signers = [bytes(identity(key).verify_key) for key in data_keys]
     slots = (data[start : start + BLOCK_SIZE] for start in range(0, len(data), BLOCK_SIZE))
-    return sorted(Block.parse(slot, signer) for slot in slots if slot != bytes(len(slot)))
+    return sorted(Block.parse(slot, signers) for slot in slots if slot != bytes(len(slot)))
 
 
 def open_head(end):

@@ -266,8 +266,8 @@ def test_another_stores_key_is_not_pinned(filled, new_kernel):
 
 def test_newer_format(filled):
     heads = {name: filled.store()[name] for name in ("head.0", "head.1")}
-    put(filled, {name: data[:8] + b"\3" + data[9:] for name, data in heads.items()})
-    assert "has format 3" in filled.failed_start()
+    put(filled, {name: data[:8] + b"\5" + data[9:] for name, data in heads.items()})
+    assert "has format 5" in filled.failed_start()
 
 
 def test_full_disk_changes_nothing(filled):

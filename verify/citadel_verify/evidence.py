@@ -12,8 +12,8 @@ from .parsing import from_hex, json_object
 
 FORMATS = (1, 2)
 HOSTS = ("native", "gramine-direct", "gramine-sgx")
-# In the order of their bytes in the report data. Format 1 lacks the last.
-STATES = ("running", "new", "locked", "unconfirmed")
+# In the order of their bytes in the report data. Format 1 lacks the last two.
+STATES = ("running", "new", "locked", "unconfirmed", "rotating")
 KEY_SIZE = 32
 ZEROS = bytes(KEY_SIZE)
 MAX_STORE_VERSION = 2**64 - 1
@@ -54,7 +54,7 @@ class Evidence:
                 "so nothing is attested",
             )
         evidence = cls(
-            state=_choice(members, "state", STATES if version > 1 else STATES[:-1]),
+            state=_choice(members, "state", STATES if version > 1 else STATES[:-2]),
             nonce=_bytes(members, "nonce", KEY_SIZE),
             key=_bytes(members, "key", KEY_SIZE),
             owner_key=_optional_key(members, "owner_key"),

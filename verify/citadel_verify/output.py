@@ -16,6 +16,7 @@ HEADLINES = {
     "new": "a new monitor, which waits for 'citadel init'",
     "locked": "a locked monitor, which waits for 'citadel recover'",
     "unconfirmed": "a monitor whose store no TPM vouches for",
+    "rotating": "a running monitor's one-time key, for 'citadel rotate --data-key'",
 }
 
 
