@@ -51,7 +51,7 @@ def attest(kernel, for_rotation=True):
         "wrapped_keys": [],
         **{name: getattr(found, name).hex() or None for name in names},
     }
-    (kernel.state.parent / "evidence").write_text(json.dumps(members))
+    (kernel.state.parent / "evidence").write_text(json.dumps(members, indent=2))
 
 
 def load(kernel):
@@ -123,7 +123,9 @@ def forge(kernel, number):
         log.seek((number - 1) * BLOCK_SIZE)
         block = log.read(BLOCK_SIZE)
         body = block[:200] + os.urandom(8) + block[208:-64]
-        signed = owner_end.identity(kernel.former[0]).sign(b"citadel block 1" + owner_end.blake(body))
+        signed = owner_end.identity(kernel.former[0]).sign(
+            b"citadel block 1" + owner_end.blake(body)
+        )
         log.seek((number - 1) * BLOCK_SIZE)
         log.write(body + signed.signature)
     return body

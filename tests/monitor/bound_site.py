@@ -51,7 +51,7 @@ class BoundSite:
         return self.kernel.call(order={"order": order}).message or self.settled().tpm_problem
 
     def bind(self):
-        assert self.load(self.order()) == ""
+        assert not (problem := self.load(self.order())), problem
         status = self.kernel.status()
         assert (status.tpm, status.unconfirmed) == (self.fingerprint, False)
 

@@ -14,7 +14,7 @@ from bound_site import BoundSite
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 from kernel_end import Gone
-from link_messages import ALICE, Rows, pb, subject
+from link_messages import ALICE, BOB, Rows, pb, subject, who
 from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_decrypt as decrypt
 from nacl.exceptions import CryptoError
 from nacl.public import PrivateKey, SealedBox
@@ -31,6 +31,7 @@ DIGEST = b"d" * 32
 def rows():
     made = Rows().tags("a").family("c/*").grant(bytes(AUTH.verify_key), "c/*", "add")
     made.release("anyone", "a", API).credential(ALICE, "a", API)
+    made.add("reviews", who=who(BOB), tag="a", approvals="1")
     return made.signer(ALICE, "ed").signer(ALICE, "p256")
 
 
@@ -44,6 +45,12 @@ def fill(kernel):
     ):
         assert result.code == OK, result.message
     kernel.a, kernel.x = kernel.label("a"), kernel.change(subject(), add=["c/x"])[0].label
+    frozen = {"digest": DIGEST, "head": b"CITADELF" + struct.pack("<IIQ", 1, 1, 2) + DIGEST}
+    result = kernel.relay(
+        pb.ACTION_EXAMINE, {"submit": {}}, caller=subject(), object=kernel.a, resolved=frozen
+    )[1]
+    assert result.code == OK, result.message
+    (kernel.submission,) = kernel.call(submissions={}).submissions.submissions
     kernel.signing_keys, kernel.policy = kernel.call(keys={}).keys, kernel.download()
     return kernel
 
@@ -55,6 +62,7 @@ def assert_intact(kernel):
     assert status.former_keys == [*map(owner_end.link_key, kernel.former)][:8]
     assert (kernel.tags(kernel.a), kernel.tags(kernel.x)) == ({"a"}, {"c/x"})
     assert (kernel.call(keys={}).keys, kernel.download()) == (kernel.signing_keys, kernel.policy)
+    assert kernel.call(submissions={}).submissions.submissions == [kernel.submission]
     assert given(kernel, subject(kernel.a)) == [VALUE]
     SIGNER.verify_key.verify(DIGEST, kernel.sign(subject(), "ed", DIGEST).signature)
     signature = kernel.sign(subject(), "p256", DIGEST).signature
@@ -266,8 +274,8 @@ def test_the_first_releases_store_rotates(new_kernel, checkout, tmp_path):
 
 
 def test_the_tpm_goes_on_vouching(new_kernel, new_tpm):
-    site = BoundSite(new_kernel().start(), new_tpm())
-    kernel, unbound = site.kernel, site.kernel.store()
+    site = BoundSite(new_kernel(), new_tpm())
+    kernel, unbound = site.kernel.start(), site.kernel.store()
     site.bind()
     before = kernel.store()
     assert kernel.rotate().code == OK
