@@ -31,7 +31,7 @@ DIGEST = b"d" * 32
 def rows():
     made = Rows().tags("a").family("c/*").grant(bytes(AUTH.verify_key), "c/*", "add")
     made.release("anyone", "a", API).credential(ALICE, "a", API)
-    made.add("reviews", who=who(BOB), tag="a", approvals="1")
+    made.grant(ALICE, "a", "add").add("reviews", who=who(BOB), tag="a", approvals="1")
     return made.signer(ALICE, "ed").signer(ALICE, "p256")
 
 
@@ -282,7 +282,7 @@ def test_the_tpm_goes_on_vouching(new_kernel, new_tpm):
     after = kernel.store()
     assert after["head.0"][8] == 4
     assert site.is_refused(before)
-    assert "unconfirmed" in kernel.call(order={"order": kernel.rotation(bytes(32), AUTH)}).message
+    assert "grants nothing" in kernel.call(order={"order": kernel.rotation(bytes(32), AUTH)}).message
     assert not site.is_refused(after)
     assert kernel.status().tpm == site.fingerprint
     # This is how the index gets a secret that no old copy has.
