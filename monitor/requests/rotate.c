@@ -8,6 +8,7 @@
 #include "monitor/core/commit.h"
 #include "monitor/core/secrets.h"
 #include "monitor/core/signing_keys.h"
+#include "monitor/host/attest.h"
 #include "monitor/requests/status.h"
 
 static const char *hex_of(struct exchange *exchange, uint8_t key[KEY_SIZE])
@@ -118,7 +119,15 @@ static bool replace_data_key(struct monitor *monitor, struct exchange *exchange,
 
 bool rotate_keys(struct monitor *monitor, struct exchange *exchange, const Citadel__Order *order)
 {
-	return (order->rotation->succession.len ? replace_data_key
-						: replace_owner)(monitor, exchange, order) &&
-	       handle_status(monitor, exchange);
+	bool done;
+
+	if (!order->rotation->succession.len)
+		return replace_owner(monitor, exchange, order) && handle_status(monitor, exchange);
+	if (!paths_try_lock())
+		return FAIL(
+			&exchange->problem, FAILED,
+			"no key can be written while a quote is being fetched; load the order again");
+	done = replace_data_key(monitor, exchange, order);
+	paths_unlock();
+	return done && handle_status(monitor, exchange);
 }

@@ -19,6 +19,7 @@ from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_decrypt as decrypt
 from nacl.exceptions import CryptoError
 from nacl.public import PrivateKey, SealedBox
 from nacl.signing import SigningKey
+from test_monitor_attest import ask_for_quotes, patient_rows
 from test_monitor_faults import assert_log_is_whole
 from test_monitor_secrets import API, VALUE, given
 from test_monitor_tokens import AUTH, present, token
@@ -298,6 +299,18 @@ def test_a_store_that_needs_a_tpm_still_does(new_kernel, new_tpm):
     site.bind()
     assert site.kernel.rotate().code == OK
     assert site.kernel.store()["key"][48] == 2
+
+
+def test_a_quote_that_hangs_does_not_hold_up_the_monitor(standin, new_kernel):
+    enclave = standin.host(new_kernel(program="tests/standin-monitor")).start()
+    enclave.apply(patient_rows())
+    order = {"order": enclave.rotation(os.urandom(32), enclave.owner)}
+    with standin.hanging() as asked:
+        ask_for_quotes(enclave, bytes(32))
+        assert asked.wait(60)
+        assert "while a quote" in enclave.call(order=order).message
+    assert enclave.replies(1)
+    assert enclave.call(order=order).code == OK
 
 
 def recover_from_heads(kernel, owners):
