@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * citadel-pkcs11.so: one read-only token, whose objects are the monitor's keys for signing.
+ * citadel-pkcs11.so: read-only tokens, whose objects are the monitor's keys for signing.
  *
  * It keeps no descriptor, and the monitor keeps no session. So a child of fork() carries on with
  * its parent's handles, and so does every process after a restart of the monitor. It is not
@@ -15,7 +15,18 @@
 
 #include "common/rows/limits.h"
 
-#define THE_SLOT 0
+/* Each type has its own token: libp11 0.4.12 finds no key on one that holds an Ed25519 key. */
+enum slot {
+	SLOT_P256,
+	SLOT_ED25519,
+	SLOT_COUNT
+};
+
+static inline CK_MECHANISM_TYPE mechanism_of(CK_SLOT_ID slot)
+{
+	return slot == SLOT_P256 ? CKM_ECDSA : CKM_EDDSA;
+}
+
 #define MAX_SESSIONS 1024
 #define MAX_OBJECTS (2 * POLICY_MAX_KEYS)
 #define MAX_PUBLIC_KEY 65
@@ -27,8 +38,7 @@
 struct key {
 	/* Of its private object. That of the public one is the next. No handle is used twice. */
 	CK_OBJECT_HANDLE handle;
-	/* CKM_ECDSA or CKM_EDDSA. */
-	CK_MECHANISM_TYPE mechanism;
+	enum slot slot;
 	bool imported;
 	char name[POLICY_MAX_SECRET_NAME + 1];
 	uint8_t public_key[MAX_PUBLIC_KEY];
@@ -50,6 +60,7 @@ struct signing {
 
 struct session {
 	CK_SESSION_HANDLE handle;
+	CK_SLOT_ID slot;
 	CK_FLAGS flags;
 	/* What a search has yet to return, in reverse; NULL if there is no search. */
 	CK_OBJECT_HANDLE *found;
@@ -70,9 +81,9 @@ CK_RV check_started(void);
 CK_RV check_slot(CK_SLOT_ID slot);
 CK_RV session_find(CK_SESSION_HANDLE handle, struct session **session);
 
-/* objects.c: it needs the lock, and gives NULL if there is no such object. */
+/* objects.c: it needs the lock, and gives NULL if the session's token has no such object. */
 
-const struct key *key_of_object(CK_OBJECT_HANDLE object);
+const struct key *key_of_object(const struct session *session, CK_OBJECT_HANDLE object);
 
 /* monitor.c: call these without the lock. */
 

@@ -71,7 +71,7 @@ static bool take_key(struct key *key, const Citadel__Key *wire)
 	    wire->public_key.len > sizeof(key->public_key))
 		return false;
 	*key = (struct key){
-		.mechanism = p256 ? CKM_ECDSA : CKM_EDDSA,
+		.slot = p256 ? SLOT_P256 : SLOT_ED25519,
 		.imported = wire->imported,
 		.public_size = wire->public_key.len,
 	};

@@ -28,11 +28,11 @@ static bool is_private(CK_OBJECT_HANDLE object)
 	return object % 2 == 0;
 }
 
-const struct key *key_of_object(CK_OBJECT_HANDLE object)
+const struct key *key_of_object(const struct session *session, CK_OBJECT_HANDLE object)
 {
 	for (size_t i = 0; i < known.count; i++)
 		if (known.items[i].handle == object - object % 2)
-			return &known.items[i];
+			return known.items[i].slot == session->slot ? &known.items[i] : NULL;
 	return NULL;
 }
 
@@ -107,7 +107,7 @@ static CK_RV public_attribute(CK_ATTRIBUTE_TYPE type, struct value *value)
 static CK_RV attribute(const struct key *key, CK_OBJECT_HANDLE object, CK_ATTRIBUTE_TYPE type,
 		       struct value *value)
 {
-	bool p256 = key->mechanism == CKM_ECDSA;
+	bool p256 = key->slot == SLOT_P256;
 
 	value->size = 0;
 	switch (type) {
@@ -117,7 +117,7 @@ static CK_RV attribute(const struct key *key, CK_OBJECT_HANDLE object, CK_ATTRIB
 	case CKA_KEY_TYPE:
 		return put_number(value, p256 ? CKK_EC : CKK_EC_EDWARDS);
 	case CKA_ALLOWED_MECHANISMS:
-		return put_number(value, key->mechanism);
+		return put_number(value, mechanism_of(key->slot));
 	case CKA_KEY_GEN_MECHANISM:
 		return put_number(value, CK_UNAVAILABLE_INFORMATION);
 	case CKA_EC_PARAMS:
@@ -154,9 +154,9 @@ CK_RV C_GetAttributeValue(CK_SESSION_HANDLE handle, CK_OBJECT_HANDLE object, CK_
 	LOCKED;
 	struct session *session;
 	CK_RV outcome = wanted || !count ? session_find(handle, &session) : CKR_ARGUMENTS_BAD;
-	const struct key *key = key_of_object(object);
+	const struct key *key = outcome ? NULL : key_of_object(session, object);
 
-	if (outcome || !key)
+	if (!key)
 		return outcome ?: CKR_OBJECT_HANDLE_INVALID;
 	for (CK_ULONG i = 0; i < count; i++) {
 		struct value value;
@@ -206,7 +206,7 @@ static CK_RV begin_search(CK_SESSION_HANDLE handle, struct keys *keys, const CK_
 	for (size_t i = 2 * known.count; i-- > 0;) {
 		const struct key *key = &known.items[i / 2];
 
-		if (matches(key, key->handle + i % 2, wanted, count))
+		if (key->slot == session->slot && matches(key, key->handle + i % 2, wanted, count))
 			session->found[session->found_count++] = key->handle + i % 2;
 	}
 	return CKR_OK;

@@ -7,11 +7,11 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* `inherited` lets a child of fork() initialize again, as the standard asks but few programs do. */
-static bool started, inherited, logged_in;
+static bool started, inherited, logged_in[SLOT_COUNT];
 /* A session is at its handle modulo MAX_SESSIONS. */
 static struct session *sessions[MAX_SESSIONS];
 static CK_SESSION_HANDLE last_handle;
-static size_t session_count;
+static size_t session_counts[SLOT_COUNT];
 
 bool module_lock(void)
 {
@@ -54,7 +54,7 @@ CK_RV check_started(void)
 
 CK_RV check_slot(CK_SLOT_ID slot)
 {
-	return check_started() ?: slot == THE_SLOT ? CKR_OK : CKR_SLOT_ID_INVALID;
+	return check_started() ?: slot < SLOT_COUNT ? CKR_OK : CKR_SLOT_ID_INVALID;
 }
 
 CK_RV session_find(CK_SESSION_HANDLE handle, struct session **session)
@@ -68,17 +68,17 @@ CK_RV session_find(CK_SESSION_HANDLE handle, struct session **session)
 static void end_session(struct session *session)
 {
 	sessions[session->handle % MAX_SESSIONS] = NULL;
-	if (!--session_count)
-		logged_in = false;
+	if (!--session_counts[session->slot])
+		logged_in[session->slot] = false;
 	free(session->found);
 	free(session->signing.message);
 	free(session);
 }
 
-static void end_sessions(void)
+static void end_sessions(CK_SLOT_ID slot)
 {
 	for (size_t i = 0; i < MAX_SESSIONS; i++)
-		if (sessions[i])
+		if (sessions[i] && sessions[i]->slot == slot)
 			end_session(sessions[i]);
 }
 
@@ -105,7 +105,8 @@ CK_RV C_Finalize(void *reserved)
 
 	if (outcome)
 		return outcome;
-	end_sessions();
+	end_sessions(SLOT_P256);
+	end_sessions(SLOT_ED25519);
 	started = false;
 	return CKR_OK;
 }
@@ -124,7 +125,7 @@ CK_RV C_OpenSession(CK_SLOT_ID slot, CK_FLAGS flags, void *application, CK_NOTIF
 		return outcome;
 	if (!(flags & CKF_SERIAL_SESSION))
 		return CKR_SESSION_PARALLEL_NOT_SUPPORTED;
-	if (session_count == MAX_SESSIONS)
+	if (session_counts[SLOT_P256] + session_counts[SLOT_ED25519] == MAX_SESSIONS)
 		return CKR_SESSION_COUNT;
 	session = calloc(1, sizeof(*session));
 	if (!session)
@@ -133,9 +134,10 @@ CK_RV C_OpenSession(CK_SLOT_ID slot, CK_FLAGS flags, void *application, CK_NOTIF
 		last_handle++;
 	while (sessions[last_handle % MAX_SESSIONS]);
 	session->handle = *handle = last_handle;
+	session->slot = slot;
 	session->flags = flags;
 	sessions[last_handle % MAX_SESSIONS] = session;
-	session_count++;
+	session_counts[slot]++;
 	return CKR_OK;
 }
 
@@ -156,7 +158,7 @@ CK_RV C_CloseAllSessions(CK_SLOT_ID slot)
 	CK_RV outcome = check_slot(slot);
 
 	if (!outcome)
-		end_sessions();
+		end_sessions(slot);
 	return outcome;
 }
 
@@ -168,11 +170,13 @@ CK_RV C_GetSessionInfo(CK_SESSION_HANDLE handle, CK_SESSION_INFO *info)
 
 	if (outcome)
 		return outcome;
-	*info = (CK_SESSION_INFO){ .slotID = THE_SLOT, .flags = session->flags };
+	*info = (CK_SESSION_INFO){ .slotID = session->slot, .flags = session->flags };
 	if (session->flags & CKF_RW_SESSION)
-		info->state = logged_in ? CKS_RW_USER_FUNCTIONS : CKS_RW_PUBLIC_SESSION;
+		info->state =
+			logged_in[session->slot] ? CKS_RW_USER_FUNCTIONS : CKS_RW_PUBLIC_SESSION;
 	else
-		info->state = logged_in ? CKS_RO_USER_FUNCTIONS : CKS_RO_PUBLIC_SESSION;
+		info->state =
+			logged_in[session->slot] ? CKS_RO_USER_FUNCTIONS : CKS_RO_PUBLIC_SESSION;
 	return CKR_OK;
 }
 
@@ -183,7 +187,7 @@ static CK_RV set_login(CK_SESSION_HANDLE handle, bool state)
 	CK_RV outcome = session_find(handle, &session);
 
 	if (!outcome)
-		logged_in = state;
+		logged_in[session->slot] = state;
 	return outcome;
 }
 

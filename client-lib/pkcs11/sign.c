@@ -10,18 +10,18 @@ CK_RV C_SignInit(CK_SESSION_HANDLE handle, CK_MECHANISM *mechanism, CK_OBJECT_HA
 	LOCKED;
 	struct session *session;
 	CK_RV outcome = mechanism ? session_find(handle, &session) : CKR_ARGUMENTS_BAD;
-	const struct key *key = key_of_object(object);
+	const struct key *key = outcome ? NULL : key_of_object(session, object);
 
 	if (outcome || session->signing.key.handle)
 		return outcome ?: CKR_OPERATION_ACTIVE;
-	if (mechanism->mechanism != CKM_ECDSA && mechanism->mechanism != CKM_EDDSA)
+	if (mechanism->mechanism != mechanism_of(session->slot))
 		return CKR_MECHANISM_INVALID;
 	/* With any, CKM_EDDSA is another scheme: one with a context, or with a hash first. */
 	if (mechanism->ulParameterLen)
 		return CKR_MECHANISM_PARAM_INVALID;
 	if (!key)
 		return CKR_KEY_HANDLE_INVALID;
-	if (key->handle != object || key->mechanism != mechanism->mechanism)
+	if (key->handle != object)
 		return CKR_KEY_TYPE_INCONSISTENT;
 	session->signing.key = *key;
 	return CKR_OK;
@@ -40,7 +40,7 @@ static CK_RV find_signing(CK_SESSION_HANDLE handle, struct signing **signing)
 
 static CK_RV append(struct signing *signing, const CK_BYTE *part, CK_ULONG size)
 {
-	size_t most = signing->key.mechanism == CKM_ECDSA ? MAX_DIGEST : MAX_MESSAGE;
+	size_t most = signing->key.slot == SLOT_P256 ? MAX_DIGEST : MAX_MESSAGE;
 	uint8_t *longer;
 
 	if (!size)
@@ -101,7 +101,7 @@ CK_RV C_Sign(CK_SESSION_HANDLE handle, CK_BYTE *data, CK_ULONG size, CK_BYTE *si
 
 	if (!outcome && signing.key.handle) {
 		outcome = append(&signing, data, size);
-		if (!outcome && !signing.size && signing.key.mechanism == CKM_ECDSA)
+		if (!outcome && !signing.size && signing.key.slot == SLOT_P256)
 			outcome = CKR_DATA_LEN_RANGE;
 		if (!outcome)
 			outcome = monitor_sign(&signing.key, signing.message, signing.size,

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
-/* What the module says of itself, its slot and its token, and the table of its functions. */
+/* What the module says of itself, its slots and their tokens, and the table of its functions. */
 #include <string.h>
 
 #include "client-lib/pkcs11/module.h"
-#include "common/util/macros.h"
 
 #define MAKER "Citadel"
 #define STANDARD      \
@@ -13,10 +12,10 @@
 #define MAX_PIN 255
 #define KEY_BITS 256
 
-static const CK_MECHANISM_TYPE mechanisms[] = { CKM_ECDSA, CKM_EDDSA };
+static const char *const labels[SLOT_COUNT] = { "citadel", "citadel-ed25519" };
 
 /* The standard's texts are padded with spaces, and have no NUL. */
-#define PAD(field, text) memcpy(memset(field, ' ', sizeof(field)), text, sizeof(text) - 1)
+#define PAD(field, text) memcpy(memset(field, ' ', sizeof(field)), text, strlen(text))
 
 static CK_RV check(CK_SLOT_ID slot, const void *result)
 {
@@ -27,7 +26,7 @@ static CK_RV check(CK_SLOT_ID slot, const void *result)
 
 CK_RV C_GetInfo(CK_INFO *info)
 {
-	CK_RV outcome = check(THE_SLOT, info);
+	CK_RV outcome = check(SLOT_P256, info);
 
 	if (outcome)
 		return outcome;
@@ -47,12 +46,14 @@ static CK_RV give_list(const CK_ULONG *items, size_t count, CK_ULONG *list, CK_U
 	return fits || !list ? CKR_OK : CKR_BUFFER_TOO_SMALL;
 }
 
-/* On a kernel without Citadel the slot is empty. */
+/* On a kernel without Citadel the slots are empty. */
 CK_RV C_GetSlotList(CK_BBOOL with_token, CK_SLOT_ID *slots, CK_ULONG *room)
 {
-	return check(THE_SLOT, room)
-		       ?: give_list(&(CK_SLOT_ID){ THE_SLOT },
-				    !with_token || monitor_is_reachable(), slots, room);
+	static const CK_SLOT_ID all[] = { SLOT_P256, SLOT_ED25519 };
+
+	return check(SLOT_P256, room)
+		       ?: give_list(all, !with_token || monitor_is_reachable() ? SLOT_COUNT : 0,
+				    slots, room);
 }
 
 CK_RV C_GetSlotInfo(CK_SLOT_ID slot, CK_SLOT_INFO *info)
@@ -63,7 +64,7 @@ CK_RV C_GetSlotInfo(CK_SLOT_ID slot, CK_SLOT_INFO *info)
 		return outcome;
 	*info = (CK_SLOT_INFO){ .flags = monitor_is_reachable() ? CKF_TOKEN_PRESENT
 								: CKF_REMOVABLE_DEVICE };
-	PAD(info->slotDescription, "Citadel's monitor");
+	PAD(info->slotDescription, slot == SLOT_P256 ? "P-256 keys" : "Ed25519 keys");
 	PAD(info->manufacturerID, MAKER);
 	return CKR_OK;
 }
@@ -86,24 +87,25 @@ CK_RV C_GetTokenInfo(CK_SLOT_ID slot, CK_TOKEN_INFO *info)
 		.ulTotalPrivateMemory = CK_UNAVAILABLE_INFORMATION,
 		.ulFreePrivateMemory = CK_UNAVAILABLE_INFORMATION,
 	};
-	PAD(info->label, "citadel");
+	PAD(info->label, labels[slot]);
 	PAD(info->manufacturerID, MAKER);
 	PAD(info->model, "monitor");
-	PAD(info->serialNumber, "1");
+	PAD(info->serialNumber, slot == SLOT_P256 ? "1" : "2");
 	PAD(info->utcTime, "");
 	return CKR_OK;
 }
 
 CK_RV C_GetMechanismList(CK_SLOT_ID slot, CK_MECHANISM_TYPE *list, CK_ULONG *room)
 {
-	return check(slot, room) ?: give_list(mechanisms, ARRAY_SIZE(mechanisms), list, room);
+	return check(slot, room)
+		       ?: give_list(&(CK_MECHANISM_TYPE){ mechanism_of(slot) }, 1, list, room);
 }
 
 CK_RV C_GetMechanismInfo(CK_SLOT_ID slot, CK_MECHANISM_TYPE type, CK_MECHANISM_INFO *info)
 {
 	CK_RV outcome = check(slot, info);
 
-	if (outcome || (type != CKM_ECDSA && type != CKM_EDDSA))
+	if (outcome || type != mechanism_of(slot))
 		return outcome ?: CKR_MECHANISM_INVALID;
 	*info = (CK_MECHANISM_INFO){ KEY_BITS, KEY_BITS, CKF_SIGN };
 	if (type == CKM_ECDSA)
