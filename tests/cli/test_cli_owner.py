@@ -79,6 +79,21 @@ def test_rotate_here_and_back_by_a_carried_order(own_site, root):
     own_site.apply()
 
 
+def test_rotate_the_data_key_here(own_site, root):
+    old = status(root)["monitor"]["monitor_key"]
+    root("citadel log --verify")
+    printed = root("citadel rotate --data-key").stdout
+    after = status(root)
+    new = after["monitor"]["monitor_key"]
+    assert f"monitor  {new}\nformer   {old}\n" in printed
+    assert (after["kernel"]["monitor_key"], after["monitor"]["former_keys"]) == (old, [old])
+    assert old in root("citadel log --verify").stdout
+    root("citadel token --key signer --public-key")
+    assert new in root("citadel token --key signer --json medical").stdout
+    own_site.apply()
+    assert own_site.run("citadel run --secrecy medical -- cat records/a").stdout == "SECRET\n"
+
+
 def test_repair_of_labels_that_a_restored_backup_does_not_know(own_site, root):
     guest = own_site.guest
     guest.monitor.stop()

@@ -195,12 +195,13 @@ def status(guest):
     return json.loads(guest.run("citadel status --json").stdout)
 
 
-def assert_enforcing(guest):
-    read = "citadel run --secrecy medical -- cat /srv/records/a"
+def assert_enforcing(guest, path="/srv/records/a"):
+    read = f"citadel run --secrecy medical -- cat {path}"
     assert guest.run(read, user="alice").stdout == "SECRET\n"
-    assert guest.run("cat /srv/records/a", user="bob", check=False).status == 1
+    assert guest.run(f"cat {path}", user="bob", check=False).status == 1
 
 
+@pytest.mark.slow
 def test_a_host_whose_boot_pins_the_key_is_never_locked_out(new_guest, tmp_path):
     def boot(key):
         pinned = [f"citadel.key={key}"]
@@ -250,4 +251,4 @@ def test_a_host_whose_boot_pins_the_key_is_never_locked_out(new_guest, tmp_path)
     assert "present key in citadel.key=" not in guest.run("citadel status").stdout
     owner("citadel apply --key next - && citadel log --verify --key next", input=POLICY)
     owner("citadel restore --key next --old-key key --only /srv/records old.age /srv/again")
-    assert "medical" in guest.run("citadel ls /srv/again/a").stdout
+    assert_enforcing(guest, "/srv/again/a")

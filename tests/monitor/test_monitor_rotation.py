@@ -283,7 +283,9 @@ def test_the_tpm_goes_on_vouching(new_kernel, new_tpm):
     after = kernel.store()
     assert after["head.0"][8] == 4
     assert site.is_refused(before)
-    assert "grants nothing" in kernel.call(order={"order": kernel.rotation(bytes(32), AUTH)}).message
+    assert (
+        "grants nothing" in kernel.call(order={"order": kernel.rotation(bytes(32), AUTH)}).message
+    )
     assert not site.is_refused(after)
     assert kernel.status().tpm == site.fingerprint
     # This is how the index gets a secret that no old copy has.
