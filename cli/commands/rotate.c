@@ -224,6 +224,10 @@ static int rotate(struct plan *plan, const unsigned char *monitor_key)
 		enum found found = owner_load(&plan->next, arguments->new_key);
 
 		plan->key_created = found == FOUND_NOTHING;
+		/* Its pins may be those of an earlier order, which was never loaded. */
+		if (arguments->data_key &&
+		    pin_bound_move(&plan->next, plan->signer.monitor_key) < 0)
+			return -1;
 		if (prepare_next(&plan->next, found, &plan->signer) < 0)
 			return -1;
 	}

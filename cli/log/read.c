@@ -191,10 +191,17 @@ static uint64_t find_start(struct reader *reader, uint64_t positions)
 static uint64_t poll_monitor(const struct ring *ring)
 {
 	AUTO_RESULT struct citadel_log_end *end = NULL;
+	static bool warned;
 
-	if (citadel_log_end(NULL, 0, &end) < 0 || !keys_signer_matches(end->signer, ring->link_key))
+	if (citadel_log_end(NULL, 0, &end) < 0)
 		return 0;
-	return end->written;
+	if (keys_signer_matches(end->signer, ring->link_key))
+		return end->written;
+	if (!warned)
+		complain(
+			"warning: the monitor has another key now, as after a rotation, so its entries are not shown");
+	warned = true;
+	return 0;
 }
 
 /* Returns only when the output fails, which main() reports. */

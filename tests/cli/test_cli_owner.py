@@ -82,7 +82,10 @@ def test_rotate_here_and_back_by_a_carried_order(own_site, root):
 def test_rotate_the_data_key_here(own_site, root):
     old = status(root)["monitor"]["monitor_key"]
     root("citadel log --verify")
+    root("citadel log --follow >followed 2>&1 & echo $! >follower")
+    root("until [ -s followed ]; do sleep 0.1; done")
     printed = root("citadel rotate --data-key").stdout
+    root("until grep 'another key now' followed; do sleep 0.1; done; kill $(cat follower)")
     after = status(root)
     new = after["monitor"]["monitor_key"]
     assert f"monitor  {new}\nformer   {old}\n" in printed

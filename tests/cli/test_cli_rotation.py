@@ -117,6 +117,16 @@ def test_an_order_that_was_never_loaded_locks_nobody_out(citadel, kernel, tmp_pa
     assert pins == [new, new, kernel.key]
 
 
+def test_a_second_order_for_one_next_key_keeps_its_pins_together(citadel, kernel, tmp_path):
+    (tmp_path / "key.bound").write_text(f"citadel-bound-monitor 1 {kernel.key.hex()}\n")
+    attest(kernel)
+    for _ in range(2):
+        citadel(*CARRY, "--unverified", "--new-key=next")
+    new = load(kernel).status.monitor_key
+    names = ("next.monitor", "next.bound", "next.former", "key.monitor", "key.bound")
+    assert [pin(tmp_path / name) for name in names] == [new, new, *[kernel.key] * 3]
+
+
 def forge(kernel, number):
     """Replaces a block with another that the old data key has signed. Returns what it replaced."""
     with (kernel.state / "log").open("r+b") as log:
