@@ -90,12 +90,22 @@ static void need(struct needs *needs, const char *path, const char *what, int fl
 		add(needs, links.items[i], what, 0);
 }
 
-/* This program is linked to all that the monitor is. */
+/* This program is linked to all that the monitor is, but for these, which lie beside the rest. */
 static int need_library(struct dl_phdr_info *library, size_t size, void *needs)
 {
+	static const char *const others[] = { "libhogweed.so.6", "libnettle.so.8", "libgmp.so.10" };
+	const char *name = library->dlpi_name;
+
 	(void)size;
-	if (library->dlpi_name[0] == '/')
-		need(needs, library->dlpi_name, LIBRARIES, 0);
+	if (name[0] != '/')
+		return 0;
+	need(needs, name, LIBRARIES, 0);
+	for (size_t i = 0; strstr(name, "/libsodium.") && i < ARRAY_SIZE(others); i++) {
+		AUTO_FREE char *path =
+			format("%.*s/%s", (int)(strrchr(name, '/') - name), name, others[i]);
+
+		need(needs, path, LIBRARIES, OPTIONAL);
+	}
 	return 0;
 }
 

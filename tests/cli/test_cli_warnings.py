@@ -162,6 +162,7 @@ def test_a_flood_of_warnings_is_cut_short_but_all_in_the_json(check):
         *("/usr", "/usr/bin", "/bin", "/lib", "/usr/lib", "/usr/lib/x86_64-linux-gnu/gramine/sgx"),
         *("/usr/libexec", "/usr/libexec/citadel-ifc", "/etc/default", "/lib/systemd", "/bin/bash"),
         "/usr/lib/x86_64-linux-gnu/libsodium.so.23",
+        "/usr/lib/x86_64-linux-gnu/libhogweed.so.6",
     ],
 )
 def test_a_secrecy_tag_on_what_the_monitor_reads(check, where):
