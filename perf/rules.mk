@@ -3,8 +3,8 @@
 # The benchmark's programs for the guest. They are static, so that no loader dilutes a fork or an
 # exec, and that rules out sanitizers.
 ifndef SANITIZE
-BENCH_PROGRAMS := callers covert files ipc landlock logged nothing sampler starts syscalls tally \
-	traffic
+BENCH_PROGRAMS := callers covert files ipc landlock logged nothing sampler signing starts \
+	syscalls tally traffic
 BENCH_SHARED := $(call objects,$(addprefix perf/guest/,channels.c clock.c labels.c))
 
 guest: $(addprefix $(BUILD)/perf/,$(BENCH_PROGRAMS))
@@ -14,13 +14,15 @@ $(BUILD)/perf/covert: $(call objects,perf/guest/senders.c)
 $(BUILD)/perf/syscalls: $(call objects,perf/guest/operations.c)
 
 BENCH_LINKING := -static
-# Except this one, which looks names up.
-$(BUILD)/perf/traffic: BENCH_LINKING :=
+# Except these, which look names up and load a module.
+$(BUILD)/perf/traffic $(BUILD)/perf/signing: BENCH_LINKING :=
+$(BUILD)/perf/signing: BENCH_LIBS := -lssl -lcrypto -lhogweed
+FLAGS_perf/guest/signing.c = $(FLAGS_client-lib/pkcs11)
 
 $(BUILD)/perf/%: $(BUILD)/obj/perf/guest/%.o $(BENCH_SHARED) $(BUILD)/lib/libcitadel-ifc.a
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $(BENCH_LINKING) -pthread -o $@ $(filter %.o,$^) $(filter %.a,$^) \
-		$(CLIENT_LIBS)
+		$(BENCH_LIBS) $(CLIENT_LIBS)
 
 $(BUILD)/perf/nothing: $(call objects,perf/guest/nothing.c)
 	@mkdir -p $(@D)

@@ -2,8 +2,8 @@
 """Puts results into the manual, each figure on one page.
 
 The page on performance gets the headline figures, the gateway's and the plots, the threat model
-gets the rates of covert channels, the pages on boxes, backups and a distribution's kernel get theirs,
-and the page of measurements gets the rest.
+gets the rates of covert channels, the pages on boxes, backups, keys and a distribution's kernel get
+theirs, and the page of measurements gets the rest.
 """
 
 from collections.abc import Container, Iterable, Iterator
@@ -11,7 +11,19 @@ from pathlib import Path
 
 from citadel_vm.host import CHECKOUT, Error
 
-from . import backups, boxes, covert, development, gateway, nginx, plots, programs, syscalls, tables
+from . import (
+    backups,
+    boxes,
+    covert,
+    development,
+    gateway,
+    keys,
+    nginx,
+    plots,
+    programs,
+    syscalls,
+    tables,
+)
 from .model import Results
 
 PERFORMANCE = CHECKOUT / "docs/performance.md"
@@ -19,7 +31,10 @@ MEASUREMENTS = PERFORMANCE.parent / "internals/measurements.md"
 THREAT_MODEL = PERFORMANCE.parent / "threat-model.md"
 BOX = PERFORMANCE.parent / "box.md"
 DISTRIBUTION = PERFORMANCE.parent / "internals/distribution.md"
-OWN_PAGES = {backups.GROUP: PERFORMANCE.parent / "backup.md"}
+OWN_PAGES = {
+    backups.GROUP: PERFORMANCE.parent / "backup.md",
+    keys.GROUP: PERFORMANCE.parent / "keys.md",
+}
 PLOTS = PERFORMANCE.parent / "plots"
 START = "<!-- `make bench-docs` writes from here -->\n"
 END = "<!-- to here -->\n"

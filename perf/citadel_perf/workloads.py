@@ -16,6 +16,7 @@ from . import (
     fio,
     gateway,
     ipc,
+    keys,
     nginx,
     programs,
     scale,
@@ -40,6 +41,7 @@ PROBES = (
     *covert.PROBES,
     *gateway.PROBES,
     *backups.PROBES,
+    *keys.PROBES,
     *scale.PROBES,
 )
 HOST_PROBES = (*decisions.HOST_PROBES, *boxes.HOST_PROBES)

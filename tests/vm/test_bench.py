@@ -14,6 +14,7 @@ from citadel_perf import (
     docs,
     fio,
     gateway,
+    keys,
     nginx,
     profile,
     runner,
@@ -88,6 +89,15 @@ def test_memory_is_that_of_exactly_one_worker():
     for count in (0, 2):
         with pytest.raises(Error, match=f"has {count} workers"):
             gateway.peak_mib(status * count)
+
+
+@pytest.mark.parametrize(("ours", "added", "over"), [(1145, 9.5, False), (1146, 9.6, True)])
+def test_only_the_slower_signature_is_left_out_of_what_a_key_adds(ours, added, over):
+    wholes = {keys.FILE: 1000, keys.SOFT: 1100, keys.CITADEL: ours}
+    handshakes = {place: keys.Cost(whole, own=600) for place, whole in wholes.items()}
+    *_, total, beyond, of_server = keys.readings(handshakes, {"OpenSSL": 30, "Nettle": 80})
+    assert [total.value, beyond.value] == pytest.approx([added + 5, added])
+    assert (beyond.out_of_bounds, of_server.value) == (over, pytest.approx(added * 2.5))
 
 
 def test_fio_log_must_have_every_block():
