@@ -85,22 +85,22 @@ static int print_public(const struct arguments *arguments, const Citadel__Key *k
 	return 0;
 }
 
-static int show_public(const struct arguments *arguments)
+static int show_public(const struct arguments *arguments, const char *name)
 {
 	SCOPED_ARENA arena = { .budget = ANSWER_BUDGET };
-	struct text_nearest nearest = { .word = arguments->operands[1] };
+	struct text_nearest nearest = { .word = name };
 	const Citadel__Keys *keys = request_keys(&arena);
 	AUTO_FREE char *hint = NULL;
 
 	if (!keys)
 		return complain_reason();
 	for (size_t i = 0; i < keys->n_keys; i++) {
-		if (strcmp(keys->keys[i]->name, nearest.word) == 0)
+		if (strcmp(keys->keys[i]->name, name) == 0)
 			return print_public(arguments, keys->keys[i]);
 		text_nearest_offer(&nearest, keys->keys[i]->name);
 	}
 	hint = hint_text(nearest.best);
-	return complain("there is no key '%s'%s", nearest.word, hint);
+	return complain("there is no key '%s'%s", name, hint);
 }
 
 static void report(const struct arguments *arguments, const Citadel__KeyOrder *key)
@@ -211,12 +211,12 @@ int command_key(const struct arguments *arguments)
 		return exit_status(complain("libcrypto did not start"));
 	if (arguments->order)
 		return exit_status(load(arguments));
-	if (strcmp(arguments->operands[0], "list") == 0)
+	if (!arguments->operands[1])
 		return exit_status(list(arguments->json));
 	if (!policy_check_key_name(arguments->operands[1], &problem))
 		return wrong_usage(arguments->command, "%s", problem.cause);
 	if (strcmp(arguments->operands[0], "public") == 0)
-		return exit_status(show_public(arguments));
+		return exit_status(show_public(arguments, arguments->operands[1]));
 	if (!serial_from_option(arguments, &after))
 		return EXIT_USAGE;
 	return exit_status(change(arguments, after));

@@ -117,7 +117,7 @@ Citadel__KeyType private_key_seal(const unsigned char monitor_key[CITADEL_KEY_SI
 	uint8_t private_key[PRIVATE_SIZE];
 	Citadel__KeyType type;
 
-	if (read_text(&text) < 0 || check_form(text.data) < 0)
+	if (read_text(&text) < 0 || check_form(must(text.data)) < 0)
 		return KEY_TYPE(UNSET);
 	key = parse(text.data);
 	if (!key) {

@@ -59,7 +59,13 @@ def test_create_and_remove(sign, carry, citadel):
     assert "citadel key --order order" in sign("create", "a").stdout
     assert carry()["a"].type == pb.KEY_TYPE_P256
     said = json.loads(sign("create", "b", "--type=Ed25519", "--json").stdout)
-    assert said == dict(name="b", action="create", type="ed25519", done=False, order="order")
+    assert said == {
+        "name": "b",
+        "action": "create",
+        "type": "ed25519",
+        "done": False,
+        "order": "order",
+    }
     assert carry()["b"].type == pb.KEY_TYPE_ED25519
     sign("remove", "a")
     assert [*carry()] == ["b"]

@@ -8,7 +8,7 @@ import pytest
 KEY = "key:d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a"
 BASE = """\
 INSERT INTO tags (name, kind) VALUES ('t', NULL), ('u', NULL), ('f/*', NULL), ('i', 'integrity');
-INSERT INTO grants (who, tag, privilege) SELECT 'user:7001', name, 'add' FROM tags WHERE name != 'u';
+INSERT INTO grants (who, tag, privilege) SELECT 'user:7001', name, 'add' FROM tags WHERE name < 'u';
 """
 
 
@@ -94,10 +94,9 @@ def test_flows(citadel):
     found = json.loads(flows("--json"))
     assert [tag["name"] for tag in found["tags"]] == ["f/*", "i", "t", "u"]
     assert found["tags"][2]["ways"] == []
-    assert found["signers"][-1] == {
-        **{"key": "web", "who": "user:7001", "tag": "t", "program": "/usr/sbin/nginx"},
-        **{"until": None, "expired": False, "line": 3, "because": "the shop", "warnings": []},
-    }
+    cells = {"key": "web", "who": "user:7001", "tag": "t", "program": "/usr/sbin/nginx"}
+    rest = {"until": None, "expired": False, "line": 3, "because": "the shop", "warnings": []}
+    assert found["signers"][-1] == cells | rest
     chosen = json.loads(flows("--json", "--tag=f/a"))["signers"]
     assert [row["key"] for row in chosen] == ["git", "old", "each"]
     assert 'label="key web"' in flows("--dot")

@@ -17,8 +17,9 @@
 #define EXCEPTION(holder, name, text, ...)                                          \
 	MESSAGE(ExceptionRow, exception_row, .line = 4, .who = holder, .tag = name, \
 		.destination = text, __VA_ARGS__)
-#define REVIEW(holder, name, count) \
-	MESSAGE(ReviewRow, review_row, .line = 10, .who = holder, .tag = name, .approvals = count)
+#define REVIEW(holder, name, count)                                                \
+	MESSAGE(ReviewRow, review_row, .line = 10, .who = (holder), .tag = (name), \
+		.approvals = (count))
 #define CONFLICT(one, two) \
 	MESSAGE(ConflictRow, conflict_row, .line = 5, .tag = (one), .other = (two))
 #define SETTING(what, text) \

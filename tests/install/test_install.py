@@ -83,6 +83,15 @@ def test_the_programs_run_and_take_the_example_policies(prefix):
         assert not checked.returncode or re.search("user '(alice|bob)'", checked.stderr)
 
 
+def test_p11_kit_is_told_of_the_module_that_was_installed(prefix):
+    text = (prefix / "share/p11-kit/modules/citadel.module").read_text()
+    [module] = re.findall(r"^module: (.*)$", text, re.MULTILINE)
+    assert module == f"{prefix}/lib/pkcs11/citadel-pkcs11.so"
+    assert run("nm", "-Dj", "--defined-only", module).stdout == "C_GetFunctionList\n"
+    assert "P-256 keys" in run("pkcs11-tool", "--module", module, "--list-slots").stdout
+    assert "give one NAME" in run(prefix / "bin/citadel", "key", "create", check=False).stderr
+
+
 def test_the_fragments_and_the_gateways_settings_are_among_the_examples(prefix):
     examples = prefix / "share/doc/citadel-ifc/examples"
     fragments = sorted(path.name for path in CHECKOUT.glob("policies/fragments/*.sql"))
