@@ -12,6 +12,8 @@ ENCLAVE_KEY ?= $(or $(XDG_CONFIG_HOME),$(HOME)/.config)/citadel/enclave-key.pem
 # 0 for a processor without SGX2, on which an enclave that asks for EDMM does not start. A change
 # changes the sealing key.
 EDMM ?= 1
+# With EDMM only what is used takes memory; without, all of it does. See "Memory" in docs/enclave.md.
+ENCLAVE_SIZE ?= $(if $(filter 0,$(EDMM)),2G,16G)
 
 # The manifest fixes each library's hash. These are copies so that upgrading the system's does not
 # stop the monitor from starting.
@@ -34,13 +36,16 @@ $(ENCLAVE)/bin/citadel-monitor: $(BUILD)/bin/citadel-monitor
 	@mkdir -p $(@D)
 	objcopy --strip-all --remove-section=.note.gnu.build-id $< $@
 
-# A new value of EDMM is a new file, and so makes the manifest out of date.
-$(BUILD)/edmm.$(EDMM):
+# A new value of either is a new file, and so makes the manifest out of date.
+ENCLAVE_SETTINGS := $(BUILD)/edmm.$(EDMM).$(ENCLAVE_SIZE)
+$(ENCLAVE_SETTINGS):
 	@case '$(EDMM)' in 0 | 1) ;; *) echo "EDMM must be 0 or 1" >&2; exit 1 ;; esac
+	@case '$(ENCLAVE_SIZE)' in 256M | 512M | [1248]G | 16G | 32G | 64G) ;; \
+		*) echo "ENCLAVE_SIZE must be a power of two: 256M, 512M, or 1G to 64G" >&2; exit 1 ;; esac
 	@mkdir -p $(@D) && $(RM) $(@D)/edmm.* && touch $@
 
 $(ENCLAVE)/citadel-monitor.manifest: gramine-manifests/citadel-monitor.manifest.template \
-		$(ENCLAVE)/bin/citadel-monitor $(BUILD)/edmm.$(EDMM)
+		$(ENCLAVE)/bin/citadel-monitor $(ENCLAVE_SETTINGS)
 	@command -v gramine-manifest >/dev/null || \
 		{ echo "Gramine is not on PATH: see docs/enclave.md" >&2; exit 1; }
 	$(RM) -r $(@D)/lib && mkdir $(@D)/lib
@@ -49,7 +54,7 @@ $(ENCLAVE)/citadel-monitor.manifest: gramine-manifests/citadel-monitor.manifest.
 		cp $$library $(@D)/lib/$$(objdump -p $$library | sed -n 's/^ *SONAME *//p') || exit; \
 	done
 	cd $(@D) && gramine-manifest -Dlibraries="$$(LC_ALL=C ls lib)" -Dedmm=$(EDMM) \
-		$(abspath $<) $(@F).new
+		-Dsize=$(ENCLAVE_SIZE) $(abspath $<) $(@F).new
 	mv $@.new $@
 
 $(ENCLAVE_KEY):

@@ -160,7 +160,9 @@ static bool check_unpacked(const struct envelope_kind *kind, const void *payload
 			   const struct arena *arena, struct problem *problem)
 {
 	if (arena->exhausted)
-		return FAIL(problem, LIMIT, "the %s is too large to unpack", kind->name);
+		return FAIL(problem, LIMIT,
+			    "the %s is too large to unpack in the memory that there is",
+			    kind->name);
 	return payload ||
 	       FAIL(problem, INVALID,
 		    "the %s is malformed, or has a field that this version does not know",

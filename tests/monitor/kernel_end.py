@@ -449,7 +449,11 @@ class Kernel:
 
     def upload(self, bundle, handle=1):
         for offset in range(0, len(bundle), PIECE):
-            piece = {"offset": offset, "total": len(bundle), "data": bundle[offset:][:PIECE]}
+            piece = {
+                "offset": offset,
+                "total": len(bundle),
+                "data": bundle[offset : offset + PIECE],
+            }
             result = self.call(upload=piece, handle=handle)
             assert result.code == pb.CODE_OK, result.message
 

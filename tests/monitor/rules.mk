@@ -3,6 +3,7 @@
 MONITOR_TESTS := $(addprefix $(BUILD)/tests/, \
 	datagram-monitor faulty-monitor gate-probe noise-responder policy-offline standin-monitor)
 MONITOR_TESTS += $(BUILD)/tests/clock-monitor $(BUILD)/tests/p256-probe
+MONITOR_TESTS += $(BUILD)/tests/filling-monitor
 test-programs: $(MONITOR_TESTS)
 
 TEST_PACKAGES += python3-cryptography-vectors swtpm tpm2-tools
@@ -19,6 +20,8 @@ $(BUILD)/tests/standin-monitor: $(call objects,tests/monitor/standin.c) $(MONITO
 $(BUILD)/tests/standin-monitor: WRAP := -Wl,--wrap=open,--wrap=access,--wrap=unlink
 $(BUILD)/tests/clock-monitor: $(call objects,tests/monitor/set_clock.c) $(MONITOR_PARTS)
 $(BUILD)/tests/clock-monitor: WRAP := -Wl,--wrap=clock_gettime
+$(BUILD)/tests/filling-monitor: $(call objects,tests/monitor/fill_store.c) $(MONITOR_PARTS)
+$(BUILD)/tests/filling-monitor: WRAP := -Wl,--wrap=store_note_new_tables
 $(BUILD)/tests/gate-probe: $(call objects,tests/monitor/gate_probe.c monitor/crypto/gate.c monitor/host/diagnostics.c)
 $(BUILD)/tests/p256-probe: $(call objects,tests/monitor/p256_probe.c monitor/crypto/p256.c \
 	monitor/host/diagnostics.c)
@@ -40,3 +43,9 @@ bench-tags: venv $(BUILD)/bin/citadel-monitor ## time the making of tags among 1
 .PHONY: bench-gate
 bench-gate: $(BUILD)/tests/gate-probe ## time a crossing of the monitor's gate, on the host
 	@$< cross
+
+PACKAGES_FOR_bench-memory = $(PACKAGES_FOR_bench-tags)
+
+.PHONY: bench-memory
+bench-memory: venv $(BUILD)/bin/citadel-monitor $(BUILD)/tests/filling-monitor ## measure the monitor's peak memory at its limits, on the host
+	@$(VENV)/bin/python tests/monitor/bench_memory.py $(BUILD) $(BENCH_FLAGS)

@@ -32,6 +32,10 @@ def sign(folder, config, *settings):
     return json.loads(run("gramine-sgx-sigstruct-view", "-v", "--output-format=json", signature))
 
 
+def size_of(folder):
+    return tomllib.loads((folder / "build/gramine" / MANIFEST).read_text())["sgx"]["enclave_size"]
+
+
 def test_two_builds_have_one_measurement(checkout, tmp_path):
     first = build_and_sign(checkout, tmp_path / "first", tmp_path / "config")
     second = build_and_sign(checkout, tmp_path / "the/second", tmp_path / "config")
@@ -42,6 +46,13 @@ def test_two_builds_have_one_measurement(checkout, tmp_path):
 
     without_edmm = sign(tmp_path / "the/second", tmp_path / "config", "EDMM=0")
     assert without_edmm["mr_enclave"] != first["mr_enclave"]
+    # Gramine puts this in the sealing key, which is why the manual warns against a change.
+    assert without_edmm["misc_select"] != first["misc_select"]
+    assert (size_of(tmp_path / "first"), size_of(tmp_path / "the/second")) == ("16G", "2G")
+    sign(tmp_path / "the/second", tmp_path / "config", "EDMM=0", "ENCLAVE_SIZE=256M")
+    assert size_of(tmp_path / "the/second") == "256M"
+    with pytest.raises(subprocess.CalledProcessError):
+        sign(tmp_path / "the/second", tmp_path / "config", "ENCLAVE_SIZE=3G")
 
     main = tmp_path / "first/monitor/main.c"
     main.write_text(main.read_text().replace("show this and exit", "show this and quit"))
