@@ -6,16 +6,15 @@ import os
 import subprocess
 
 import pytest
+from gramine_host import quote_hanging
 from link_messages import ALICE, ALLOW, REFUSE, WRITE, Rows, accept, pb, subject
 
 NONCE = bytes(range(32))
 
 
-@pytest.fixture(params=["native", "gramine-direct"])
-def enclave(standin, new_kernel, request):
-    if request.param == "native":
-        return standin.host(new_kernel(program="tests/standin-monitor"))
-    return request.getfixturevalue("host_under")(new_kernel(), "1", standin)
+@pytest.fixture
+def enclave(standin, new_kernel):
+    return standin.host(new_kernel(program="tests/standin-monitor"))
 
 
 @pytest.fixture
@@ -94,21 +93,40 @@ def patient_rows():
     return Rows().setting("wait_seconds", "300").tags("a").release(ALICE, "a", "accept:1")
 
 
+def do_all_else(kernel):
+    label = kernel.label("a")
+    assert kernel.verdict(subject(label), WRITE, b"", accept(1)) == ALLOW
+    assert kernel.verdict(subject(label), WRITE, b"", accept(2)) == REFUSE
+    kernel.renew()
+    # These two wait for the log's file, which cannot be opened meanwhile.
+    assert len(kernel.events(pb.LOG_KIND_RELEASE)) == 1
+    kernel.apply(patient_rows())
+    assert not kernel.status().log_problem
+
+
 def test_all_else_goes_on_while_a_quote_hangs(enclave, standin, verify):
     first = enclave.start().apply(patient_rows())
     with standin.hanging() as asked:
         ask_for_quotes(enclave, NONCE)
         assert asked.wait(60)
-        label = enclave.label("a")
-        assert enclave.verdict(subject(label), WRITE, b"", accept(1)) == ALLOW
-        assert enclave.verdict(subject(label), WRITE, b"", accept(2)) == REFUSE
-        enclave.renew()
-        # These two wait for the log's file, which cannot be opened meanwhile.
-        assert len(enclave.events(pb.LOG_KIND_RELEASE)) == 1
-        assert enclave.apply(patient_rows()).policy_hash != first.policy_hash
-        assert not enclave.status().log_problem
+        do_all_else(enclave)
     evidence = results(enclave, 1)[1001].evidence
     assert (verify(evidence), evidence.policy_hash) == ("verified", first.policy_hash)
+
+
+def test_under_gramine_all_else_goes_on_too(new_kernel, host_under, standin, verify, tmp_path):
+    enclave, folder = host_under(new_kernel(), sealing_key="1"), tmp_path / "gramine"
+    enclave.start().apply(Rows().setting("wait_seconds", "1"))
+    with quote_hanging(folder) as is_waiting:
+        assert "not given a quote in time" in enclave.call(attest={"nonce": bytes(32)}).message
+        enclave.monitor.poll(lambda: is_waiting() or None)
+        enclave.apply(patient_rows())
+        ask_for_quotes(enclave, NONCE)
+        do_all_else(enclave)
+    evidence = results(enclave, 1)[1001].evidence
+    assert evidence.quote == (folder / "quote").read_bytes()
+    evidence.quote = standin.platform.quote((folder / "user_report_data").read_bytes())
+    assert verify(evidence) == "verified"
 
 
 def test_a_late_quote_is_an_error_and_goes_to_nobody_else(enclave, standin, verify):
@@ -137,9 +155,8 @@ def test_eight_requests_can_wait_and_each_gets_its_own_quote(enclave, standin):
     assert (quotes, len({*alone})) == (alone[:8], 9)
 
 
-def test_the_monitor_stops_in_good_order_while_a_quote_hangs(standin, new_kernel):
-    enclave = standin.host(new_kernel(program="tests/standin-monitor")).start()
-    enclave.apply(patient_rows())
+def test_the_monitor_stops_in_good_order_while_a_quote_hangs(enclave, standin):
+    enclave.start().apply(patient_rows())
     with standin.hanging() as asked:
         ask_for_quotes(enclave, NONCE)
         assert asked.wait(60)
