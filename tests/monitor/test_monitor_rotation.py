@@ -337,6 +337,8 @@ def test_a_fault_at_any_write_leaves_the_old_keys_or_the_new(faulty, fault):
     kernel, launch, files = faulty, faulty.launch, key_files(faulty)
     kernel.stop()
     copy, log = kernel.store(), (kernel.state / "log").read_bytes().rstrip(b"\0")
+    # Gramine's own format may end in zeros.
+    copy |= {name: (kernel.state / name).read_bytes() for name in files}
     start = {n: getattr(kernel, n) for n in ("key", "pin", "owner", "data_key", "checkpoint")}
     new, outcomes = (os.urandom(32), SigningKey.generate()), []
     for due in itertools.count(1):
