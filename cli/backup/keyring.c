@@ -8,11 +8,16 @@
 #include "cli/host/monitor.h"
 #include "cli/util/text.h"
 
-static void trust(struct keyring *keyring, const unsigned char key[CITADEL_KEY_SIZE])
+static void add_hex(struct list *keys, const unsigned char key[CITADEL_KEY_SIZE])
 {
 	AUTO_FREE char *hex = key_text(key);
 
-	list_add(&keyring->monitors, hex);
+	list_add(keys, hex);
+}
+
+static void trust(struct keyring *keyring, const unsigned char key[CITADEL_KEY_SIZE])
+{
+	add_hex(&keyring->monitors, key);
 }
 
 static int add_key(struct keyring *keyring, const char *path,
@@ -29,8 +34,10 @@ static int add_key(struct keyring *keyring, const char *path,
 	sodium_memzero(identity, strlen(identity));
 	if (monitor_key_load(&owner, key) == FOUND_KEY)
 		trust(keyring, key);
-	if (pin_load(&owner, &pin_former, key) == FOUND_KEY)
+	if (pin_load(&owner, &pin_former, key) == FOUND_KEY) {
 		trust(keyring, key);
+		add_hex(&keyring->former, key);
+	}
 	if (here && same_key(here->owner_key, owner.public_key) && !keyring->present_owner) {
 		keyring->present_owner = format("%s", owner.path);
 		trust(keyring, here->monitor_key);
@@ -68,6 +75,7 @@ void keyring_free(struct keyring *keyring)
 			       strlen(keyring->identities.items[i]));
 	list_free(&keyring->identities);
 	list_free(&keyring->monitors);
+	list_free(&keyring->former);
 	free(keyring->present_owner);
 }
 
@@ -76,6 +84,10 @@ int keyring_check(const struct keyring *keyring, const char *path,
 {
 	AUTO_FREE char *hex = key_text(monitor_key);
 
+	if (contains(keyring->former.items, hex))
+		complain(
+			"warning: %s was signed by a former key of the monitor; whoever has that data key could have forged it",
+			path);
 	if (contains(keyring->monitors.items, hex))
 		return 0;
 	complain("%s was signed by an unknown monitor, %s, so it may be forged", path, hex);

@@ -8,8 +8,8 @@
 struct keyring {
 	/* As age spells them. */
 	struct list identities;
-	/* In hex. */
-	struct list monitors;
+	/* In hex. Those in `former` have been replaced by a rotation, and may have leaked. */
+	struct list monitors, former;
 	/* The path of the key that this machine's monitor has for its owner's, or NULL. */
 	char *present_owner;
 };

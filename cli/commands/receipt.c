@@ -43,7 +43,7 @@ static int check_signer(const struct arguments *arguments, unsigned char *expect
 		found = monitor_key_load(&owner, expected);
 	if (found == FOUND_ERROR)
 		return -1;
-	if (found == FOUND_NOTHING && !pinned_key(expected))
+	if (found == FOUND_NOTHING && !local_monitor_key(expected))
 		return complain(
 			"the receipt is signed by %s, and no monitor is known here; get the key "
 			"that 'citadel status' shows from the host's owner, and give it as "
@@ -54,6 +54,18 @@ static int check_signer(const struct arguments *arguments, unsigned char *expect
 		return complain("the receipt is signed by %s, and not by the monitor %s", actual,
 				wanted);
 	return 0;
+}
+
+static bool is_local(const unsigned char *signer)
+{
+	AUTO_FREE char *hex = key_text(signer);
+	unsigned char key[CITADEL_KEY_SIZE];
+	AUTO_LIST struct list former = { 0 };
+
+	if (!local_monitor_key(key))
+		return false;
+	local_former_keys(&former);
+	return same_key(key, signer) || contains(former.items, hex);
 }
 
 static char *user_text(const struct checked *checked, uint32_t uid, uint64_t time)
@@ -209,7 +221,6 @@ static int check(const struct arguments *arguments, unsigned char *expected)
 	const char *path = arguments->operands[0];
 	AUTO_BUFFER struct buffer file = { 0 };
 	AUTO_FREE enum finding *findings = NULL;
-	unsigned char local[CITADEL_KEY_SIZE];
 	AUTO_LIST struct list others = { 0 };
 	SCOPED_ARENA arena = { 0 };
 	struct receipts receipts;
@@ -224,8 +235,7 @@ static int check(const struct arguments *arguments, unsigned char *expected)
 	if (check_signer(arguments, expected, receipts.monitor) < 0)
 		return -1;
 	findings = check_beside(path, &receipts, &others);
-	checked = (struct checked){ &receipts, findings,
-				    pinned_key(local) && same_key(local, receipts.monitor) };
+	checked = (struct checked){ &receipts, findings, is_local(receipts.monitor) };
 	if (arguments->json)
 		print_checked_json(&checked, &others);
 	else

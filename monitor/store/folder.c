@@ -160,7 +160,7 @@ static bool open_files(struct folder *folder, int flags, struct problem *problem
 	return true;
 }
 
-/* Under Gramine this does nothing, which is why no file is ever renamed or made later. */
+/* Under Gramine this does nothing, which is why no file is ever renamed. */
 static bool sync_directory(const struct folder *folder, const char *name, struct problem *problem)
 {
 	SCOPED_FD fd = open_in(folder->path, name, O_RDONLY | O_DIRECTORY);

@@ -88,6 +88,14 @@ static void begin(struct store *store)
 	store->changes = sqlite3_total_changes64(store->db);
 }
 
+/* The monitor makes neither, so any in a snapshot are the work of someone who had the data key. */
+static int ignore_triggers_and_views(sqlite3 *db)
+{
+	int result = sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+
+	return result ? result : sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+}
+
 bool store_open(struct store *store, struct folder *folder, store_schema_fn *create_tables,
 		const struct mark *known, struct problem *problem)
 {
@@ -96,6 +104,7 @@ bool store_open(struct store *store, struct folder *folder, store_schema_fn *cre
 	*store = (struct store){ .create_tables = create_tables };
 	if (!check(open_in_memory(&store->db), "open a database", problem) ||
 	    !check(run(store, settings), "set up the database", problem) ||
+	    !check(ignore_triggers_and_views(store->db), "set up the database", problem) ||
 	    !journal_open(&store->journal, folder, &reader, problem))
 		return false;
 	begin(store);

@@ -222,17 +222,30 @@ def test_a_host_whose_boot_pins_the_key_is_never_locked_out(new_guest, tmp_path)
     def owner(command, **options):
         return guest.run(OWNER + command, **options)
 
+    def publish(name):
+        command = f"citadel publish --receipt {name}.receipt /srv/records/a {name} && sync"
+        guest.run(command, user="alice", cwd="/srv/owner")
+
+    def check_receipt(name, *options, check=True):
+        command = ["citadel", "receipt", f"/srv/owner/{name}.receipt", *options]
+        return guest.run(command, user="bob", check=check)
+
     guest = new_guest(disks=tmp_path)
     guest.run("mkdir -m 1777 /srv/records /srv/owner && echo SECRET >/srv/records/a")
     guest.run("citadel apply -", input=POLICY)
     guest.run("cd /root/.config/citadel && cp owner.key /srv/owner/key")
     owner("citadel init && citadel log --verify && citadel backup /srv/records -o old.age")
     old = status(guest)["monitor"]["monitor_key"]
+    publish("before")
     guest.close()
 
     guest = boot(old)
     new = json.loads(owner("citadel rotate --data-key --json").stdout)["monitor_key"]
     assert_enforcing(guest)
+    publish("after")
+    assert "by alice" in check_receipt("after").stdout
+    assert f"not by the monitor {new}" in check_receipt("before", check=False).stderr
+    assert "by alice" in check_receipt("before", "--monitor", old).stdout
     guest.power_off()
     guest.close()
 
@@ -242,7 +255,8 @@ def test_a_host_whose_boot_pins_the_key_is_never_locked_out(new_guest, tmp_path)
     assert f"monitor key  {new}, not pinned\nformer key   {old}, pinned on the kernel's" in shown
     assert "present key in citadel.key=" in shown
     assert f"former monitor key {old}" in owner("citadel log --verify").stdout
-    owner("citadel log --verify --key absent && citadel restore --list old.age")
+    listed = owner("citadel log --verify --key absent && citadel restore --list old.age")
+    assert "signed by a former key" in listed.stderr
     guest.monitor.stop()
     guest.run("rm /var/lib/citadel/key")
     guest.monitor.start()

@@ -112,6 +112,11 @@ def test_no_policy_may_label_what_starts_the_monitor(prefix):
     assert check(prefix / "share").returncode == 0
 
 
+def test_the_monitor_starts_after_aesmd_but_does_not_need_it(prefix):
+    lines = (prefix / "lib/systemd/system/citadel-monitor.service").read_text().splitlines()
+    assert [line for line in lines if "aesmd.service" in line] == ["After=aesmd.service"]
+
+
 @pytest.mark.parametrize("static", [False, True])
 def test_a_program_builds_by_pkg_config(prefix, tmp_path, static):
     env = os.environ | {"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}

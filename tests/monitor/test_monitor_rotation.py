@@ -114,6 +114,45 @@ def faulty(request, new_kernel):
     return fill(hosted(request, new_kernel(program="tests/faulty-monitor")))
 
 
+def plant(kernel, script):
+    """Changes the store as whoever has the data key can."""
+    kernel.stop()
+    program, launch = kernel.program, kernel.launch
+    kernel.program = program.parents[1] / "tests/filling-monitor"
+    kernel.launch = partial(kernel.launch_natively, env={"FILL_STORE": script})
+    kernel.start().renew()
+    kernel.stop()
+    kernel.program, kernel.launch = program, launch
+    return kernel.start()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "INSERT INTO owner SELECT 0, key, serial FROM owner",
+        "CREATE TRIGGER t AFTER INSERT ON owner BEGIN UPDATE owner SET key = x'{old}'; END",
+        "CREATE TRIGGER t AFTER INSERT ON tags BEGIN UPDATE owner SET key = x'{old}'; END",
+        "DROP TABLE owner; CREATE TABLE owner (id INTEGER PRIMARY KEY, given, serial,"
+        " key AS (x'{old}')); INSERT INTO owner VALUES (1, 0, 0)",
+    ],
+    ids=["row", "trigger", "later-trigger", "column"],
+)
+def test_what_the_old_owner_left_in_the_store_does_not_bring_them_back(filled, script):
+    kernel = plant(filled, script.format(old=bytes(filled.owner.verify_key).hex()))
+    assert kernel.rotate(SigningKey.generate()).code == OK
+    assert kernel.create("c/y").code == OK
+    assert_intact(kernel)
+    assert_intact(kernel.restart())
+
+
+def test_a_store_whose_tables_share_a_page_is_not_rotated(filled):
+    script = """PRAGMA writable_schema = ON; UPDATE sqlite_schema SET rootpage =
+        (SELECT rootpage FROM sqlite_schema WHERE name = 'owner') WHERE name = 'lost_labels'"""
+    result = plant(filled, script).rotate(SigningKey.generate())
+    assert (result.code, "tampered with" in result.message) == (pb.CODE_FAILED, True), result
+    assert_intact(filled)
+
+
 def test_all_survives_under_either_pin_and_through_a_recovery(anywhere):
     kernel, files = anywhere, key_files(anywhere)
     assert kernel.rotate().code == OK
