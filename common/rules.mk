@@ -13,7 +13,7 @@ BUILD_PACKAGES += libtss2-dev
 
 # The archive carries the messages that it uses. Link it with -lsqlite3 -lsodium -lprotobuf-c.
 $(BUILD)/lib/libcitadel-common.a: $(call objects,$(wildcard common/*/*.c)) \
-		$(call proto_objects,bundle calls client envelope link log order)
+		$(call proto_objects,bundle calls client envelope link log order peer)
 	@mkdir -p $(@D)
 	$(RM) $@
 	$(AR) rcsD $@ $^

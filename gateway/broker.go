@@ -48,6 +48,7 @@ func runBroker(s settings) error {
 	if b.program, err = os.Executable(); err != nil {
 		return err
 	}
+	go func() { log.Printf("no shared network will be linked to a peer: %v", linkNetworks(k)) }()
 	for {
 		offer, err := k.run(&wire.Errand{Kind: wire.ErrandKind_ERRAND_KIND_AWAIT})
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/proto"
@@ -15,6 +16,8 @@ import (
 )
 
 const protocolVersion = 1
+
+var errNoTunnel = errors.New("the kernel refused")
 
 // A kernel runs the errands of proto/client.proto.
 type kernel struct {
@@ -83,6 +86,10 @@ func (k kernel) relay(errand *wire.Errand, call *wire.Call) (*wire.Outcome, *wir
 	}
 	if result.Code != wire.Code_CODE_OK {
 		return nil, nil, errors.New(result.Message)
+	}
+	if errand.Kind == wire.ErrandKind_ERRAND_KIND_LINK && reply.Error != 0 && len(reply.Body) == 0 &&
+		!slices.Contains([]unix.Errno{unix.ESTALE, unix.ENOTCONN, unix.ETIMEDOUT}, unix.Errno(reply.Error)) {
+		return nil, nil, fmt.Errorf("%w: %s", errNoTunnel, reply.Reason)
 	}
 	if reply.Error != 0 {
 		return nil, nil, errors.New(cmp.Or(string(reply.Reason), unix.Errno(reply.Error).Error()))

@@ -39,3 +39,17 @@ const (
 	// Between reports of the bytes sent.
 	tallyTime = 10 * time.Second
 )
+
+// For linking shared networks. docs/internals/peers.md lists these.
+const (
+	// Under way at once, in each direction. The monitor has room for both.
+	maxHandshakes = 32
+	// For a connection to a peer, and again for its four messages.
+	handshakeTime = 10 * time.Second
+	// A handshake that the monitor could not read keeps its place for so long.
+	strangerTime = time.Second
+
+	firstLinkRetry = 250 * time.Millisecond
+	lastLinkRetry  = 15 * time.Second
+	linkCheckTime  = time.Minute
+)

@@ -5,7 +5,6 @@ package main
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -16,7 +15,8 @@ import (
 )
 
 const (
-	dnsPort = 53
+	dnsPort    = 53
+	hostSuffix = ".citadel"
 	// In seconds. A worker that replaces a dead one knows a name only once it is asked again.
 	nameLifetime = 1
 	// Numbers below this stand for no name.
@@ -35,6 +35,8 @@ var (
 type names struct {
 	lock     sync.Mutex
 	byNumber map[uint32]string
+	// Gives the address of a peer in shared networks, or of this host for "".
+	findHost func(name string) (netip.Addr, error)
 }
 
 func isMadeUp(address netip.Addr) bool {
@@ -94,6 +96,21 @@ func isOwnName(name string) bool {
 	return name == "localhost" || strings.HasSuffix(name, ".localhost") || name == plainName(own)
 }
 
+// hostAddress is not valid unless the name is HOST.citadel, for a peer or for this host.
+func (n *names) hostAddress(name string) (netip.Addr, error) {
+	host, found := strings.CutSuffix(name, hostSuffix)
+	if !found || host == "" || n.findHost == nil {
+		return netip.Addr{}, nil
+	}
+	address, err := n.findHost(host)
+	own, _ := os.Hostname()
+	own, _, _ = strings.Cut(plainName(own), ".")
+	if err == nil && !address.IsValid() && (host == own || host == "localhost") {
+		return n.findHost("")
+	}
+	return address, err
+}
+
 func (n *names) resolve(asked dnsmessage.Question) (dnsmessage.RCode, dnsmessage.ResourceBody) {
 	name := plainName(asked.Name.String())
 	v4, v6 := netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()
@@ -102,6 +119,13 @@ func (n *names) resolve(asked dnsmessage.Question) (dnsmessage.RCode, dnsmessage
 		return dnsmessage.RCodeNameError, nil
 	}
 	if asked.Type != dnsmessage.TypeA && asked.Type != dnsmessage.TypeAAAA {
+		return dnsmessage.RCodeSuccess, nil
+	}
+	if address, err := n.hostAddress(name); err != nil {
+		return dnsmessage.RCodeServerFailure, nil
+	} else if address.IsValid() && asked.Type == dnsmessage.TypeA {
+		return dnsmessage.RCodeSuccess, &dnsmessage.AResource{A: address.As4()}
+	} else if address.IsValid() {
 		return dnsmessage.RCodeSuccess, nil
 	}
 	if !isOwnName(name) {
@@ -144,16 +168,11 @@ func (n *names) answer(query []byte) []byte {
 func (n *names) serveStream(conn net.Conn) {
 	defer conn.Close()
 	for {
-		var size uint16
-		if binary.Read(conn, binary.BigEndian, &size) != nil {
+		query, err := readSized(conn)
+		if err != nil {
 			return
 		}
-		query, _ := io.ReadAll(io.LimitReader(conn, int64(size)))
-		reply := n.answer(query)
-		if reply == nil {
-			return
-		}
-		if _, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...)); err != nil {
+		if reply := n.answer(query); reply == nil || writeSized(conn, reply) != nil {
 			return
 		}
 	}

@@ -18,7 +18,7 @@ import (
 // A labelled process cannot write to the broker's log, so this says what went wrong.
 const exitNoSockets = 3
 
-// A worker serves the network of one run.
+// A worker serves one network: that of a run, or one that runs share.
 type worker struct {
 	settings
 	kernel kernel
@@ -74,6 +74,7 @@ func work(s settings) int {
 	}
 	debug.SetMemoryLimit(softMemorySize)
 
+	w.names.findHost = w.findHost
 	if w.catch(madeUp4) != nil {
 		return exitNoSockets
 	}
@@ -87,13 +88,37 @@ func work(s settings) int {
 		}
 	}()
 
-	for {
-		if _, err := unix.Poll([]unix.PollFd{{Fd: run, Events: unix.POLLIN}}, -1); err != unix.EINTR {
-			break
+	for more := true; more; {
+		awaitEnd(run)
+		// Another run may join a shared network even while it drains.
+		if run, more = w.nextRun(); !more {
+			w.drain()
+			run, more = w.nextRun()
 		}
 	}
-	w.drain()
 	return 0
+}
+
+func awaitEnd(run int32) {
+	for {
+		if _, err := unix.Poll([]unix.PollFd{{Fd: run, Events: unix.POLLIN}}, -1); err != unix.EINTR {
+			unix.Close(int(run))
+			return
+		}
+	}
+}
+
+// nextRun returns a pidfd of a run that is still in the network, if there is one.
+func (w *worker) nextRun() (int32, bool) {
+	outcome, err := w.kernel.run(&wire.Errand{Kind: wire.ErrandKind_ERRAND_KIND_OWNER})
+	return int32(outcome.GetFd()), err == nil
+}
+
+func (w *worker) findHost(name string) (netip.Addr, error) {
+	errand := &wire.Errand{Kind: wire.ErrandKind_ERRAND_KIND_ASK, Caller: 1}
+	_, result, err := w.kernel.relay(errand, &wire.Call{Call: &wire.Call_Host{Host: &wire.HostCall{Name: name}}})
+	address, _ := netip.AddrFromSlice(result.GetInnerAddress())
+	return address, err
 }
 
 // drain lets out what the run wrote before it ended, as the kernel would for a closed socket.

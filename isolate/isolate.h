@@ -35,6 +35,8 @@ void mount_place(int mount, const char *path);
 
 /* Brings up the loopback device. Returns whether every other address leads to the gateway. */
 bool network_start(void);
+/* Leaves that network for the shared one of this name, or else makes it that one. */
+void network_share(const char *name);
 /*
  * A mount, as mount_new() gives, of a copy of /etc/hosts with only its loopback addresses. It is
  * -1 if there are no others. Else /tmp is left covered.

@@ -162,7 +162,9 @@ static pid_t start_init(const struct home *home)
 	return init;
 }
 
-static int run(const char *layer, int program, char **kept, size_t count, char **arguments)
+/* `network` is NULL unless it is to be shared. */
+static int run(const char *network, const char *layer, int program, char **kept, size_t count,
+	       char **arguments)
 {
 	static struct plan plan;
 	struct home home = NO_HOME;
@@ -172,6 +174,8 @@ static int run(const char *layer, int program, char **kept, size_t count, char *
 
 	enter_namespaces();
 	routed = network_start();
+	if (network)
+		network_share(network);
 	plan_empty_places(&plan);
 	if (strcmp(layer, ISOLATE_NO_LAYER) != 0) {
 		home = home_open(layer);
@@ -195,6 +199,7 @@ static int run(const char *layer, int program, char **kept, size_t count, char *
 
 int main(int argc, char **argv)
 {
+	const char *network = NULL;
 	int end = 4;
 
 	if (getuid() != geteuid())
@@ -207,10 +212,16 @@ int main(int argc, char **argv)
 		free(home.path);
 		return EXIT_SUCCESS;
 	}
+	if (argc > 2 && strcmp(argv[1], "join") == 0) {
+		network = argv[2];
+		argv++;
+		argc--;
+	}
 	while (end < argc && strcmp(argv[end], "--") != 0)
 		end++;
-	if (end + 1 >= argc || end - 4 > ISOLATE_MAX_KEPT || strcmp(argv[1], "run") != 0)
+	if (end + 1 >= argc || end - 4 > ISOLATE_MAX_KEPT ||
+	    (!network && strcmp(argv[1], "run") != 0))
 		errx(ISOLATE_FAILED, "this program is for 'citadel run --isolate' to call");
-	return run(argv[2], (int)strtol(argv[3], NULL, 10), argv + 4, (size_t)end - 4,
+	return run(network, argv[2], (int)strtol(argv[3], NULL, 10), argv + 4, (size_t)end - 4,
 		   argv + end + 1);
 }

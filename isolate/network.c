@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-/* The run's network. It has no device but the loopback, so nothing here can let data out. */
+/* The run's network. It gets no device here but the loopback, so nothing here can let data out. */
 #include <arpa/inet.h>
 #include <err.h>
 #include <errno.h>
@@ -7,6 +7,8 @@
 #include <linux/openat2.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
+#include <pwd.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +20,8 @@
 #include "isolate/isolate.h"
 
 #define LOOPBACK_INDEX 1
+#define MAX_REPLY 1024
+#define MAX_SHARED_NAME 127
 
 /* A netlink request with one attribute, which is an address of either family. */
 #define REQUEST(type)                      \
@@ -84,6 +88,17 @@ static bool route(int fd, const struct family *family)
 	       request(fd, &all.header, RTM_NEWROUTE, sizeof(all) - unused);
 }
 
+/* Returns the size of the Reply, which is 0 if it has no error and nothing else to say. */
+static ssize_t ask_kernel(const void *request, size_t size, unsigned char reply[MAX_REPLY])
+{
+	int fd = open("/dev/citadel", O_RDWR | O_CLOEXEC);
+	ssize_t got = fd >= 0 && write(fd, request, size) > 0 ? read(fd, reply, MAX_REPLY) : -1;
+
+	if (fd >= 0)
+		close(fd);
+	return got;
+}
+
 /*
  * Only once the kernel steers them may all addresses be local. Else the caller could stand in for
  * any server that a setuid program trusts. The kernel refuses this for a network with no label.
@@ -91,16 +106,10 @@ static bool route(int fd, const struct family *family)
 static bool connect_to_gateway(void)
 {
 	/* A Request of proto/client.proto: version 1, ACTION_CONNECT_NETWORK. */
-	static const unsigned char connect_network[] = { 1 << 3, 1, 2 << 3, 14 };
-	int fd = open("/dev/citadel", O_RDWR | O_CLOEXEC);
-	char reply[1024];
-	/* A Reply with no error is empty. */
-	bool connected = fd >= 0 && write(fd, connect_network, sizeof(connect_network)) > 0 &&
-			 read(fd, reply, sizeof(reply)) == 0;
+	static const unsigned char request[] = { 1 << 3, 1, 2 << 3, 14 };
+	unsigned char reply[MAX_REPLY];
 
-	if (fd >= 0)
-		close(fd);
-	return connected;
+	return ask_kernel(request, sizeof(request), reply) == 0;
 }
 
 bool network_start(void)
@@ -125,6 +134,41 @@ bool network_start(void)
 	close(fd);
 	privileges_lower();
 	return routed;
+}
+
+/* The kernel chooses which network this joins, so the caller cannot pass off another for it. */
+void network_share(const char *name)
+{
+	/* Version 1, ACTION_SHARE_NETWORK, and the key of the field `network`. */
+	char request[7 + MAX_SHARED_NAME + 1] = "\x08\x01\x10\x12\xa2\x01";
+	/* Peers match users by this name, so it is not the caller's to choose. */
+	const struct passwd *user = getpwuid(getuid());
+	unsigned char reply[MAX_REPLY];
+	ssize_t size;
+	int length;
+
+	if (!user || strchr(user->pw_name, '/'))
+		errx(ISOLATE_FAILED,
+		     "cannot share the network: the user database has no name for you");
+	length = snprintf(request + 7, MAX_SHARED_NAME + 1, "%s/%s", user->pw_name, name);
+	if (length > MAX_SHARED_NAME)
+		errx(ISOLATE_FAILED, "cannot share the network: its name or yours is too long");
+	request[6] = (char)length;
+	privileges_raise();
+	size = ask_kernel(request, 7 + (size_t)length, reply);
+	/* Either an `outcome` with only an `fd`, or an `error`. Both numbers fit in a byte. */
+	if (size == 4 && reply[0] == (10 << 3 | 2) && reply[2] == 1 << 3) {
+		must(setns(reply[3], CLONE_NEWNET), "join the network");
+		close(reply[3]);
+	} else if (size) {
+		if (size > 0)
+			errno = size >= 2 && reply[0] == 1 << 3 ? reply[1] : EMFILE;
+		if (errno == EDQUOT || errno == ENOSPC)
+			errx(ISOLATE_FAILED,
+			     "cannot share the network: there are too many already");
+		err(ISOLATE_FAILED, "cannot share the network");
+	}
+	privileges_lower();
 }
 
 /* Also for a comment, a multicast address, and an unspecified one, which blocks a name. */

@@ -3,12 +3,16 @@
  * How `citadel` calls citadel-isolate, once it has taken on the run's label:
  *
  *	citadel-isolate run LAYER FD [KEEP]... -- ARG0 [ARG]...
+ *	citadel-isolate join NETWORK LAYER FD [KEEP]... -- ARG0 [ARG]...
  *	citadel-isolate remove LAYER
  *
  * The first makes the namespaces, gives up its capabilities, and executes the program that is open
  * as FD. That program's children are in the new pid namespace. Each KEEP is an absolute path with
  * no link in it, which is to stay as it is although something above it is covered. If the caller
  * has a label, the network is connected to the gateway for as long as that program runs.
+ *
+ * The second does the same, but shares the network with the other runs that have its name, and the
+ * caller's user and label.
  */
 #ifndef CITADEL_ISOLATE_PROTOCOL_H
 #define CITADEL_ISOLATE_PROTOCOL_H
@@ -30,6 +34,7 @@
 #define ISOLATE_NO_LAYER "none"
 
 #define ISOLATE_MAX_KEPT 256
+#define ISOLATE_MAX_NETWORK 64
 
 /* Tells the program the pid of the namespace's init. Killing that ends all that is in it. */
 #define ISOLATE_INIT_VARIABLE "CITADEL_INIT"

@@ -107,6 +107,7 @@ void monitor_run(struct monitor *monitor, bool recovered)
 	journal_save_heads(&monitor->store.journal);
 	staging_discard(&monitor->staging);
 	wants_clear(&monitor->wants);
+	networks_clear(&monitor->networks);
 	policy_close(monitor->policy);
 	sql_finalize(&monitor->sql);
 	store_close(&monitor->store);

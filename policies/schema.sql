@@ -116,3 +116,11 @@ CREATE TABLE signers (
     until       TEXT,
     because     TEXT
 );
+
+-- Other hosts, to which a label can be released as 'peer:NAME'.
+CREATE TABLE peers (
+    name        TEXT NOT NULL,
+    key         TEXT NOT NULL,           -- its monitor's, as `citadel status` shows it there
+    address     TEXT NOT NULL,           -- ADDRESS:PORT
+    because     TEXT
+);

@@ -92,6 +92,8 @@ const struct command commands[] = {
 	      .flag = &given.isolate },
 	    { "listen", 0, "PORT", "with --isolate, forward this port of the host; may be repeated",
 	      .list = &given.listen },
+	    { "network", 0, "NAME", "with --isolate, share the network of that name, here and with peers",
+	      .text = &given.network, .needs = "isolate" },
 	    { "keep", 0, "PATH", "with --isolate, leave PATH in view as it is; may be repeated",
 	      .list = &given.keep, .needs = "isolate" },
 	    { "chdir", 0, "DIR", "start it in DIR, which may be labelled", .text = &given.chdir },

@@ -146,12 +146,26 @@ static void warn_of_working_folder(const struct run *run)
 			 sight.path);
 }
 
+static int check_network_name(const char *name)
+{
+	static const char letters[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+
+	if (name && (!*name || strlen(name) > ISOLATE_MAX_NETWORK || name[strspn(name, letters)]))
+		return complain(
+			"--network takes up to %d letters, digits, dots, hyphens and underscores, and not '%s'",
+			ISOLATE_MAX_NETWORK, name);
+	return 0;
+}
+
 int isolation_prepare(struct run *run)
 {
 	AUTO_FREE char *helper = helper_path(ISOLATE_HELPER);
 	const struct passwd *user;
 	const char *problem;
 
+	if (check_network_name(run->arguments->network) < 0)
+		return -1;
 	if (access(helper, X_OK) < 0)
 		return complain("--isolate needs %s: %m", helper);
 	for (size_t i = 0; i < run->arguments->keep.count; i++)
@@ -228,7 +242,9 @@ void isolation_enter(struct run *run)
 		if (!is_kept(&kept, run->kept.items[i]) &&
 		    !(run->home && is_within(run->home, run->kept.items[i])))
 			list_add(&kept, run->kept.items[i]);
-	list_add_all(&words, (const char *[]){ helper, "run", run->layer, NULL });
+	list_add_all(&words, (const char *[]){ helper, run->arguments->network ? "join" : "run",
+					       run->arguments->network, NULL });
+	list_add(&words, run->layer);
 	list_addf(&words, "%d", program);
 	list_add_all(&words, kept.items);
 	list_add_all(&words, (const char *[]){ "--", "citadel", ISOLATED_ARGUMENT, NULL });

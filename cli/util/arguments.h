@@ -32,7 +32,7 @@ struct arguments {
 	bool data_key, for_rotation;
 	/* NULL unless given. */
 	const char *submission, *receipt, *extract;
-	const char *only, *type;
+	const char *only, *type, *network;
 	const char *key, *monitor, *output, *count, *state, *nonce, *evidence, *order, *new_key;
 	const char *user, *tag, *since, *export, *from, *expires, *sha256;
 	const char *policy, *program, *token, *at, *after, *chdir, *tpm, *fingerprint;

@@ -7,6 +7,7 @@
 #include "common/policy/decide.h"
 #include "common/policy/internal.h"
 #include "common/policy/labels.h"
+#include "common/policy/peers.h"
 #include "common/policy/quotas.h"
 #include "common/policy/rules.h"
 #include "common/policy/tag_set.h"
@@ -191,6 +192,11 @@ static void explain_verdict(const struct explainer *explainer)
 		explainer->explanation->reason = arena_text(explainer->arena, problem.cause);
 		return;
 	}
+	if (is_peer(question->destination) &&
+	    !policy_peer_at(explainer->policy, question->destination)) {
+		explainer->explanation->reason = "no row of peers is for the host at that address";
+		return;
+	}
 	if (explain_address(explainer))
 		return;
 	verdict = judge(explainer->policy, question, explainer->now, &judgement);
@@ -297,7 +303,11 @@ static char *output_name(const Citadel__Destination *destination)
 static char *destination_of(const struct explainer *explainer)
 {
 	const Citadel__Destination *destination = explainer->refusal->question->destination;
+	uint32_t peer = policy_peer_at(explainer->policy, destination);
 
+	if (peer)
+		return arena_printf(explainer->arena, POLICY_PEER_PREFIX "%s",
+				    policy_peer(explainer->policy, peer)->name);
 	if (is_released_to_terminal(explainer))
 		return "terminal";
 	if (explainer->refusal->object.len || !destination || destination->output ||

@@ -8,6 +8,7 @@
 #define CITADEL_COMMON_POLICY_INDEX_H
 
 #include "common/rows/check.h"
+#include "common/rows/peer.h"
 #include "common/util/arena.h"
 
 /* Multiplying by it mixes the bits of a number into the upper half. */
@@ -18,7 +19,7 @@ struct destination_key {
 	uint8_t kind;
 	uint8_t prefix;
 	uint16_t port;
-	/* A masked address, or the id of a named file, a site or a credential. */
+	/* A masked address, or the id of a named file, a site, a credential or a peer. */
 	uint8_t where[16];
 };
 
@@ -71,6 +72,9 @@ struct index {
 	size_t file_slots, file_room;
 	/* For IPv6, and then for IPv4. */
 	struct prefix_lengths prefixes[2];
+	/* In the order of their rows. */
+	struct policy_peer *peers;
+	size_t peer_count;
 	struct policy_settings settings;
 	/* Of the row that sets the mode. */
 	const char *mode_because;

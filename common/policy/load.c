@@ -9,6 +9,7 @@
 #include "common/policy/internal.h"
 #include "common/policy/key_users.h"
 #include "common/policy/named.h"
+#include "common/policy/peers.h"
 #include "common/policy/privileges.h"
 #include "common/policy/rules.h"
 #include "common/policy/sites.h"
@@ -214,6 +215,8 @@ static bool load_exception(struct policy *policy, const Citadel__ExceptionRow *r
 		return false;
 	if (destination.kind == POLICY_DESTINATION_SITE)
 		rule.id = site_insert(policy, destination.text);
+	if (destination.kind == POLICY_DESTINATION_PEER)
+		rule.id = policy_peer_named(policy, destination.text + strlen(POLICY_PEER_PREFIX));
 	if (policy_names_requests(row->destination))
 		note_requests(policy, &rule);
 	named_insert(policy, row->who, row->program);
@@ -406,9 +409,9 @@ static bool load_rows(struct policy *policy, const Citadel__Policy *rows,
 
 	sql_script(&policy->sql, clear_rows);
 	index_start(index, count_rules(rows), files->count);
-	if (!load_tags(policy, rows, problem) || !load_rules(policy, rows, files, problem) ||
-	    !load_settings(policy, rows, problem) || !load_paths(policy, rows, problem) ||
-	    !load_conflicts(policy, rows, problem))
+	if (!load_tags(policy, rows, problem) || !peers_load(policy, rows, problem) ||
+	    !load_rules(policy, rows, files, problem) || !load_settings(policy, rows, problem) ||
+	    !load_paths(policy, rows, problem) || !load_conflicts(policy, rows, problem))
 		return false;
 	load_named_files(policy, files);
 	index->has_families =

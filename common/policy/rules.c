@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "common/policy/internal.h"
+#include "common/policy/peers.h"
 #include "common/policy/signers.h"
 #include "common/policy/sites.h"
 #include "common/policy/tags.h"
@@ -243,6 +244,9 @@ static const struct indexed_rule *find_named(const struct search *search,
 		return find_connect(search, destination);
 	case CITADEL__DESTINATION_KIND__DESTINATION_KIND_SITE:
 		return find_site(search, destination);
+	case CITADEL__DESTINATION_KIND__DESTINATION_KIND_PEER:
+		return find_at(search, id_key(POLICY_DESTINATION_PEER,
+					      policy_peer_at(search->policy, destination)));
 	case CITADEL__DESTINATION_KIND__DESTINATION_KIND_ACCEPT:
 		return find_at(search,
 			       (struct destination_key){ .kind = POLICY_DESTINATION_ACCEPT,
@@ -352,6 +356,15 @@ size_t rule_range(struct policy *policy, uint32_t tag, enum power power, uint64_
 	return count;
 }
 
+bool rule_exists_for_peer(struct policy *policy, uint32_t tag, uint32_t peer)
+{
+	struct rule_scope scope = { tag, POWER_EXCEPTION, id_key(POLICY_DESTINATION_PEER, peer) };
+	const struct indexed_rule *anywhere;
+
+	return tag && (index_seek(&policy->index, &scope, (struct holder){ 0 }) ||
+		       rule_range(policy, tag, POWER_EXCEPTION, 0, &anywhere));
+}
+
 bool rule_names(const struct indexed_rule *rule, const Citadel__Subject *subject)
 {
 	return counts_as(&(struct search){ .subject = subject },
@@ -379,6 +392,8 @@ char *rule_spell_destination(struct policy *policy, const struct indexed_rule *r
 		return arena_printf(arena, "connect:%s", index_path(&policy->index, id));
 	case POLICY_DESTINATION_DIRECTORY:
 		return arena_printf(arena, "directory:%s", index_path(&policy->index, id));
+	case POLICY_DESTINATION_PEER:
+		return arena_printf(arena, POLICY_PEER_PREFIX "%s", policy_peer(policy, id)->name);
 	case POLICY_DESTINATION_OUTPUT:
 		return "output";
 	case POLICY_DESTINATION_TERMINAL:

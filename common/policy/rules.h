@@ -31,7 +31,7 @@ struct rule {
 	enum power power;
 	/* NULL in a grant. */
 	const struct policy_destination *destination;
-	/* That of the destination's named file or site, or of the credential. */
+	/* That of the destination's named file, site or peer, or of the credential. */
 	uint64_t id;
 	const Citadel__Who *who;
 	uint64_t program;
@@ -44,6 +44,11 @@ static inline bool is_loopback(const Citadel__Destination *destination)
 {
 	return destination &&
 	       destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_LOOPBACK;
+}
+
+static inline bool is_peer(const Citadel__Destination *destination)
+{
+	return destination && destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_PEER;
 }
 
 static inline bool has_output(const Citadel__Destination *destination, Citadel__OutputKind kind)
@@ -76,6 +81,9 @@ const struct indexed_rule *rule_find_for_namesake(struct policy *policy,
 /* The rules on @tag itself that have this power and id, which lie together. Returns how many. */
 size_t rule_range(struct policy *policy, uint32_t tag, enum power power, uint64_t id,
 		  const struct indexed_rule **first);
+
+/* Has @tag itself a release or an endorsement that covers the peer, for whomever and whenever? */
+bool rule_exists_for_peer(struct policy *policy, uint32_t tag, uint32_t peer);
 
 /* Is @rule for the subject's user or one of its groups, or for anyone? */
 bool rule_names(const struct indexed_rule *rule, const Citadel__Subject *subject);

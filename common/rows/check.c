@@ -6,6 +6,7 @@
 
 #include "common/rows/credential.h"
 #include "common/rows/files.h"
+#include "common/rows/peer.h"
 #include "common/rows/site.h"
 #include "common/rows/syntax.h"
 #include "common/util/arena.h"
@@ -198,6 +199,21 @@ static bool check_grant(struct checker *checker, size_t index, struct summary *s
 	return check_holder(row->who, row->program, row->until, summary, problem);
 }
 
+static bool check_peer_is_named(const struct checker *checker, const Citadel__ExceptionRow *row)
+{
+	const char *name = row->destination + strlen(POLICY_PEER_PREFIX);
+
+	if (*row->program)
+		return FAIL(
+			checker->problem, INVALID,
+			"a row for %s takes no program, since all the programs in a network share its link",
+			row->destination);
+	for (size_t i = 0; i < checker->rows->n_peers; i++)
+		if (strcmp(checker->rows->peers[i]->name, name) == 0)
+			return true;
+	return FAIL(checker->problem, INVALID, "no row of peers has the name '%s'", name);
+}
+
 static bool check_exception(struct checker *checker, const Citadel__ExceptionRow *row,
 			    const char *table, const char *wanted, struct summary *summary)
 {
@@ -216,6 +232,7 @@ static bool check_exception(struct checker *checker, const Citadel__ExceptionRow
 			    "backup is no source: an archive keeps integrity tags without a row");
 	return policy_parse_destination(row->destination, &destination, problem) &&
 	       check_spelling(row->destination, destination.text, problem) &&
+	       (destination.kind != POLICY_DESTINATION_PEER || check_peer_is_named(checker, row)) &&
 	       check_holder(row->who, row->program, row->until, summary, problem);
 }
 
@@ -423,6 +440,38 @@ static bool check_signer(struct checker *checker, size_t index, struct summary *
 	       FAIL(problem, INVALID, "a token is for one tag, so a row for a key: needs a tag");
 }
 
+static bool check_peer(struct checker *checker, size_t index, struct summary *summary)
+{
+	const Citadel__PeerRow *row = checker->rows->peers[index];
+	uint8_t own[POLICY_INNER_ADDRESS_SIZE], others[POLICY_INNER_ADDRESS_SIZE];
+	struct problem *problem = checker->problem;
+	struct policy_peer peer, other;
+
+	*summary = SUMMARY(row, row->name);
+	if (index >= POLICY_MAX_PEERS)
+		return FAIL(problem, LIMIT, "the policy has more than %d peers", POLICY_MAX_PEERS);
+	if (!policy_parse_peer(row->name, row->key, row->address, &peer, problem) ||
+	    !check_spelling(row->name, peer.name, problem) ||
+	    !check_spelling(row->key, peer.key_text, problem) ||
+	    !check_spelling(row->address, peer.address_text, problem))
+		return false;
+	policy_inner_address(peer.key, own);
+	for (size_t i = 0; i < index; i++) {
+		row = checker->rows->peers[i];
+		if (!policy_parse_peer(row->name, row->key, row->address, &other, problem))
+			return false;
+		policy_inner_address(other.key, others);
+		if (strcmp(peer.name, other.name) != 0 && memcmp(own, others, sizeof(own)) == 0)
+			return FAIL(
+				problem, INVALID,
+				strcmp(peer.key_text, other.key_text) == 0
+					? "the peers '%s' and '%s' have the same key"
+					: "the keys of '%s' and '%s' give them the same address in shared networks; run 'citadel rotate --data-key' on one",
+				other.name, peer.name);
+	}
+	return true;
+}
+
 bool policy_read_settings(const Citadel__Policy *rows, struct policy_settings *settings,
 			  struct problem *problem)
 {
@@ -496,6 +545,7 @@ static bool check_tables(const Citadel__Policy *rows, struct problem *problem)
 {
 	const struct table tables[] = {
 		{ "tags", rows->n_tags, check_tag },
+		{ "peers", rows->n_peers, check_peer },
 		{ "paths", rows->n_paths, check_path_row },
 		{ "grants", rows->n_grants, check_grant },
 		{ "releases", rows->n_releases, check_release },

@@ -34,6 +34,12 @@
 /* So must these, with their public halves. Their names are as a secret's. */
 #define POLICY_MAX_KEYS 128
 
+#define POLICY_MAX_PEERS 256
+/* It is one label of a host name. */
+#define POLICY_MAX_PEER_NAME 63
+/* The kernel's limit on labelled shared networks. Each has a UDP port above a peer's own. */
+#define POLICY_MAX_NETWORKS 1024
+
 /* Approvals that a row of `reviews` can ask for, and that one submission can have. */
 #define POLICY_MAX_NEEDED_APPROVALS 16
 #define POLICY_MAX_APPROVALS 64

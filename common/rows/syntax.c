@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/rows/peer.h"
 #include "common/rows/site.h"
 #include "common/util/text.h"
 
@@ -29,8 +30,7 @@ bool policy_check_text(const char *what, const char *text, size_t limit, const c
 		    point);
 }
 
-/* Copies @text to @copy, which has room for @limit bytes and a NUL, without spaces around it. */
-static bool copy_trimmed(const char *what, const char *text, char *copy, size_t limit,
+bool policy_copy_trimmed(const char *what, const char *text, char *copy, size_t limit,
 			 struct problem *problem)
 {
 	size_t length;
@@ -53,7 +53,7 @@ bool policy_parse_tag(const char *text, char name[POLICY_MAX_TAG_NAME + 1], stru
 {
 	const char *star;
 
-	if (!copy_trimmed("the tag name", text, name, POLICY_MAX_TAG_NAME, problem))
+	if (!policy_copy_trimmed("the tag name", text, name, POLICY_MAX_TAG_NAME, problem))
 		return false;
 	star = strchr(name, '*');
 	if (star && (star[1] || star - name < 2 || star[-1] != '/'))
@@ -85,7 +85,7 @@ bool policy_parse_path(const char *text, char path[POLICY_MAX_PATH + 1], struct 
 	char *rest = copy;
 	char *end = path;
 
-	if (!copy_trimmed("the path", text, copy, POLICY_MAX_PATH, problem))
+	if (!policy_copy_trimmed("the path", text, copy, POLICY_MAX_PATH, problem))
 		return false;
 	if (copy[0] != '/')
 		return FAIL(problem, INVALID, "the path '%.200s' must start with '/'", copy);
@@ -165,6 +165,9 @@ static bool parse_after_word(const char *word, char *rest, struct policy_destina
 			     struct problem *problem)
 {
 	rest += strspn(rest, SPACES);
+	if (destination->kind == POLICY_DESTINATION_PEER)
+		return policy_parse_peer_name(rest, stpcpy(destination->text, POLICY_PEER_PREFIX),
+					      problem);
 	if (destination->kind == POLICY_DESTINATION_CONNECT && rest[0] == '/')
 		destination->kind = POLICY_DESTINATION_SOCKET;
 	if (destination->kind == POLICY_DESTINATION_CONNECT)
@@ -186,6 +189,7 @@ static const struct destination_form {
 	{ "connect", POLICY_DESTINATION_CONNECT, ":ADDRESS:PORT" },
 	{ "accept", POLICY_DESTINATION_ACCEPT, ":PORT" },
 	{ "directory", POLICY_DESTINATION_DIRECTORY, ":PATH" },
+	{ "peer", POLICY_DESTINATION_PEER, ":NAME" },
 	{ "output", POLICY_DESTINATION_OUTPUT, "" },
 	{ "terminal", POLICY_DESTINATION_TERMINAL, "" },
 	{ "backup", POLICY_DESTINATION_BACKUP, "" },
@@ -209,7 +213,7 @@ static const struct destination_form *find_form(const char *word, struct problem
 	else
 		problem_set(
 			problem, CITADEL__CODE__CODE_INVALID,
-			"'%.100s' is no kind of destination or source; use connect:, accept:, directory:, terminal, backup, output or anywhere, or for an isolated run host:NAME or https://NAME/",
+			"'%.100s' is no kind of destination or source; use connect:, accept:, directory:, terminal, backup, output or anywhere, or for an isolated run host:NAME or https://NAME/, or for a shared network peer:NAME",
 			word);
 	return NULL;
 }
@@ -244,7 +248,8 @@ bool policy_parse_destination(const char *text, struct policy_destination *desti
 	const struct destination_form *form;
 	char *rest = word;
 
-	if (!copy_trimmed("the destination or source", text, word, POLICY_MAX_DESTINATION, problem))
+	if (!policy_copy_trimmed("the destination or source", text, word, POLICY_MAX_DESTINATION,
+				 problem))
 		return false;
 	if (policy_looks_like_site(word) && !starts_with_form(word))
 		return parse_site(word, destination, problem);

@@ -21,7 +21,11 @@ enum policy_destination_kind {
 	POLICY_DESTINATION_SITE,
 	POLICY_DESTINATION_TERMINAL,
 	POLICY_DESTINATION_BACKUP,
+	/* Its name follows POLICY_PEER_PREFIX in the text. */
+	POLICY_DESTINATION_PEER,
 };
+
+#define POLICY_PEER_PREFIX "peer:"
 
 /* A destination or a source. */
 struct policy_destination {
@@ -39,6 +43,10 @@ struct policy_destination {
 /* Is @text printable, but for the bytes in @also, and at most @limit long? @what names it. */
 MUST_CHECK bool policy_check_text(const char *what, const char *text, size_t limit,
 				  const char *also, struct problem *problem);
+
+/* Copies @text to @copy, which has room for @limit bytes and a NUL, without spaces around it. */
+MUST_CHECK bool policy_copy_trimmed(const char *what, const char *text, char *copy, size_t limit,
+				    struct problem *problem);
 
 /* Names are compared byte for byte: neither case nor Unicode forms are folded. */
 MUST_CHECK bool policy_parse_tag(const char *text, char name[POLICY_MAX_TAG_NAME + 1],

@@ -175,6 +175,34 @@ void monitor_log_sent(struct monitor *monitor, Citadel__Subject *subject, const 
 	add(monitor, subject, holder, &event, now, 1);
 }
 
+bool monitor_log_link(struct monitor *monitor, Citadel__Subject *subject,
+		      const struct policy_peer *peer, const char *trouble, uint64_t now,
+		      struct problem *problem)
+{
+	struct holder holder = holder_of(subject, trouble ? HOLDER_USER : HOLDER_RELEASER);
+	SCOPED_ARENA arena = { .budget = EVENT_BUDGET };
+	Citadel__Question question = CITADEL__QUESTION__INIT;
+	Citadel__LogEvent event = CITADEL__LOG_EVENT__INIT;
+	Citadel__Refusal facts = CITADEL__REFUSAL__INIT;
+	Citadel__Destination destination;
+	uint8_t room[16];
+
+	if (!audit_can_record(&monitor->audit, holder, problem))
+		return false;
+	if (peer) {
+		destination = policy_peer_destination(peer, room);
+		question.destination = &destination;
+	}
+	question.subject = subject;
+	facts.question = &question;
+	event.kind = LOG_KIND(LINK);
+	event.text = trouble ? arena_printf(&arena, "no link: %s", trouble)
+			     : "a shared network was linked to the peer";
+	event.detail = policy_state_facts(monitor->policy, &facts, &arena, problem);
+	return add(monitor, subject, holder, &event, now, 1) ||
+	       FAIL(problem, FAILED, "the log has no room to record the link");
+}
+
 bool monitor_log_signature(struct monitor *monitor, Citadel__Subject *subject, const char *key,
 			   uint64_t now, struct problem *problem)
 {

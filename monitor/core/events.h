@@ -19,6 +19,11 @@ void monitor_log_request(struct monitor *monitor, struct exchange *exchange, Cit
 /* For a publication or a removal, which must not go ahead if this fails. */
 MUST_CHECK bool monitor_record_request(struct monitor *monitor, struct exchange *exchange);
 
+/* A link to @peer, unless there is @trouble. A handshake from a stranger has no @peer. */
+MUST_CHECK bool monitor_log_link(struct monitor *monitor, Citadel__Subject *subject,
+				 const struct policy_peer *peer, const char *trouble, uint64_t now,
+				 struct problem *problem);
+
 /* The entry has nothing of the process or of what was signed, so that repeats are only counted. */
 MUST_CHECK bool monitor_log_signature(struct monitor *monitor, Citadel__Subject *subject,
 				      const char *key, uint64_t now, struct problem *problem);

@@ -6,6 +6,7 @@
 #include "monitor/audit/audit.h"
 #include "monitor/core/exchange.h"
 #include "monitor/core/link.h"
+#include "monitor/core/networks.h"
 #include "monitor/core/postponed.h"
 #include "monitor/core/quotes.h"
 #include "monitor/core/staging.h"
@@ -58,6 +59,7 @@ struct monitor {
 	struct under_way order;
 	struct audit audit;
 	struct wants wants;
+	struct networks networks;
 	/* The first @held are granted, but not replied to until the disk has their records. */
 	struct exchange exchanges[MAX_HELD];
 	size_t held;

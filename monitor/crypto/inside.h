@@ -54,10 +54,16 @@ enum entry {
 	ENTRY_STAGE_KEYS,
 	ENTRY_SWITCH_KEYS,
 	ENTRY_RECALL_KEYS,
+	ENTRY_WRITE_OFFER,
+	ENTRY_READ_OFFER,
+	ENTRY_READ_ANSWER,
 };
 
 /* Forgets all other keys. */
 void inside_adopt(struct vault *vault, const struct keys *keys);
+
+/* In peer_session.c. */
+gate_fn inside_write_offer, inside_read_offer, inside_read_answer;
 
 /* In wrapped.c. */
 gate_fn inside_take_secret, inside_wrap_secret, inside_reveal_secret, inside_take_key,

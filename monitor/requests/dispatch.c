@@ -11,9 +11,11 @@
 #include "monitor/requests/gateway.h"
 #include "monitor/requests/keys.h"
 #include "monitor/requests/labels.h"
+#include "monitor/requests/links.h"
 #include "monitor/requests/log.h"
 #include "monitor/requests/orders.h"
 #include "monitor/requests/own.h"
+#include "monitor/requests/peers.h"
 #include "monitor/requests/privileges.h"
 #include "monitor/requests/publish.h"
 #include "monitor/requests/refresh.h"
@@ -55,6 +57,10 @@ static const struct route {
 	{ ROUTE(CALL, BACKUP), true, handle_backup },
 	{ ROUTE(CALL, RESTORE), true, handle_restore },
 	{ ROUTE(CONNECT_NETWORK, NETWORK), false, handle_network },
+	{ ROUTE(CALL, PEERS), false, handle_peers },
+	{ ROUTE(SHARE_NETWORK, _NOT_SET), false, handle_share_network },
+	{ ROUTE(GATEWAY, LINK), false, handle_link },
+	{ ROUTE(GATEWAY, HOST), false, handle_host },
 	{ ROUTE(GATEWAY, REACH), false, handle_reach },
 	{ ROUTE(GATEWAY, SENT), false, handle_sent },
 	{ ROUTE(GATEWAY, AUTHORITY), false, handle_authority },
@@ -110,6 +116,9 @@ static bool dispatch(struct monitor *monitor, struct exchange *exchange)
 	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
 		if (routes[i].action != relay->action || routes[i].call != call)
 			continue;
+		/* The broker speaks for a network in this alone, and a worker never does. */
+		if (relay->for_link != (call == CITADEL__CALL__CALL_LINK))
+			break;
 		if (routes[i].admin_only && !relay->admin)
 			return FAIL(problem, REFUSED, ADMIN_ONLY);
 		if (monitor->binding.unconfirmed && !serves_unconfirmed(&routes[i]))

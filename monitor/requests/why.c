@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "monitor/requests/peers.h"
+
 #define MAX_REFUSALS 8
 #define PADDED_SIZE 24576
 /* Padding takes at least a byte. */
@@ -64,6 +66,7 @@ static Citadel__Explanations *explain(struct monitor *monitor, struct exchange *
 					  arena, &exchange->problem);
 		if (!items[i])
 			return NULL;
+		explain_missing_link(monitor, refusals->refusals[i], items[i], arena);
 		list->n_explanations++;
 		if (fits(list))
 			continue;

@@ -9,7 +9,7 @@ citadel-y += lsm.o
 # Requests from clients, on /dev/citadel
 citadel-y += control/delegate.o control/device.o control/gateway.o control/inspect.o
 citadel-y += control/publish.o control/request.o control/reserve.o control/resolve.o
-citadel-y += control/tree.o control/tree_links.o
+citadel-y += control/shared.o control/tree.o control/tree_links.o
 
 # The hooks, each of which says what flow an operation is
 citadel-y += hooks/exec.o hooks/file.o hooks/fs_ioctl.o hooks/hardened.o hooks/inet.o
@@ -24,7 +24,7 @@ citadel-y += change/private_copy.o change/process.o change/sync.o
 # Deciding on a flow, and the cache of reservations
 citadel-y += decide/cache.o decide/defer.o decide/file.o decide/flow.o decide/known_safe.o
 citadel-y += decide/latch.o decide/meter.o decide/network.o decide/proc.o decide/recent.o
-citadel-y += decide/refusal.o decide/socket.o
+citadel-y += decide/refusal.o decide/shared.o decide/socket.o
 
 # The link to the monitor, on /dev/citadel-monitor
 citadel-y += link/audit.o link/device.o link/lease.o link/queue.o
@@ -43,4 +43,5 @@ ccflags-y += -I$(src)
 citadel-probe = $(shell grep -qs '$(2)' $(srctree)/include/linux/$(1) && echo -DCITADEL_HAVE_$(3))
 citadel-found := $(call citadel-probe,spinlock.h,GUARD_1.spinlock_bh,BH_GUARD)
 citadel-found += $(call citadel-probe,lsm_hook_defs.h,perf_event_open.*_attr,PERF_ATTR)
+citadel-found += $(call citadel-probe,netdevice.h,netns_immutable,NETNS_IMMUTABLE)
 ccflags-y += $(citadel-found)

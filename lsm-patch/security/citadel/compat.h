@@ -21,4 +21,10 @@ DEFINE_LOCK_GUARD_1(spinlock_bh, spinlock_t, spin_lock_bh(_T->lock), spin_unlock
 #define CITADEL_PERF_OPEN_ARGS(type) int type
 #endif
 
+#ifdef CITADEL_HAVE_NETNS_IMMUTABLE
+#define CITADEL_NETNS_IMMUTABLE netns_immutable
+#else
+#define CITADEL_NETNS_IMMUTABLE netns_local
+#endif
+
 #endif /* _SECURITY_CITADEL_COMPAT_H */

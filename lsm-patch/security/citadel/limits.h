@@ -124,6 +124,13 @@
 #define CITADEL_GATEWAY_WAIT_MS		30000U
 #define CITADEL_GATEWAY_RETRY_MS	1000U
 
+/* Labelled shared networks: in all, of one user, and of one user under one label. */
+#define CITADEL_MAX_NETWORKS		1024
+#define CITADEL_MAX_USER_NETWORKS	128
+#define CITADEL_MAX_LABEL_NETWORKS	16
+/* With its user's name. */
+#define CITADEL_MAX_NETWORK_NAME	127
+
 /* Events that wait for the monitor, which is woken for a batch or after the delay. */
 #define CITADEL_MAX_EVENTS		256
 #define CITADEL_MAX_USER_EVENTS		64

@@ -9,6 +9,7 @@
 
 #include "control/request.h"
 #include "decide/network.h"
+#include "decide/shared.h"
 #include "hooks/hooks.h"
 #include "state/file.h"
 #include "state/inode.h"
@@ -73,8 +74,8 @@ static int __init citadel_register(void)
 
 	if (!enabled)
 		return 0;
-	err = citadel_net_register() ?: citadel_networks_register() ?: citadel_link_register() ?:
-	      citadel_gateway_register() ?: citadel_client_register();
+	err = citadel_net_register() ?: citadel_networks_register() ?: citadel_shared_register() ?:
+	      citadel_link_register() ?: citadel_gateway_register() ?: citadel_client_register();
 	if (err)
 		pr_err("cannot register the devices: error %d\n", err);
 	return err;

@@ -89,9 +89,25 @@ static bool read_peer(const struct citadel_pb_errand *errand, struct citadel_des
 	return true;
 }
 
+static int give_owner(struct citadel_exchange *exchange, struct citadel_network *network)
+{
+	struct pid *owner = citadel_network_owner(network);
+	struct file *pidfd;
+	int fd = owner ? pidfd_prepare(owner, 0, &pidfd) : -ESRCH;
+
+	put_pid(owner);
+	/* It has ended just now, and there may be another. */
+	if (owner && (fd == -ESRCH || fd == -EINVAL))
+		return -ERESTARTNOINTR;
+	if (fd < 0)
+		return citadel_fail(exchange, fd, "the run has ended");
+	fd_install(fd, pidfd);
+	exchange->reply.outcome.fd = fd;
+	return 0;
+}
+
 static int adopt(struct citadel_exchange *exchange, struct citadel_network *network)
 {
-	struct file *pidfd;
 	int ret;
 
 	if (citadel_current_label())
@@ -107,13 +123,9 @@ static int adopt(struct citadel_exchange *exchange, struct citadel_network *netw
 				   &exchange->reason);
 	if (ret)
 		return ret == -ESTALE ? -ERESTARTNOINTR : ret;
-
-	ret = pidfd_prepare(network->owner, 0, &pidfd);
-	if (ret < 0)
-		return citadel_fail(exchange, ret, "the run has ended");
-	fd_install(ret, pidfd);
-	exchange->reply.outcome.fd = ret;
-	return 0;
+	ret = give_owner(exchange, network);
+	/* It has the label now, and could not ask again. */
+	return ret == -ERESTARTNOINTR ? citadel_fail(exchange, -ESRCH, "the run has ended") : ret;
 }
 
 static int make_socket(struct citadel_exchange *exchange, struct citadel_network *network)
@@ -312,17 +324,23 @@ int citadel_serve_gateway(struct citadel_exchange *exchange)
 		[CITADEL_ERRAND_ASK] = ask,
 		[CITADEL_ERRAND_PASS] = ask_for_pass,
 		[CITADEL_ERRAND_WATCH] = watch,
+		[CITADEL_ERRAND_OWNER] = give_owner,
 	};
 	struct file *file __free(fput) = fget(exchange->request.fd);
 	u32 kind = exchange->request.errand.kind;
+	bool is_brokers = kind == CITADEL_ERRAND_AWAIT || kind == CITADEL_ERRAND_AWAIT_SHARED ||
+			  kind == CITADEL_ERRAND_LINK;
 	struct citadel_network *network;
 
 	exchange->reply.outcome.present = true;
-	if (!file || file->f_op != (kind == CITADEL_ERRAND_AWAIT ? &gateway_operations :
-								   &network_operations))
+	if (!file || file->f_op != (is_brokers ? &gateway_operations : &network_operations))
 		return citadel_fail(exchange, -EPERM, "only the gateway may ask that");
 	if (kind == CITADEL_ERRAND_AWAIT)
 		return await_network(exchange);
+	if (kind == CITADEL_ERRAND_AWAIT_SHARED)
+		return citadel_await_shared(exchange);
+	if (kind == CITADEL_ERRAND_LINK)
+		return citadel_link_shared(exchange);
 	network = file->private_data;
 	if (kind == CITADEL_ERRAND_ADOPT)
 		return adopt(exchange, network);

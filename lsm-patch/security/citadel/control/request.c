@@ -303,6 +303,7 @@ int citadel_serve(struct citadel_exchange *exchange, u64 handle)
 		[CITADEL_ACTION_GATEWAY] = citadel_serve_gateway,
 		[CITADEL_ACTION_EXAMINE] = citadel_serve_publish,
 		[CITADEL_ACTION_SIGN] = serve_call,
+		[CITADEL_ACTION_SHARE_NETWORK] = citadel_serve_share_network,
 	};
 	const struct citadel_pb_request *request = &exchange->request;
 	int err;

@@ -52,5 +52,10 @@ int citadel_serve_publish(struct citadel_exchange *exchange);
 int citadel_serve_reserve(struct citadel_exchange *exchange);
 int citadel_serve_connect_network(struct citadel_exchange *exchange);
 int citadel_serve_gateway(struct citadel_exchange *exchange);
+int citadel_serve_share_network(struct citadel_exchange *exchange);
+
+/* The gateway's errands that are about shared networks. */
+int citadel_await_shared(struct citadel_exchange *exchange);
+int citadel_link_shared(struct citadel_exchange *exchange);
 
 #endif /* _SECURITY_CITADEL_CONTROL_REQUEST_H */

@@ -299,6 +299,9 @@ int citadel_refuse(const struct citadel_object *object, int err, const char *rea
 	struct citadel_question question = { .object = object->label };
 
 	question.subject = citadel_current_subject();
+	/* The monitor can say why there is no tunnel. */
+	if (object->dest.kind == CITADEL_DESTINATION_PEER)
+		question.dest = object->dest;
 	note_refusal(&question, object, reason);
 	return err;
 }

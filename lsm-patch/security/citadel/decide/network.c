@@ -2,7 +2,7 @@
 /*
  * Citadel - Labelled networks that the gateway connects to the outside
  *
- * Such a network still has no device. A process of the gateway, its worker, has the
+ * That gives such a network no device. A process of the gateway, its worker, has the
  * network's label and holds sockets in it, to which hooks/steer.c sends whatever is
  * meant for the outside. The worker is started when that first happens, and again if
  * it dies. Meanwhile the system call waits.
@@ -16,6 +16,7 @@
 #include "decide/defer.h"
 #include "decide/flow.h"
 #include "decide/network.h"
+#include "decide/shared.h"
 
 static unsigned int net_id __ro_after_init;
 
@@ -40,13 +41,64 @@ struct citadel_network *citadel_network(const struct net *net)
 	return net == &init_net ? NULL : smp_load_acquire(slot_of(net));
 }
 
+static bool has_ended(struct pid *pid)
+{
+	struct task_struct *task;
+
+	guard(rcu)();
+	task = pid_task(pid, PIDTYPE_TGID);
+	return !task || (READ_ONCE(task->exit_state) && thread_group_empty(task));
+}
+
+/* Drops the owners that have ended, or @all. */
+static void drop_owners(struct citadel_network *network, bool all)
+{
+	struct citadel_owner *owner, *next;
+
+	list_for_each_entry_safe(owner, next, &network->owners, node) {
+		if (all || has_ended(owner->pid)) {
+			list_del(&owner->node);
+			put_pid(owner->pid);
+			kfree(owner);
+		}
+	}
+}
+
+static int add_owner(struct citadel_network *network)
+{
+	struct citadel_owner *new __free(kfree) = kmalloc(sizeof(*new), GFP_KERNEL_ACCOUNT);
+	const struct citadel_owner *owner;
+
+	if (!new)
+		return -ENOMEM;
+	guard(spinlock)(&networks_lock);
+	drop_owners(network, false);
+	list_for_each_entry(owner, &network->owners, node)
+		if (owner->pid == task_tgid(current))
+			return 0;
+	new->pid = get_pid(task_tgid(current));
+	list_add_tail(&no_free_ptr(new)->node, &network->owners);
+	return 0;
+}
+
+/* Gives a reference to one that has not ended, or NULL. */
+struct pid *citadel_network_owner(struct citadel_network *network)
+{
+	struct citadel_owner *owner;
+
+	guard(spinlock)(&networks_lock);
+	drop_owners(network, false);
+	owner = list_first_entry_or_null(&network->owners, struct citadel_owner, node);
+	return owner ? get_pid(owner->pid) : NULL;
+}
+
 static void free_network(struct citadel_network *network)
 {
 	for (unsigned int i = 0; i < network->caller_count; i++) {
 		citadel_audit_release(network->callers[i]);
 		kfree(network->callers[i]);
 	}
-	put_pid(network->owner);
+	drop_owners(network, true);
 	kfree(network);
 }
 
@@ -96,16 +148,19 @@ bool citadel_network_caller(struct citadel_network *network, u32 number,
 /* Gives @net, which has the current task's label, a way out, unless it has one. */
 int citadel_network_connect(struct net *net)
 {
-	struct citadel_network *network = kzalloc(sizeof(*network), GFP_KERNEL_ACCOUNT);
+	struct citadel_network *network = citadel_network(net);
 	struct citadel_origin origin;
 	int ret;
 
+	if (network)
+		return citadel_shared(net) ? add_owner(network) : 0;
+	network = kzalloc(sizeof(*network), GFP_KERNEL_ACCOUNT);
 	if (!network)
 		return -ENOMEM;
 	network->net = net;
-	network->owner = get_pid(task_tgid(current));
+	INIT_LIST_HEAD(&network->owners);
 	network->deadline = jiffies;
-	ret = number_caller(network, &origin);
+	ret = add_owner(network) ?: number_caller(network, &origin);
 	if (ret > 0 && !cmpxchg_release(slot_of(net), NULL, network))
 		return 0;
 	free_network(network);
@@ -174,11 +229,15 @@ static bool are_caught_up(void)
 	return true;
 }
 
-/* Waits for the workers to cut what is no longer allowed. No data passes meanwhile in any case. */
+/*
+ * Waits for the tunnels to go, and for the workers to cut what is no longer allowed. No
+ * data passes through those meanwhile in any case.
+ */
 void citadel_await_workers(void)
 {
 	unsigned long deadline = jiffies + citadel_wait_jiffies();
 
+	citadel_await_tunnels();
 	while (!are_caught_up() && time_before(jiffies, deadline) && !fatal_signal_pending(current))
 		schedule_timeout_killable(1);
 }

@@ -16,10 +16,16 @@ enum citadel_service {
 	CITADEL_SERVED,		/* its worker is ready */
 };
 
+/* A process that keeps a network connected. It holds a reference to @pid. */
+struct citadel_owner {
+	struct list_head node;
+	struct pid *pid;
+};
+
 /**
  * struct citadel_network - A labelled network namespace that has a way out
  * @net: the namespace, which owns this. Unless @service is IDLE, this holds a reference to it
- * @owner: the process whose end ends the way out. Holds a reference
+ * @owners: the way out ends with the last of these. Only a shared network has several
  * @service: how far it is from having a worker
  * @node: among the networks that are not IDLE
  * @deadline: when to stop waiting for a worker; if IDLE, when one may be tried again
@@ -37,7 +43,7 @@ enum citadel_service {
  */
 struct citadel_network {
 	struct net *net;
-	struct pid *owner;
+	struct list_head owners;
 	enum citadel_service service;
 	struct list_head node;
 	unsigned long deadline;
@@ -65,6 +71,7 @@ bool citadel_gateway_is_running(void);
 void citadel_gateway_came(void);
 void citadel_gateway_went(void);
 struct citadel_network *citadel_network_await(void);
+struct pid *citadel_network_owner(struct citadel_network *network);
 int citadel_network_catch(struct citadel_network *network, struct file *file);
 void citadel_network_caught_up(struct citadel_network *network, unsigned long term);
 void citadel_network_keep_pass(struct citadel_network *network, const struct citadel_pass *pass);

@@ -5,7 +5,8 @@
  * Every address is local in such a network. What is sent to one that is not the
  * network's own goes to the gateway, as does every query to a name server. The gateway
  * answers those with made-up addresses, which the monitor is asked about by name. Any
- * other address is judged here first, as it would be in the host's network.
+ * other address is judged here first, as it would be in the host's network. But in a
+ * shared network, the addresses of peers lead to its tunnels.
  */
 
 #include <linux/inetdevice.h>
@@ -16,6 +17,7 @@
 #include <net/tcp.h>
 
 #include "decide/network.h"
+#include "decide/shared.h"
 #include "decide/socket.h"
 #include "hooks/hooks.h"
 
@@ -50,6 +52,11 @@ static bool is_own(struct net *net, const struct in6_addr *address)
 	return IS_BUILTIN(CONFIG_IPV6) && ipv6_chk_addr(net, address, NULL, 0);
 }
 
+static bool is_peers(struct net *net, const struct in6_addr *address)
+{
+	return citadel_is_peer_address(address) && citadel_shared(net) && !is_own(net, address);
+}
+
 static bool has_listener(struct net *net, const struct citadel_destination *dest)
 {
 	struct inet_hashinfo *table = net->ipv4.tcp_death_row.hashinfo;
@@ -73,6 +80,8 @@ static int leave(struct citadel_network *network, const struct citadel_destinati
 	struct citadel_object object = { .name = "the network" };
 	int err = 0;
 
+	if (is_peers(network->net, &dest->address))
+		return citadel_shared_reach(citadel_shared(network->net), &dest->address);
 	if (dest->port != DNS_PORT && !is_made_up(&dest->address)) {
 		object.dest = *dest;
 		err = citadel_check(&object, CITADEL_RW);
@@ -171,7 +180,7 @@ static void hook_inet_lookup(const struct net *net, int family, int protocol, co
 			     __be16 sport, const void *daddr, u16 hnum, struct sock **found)
 {
 	struct citadel_network *network = citadel_network(net);
-	struct citadel_destination dest;
+	struct citadel_destination source, dest;
 	struct citadel_origin origin;
 	struct sock *catcher;
 	bool own;
@@ -180,9 +189,14 @@ static void hook_inet_lookup(const struct net *net, int family, int protocol, co
 		return;
 	catcher = rcu_dereference(network->catchers[family == AF_INET6][protocol == IPPROTO_UDP]);
 	citadel_address_destination(family, daddr, htons(hnum), &dest);
+	citadel_address_destination(family, saddr, sport, &source);
 	own = is_own(network->net, &dest.address);
 
-	if (protocol == IPPROTO_TCP) {
+	if (is_peers(network->net, &source.address)) {
+		/* No host forwards for another, not even through its gateway. */
+		if (!own || (*found && citadel_sock(*found)->gateways))
+			*found = NULL;
+	} else if (protocol == IPPROTO_TCP) {
 		if (catcher && READ_ONCE(catcher->sk_state) != TCP_LISTEN)
 			catcher = NULL;
 		if (find_origin(net, family, saddr, sport, daddr, hnum, &origin))

@@ -54,7 +54,7 @@ static void destination_to_pb(struct citadel_pb_destination *pb,
 
 	if (dest->kind == CITADEL_DESTINATION_SITE && ipv6_addr_any(&dest->address))
 		return;
-	if (dest->kind == CITADEL_DESTINATION_CONNECT ||
+	if (dest->kind == CITADEL_DESTINATION_CONNECT || dest->kind == CITADEL_DESTINATION_PEER ||
 	    dest->kind == CITADEL_DESTINATION_LOOPBACK || dest->kind == CITADEL_DESTINATION_SITE) {
 		pb->address.data = dest->address.s6_addr;
 		pb->address.len = sizeof(dest->address);

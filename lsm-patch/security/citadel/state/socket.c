@@ -2,7 +2,7 @@
 /*
  * Citadel - The labels of network namespaces
  *
- * A namespace has its creator's label for good. A labelled one never gets a
+ * A namespace has its creator's label for good. No task can give a labelled one a
  * device besides its loopback: those inside cannot make one, and those outside
  * cannot name it.
  */

@@ -80,6 +80,16 @@ static const struct citadel_pb_field resolved_fields[] = {
 
 static const struct citadel_pb_table resolved_table = TABLE(resolved);
 
+static const struct citadel_pb_field shared_network_fields[] = {
+	FIELD(shared_network, serial, U64),
+	FIELD(shared_network, number, U32),
+	FIELD(shared_network, name, BYTES),
+	FIELD(shared_network, address, BYTES),
+	FIELD(shared_network, term, U64),
+};
+
+static const struct citadel_pb_table shared_network_table = TABLE(shared_network);
+
 static const struct citadel_pb_field relay_fields[] = {
 	FIELD(relay, id, U64),
 	NESTED(relay, caller, subject),
@@ -100,6 +110,8 @@ static const struct citadel_pb_field relay_fields[] = {
 	FIELD(relay, incomplete, BOOL),
 	FIELD(relay, for_pass, BOOL),
 	NESTED(relay, pass, destination),
+	FIELD(relay, for_link, BOOL),
+	NESTED(relay, shared, shared_network),
 };
 
 static const struct citadel_pb_table relay_table = TABLE(relay);
@@ -174,6 +186,18 @@ static const struct citadel_pb_field instruction_fields[] = {
 
 static const struct citadel_pb_table instruction_table = TABLE(instruction);
 
+static const struct citadel_pb_field tunnel_fields[] = {
+	FIELD(tunnel, network, U64),
+	FIELD(tunnel, term, U64),
+	FIELD(tunnel, private_key, BYTES),
+	FIELD(tunnel, port, U32),
+	FIELD(tunnel, address, BYTES),
+	FIELD(tunnel, peer_key, BYTES),
+	NESTED(tunnel, endpoint, destination),
+};
+
+static const struct citadel_pb_table tunnel_table = TABLE(tunnel);
+
 static const struct citadel_pb_field relay_reply_fields[] = {
 	FIELD(relay_reply, id, U64),
 	FIELD(relay_reply, body, BYTES),
@@ -187,6 +211,8 @@ static const struct citadel_pb_field relay_reply_fields[] = {
 	FIELD(relay_reply, token, U32),
 	FIELD(relay_reply, cause, BYTES),
 	NESTED(relay_reply, refused, question),
+	FIELD(relay_reply, own_address, BYTES),
+	NESTED(relay_reply, tunnel, tunnel),
 };
 
 static const struct citadel_pb_table relay_reply_table = TABLE(relay_reply);
@@ -228,6 +254,8 @@ static const struct citadel_pb_field errand_fields[] = {
 	FIELD(errand, term, U64),
 	FIELD(errand, ipv6, BOOL),
 	FIELD(errand, udp, BOOL),
+	FIELD(errand, network, U64),
+	FIELD(errand, changes, U64),
 };
 
 static const struct citadel_pb_table errand_table = TABLE(errand);
@@ -252,6 +280,7 @@ static const struct citadel_pb_field request_fields[] = {
 	FIELD(request, keep_archive, BOOL),
 	FIELD(request, head, BOOL),
 	FIELD(request, only_below, BOOL),
+	FIELD(request, network, BYTES),
 };
 
 const struct citadel_pb_table citadel_request_table = TABLE(request);
@@ -289,6 +318,8 @@ static const struct citadel_pb_field outcome_fields[] = {
 	FIELD(outcome, label, BYTES),
 	FIELD(outcome, caller, U32),
 	FIELD(outcome, term, U64),
+	FIELD(outcome, networks, BYTES),
+	FIELD(outcome, changes, U64),
 };
 
 static const struct citadel_pb_table outcome_table = TABLE(outcome);

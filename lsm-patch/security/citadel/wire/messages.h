@@ -30,6 +30,7 @@ enum citadel_action {
 	CITADEL_ACTION_GATEWAY = 15,
 	CITADEL_ACTION_EXAMINE = 16,
 	CITADEL_ACTION_SIGN = 17,
+	CITADEL_ACTION_SHARE_NETWORK = 18,
 };
 
 enum citadel_flow_kind {
@@ -48,6 +49,9 @@ enum citadel_errand_kind {
 	CITADEL_ERRAND_ASK = 6,
 	CITADEL_ERRAND_PASS = 7,
 	CITADEL_ERRAND_WATCH = 8,
+	CITADEL_ERRAND_OWNER = 9,
+	CITADEL_ERRAND_AWAIT_SHARED = 10,
+	CITADEL_ERRAND_LINK = 11,
 };
 
 enum citadel_frame_type {
@@ -84,6 +88,7 @@ enum citadel_destination_kind {
 	CITADEL_DESTINATION_DIRECTORY = 4,
 	CITADEL_DESTINATION_LOOPBACK = 5,
 	CITADEL_DESTINATION_SITE = 6,
+	CITADEL_DESTINATION_PEER = 7,
 };
 
 enum citadel_output_kind {
@@ -189,6 +194,15 @@ struct citadel_pb_resolved {
 	struct citadel_bytes head;
 };
 
+struct citadel_pb_shared_network {
+	bool present;
+	u64 serial;
+	u32 number;
+	struct citadel_bytes name;
+	struct citadel_bytes address;
+	u64 term;
+};
+
 struct citadel_pb_relay {
 	bool present;
 	u64 id;
@@ -210,6 +224,8 @@ struct citadel_pb_relay {
 	bool incomplete;
 	bool for_pass;
 	struct citadel_pb_destination pass;
+	bool for_link;
+	struct citadel_pb_shared_network shared;
 };
 
 struct citadel_pb_refusal {
@@ -274,6 +290,17 @@ struct citadel_pb_instruction {
 	bool refresh;
 };
 
+struct citadel_pb_tunnel {
+	bool present;
+	u64 network;
+	u64 term;
+	struct citadel_bytes private_key;
+	u32 port;
+	struct citadel_bytes address;
+	struct citadel_bytes peer_key;
+	struct citadel_pb_destination endpoint;
+};
+
 struct citadel_pb_relay_reply {
 	bool present;
 	u64 id;
@@ -288,6 +315,8 @@ struct citadel_pb_relay_reply {
 	u32 token;
 	struct citadel_bytes cause;
 	struct citadel_pb_question refused;
+	struct citadel_bytes own_address;
+	struct citadel_pb_tunnel tunnel;
 };
 
 struct citadel_pb_named_file {
@@ -324,6 +353,8 @@ struct citadel_pb_errand {
 	u64 term;
 	bool ipv6;
 	bool udp;
+	u64 network;
+	u64 changes;
 };
 
 struct citadel_pb_request {
@@ -346,6 +377,7 @@ struct citadel_pb_request {
 	bool keep_archive;
 	bool head;
 	bool only_below;
+	struct citadel_bytes network;
 };
 
 struct citadel_pb_kernel_status {
@@ -380,6 +412,8 @@ struct citadel_pb_outcome {
 	struct citadel_bytes label;
 	u32 caller;
 	u64 term;
+	struct citadel_bytes networks;
+	u64 changes;
 };
 
 struct citadel_pb_reply {
