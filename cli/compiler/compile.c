@@ -13,6 +13,7 @@
 #include "cli/util/memory.h"
 #include "common/formats/bundle.h"
 #include "common/rows/check.h"
+#include "common/rows/peer.h"
 #include "common/rows/site.h"
 #include "common/rows/syntax.h"
 #include "common/util/macros.h"
@@ -124,6 +125,31 @@ static bool read_address(struct compiler *compiler, const char *text, void *memb
 	       keep(compiler, network, member);
 }
 
+static bool read_peer_name(struct compiler *compiler, const char *text, void *member)
+{
+	char name[POLICY_MAX_PEER_NAME + 1];
+
+	return policy_parse_peer_name(text, name, compiler->problem) &&
+	       keep(compiler, name, member);
+}
+
+static bool read_peer_key(struct compiler *compiler, const char *text, void *member)
+{
+	struct policy_peer peer;
+
+	return policy_parse_peer_key(text, &peer, compiler->problem) &&
+	       keep(compiler, peer.key_text, member);
+}
+
+static bool read_peer_address(struct compiler *compiler, const char *text, void *member)
+{
+	AUTO_FREE char *tidy = without_stray_spaces(text);
+	struct policy_peer peer;
+
+	return policy_parse_peer_address(tidy, &peer, compiler->problem) &&
+	       keep(compiler, peer.address_text, member);
+}
+
 /* Without empty lines, or the spaces around each line that come of pasting it into SQL. */
 static bool read_lines(struct compiler *compiler, const char *text, void *member)
 {
@@ -177,6 +203,9 @@ static const struct cell_kind {
 	{ "name", "settings", read_word, NULL },
 	{ "name", "quotas", read_word, NULL },
 	{ "name", "hosts", read_host_name, NULL },
+	{ "name", "peers", read_peer_name, NULL },
+	{ "key", "peers", read_peer_key, NULL },
+	{ "address", "peers", read_peer_address, NULL },
 	{ "name", NULL, read_tag, NULL },
 	{ "value", NULL, read_word, NULL },
 	{ "kind", NULL, read_word, "secrecy" },

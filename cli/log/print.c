@@ -36,6 +36,7 @@ const char *kind_name(unsigned int kind)
 		[CITADEL__LOG_KIND__LOG_KIND_REVIEW] = "review",
 		[CITADEL__LOG_KIND__LOG_KIND_BACKUP] = "backup",
 		[CITADEL__LOG_KIND__LOG_KIND_SIGNATURE] = "signature",
+		[CITADEL__LOG_KIND__LOG_KIND_LINK] = "link",
 	};
 
 	return kind < ARRAY_SIZE(names) && names[kind] ? names[kind] : "unknown";

@@ -27,7 +27,7 @@ bool policy_parse_peer_name(const char *text, char name[POLICY_MAX_PEER_NAME + 1
 	return true;
 }
 
-static bool parse_key(const char *text, struct policy_peer *peer, struct problem *problem)
+bool policy_parse_peer_key(const char *text, struct policy_peer *peer, struct problem *problem)
 {
 	char hex[POLICY_MAX_PATH + 1];
 	size_t size = 0;
@@ -45,7 +45,7 @@ static bool parse_key(const char *text, struct policy_peer *peer, struct problem
 	return true;
 }
 
-static bool parse_address(const char *text, struct policy_peer *peer, struct problem *problem)
+bool policy_parse_peer_address(const char *text, struct policy_peer *peer, struct problem *problem)
 {
 	char copy[POLICY_MAX_PATH + 1], *colon, *end;
 	struct problem unused;
@@ -78,8 +78,9 @@ static bool parse_address(const char *text, struct policy_peer *peer, struct pro
 bool policy_parse_peer(const char *name, const char *key, const char *address,
 		       struct policy_peer *peer, struct problem *problem)
 {
-	return policy_parse_peer_name(name, peer->name, problem) && parse_key(key, peer, problem) &&
-	       parse_address(address, peer, problem);
+	return policy_parse_peer_name(name, peer->name, problem) &&
+	       policy_parse_peer_key(key, peer, problem) &&
+	       policy_parse_peer_address(address, peer, problem);
 }
 
 void policy_inner_address(const uint8_t key[POLICY_PEER_KEY_SIZE],

@@ -20,11 +20,15 @@ struct policy_peer {
 
 MUST_CHECK bool policy_parse_peer_name(const char *text, char name[POLICY_MAX_PEER_NAME + 1],
 				       struct problem *problem);
+/* These two fill in only their own members. */
+MUST_CHECK bool policy_parse_peer_key(const char *text, struct policy_peer *peer,
+				      struct problem *problem);
+MUST_CHECK bool policy_parse_peer_address(const char *text, struct policy_peer *peer,
+					  struct problem *problem);
 MUST_CHECK bool policy_parse_peer(const char *name, const char *key, const char *address,
 				  struct policy_peer *peer, struct problem *problem);
 
-/* A host's address in shared networks. It comes from its monitor's key, so all hosts agree on it.
- */
+/* A host's address in shared networks comes from its monitor's key, so that all agree on it. */
 void policy_inner_address(const uint8_t key[POLICY_PEER_KEY_SIZE],
 			  uint8_t address[POLICY_INNER_ADDRESS_SIZE]);
 
