@@ -23,8 +23,13 @@ void review_against_monitor(const struct draft *draft, struct warnings *warnings
 	const Citadel__Policy *rows = draft->policy.rows;
 	SCOPED_ARENA arena = { .budget = ANSWER_BUDGET };
 	const Citadel__Keys *keys = rows && rows->n_signers ? request_keys(&arena) : NULL;
+	AUTO_RESULT struct citadel_monitor_status *status = NULL;
 	AUTO_LIST struct list names = { 0 };
 
+	if (rows && rows->n_peers && citadel_monitor_status(&status) == 0)
+		warnings_drop_for_monitor(
+			warnings,
+			(ProtobufCBinaryData){ CITADEL_KEY_SIZE, (uint8_t *)status->monitor_key });
 	if (!keys)
 		return;
 	for (size_t i = 0; i < keys->n_keys; i++)

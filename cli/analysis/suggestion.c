@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "cli/analysis/look.h"
+#include "cli/analysis/peers.h"
 #include "cli/util/list.h"
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
@@ -251,10 +252,12 @@ static char *find_program(const char *command)
 
 char *suggestion_narrower(const struct suggestion *suggestion, const char *command)
 {
-	/* Whatever the program is, the user chooses where `output` leads. */
+	/* Whatever the program is, the user chooses where `output` leads. A row for a peer takes
+	 * none. */
 	bool apt = suggestion->automatic || suggestion->effect == EFFECT_SIGN ||
 		   (suggestion->effect == EFFECT_RELEASE &&
-		    strcmp(suggestion->destination, "output") != 0);
+		    strcmp(suggestion->destination, "output") != 0 &&
+		    !peer_named_by(suggestion->destination));
 	AUTO_FREE char *program = apt && !suggestion->verbatim && !*suggestion->program
 					  ? find_program(command)
 					  : NULL;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/analysis/approvals.h"
+#include "cli/analysis/peers.h"
 #include "cli/analysis/sites.h"
 #include "cli/analysis/width.h"
 #include "cli/util/list.h"
@@ -22,6 +23,7 @@ struct review {
 	size_t *adds_before;
 	const struct site_review *sites;
 	const struct approvals *approvals;
+	const struct peer_review *peers;
 	struct warnings found;
 };
 
@@ -30,7 +32,7 @@ static void add(struct review *review, uint32_t line, const char *kind, char *te
 	struct warnings *found = &review->found;
 
 	found->items = grow(found->items, found->count, sizeof(*found->items));
-	found->items[found->count++] = (struct warning){ line, kind, text };
+	found->items[found->count++] = (struct warning){ line, kind, text, NULL };
 }
 
 static bool has_add(const struct review *review, const char *tag)
@@ -110,6 +112,8 @@ static void review_row(struct review *review, const struct row *row)
 	char *bypass = approvals_bypass(review->approvals, row);
 	char *cause = why_void(review, row), *override = site_override(review->sites, row);
 
+	if (!cause)
+		cause = peer_why_partial(review->peers, row);
 	if (cause)
 		add(review, row->line, "void", cause);
 	if (override)
@@ -151,6 +155,16 @@ static void review_path(struct review *review, const struct labelled_path *path)
 	}
 }
 
+static void review_peer(struct review *review, const Citadel__PeerRow *row)
+{
+	char *cause = peer_why_unused(review->peers, row);
+
+	if (!cause)
+		return;
+	add(review, row->line, "void", cause);
+	review->found.items[review->found.count - 1].unless_monitor = row->key;
+}
+
 static void review_hidden(struct review *review, const struct hidden_tables *hidden)
 {
 	const struct table *tables = schema_tables();
@@ -187,12 +201,15 @@ struct warnings warnings_of(const struct catalog *catalog, const struct hidden_t
 		site_review_of(catalog, now);
 	__attribute__((cleanup(approvals_free))) struct approvals approvals =
 		approvals_of(catalog, now);
+	__attribute__((cleanup(peer_review_free))) struct peer_review peers =
+		peer_review_of(catalog);
 	struct review review = {
 		.catalog = catalog,
 		.now = now,
 		.adds_before = adds,
 		.sites = &sites,
 		.approvals = &approvals,
+		.peers = &peers,
 	};
 
 	for (size_t i = 0; i < catalog->row_count; i++)
@@ -202,7 +219,10 @@ struct warnings warnings_of(const struct catalog *catalog, const struct hidden_t
 		review_row(&review, &catalog->rows[i]);
 	for (size_t i = 0; i < catalog->policy->n_paths; i++)
 		review_path(&review, &catalog->paths[i]);
+	for (size_t i = 0; i < catalog->policy->n_peers; i++)
+		review_peer(&review, catalog->policy->peers[i]);
 	review_hidden(&review, hidden);
+	warnings_drop_for_monitor(&review.found, catalog->policy->monitor_key);
 	if (permissive)
 		add(&review, permissive->line, "wide",
 		    format("in permissive mode no flow is refused, so no tag is protected"));
@@ -223,6 +243,22 @@ void warnings_add_missing_keys(struct warnings *warnings, const Citadel__Policy 
 				   row->key));
 	}
 	*warnings = sorted(review.found);
+}
+
+void warnings_drop_for_monitor(struct warnings *warnings, ProtobufCBinaryData key)
+{
+	AUTO_FREE char *text = key.len ? hex_text(key.data, key.len) : NULL;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < warnings->count; i++) {
+		struct warning warning = warnings->items[i];
+
+		if (text && warning.unless_monitor && strcmp(warning.unless_monitor, text) == 0)
+			free(warning.text);
+		else
+			warnings->items[kept++] = warning;
+	}
+	warnings->count = kept;
 }
 
 void warnings_free(struct warnings *warnings)

@@ -16,6 +16,9 @@ struct warnings {
 		/* "wide" or "void". */
 		const char *kind;
 		char *text;
+		/* The key of a monitor for which the row is right, or NULL. It points into the
+		 * rows. */
+		const char *unless_monitor;
 	} * items;
 	size_t count;
 };
@@ -25,6 +28,8 @@ struct warnings warnings_of(const struct catalog *catalog, const struct hidden_t
 /* For each row of `signers` whose key is not among `keys`, which are sorted. */
 void warnings_add_missing_keys(struct warnings *warnings, const Citadel__Policy *policy,
 			       const struct list *keys);
+/* A host's own row of `peers` needs no use. `key` may be empty. */
+void warnings_drop_for_monitor(struct warnings *warnings, ProtobufCBinaryData key);
 void warnings_free(struct warnings *warnings);
 
 #define AUTO_WARNINGS __attribute__((cleanup(warnings_free)))

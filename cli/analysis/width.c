@@ -163,6 +163,14 @@ static void judge_destination(const struct row *row, enum scrutiny scrutiny, str
 				warnings,
 				"whoever holds the other side of a terminal can record what it shows");
 		break;
+	case POLICY_DESTINATION_PEER:
+		if (scrutiny > SCRUTINY_GRAVE)
+			list_addf(
+				warnings,
+				release ? "the owner of that peer is trusted with %s: its policy decides where the data goes from there"
+					: "the owner of that peer is trusted with %s: its policy decides what gets the tag there",
+				row->tag);
+		break;
 	case POLICY_DESTINATION_BACKUP:
 	case POLICY_DESTINATION_SOCKET:
 		break;

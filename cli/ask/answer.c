@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "cli/analysis/look.h"
+#include "cli/analysis/peers.h"
 #include "cli/ask/ask.h"
 #include "cli/util/list.h"
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
 #include "common/policy/grounds.h"
 #include "common/policy/key_users.h"
+#include "common/policy/peers.h"
 #include "common/policy/reach.h"
 #include "common/util/macros.h"
 
@@ -79,9 +81,10 @@ static void add_obstacle(struct trial *trial, const char *tag, const char *probl
 	struct answer *answer = trial->answer;
 
 	/* The module knows only of programs that a row names already. An integrity tag is added by
-	 * `citadel run`, before there is a program. */
-	if (suggestion.effect != EFFECT_ADD || !suggestion.integrity ||
-	    trial->query->action == ACTION_ADD)
+	 * `citadel run`, before there is a program. A row for a peer takes none. */
+	if (trial->query->action != ACTION_PEER &&
+	    (suggestion.effect != EFFECT_ADD || !suggestion.integrity ||
+	     trial->query->action == ACTION_ADD))
 		replace(&suggestion.program, format("%s", trial->query->program));
 	answer->obstacles =
 		grow(answer->obstacles, answer->obstacle_count, sizeof(*answer->obstacles));
@@ -363,6 +366,99 @@ static bool ask_site(struct trial *trial)
 					  trial, &engine->problem));
 }
 
+static bool has_own_row(const struct trial *trial, const char *tag)
+{
+	for (size_t i = 0; i < trial->answer->ground_count; i++) {
+		const struct row *row = &trial->answer->grounds[i];
+
+		if (is_exception(row) && strcmp(row->tag, tag) == 0 &&
+		    !has_ended(row, trial->query->now))
+			return true;
+	}
+	return false;
+}
+
+/* The engine has declared every tag of the question, so it cannot tell which are run-time tags. */
+static void hinder_run_time_tags(struct trial *trial, const struct list *tags, enum effect effect)
+{
+	for (size_t i = 0; i < tags->count; i++) {
+		const char *tag = tags->items[i];
+		bool met = catalog_tag(trial->engine->catalog, tag) || has_own_row(trial, tag);
+		AUTO_FREE char *problem = NULL;
+		struct suggestion row;
+
+		for (size_t j = 0; j < trial->answer->obstacle_count; j++)
+			met = met || strcmp(trial->answer->obstacles[j].tag, tag) == 0;
+		if (met)
+			continue;
+		problem = format(
+			"%s is not in tags, so for a peer it needs a row of its own, and not its family's",
+			tag);
+		row = suggestion_of_grant(trial->query->uid, tag, effect,
+					  effect == EFFECT_ENDORSEMENT);
+		replace(&row.destination, format("%s", trial->query->object));
+		add_obstacle(trial, tag, problem, row);
+	}
+}
+
+/* Does a family's row count for a link? */
+static bool has_declared_member(const struct trial *trial, const struct row *row)
+{
+	const struct names *label = &trial->query->label;
+	const struct list *tags =
+		row->effect == EFFECT_RELEASE ? &label->secrecy : &label->integrity;
+	const struct catalog *catalog = trial->engine->catalog;
+
+	for (size_t i = 0; i < tags->count; i++)
+		if (catalog_tag(catalog, tags->items[i]) &&
+		    catalog_family(catalog, tags->items[i]) == catalog_tag(catalog, row->tag))
+			return true;
+	return false;
+}
+
+/* Only rows link a network, whatever its programs are: neither a trial nor permissive mode does. */
+static bool ask_peer(struct trial *trial)
+{
+	const struct query *query = trial->query;
+	struct policy *policy = trial->engine->policy;
+	const struct policy_peer *peer =
+		policy_peer(policy, policy_peer_named(policy, peer_named_by(query->object)));
+	struct answer *answer = trial->answer;
+	struct target target = { .path = "" };
+	uint8_t room[16];
+	size_t kept = 0;
+
+	if (!peer || !trial->label.size) {
+		answer->allowed = false;
+		add_obstacle(trial, "",
+			     peer ? "only a network with a label is linked to peers"
+				  : "no row of peers has that name",
+			     suggestion_read(""));
+		return true;
+	}
+	trial->subject.program = 0;
+	target.destination = policy_peer_destination(peer, room);
+	if (!ask(trial, OPERATION(WRITE), &target) || !ask(trial, OPERATION(READ), &target))
+		return false;
+	hinder_run_time_tags(trial, &query->label.secrecy, EFFECT_RELEASE);
+	hinder_run_time_tags(trial, &query->label.integrity, EFFECT_ENDORSEMENT);
+	for (size_t i = 0; i < answer->ground_count; i++) {
+		const struct row *row = &answer->grounds[i];
+
+		if (is_exception(row) &&
+		    (!policy_is_family(row->tag) || has_declared_member(trial, row)))
+			answer->grounds[kept++] = *row;
+	}
+	answer->ground_count = kept;
+	if (answer->allowed && answer->obstacle_count && policy_is_lenient(policy))
+		list_add(&answer->notes, "neither permissive mode nor a trial links a network");
+	answer->allowed = !answer->obstacle_count;
+	list_add(
+		&answer->notes,
+		"a peer counts only under 'citadel run --isolate --network NAME', and its policy needs such rows for this host");
+	return true;
+}
+
 /* If not, the engine's problem says why. */
 static bool may_change(struct trial *trial, const char *tag, bool add)
 {
@@ -492,6 +588,8 @@ bool answer_query(struct engine *engine, const struct query *query, struct answe
 		return false;
 	if (query->action == ACTION_SIGN)
 		return ask_signature(&trial);
+	if (query->action == ACTION_PEER)
+		return ask_peer(&trial);
 	if (query->action >= ACTION_ADD)
 		return ask_change(&trial);
 	if (query->action <= ACTION_CREATE || query->destination.kind == POLICY_DESTINATION_SOCKET)

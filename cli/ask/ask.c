@@ -103,7 +103,7 @@ static void print_labels(const struct report *report)
 	AUTO_FREE char *object = names_text(&report->answer->object);
 	AUTO_FREE char *result = names_text(&report->answer->result);
 
-	if (query->action >= ACTION_ADD)
+	if (query->action >= ACTION_ADD || query->action == ACTION_PEER)
 		say("  %-13sprocess %s", "labels", subject);
 	else
 		say("  %-13sprocess %s; object %s", "labels", subject, object);
@@ -247,8 +247,8 @@ static int answer_from(const Citadel__Policy *policy, const struct query *query,
 
 	list_named_tags(query, &tags);
 	if (!engine_open(&engine, &catalog, &tags) || !answer_query(&engine, query, &answer) ||
-	    (in_force && answer.allowed && is_replaced(query->program) &&
-	     !ask_again_without_program(&engine, query, &answer))) {
+	    (in_force && answer.allowed && query->action != ACTION_PEER &&
+	     is_replaced(query->program) && !ask_again_without_program(&engine, query, &answer))) {
 		complain("%s", engine.problem.cause);
 		return EXIT_NO_ANSWER;
 	}

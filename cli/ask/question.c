@@ -27,6 +27,7 @@ static const struct verb {
 	[ACTION_CREATE] = { "create", "PATH" },
 	[ACTION_CONNECT] = { "connect", "ADDRESS:PORT or /SOCKET" },
 	[ACTION_ACCEPT] = { "accept", "PORT" },
+	[ACTION_PEER] = { "peer", "NAME" },
 	[ACTION_OUTPUT] = { "output", NULL },
 	[ACTION_TERMINAL] = { "terminal", NULL },
 	[ACTION_BACKUP] = { "backup", NULL },
@@ -50,7 +51,7 @@ static bool parse_verb(const char *word, struct query *query, struct problem *pr
 	}
 	hint = hint_text(nearest.best);
 	return FAIL(problem, INVALID,
-		    "the question is read, write, create, connect, accept, output, terminal, "
+		    "the question is read, write, create, connect, accept, peer, output, terminal, "
 		    "backup, add, remove or sign, not '%.100s'%s",
 		    word, *hint ? hint : "; or it is host:NAME or https://NAME/PATH");
 }

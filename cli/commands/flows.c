@@ -107,17 +107,20 @@ static void show(const struct arguments *arguments, const struct survey *survey,
 			print_flows(&flows);
 	}
 	if (array) {
-		print_json(json_pack(
-			"{so sb sb ss so so so}", "source", json_of_text(policy->source),
-			"in_force", in_force, "partial", partial, "mode",
-			permissive_row(policy) ? "permissive" : "enforcing", "tags", array, "hosts",
-			json_of_hosts(policy), "signers", json_of_signers(&signers)));
+		print_json(json_pack("{so sb sb ss so so so so}", "source",
+				     json_of_text(policy->source), "in_force", in_force, "partial",
+				     partial, "mode",
+				     permissive_row(policy) ? "permissive" : "enforcing", "tags",
+				     array, "hosts", json_of_hosts(policy), "signers",
+				     json_of_signers(&signers), "peers", json_of_peers(policy)));
 	} else if (arguments->dot) {
 		dot_hosts(policy);
+		dot_peers(policy);
 		dot_signers(&signers);
 		dot_end();
 	} else {
 		print_hosts(policy);
+		print_peers(policy);
 		print_signers(&signers);
 		print_footnotes(&names, in_force, partial);
 	}

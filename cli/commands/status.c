@@ -8,8 +8,10 @@
 #include "cli/commands/commands.h"
 #include "cli/host/mailbox.h"
 #include "cli/host/monitor.h"
+#include "cli/host/request.h"
 #include "cli/status/hardening.h"
 #include "cli/status/lost_labels.h"
+#include "cli/status/peers.h"
 #include "cli/status/survey.h"
 #include "cli/util/arguments.h"
 #include "cli/util/file.h"
@@ -35,6 +37,8 @@ struct state {
 	struct file_survey survey;
 	/* NULL if the monitor did not answer. */
 	json_t *lost_labels;
+	/* The same, or if it is too old to have any. It lies in the arena. */
+	const Citadel__Peers *peers;
 };
 
 static void state_free(struct state *state)
@@ -91,6 +95,9 @@ static char *examine(struct state *state, const char *folder)
 			"the monitor grants nothing, since no TPM has confirmed that its store "
 			"is the latest; put the latest back, or have the owner accept this "
 			"one with 'citadel tpm bind'");
+	state->peers = request_peers(&state->arena);
+	if (!state->peers && errno != EINVAL)
+		return format("cannot ask the monitor: %s", citadel_reason());
 	return NULL;
 }
 
@@ -171,6 +178,7 @@ static void print_kernel(const struct state *state)
 		print_monitor(state->monitor);
 	say("gateway      %s",
 	    kernel->gateway ? "running" : "not running: isolated runs reach nothing outside");
+	peer_status_print(state->peers);
 	if (kernel->questions || kernel->refusals || kernel->reservations || kernel->labels)
 		say("kernel       questions %" PRIu64 ", refusals %" PRIu64
 		    ", reservations %" PRIu64 ", labels %" PRIu64,
@@ -258,7 +266,7 @@ static json_t *json_of_waiting(const Citadel__Waiting *waiting)
 static json_t *json_of_state(const struct state *state)
 {
 	/* clang-format off */
-	return json_pack("{sb so ss ss so so so so sO? so}",
+	return json_pack("{sb so ss ss so so so so sO? so so}",
 		"ok", !state->problem,
 		"problem", json_of_text(state->problem),
 		"host", state->host.name,
@@ -268,6 +276,7 @@ static json_t *json_of_state(const struct state *state)
 		"waiting", json_of_waiting(state->waiting),
 		"files", json_of_file_survey(&state->survey),
 		"lost_labels", state->lost_labels,
+		"peers", json_of_peer_status(state->peers),
 		"hardening_missing", state->kernel ? json_of_list(state->unhardened.items) : json_null());
 	/* clang-format on */
 }
@@ -329,7 +338,7 @@ static int check_findings(const struct state *state)
 int command_status(const struct arguments *arguments)
 {
 	__attribute__((cleanup(state_free))) struct state state = {
-		.arena.budget = MAILBOX_BUDGET,
+		.arena.budget = MAILBOX_BUDGET + PEERS_BUDGET,
 		.host = unknown_host,
 	};
 

@@ -267,7 +267,7 @@ const struct command commands[] = {
 	  "key and root, or the right to take on its label and print.\n"
 	  "QUESTION is read, write or create PATH; connect ADDRESS:PORT or /SOCKET; accept PORT;\n"
 	  "host:NAME[:PORT]; [METHOD] https://NAME/PATH; output; terminal; backup; add or remove TAG;\n"
-	  "or sign KEY. With --policy it needs no kernel, monitor or privilege.\n"
+	  "peer NAME; or sign KEY. With --policy it needs no kernel, monitor or privilege.\n"
 	  "It exits 0 for allowed, 1 for refused, and 2 if there is no answer.",
 	  "citadel why --policy policy.sql --user alice --secrecy medical connect 10.0.0.7:443",
 	  { { "count", 'n', "N", "explain the last N, up to 8", .text = &given.count },

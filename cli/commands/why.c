@@ -13,6 +13,7 @@
 #include "cli/host/secret.h"
 #include "cli/keys/keys.h"
 #include "cli/status/lost_labels.h"
+#include "cli/status/peers.h"
 #include "cli/util/arguments.h"
 #include "cli/util/child.h"
 #include "cli/util/list.h"
@@ -252,5 +253,6 @@ int command_why(const struct arguments *arguments)
 			&(struct secret){ why->label, "citadel why", gather, print, &inquiry });
 	/* The refusals themselves are soon buried, and a reboot forgets them. */
 	lost_labels_warn();
+	peer_troubles_warn();
 	return status;
 }

@@ -3,9 +3,11 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "cli/analysis/peers.h"
 #include "cli/flows/flows.h"
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
+#include "common/rows/syntax.h"
 
 /* Graphviz limits the length of a string, so each line of a label is one of its own. */
 #define LINE_WIDTH 44
@@ -72,6 +74,12 @@ static struct node put_tag(const char *name, bool integrity)
 	return put_node('t', name, integrity ? INTEGRITY_STYLE : SECRECY_STYLE);
 }
 
+/* It is one node for the ways out and the ways in. */
+static struct node put_peer(const char *destination)
+{
+	return put_node('n', destination, "shape=box3d");
+}
+
 static void put_holder(struct node tag, const struct way *way)
 {
 	AUTO_FREE char *terms =
@@ -92,7 +100,9 @@ static void put_crossing(const struct tag_flows *flows, struct node tag, const s
 	AUTO_FREE char *holder = way_holder(way, "\n");
 	AUTO_FREE char *label = format("%s: %s", way->kind, holder);
 	const char *style = wide ? WIDE_STYLE : "penwidth=2";
-	struct node destination = put_node(flows->integrity ? 's' : 'd', target, "shape=box");
+	struct node destination =
+		peer_named_by(target) ? put_peer(target)
+				      : put_node(flows->integrity ? 's' : 'd', target, "shape=box");
 
 	if (approvals)
 		replace(&label, format("%s\n%u approval%s", label, approvals, plural(approvals)));
@@ -153,6 +163,19 @@ void dot_hosts(const Citadel__Policy *policy)
 		AUTO_FREE char *note = format("%s %s", policy->hosts[i]->name, terms);
 
 		put_node('h', note, "shape=note");
+	}
+}
+
+void dot_peers(const Citadel__Policy *policy)
+{
+	for (size_t i = 0; i < policy->n_peers; i++) {
+		AUTO_FREE char *name = format(POLICY_PEER_PREFIX "%s", policy->peers[i]->name);
+		AUTO_FREE char *label = format("%s\n%s", name, policy->peers[i]->address);
+		struct node peer = put_peer(name);
+
+		printf("  %s [", peer.id);
+		put_label(label);
+		puts("];");
 	}
 }
 

@@ -99,6 +99,8 @@ char *host_terms(const Citadel__HostRow *row);
 /* The rows of `hosts`, which count for every tag. */
 void print_hosts(const Citadel__Policy *policy);
 json_t *json_of_hosts(const Citadel__Policy *policy);
+void print_peers(const Citadel__Policy *policy);
+json_t *json_of_peers(const Citadel__Policy *policy);
 /* Such as "user:alice, running /usr/bin/ssh, under medical", with this separator. */
 char *signer_terms(const struct way *way, const char *separator);
 void print_signers(const struct tag_flows *signers);
@@ -109,6 +111,7 @@ json_t *json_of_signers(const struct tag_flows *signers);
 void dot_begin(void);
 void dot_flows(const struct tag_flows *flows);
 void dot_hosts(const Citadel__Policy *policy);
+void dot_peers(const Citadel__Policy *policy);
 void dot_signers(const struct tag_flows *signers);
 void dot_end(void);
 

@@ -7,7 +7,9 @@
 #include <string.h>
 
 #include "calls.pb-c.h"
+#include "cli/analysis/peers.h"
 #include "cli/host/monitor.h"
+#include "cli/host/request.h"
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
 #include "client-lib/tools.h"
@@ -18,8 +20,9 @@
 struct builder {
 	Citadel__Policy *policy;
 	struct arena *arena;
-	/* The declared tags, the plain grants of `add` and the hosts, each by a text of its own. */
-	json_t *declared, *adds, *hosts;
+	/* The declared tags, the plain grants of `add`, the hosts and the peers that rules name,
+	 * each by a text of its own. */
+	json_t *declared, *adds, *hosts, *peers;
 };
 
 /* Adds an empty row to a table. The array doubles whenever its count is a power of two. */
@@ -123,6 +126,9 @@ static void add_rule(const struct builder *builder, const Citadel__Rule *rule)
 		FILL(row);
 		row->program = rule->program;
 		row->destination = rule->destination;
+		if (peer_named_by(row->destination))
+			json_object_set_new_nocheck(builder->peers, peer_named_by(row->destination),
+						    json_true());
 	} else if (strcmp(rule->power, "credential") == 0) {
 		Citadel__CredentialRow *row = add_row(builder, "credentials");
 
@@ -172,11 +178,34 @@ static int add_rules(const struct builder *builder, uint64_t serial)
 	return 0;
 }
 
+static int add_peers(const struct builder *builder)
+{
+	const Citadel__Peers *all;
+
+	if (!json_object_size(builder->peers))
+		return 0;
+	all = request_peers(builder->arena);
+	if (!all)
+		return complain_reason();
+	for (size_t i = 0; i < all->n_peers; i++) {
+		const Citadel__Peer *peer = all->peers[i];
+		Citadel__PeerRow *row;
+
+		if (!json_object_get(builder->peers, peer->name))
+			continue;
+		row = add_row(builder, "peers");
+		row->name = peer->name;
+		row->key = (char *)arena_hex(builder->arena, peer->key);
+		row->address = peer->address;
+	}
+	return 0;
+}
+
 int load_own_rows(struct draft *draft)
 {
 	AUTO_JSON json_t *declared = must(json_object()), *adds = must(json_object());
-	AUTO_JSON json_t *hosts = must(json_object());
-	struct builder builder = { NULL, &draft->policy.arena, declared, adds, hosts };
+	AUTO_JSON json_t *hosts = must(json_object()), *peers = must(json_object());
+	struct builder builder = { NULL, &draft->policy.arena, declared, adds, hosts, peers };
 	AUTO_RESULT struct citadel_monitor_status *status = NULL;
 	AUTO_RESULT struct citadel_tags *made = NULL;
 	char family[POLICY_MAX_TAG_NAME + 1];
@@ -195,5 +224,5 @@ int load_own_rows(struct draft *draft)
 	for (const struct citadel_tag *const *tag = made->tags; *tag; tag++)
 		if (policy_family_of((*tag)->name, family))
 			declare(&builder, family, (*tag)->integrity);
-	return add_rules(&builder, status->policy_serial);
+	return add_rules(&builder, status->policy_serial) < 0 ? -1 : add_peers(&builder);
 }

@@ -2,6 +2,7 @@
 /* A tag's flows as text and as JSON. */
 #include <string.h>
 
+#include "cli/analysis/peers.h"
 #include "cli/flows/flows.h"
 #include "cli/util/list.h"
 #include "cli/util/memory.h"
@@ -45,6 +46,9 @@ static char *way_text(const struct tag_flows *flows, const struct way *way)
 	if (is_backup(&way->row))
 		return format("%s, as admin, to backup: an archive that only the owner's key opens",
 			      holder);
+	if (is_exception(&way->row) && peer_named_by(way->what))
+		return format("%s, %s %s: runs with the same label there, under that host's policy",
+			      holder, flows->integrity ? "from" : "to", way->what);
 	if (!way->who)
 		return format("from %s: whatever is there at each apply", way->what);
 	return format("%s%s, %s %s", holder, creates ? ", as creator" : "",
@@ -191,6 +195,38 @@ json_t *json_of_hosts(const Citadel__Policy *policy)
 			"name", json_of_text(row->name),
 			"address", json_of_text(row->address),
 			"has_ca", *row->ca != '\0',
+			"line", row->line ? json_integer(row->line) : json_null(),
+			"because", json_of_text(row->because)));
+		/* clang-format on */
+	}
+	return array;
+}
+
+void print_peers(const Citadel__Policy *policy)
+{
+	if (policy->n_peers)
+		puts("\nPeers:");
+	for (size_t i = 0; i < policy->n_peers; i++) {
+		const Citadel__PeerRow *row = policy->peers[i];
+		AUTO_FREE char *text =
+			format("%s at %s, with the key %s", row->name, row->address, row->key);
+
+		print_entry(row->line, "policy", text, row->because);
+	}
+}
+
+json_t *json_of_peers(const Citadel__Policy *policy)
+{
+	json_t *array = must(json_array());
+
+	for (size_t i = 0; i < policy->n_peers; i++) {
+		const Citadel__PeerRow *row = policy->peers[i];
+
+		/* clang-format off */
+		json_array_append_new(array, json_pack("{so so so so so}",
+			"name", json_of_text(row->name),
+			"key", json_of_text(row->key),
+			"address", json_of_text(row->address),
 			"line", row->line ? json_integer(row->line) : json_null(),
 			"because", json_of_text(row->because)));
 		/* clang-format on */

@@ -5,6 +5,7 @@
 
 #include "cli/util/memory.h"
 #include "cli/util/text.h"
+#include "common/rows/limits.h"
 
 Citadel__Request request_for(Citadel__Action action)
 {
@@ -53,4 +54,29 @@ const Citadel__Keys *request_keys(struct arena *arena)
 	call.keys = &empty;
 	result = send_request(-1, REQUEST(CALL), &call, CITADEL__RESULT__RESULT_KEYS, arena).result;
 	return result ? result->keys : NULL;
+}
+
+const Citadel__Peers *request_peers(struct arena *arena)
+{
+	Citadel__Peer **all = must(arena_alloc(arena, POLICY_MAX_PEERS * sizeof(void *)));
+	Citadel__PeersCall wanted = CITADEL__PEERS_CALL__INIT;
+	Citadel__Call call = CITADEL__CALL__INIT;
+	Citadel__Peers *page;
+
+	call.call_case = CITADEL__CALL__CALL_PEERS;
+	call.peers = &wanted;
+	do {
+		const Citadel__Result *result =
+			send_request(-1, REQUEST(CALL), &call, CITADEL__RESULT__RESULT_PEERS, arena)
+				.result;
+
+		if (!result)
+			return NULL;
+		page = result->peers;
+		for (size_t i = 0; i < page->n_peers && wanted.from < POLICY_MAX_PEERS; i++)
+			all[wanted.from++] = page->peers[i];
+	} while (page->more && page->n_peers && wanted.from < POLICY_MAX_PEERS);
+	page->peers = all;
+	page->n_peers = wanted.from;
+	return page;
 }

@@ -11,6 +11,9 @@
 /* Enough for the answer to one request. */
 #define ANSWER_BUDGET ((size_t)1 << 20)
 
+/* And for all the pages of request_peers(). */
+#define PEERS_BUDGET (4 * ANSWER_BUDGET)
+
 #define REQUEST(name) request_for(CITADEL__ACTION__ACTION_##name)
 
 struct answer {
@@ -28,5 +31,8 @@ struct answer send_request(int device, Citadel__Request request, const Citadel__
 
 /* The monitor's keys for signing. NULL if it failed, as for an answer. */
 const Citadel__Keys *request_keys(struct arena *arena);
+
+/* All the pages as one. NULL if it failed; with EINVAL, the monitor is too old to have peers. */
+const Citadel__Peers *request_peers(struct arena *arena);
 
 #endif

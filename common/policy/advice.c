@@ -174,7 +174,7 @@ static const char *redirection(const struct advice *advice)
 		       : "; a row covers the terminal alone";
 }
 
-static void advise_exception(const struct advice *advice)
+static void advise_exception(const struct advice *advice, bool takes_program)
 {
 	const char *destination = advice->explanation->destination;
 	bool release = !is_integrity(advice->tag);
@@ -189,10 +189,10 @@ static void advise_exception(const struct advice *advice)
 		redirection(advice), advice->ended);
 	/* Nobody should be led to give up a tag for the sake of one object. */
 	if (*destination)
-		obstacle->row =
-			insert(advice, release ? "releases" : "endorsements",
-			       release ? "destination" : "source",
-			       quote(advice->arena, destination), advice->explanation->program);
+		obstacle->row = insert(advice, release ? "releases" : "endorsements",
+				       release ? "destination" : "source",
+				       quote(advice->arena, destination),
+				       takes_program ? advice->explanation->program : "");
 }
 
 /* Could the user, starting afresh, have `citadel run` add the tag? */
@@ -262,7 +262,7 @@ void advice_for(struct policy *policy, const Citadel__Question *question,
 	if (policy_is_staging(obstacle->tag))
 		obstacle->problem = STAGING_ADVICE;
 	else if (finding->need == NEED_RELEASE || finding->need == NEED_ENDORSEMENT)
-		advise_exception(&advice);
+		advise_exception(&advice, !is_peer(question->destination));
 	else if (finding->need == NEED_SECRECY)
 		obstacle->problem = arena_printf(
 			arena, "the directory has %s and the file does not", obstacle->tag);

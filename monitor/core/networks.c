@@ -2,11 +2,13 @@
 #include "monitor/core/networks.h"
 
 #include <sodium.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A subject with all its groups, and a label with the longest names. */
 #define NETWORK_BUDGET ((size_t)256 << 10)
+#define DAY 86400
 
 void networks_forget(struct networks *networks, struct network *network)
 {
@@ -39,6 +41,25 @@ struct network *networks_find(const struct networks *networks, uint64_t serial)
 		if (networks->by_number[i] && networks->by_number[i]->serial == serial)
 			return networks->by_number[i];
 	return NULL;
+}
+
+bool trouble_note(struct trouble *trouble, const char *text, uint64_t now)
+{
+	uint8_t hash[crypto_hash_sha256_BYTES];
+
+	(void)snprintf(trouble->text, sizeof(trouble->text), "%s", text);
+	trouble->time = now;
+	if (trouble->day != now / DAY)
+		trouble->logged_count = 0;
+	trouble->day = now / DAY;
+	if (trouble->logged_count == MAX_LOGGED_TROUBLES)
+		return false;
+	crypto_hash_sha256(hash, (const uint8_t *)text, strlen(text));
+	for (size_t i = 0; i < trouble->logged_count; i++)
+		if (memcmp(&trouble->logged[i], hash, sizeof(*trouble->logged)) == 0)
+			return false;
+	memcpy(&trouble->logged[trouble->logged_count++], hash, sizeof(*trouble->logged));
+	return true;
 }
 
 const char *offered_tag(const Citadel__Label *label, size_t position)
@@ -178,7 +199,7 @@ char *link_explain(const struct network *network, const struct policy_peer *peer
 			link.tag < network->offer.label->n_secrecy ? "releases" : "endorses", tag,
 			link.tag < network->offer.label->n_secrecy ? "to" : "from");
 	case LINK_ABSENT:
-		return "no run there has this network's name, user and label, or the rows there are not for this user";
+		return "no run there has this network's name, user and label, or the rows there are for another user or have passed their until";
 	}
 	return "the gateway has not finished a handshake with it";
 }

@@ -12,6 +12,8 @@
 /* Handshakes under way. A new one takes the place of the oldest. */
 #define MAX_SESSIONS 128
 #define MAX_TROUBLE 384
+/* For each peer in a day, and for all strangers together. */
+#define MAX_LOGGED_TROUBLES 16
 
 enum link_state {
 	LINK_UNTRIED,
@@ -72,6 +74,9 @@ struct session {
 struct trouble {
 	uint64_t time;
 	char text[MAX_TROUBLE];
+	/* Hashes of the texts that the log has had on that day, since a link last came up. */
+	uint64_t day, logged[MAX_LOGGED_TROUBLES];
+	size_t logged_count;
 };
 
 /* Start with zeros. */
@@ -95,6 +100,10 @@ void networks_forget(struct networks *networks, struct network *network);
 /* NULL if there is none. */
 struct network *networks_find(const struct networks *networks, uint64_t serial);
 struct network *networks_match(const struct networks *networks, const Citadel__PeerOffer *offer);
+
+/* Makes it the last trouble. Returns whether it is news to the log: handshakes are tried for ever.
+ */
+bool trouble_note(struct trouble *trouble, const char *text, uint64_t now);
 
 /* The name of a label's tag, by its position in an offer. NULL past the last. */
 const char *offered_tag(const Citadel__Label *label, size_t position);

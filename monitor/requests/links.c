@@ -5,7 +5,6 @@
  */
 #include "monitor/requests/links.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "monitor/core/events.h"
@@ -47,19 +46,15 @@ static bool is_allowed(const struct linking *step)
 			       step->exchange->now);
 }
 
-/* A peer tries again and again, so the log is told only of what is new. */
 static void note_trouble(const struct linking *step, const char *text)
 {
-	struct trouble *trouble = &step->monitor->networks.troubles[step->peer];
 	struct problem no_room;
 
-	if (strncmp(trouble->text, text, sizeof(trouble->text) - 1) != 0)
+	if (trouble_note(&step->monitor->networks.troubles[step->peer], text, step->exchange->now))
 		(void)!monitor_log_link(step->monitor,
 					step->network ? step->network->subject
 						      : step->exchange->relay->caller,
 					peer_of(step), text, step->exchange->now, &no_room);
-	(void)snprintf(trouble->text, sizeof(trouble->text), "%s", text);
-	trouble->time = step->exchange->now;
 }
 
 static void note_failure(const struct linking *step, enum link_state state, uint32_t tag)
@@ -301,6 +296,8 @@ static bool take_key(const struct linking *step, struct noise *noise, ProtobufCB
 	    !monitor_log_link(step->monitor, step->network->subject, peer_of(step), NULL,
 			      exchange->now, &exchange->problem))
 		return false;
+	if (link->state != LINK_UP)
+		step->monitor->networks.troubles[step->peer].logged_count = 0;
 	if (replies)
 		send_key(step, noise);
 	*link = (struct peer_link){ .state = LINK_UP,

@@ -2,6 +2,8 @@
 #include "tests/fuzz/batches.h"
 
 #include "common/formats/token.h"
+#include "common/policy/peers.h"
+#include "monitor/crypto/noise.h"
 #include "order.pb-c.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -39,6 +41,10 @@
 		     pack(MESSAGE(Order, order, .monitor_key = key, .serial = 1,             \
 				  .order_case = CITADEL__ORDER__ORDER_##what, __VA_ARGS__)), \
 		     NULL))
+#define LINK(what, ...)                                                                    \
+	RELAY(GATEWAY, SUBJECT(), .for_link = true,                                        \
+	      .body = CALL(LINK, Link, link, .step = CITADEL__LINK_STEP__LINK_STEP_##what, \
+			   __VA_ARGS__))
 #define NAMES(field, ...) LIST(field, char *, __VA_ARGS__)
 
 /* The sample's named files. */
@@ -208,6 +214,70 @@ static void seed_programs(const struct labels *labels, bytes_t key)
 		.body = CALL(PUBLISH, Publish, publish, .sha256 = key, .destination = TEXT("/a"))));
 }
 
+/* A peer's message in the clear, with zeros for each tag, after @before bytes of keys and tags. */
+static bytes_t from_peer(size_t before, const void *payload)
+{
+	const size_t padding = 512;
+	bytes_t message = copy_of(NULL, before + padding + NOISE_TAG_SIZE), plain = pack(payload);
+	size_t size;
+
+	memset(message.data, PEER_KEY_BYTE,
+	       before > NOISE_KEY_SIZE ? before - NOISE_TAG_SIZE : before);
+	memcpy(message.data + before, plain.data, plain.len);
+	CHECK(sodium_pad(&size, message.data + before, plain.len, padding, padding) == 0);
+	return message;
+}
+
+static bytes_t answer_of(Citadel__PeerVerdict verdict)
+{
+	return from_peer(NOISE_KEY_SIZE, MESSAGE(PeerAnswer, peer_answer, .verdict = verdict));
+}
+
+bytes_t batch_of_links(const struct labels *labels, bytes_t monitor_key)
+{
+	bytes_t address = copy_of(NULL, POLICY_INNER_ADDRESS_SIZE), name = TEXT("alice/net");
+	bytes_t offer =
+		from_peer(NOISE_IK_OFFER_SIZE - NOISE_TAG_SIZE,
+			  MESSAGE(PeerOffer, peer_offer, .network = name,
+				  .label = MESSAGE(Label, label, NAMES(secrecy, "secret"))));
+	bytes_t key =
+		from_peer(0, MESSAGE(PeerKey, peer_key, .public_key = monitor_key, .number = 2));
+	Citadel__KernelRecord *announce = RELAY(
+		GATEWAY, SUBJECT(.label = labels->secret), .for_link = true,
+		.body = CALL(LINK, Link, link, .step = CITADEL__LINK_STEP__LINK_STEP_ANNOUNCE),
+		.shared = MESSAGE(SharedNetwork, shared_network, .serial = 1, .number = 1,
+				  .name = name, .address = address, .term = 1));
+
+	policy_inner_address(monitor_key.data, address.data);
+	return pack(MESSAGE(
+		ToMonitor, to_monitor,
+		LIST(records, Citadel__KernelRecord *, announce, LINK(CARRY, .message = offer),
+		     LINK(CARRY, .session = 1, .message = key), LINK(DIAL, .network = 1, .peer = 1),
+		     LINK(CARRY, .session = 2,
+			  .message = answer_of(CITADEL__PEER_VERDICT__PEER_VERDICT_AGREED)),
+		     LINK(CARRY, .session = 3, .message = key), LINK(DIAL, .network = 1, .peer = 1),
+		     LINK(CARRY, .session = 4,
+			  .message = answer_of(CITADEL__PEER_VERDICT__PEER_VERDICT_OTHER_KIND)),
+		     LINK(HUNG_UP, .network = 1, .peer = 1),
+		     ADMIN(CALL, .body = CALL(PEERS, Peers, peers)), LINK(FORGET, .network = 1))));
+}
+
+static void seed_peers(const struct labels *labels, bytes_t monitor_key)
+{
+	Citadel__Subject *secret = SUBJECT(.label = labels->secret);
+	struct policy_peer peer;
+	Citadel__Destination destination;
+	uint8_t room[16];
+
+	memset(peer.key, PEER_KEY_BYTE, sizeof(peer.key));
+	destination = policy_peer_destination(&peer, room);
+	add_seed(batch_mode, batch_of_links(labels, monitor_key));
+	SEED(RELAY(SHARE_NETWORK, secret), LINK(PORT),
+	     RELAY(GATEWAY, secret, .body = CALL(HOST, Host, host, .name = "far")),
+	     ASK(WRITE, secret, .destination = &destination));
+	seed_refusal(QUESTION(WRITE, SUBJECT(.label = labels->rival), .destination = &destination));
+}
+
 void seed_batches(unsigned int mode, const struct labels *labels, bytes_t monitor_key)
 {
 	Citadel__Subject *secret = SUBJECT(.label = labels->secret, .program = PROGRAM);
@@ -224,4 +294,5 @@ void seed_batches(unsigned int mode, const struct labels *labels, bytes_t monito
 	seed_apply(labels, monitor_key, "enforcing");
 	seed_apply(labels, monitor_key, "permissive");
 	seed_programs(labels, monitor_key);
+	seed_peers(labels, monitor_key);
 }

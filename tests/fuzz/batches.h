@@ -15,4 +15,7 @@ struct labels {
 
 void seed_batches(unsigned int mode, const struct labels *labels, bytes_t monitor_key);
 
+/* One of those. It links a network to the sample's peer twice, once from each end. */
+bytes_t batch_of_links(const struct labels *labels, bytes_t monitor_key);
+
 #endif

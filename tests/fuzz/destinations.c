@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 /* The cells of a policy. Whatever parses has one canonical spelling, which parses to itself. */
+#include "common/rows/peer.h"
 #include "common/rows/syntax.h"
 #include "common/util/text.h"
 #include "tests/fuzz/fuzz.h"
@@ -8,10 +9,14 @@ enum {
 	DESTINATION,
 	PATH,
 	TAG,
+	/* A name, a key and an address, with commas between them. */
+	PEER,
 	MODES
 };
 
 const unsigned int target_modes = MODES;
+
+#define KEY "0123456789abcdef0123456789ABCDEF0123456789abcdef0123456789abcdef"
 
 /* @start, and then letters up to @length. */
 static bytes_t lengthen(const char *start, size_t length)
@@ -30,6 +35,7 @@ void target_start(void)
 		" OUTPUT ",
 		"Terminal",
 		"backup",
+		"Peer: Lab-2",
 		"accept: 8080",
 		"connect:192.0.2.1:443",
 		"connect:10.0.0.0/8:53",
@@ -51,6 +57,8 @@ void target_start(void)
 	add_seed(TAG, TEXT(" medical \xe2\x82\xac\n"));
 	add_seed(TAG, TEXT("patient/*"));
 	add_seed(TAG, lengthen("", POLICY_MAX_TAG_NAME));
+	add_seed(PEER, TEXT("Lab-2," KEY ", 192.0.2.1:7420"));
+	add_seed(PEER, TEXT("b, " KEY ",[2001:DB8:0::1]:64511"));
 }
 
 static void check_text(const char *text, size_t limit)
@@ -117,13 +125,32 @@ static bool run_tag(const char *text, struct problem *problem)
 	return true;
 }
 
+static bool run_peer(const char *text, struct problem *problem)
+{
+	char *rest = arena_text(scratch, text);
+	const char *name = strsep(&rest, ","), *key = strsep(&rest, ",");
+	struct policy_peer peer, again;
+
+	if (!policy_parse_peer(name, key ? key : "", rest ? rest : "", &peer, problem))
+		return false;
+	check_text(peer.name, POLICY_MAX_PEER_NAME);
+	CHECK(peer.port && peer.port + POLICY_MAX_NETWORKS <= UINT16_MAX);
+	CHECK(policy_parse_peer(peer.name, peer.key_text, peer.address_text, &again, problem));
+	CHECK(strcmp(peer.name, again.name) == 0 &&
+	      strcmp(peer.address_text, again.address_text) == 0);
+	CHECK(peer.port == again.port && same_bytes(BYTES(peer.address), BYTES(again.address)) &&
+	      same_bytes(BYTES(peer.key), BYTES(again.key)));
+	return true;
+}
+
 bool target_run(unsigned int mode, bytes_t input)
 {
 	const char *text = (const char *)arena_copy(scratch, input).data;
 	struct problem problem = { 0 };
 	bool parsed = (mode == DESTINATION ? run_destination
 		       : mode == PATH	   ? run_path
-					   : run_tag)(text, &problem);
+		       : mode == TAG	   ? run_tag
+					   : run_peer)(text, &problem);
 
 	if (!parsed)
 		check_problem(&problem);

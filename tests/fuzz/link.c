@@ -51,6 +51,9 @@ __typeof__(link_receive) __real_link_receive, __wrap_link_receive;
 __typeof__(policy_present) __real_policy_present, __wrap_policy_present;
 __typeof__(crypto_sign_verify_detached) __real_crypto_sign_verify_detached,
 	__wrap_crypto_sign_verify_detached;
+__typeof__(crypto_aead_chacha20poly1305_ietf_decrypt)
+	__real_crypto_aead_chacha20poly1305_ietf_decrypt,
+	__wrap_crypto_aead_chacha20poly1305_ietf_decrypt;
 
 static struct monitor monitor;
 static struct public_keys keys;
@@ -75,7 +78,7 @@ static struct session {
 	 */
 	const Citadel__ToMonitor *batch;
 	size_t answered;
-	unsigned int epochs;
+	unsigned int epochs, tunnels;
 	bool served;
 	/* What the first link_receive() was given. */
 	struct arena *first_arena;
@@ -89,6 +92,20 @@ int __wrap_crypto_sign_verify_detached(const unsigned char *signature, const uns
 	if (sodium_is_zero(signature, crypto_sign_BYTES))
 		return 0;
 	return __real_crypto_sign_verify_detached(signature, message, size, key);
+}
+
+/* In a batch, zeros also pass for the tag of a message in the clear, so that a peer's can be. */
+int __wrap_crypto_aead_chacha20poly1305_ietf_decrypt(
+	unsigned char *plain, unsigned long long *plain_size, unsigned char *unused,
+	const unsigned char *sealed, unsigned long long size, const unsigned char *data,
+	unsigned long long data_size, const unsigned char *nonce, const unsigned char *key)
+{
+	if (session.mode != SEALED_BATCH || size < NOISE_TAG_SIZE ||
+	    !sodium_is_zero(sealed + size - NOISE_TAG_SIZE, NOISE_TAG_SIZE))
+		return __real_crypto_aead_chacha20poly1305_ietf_decrypt(
+			plain, plain_size, unused, sealed, size, data, data_size, nonce, key);
+	memmove(plain, sealed, size - NOISE_TAG_SIZE);
+	return 0;
 }
 
 /* A saved token must not expire. */
@@ -218,6 +235,19 @@ static bool is_for_admins(const Citadel__Relay *relay)
 	}
 }
 
+static void check_tunnel(const struct citadel_pb_relay_reply *reply, const Citadel__Relay *relay)
+{
+	const struct citadel_pb_tunnel *tunnel = &reply->tunnel;
+
+	CHECK(relay->for_link && tunnel->private_key.len == tunnel->peer_key.len);
+	if (!tunnel->peer_key.len)
+		return;
+	session.tunnels++;
+	CHECK(tunnel->peer_key.len == NOISE_KEY_SIZE);
+	CHECK(tunnel->port <= UINT16_MAX && tunnel->endpoint.port <= UINT16_MAX);
+	CHECK(!memmem(reply->body.data, reply->body.len, tunnel->private_key.data, NOISE_KEY_SIZE));
+}
+
 static void check_reply(const struct citadel_pb_relay_reply *reply, const Citadel__Relay *relay)
 {
 	const Citadel__Result *result =
@@ -227,12 +257,15 @@ static void check_reply(const struct citadel_pb_relay_reply *reply, const Citade
 
 	CHECK(reply->id == relay->id && reply->body.len <= MAX_BODY && result);
 	CHECK(is_label(reply->label));
+	if (reply->tunnel.present)
+		check_tunnel(reply, relay);
 	if (result->code == CITADEL__CODE__CODE_OK) {
 		CHECK(relay->admin || !is_for_admins(relay));
 		return;
 	}
 	CHECK(!reply->granted && !reply->label.len && !reply->instruction.present);
-	CHECK(!reply->privilege.len && !reply->token && !result->result_case);
+	CHECK(!reply->privilege.len && !reply->token && !reply->tunnel.present &&
+	      !result->result_case);
 	problem.code = result->code;
 	strncpy(problem.cause, result->message, sizeof(problem.cause) - 1);
 	check_problem(&problem);
@@ -422,6 +455,9 @@ void target_start(void)
 	add_seed(RAW_TRANSPORT, BYTES(real_transport));
 	restart_randomness();
 	run_monitor(MODES, renewal);
+	/* Or else mutations of it would stop at the first check. */
+	CHECK(run_monitor(SEALED_BATCH, batch_of_links(&labels, BYTES(keys.link))) &&
+	      session.tunnels == 2);
 }
 
 bool target_run(unsigned int mode, bytes_t input)

@@ -28,7 +28,8 @@ $(BUILD)/tests/fuzz-codec: $(call fuzz_kernel,codec messages)
 $(BUILD)/tests/fuzz-link: $(call objects,tests/fuzz/batches.c) \
 	$(call fuzz_kernel,codec messages noise) $(FUZZ_MONITOR)
 $(BUILD)/tests/fuzz-link: WRAP := $(FUZZ_WRAP),--wrap=read,--wrap=write,--wrap=link_receive \
-	-Wl,--wrap=crypto_sign_verify_detached,--wrap=policy_present
+	-Wl,--wrap=crypto_sign_verify_detached,--wrap=policy_present \
+	-Wl,--wrap=crypto_aead_chacha20poly1305_ietf_decrypt
 $(BUILD)/tests/fuzz-store: $(FUZZ_MONITOR)
 $(BUILD)/tests/fuzz-store: WRAP := $(FUZZ_WRAP)
 

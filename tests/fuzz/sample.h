@@ -10,6 +10,9 @@
 /* The one user whom the sample lets release the tag "secret". */
 #define TRUSTED_UID 1000
 
+/* Its one peer has 32 of these for a key. */
+#define PEER_KEY_BYTE 0x11
+
 /* In the scratch arena. */
 Citadel__Policy *sample_policy(bytes_t monitor_key, uint64_t serial);
 

@@ -440,6 +440,11 @@ class Kernel:
     def reaches(self, caller, target, **fields):
         return self.reach(caller, target, **fields)[1].allowed
 
+    def link(self, step, relay=None, **fields):
+        """The RelayReply and the Result, for one of the broker's steps in linking a network."""
+        call = {"link": {"step": f"LINK_STEP_{step}", **fields}}
+        return self.relay(pb.ACTION_GATEWAY, call, **{"for_link": True, **(relay or {})})
+
     # Policies
 
     def bundle(self, rows, key=None, **fields):

@@ -71,6 +71,15 @@ def unix_socket(*named_files):
     return pb.Destination(kind=pb.DESTINATION_KIND_SOCKET, named_files=named_files)
 
 
+def inner_address(key):
+    """In shared networks, of the host whose monitor has this key."""
+    return bytes([241, key[0], key[1], 1 + key[2] % 254])
+
+
+def peer(key):
+    return pb.Destination(kind=pb.DESTINATION_KIND_PEER, address=mapped(inner_address(key)))
+
+
 def who(text):
     if isinstance(text, bytes):
         return pb.Who(kind=pb.WHO_KIND_KEY, key=text)
@@ -129,6 +138,9 @@ class Rows:
 
     def signer(self, to, key, **columns):
         return self.add("signers", who=who(to), key=key, **columns)
+
+    def peer(self, name, key, address="192.0.2.1:7420"):
+        return self.add("peers", name=name, key=key.hex(), address=address)
 
     def conflict(self, tag, other, **columns):
         return self.add("conflicts", tag=tag, other=other, **columns)

@@ -19,7 +19,9 @@ from link_messages import (
     accept,
     connect,
     directory,
+    inner_address,
     pb,
+    peer,
     subject,
 )
 
@@ -31,18 +33,24 @@ NETWORKS = {
     "connect:[::]/0:1": "::/0",
 }
 DESTINATIONS = [*NETWORKS, "accept:1", "directory:/d", "output", "terminal", "backup", "anywhere"]
+PEERS = {"peer:x": b"x" * 32, "peer:y": b"y" * 32}
+DESTINATIONS += PEERS
 PROGRAMS = ["/p", "/q"]
 
 
 def random_rows(chance):
     rows, seen = Rows().tags(*sorted(SECRECY)).integrity(*sorted(INTEGRITY)), set()
-    for _ in range(90):
+    for name, key in PEERS.items():
+        rows.peer(name.removeprefix("peer:"), key)
+    for _ in range(105):
         tag, to = chance.choice("abcij"), chance.choice(WHO)
         what = chance.choice([*DESTINATIONS, "add", "add", "add"])
         columns = {
             "program": chance.choice(["", "", *PROGRAMS]),
             "until": chance.choice([0, 0, 1, 2**33]),
         }
+        if what in PEERS:
+            columns["program"] = ""
         if (key := (tag, to, what, *columns.values())) in seen:
             continue
         if what == "backup" and tag in INTEGRITY:
@@ -80,6 +88,8 @@ class Model:
         ):
             address = ipaddress.IPv6Address(destination.address)
             return (address.ipv4_mapped or address) in ipaddress.ip_network(NETWORKS[text])
+        if text in PEERS:
+            return destination == peer(PEERS[text])
         return {
             "accept:1": destination.kind == pb.DESTINATION_KIND_ACCEPT and destination.port == 1,
             "directory:/d": self.directory in destination.named_files,
@@ -89,12 +99,15 @@ class Model:
             "anywhere": True,
         }.get(text, False)
 
-    def answer(self, asker, own, operation, other, destination):
-        """The verdict, and the tags of the label that comes with it."""
+    def excepted(self, asker, destination):
         rows = [*self.policy.releases, *self.policy.endorsements]
-        excepted = {
+        return {
             r.tag for r in rows if self.counts(r, asker) and self.covers(r.destination, destination)
         }
+
+    def answer(self, asker, own, operation, other, destination):
+        """The verdict, and the tags of the label that comes with it."""
+        excepted = self.excepted(asker, destination)
         automatic = {r.tag for r in self.policy.grants if r.automatic and self.counts(r, asker)}
         if operation in (WRITE, CREATE):
             if (own - other) & SECRECY - excepted or (other - own) & INTEGRITY:
@@ -130,6 +143,7 @@ def test_answers_match_the_model(kernel, seed):
         pb.Destination(output_kind=pb.OUTPUT_KIND_ARCHIVE),
     ]
     destinations += [directory(), directory(7, model.directory)]
+    destinations += [peer(key) for key in (*PEERS.values(), b"z" * 32)]
     for _ in range(2000):
         own, other = chance.choices(sets, k=2)
         asker = subject(
@@ -147,4 +161,20 @@ def test_answers_match_the_model(kernel, seed):
         answer = kernel.ask(asker, operation, labels[other], destination)
         assert (answer.verdict, answer.label) == (verdict, labels[frozenset(tags)])
         verdicts[verdict] += 1
+    for number in range(1, 200):
+        own = chance.choice(sets[1:])
+        asker = subject(labels[own], chance.choice([1, 2, 3, 256]), gid=chance.choice([1, 2]))
+        allowed = [own <= model.excepted(asker, peer(key)) for key in PEERS.values()]
+        # The program of the run that made the network counts for nothing.
+        asker.program = chance.choice([0, *model.programs.values()])
+        shared = {
+            "serial": number,
+            "number": number,
+            "name": b"u/n",
+            "address": inner_address(kernel.key),
+        }
+        result = kernel.link("ANNOUNCE", {"caller": asker, "shared": shared})[1]
+        assert [item.peer for item in result.link.peers] == [n for n in (1, 2) if allowed[n - 1]]
+        verdicts.update("linked" if each else "not linked" for each in allowed)
+    assert min(verdicts["linked"], verdicts["not linked"]) > 0
     assert min(verdicts[verdict] for verdict in (REFUSE, ALLOW, TAINT)) > 20
