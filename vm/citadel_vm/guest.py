@@ -99,6 +99,8 @@ class Guest(Commands):
             self.console.check()
         if self.options.early_programs:
             return
+        if self.options.port:
+            self.run(self.options.port.set_up_command())
         if (
             self.modular
             and self.options.apparmor_profile
@@ -172,12 +174,13 @@ class Guest(Commands):
                 self._tpm = Tpm(disks / "tpm")
                 command = with_low_initramfs(command, self.options.memory)
                 command += self._tpm.qemu_arguments()
+            inherited = (theirs, self._image, self._tpm, self.options.port)
             self._qemu = subprocess.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                pass_fds=[each.fileno() for each in (theirs, self._image, self._tpm) if each],
+                pass_fds=[each.fileno() for each in inherited if each],
                 start_new_session=True,  # Ctrl-C is for us, so that we can shut down in order
             )
         self._agent = Agent(ours, self._explain_stop)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .hub import Port
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -39,6 +41,8 @@ class Options:
     nested: bool = False
     # Show the host's files in /tmp and /var/tmp. Without it, those start empty.
     host_tmp: bool = False
+    # Join the guest to others by this port of a Hub. Without it, there is no network device.
+    port: Port | None = None
 
     @property
     def has_citadel(self) -> bool:

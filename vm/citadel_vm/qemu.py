@@ -143,7 +143,7 @@ def recorded_drive(disk: Path) -> list[str]:
 def command_line(
     options: Options, *, image: Path, initramfs: Path, disks: Path, console: Path, port: int
 ) -> list[str]:
-    """The guest has no network device. It reaches the host by the agent's port and 9p alone."""
+    """The guest reaches the host by the agent's port and 9p alone."""
     arguments = ("citadel.trust_fs=9p", f"lsm={options.lsm}", *options.kernel_arguments)
     return [
         *bare_machine(options, image=image, arguments=arguments, console=console, port=port),
@@ -151,4 +151,5 @@ def command_line(
         *share(Path("/"), HOST_TAG),
         *(argument for name in DISK_SIZES for argument in drive(disks / name)),
         *(recorded_drive(options.recorded_disk) if options.recorded_disk else ()),
+        *(options.port.qemu_arguments() if options.port else ()),
     ]

@@ -18,8 +18,8 @@ class FailedError(Exception):
 class Job:
     """Has each function of job_side.py as a method."""
 
-    def __init__(self, guest, under=ISOLATE, user="alice"):
-        command = [*under, "--", "/usr/bin/python3", "-I", "-S", str(SCRIPT)]
+    def __init__(self, guest, under=ISOLATE, user="alice", script=SCRIPT):
+        command = [*under, "--", "/usr/bin/python3", "-I", "-S", str(script)]
         self.process = guest.spawn(command, user=user, cwd="/")
 
     def __enter__(self):
