@@ -13,7 +13,7 @@ DEEP_KERNEL ?= debug
 
 DEEP_STAGES := test-deep-slow test-deep-guest test-deep-model test-deep-crowd test-deep-stress \
 	test-deep-kills test-deep-cuts test-deep-fuzz test-deep-programs test-deep-box test-deep-box-deb \
-	test-deep-image test-deep-boot test-deep-distribution test-deep-protocol
+	test-deep-image test-deep-boot test-deep-distribution test-deep-protocol test-deep-peers
 DEEP_PYTEST = $(VENV)/bin/pytest -o cache_dir=$(BUILD)/$@ -p debug_guests $(PYTEST_FLAGS)
 
 ifneq ($(filter deps test-deep test-deep-box-deb test-deep-image test-deep-boot,$(MAKECMDGOALS)),)
@@ -38,10 +38,10 @@ endif
 .PHONY: test-deep $(DEEP_STAGES)
 
 # pytest builds the programs and the kernel, under locks.
-test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -box, -box-deb, -image, -boot, -distribution, -protocol
+test-deep: $(DEEP_STAGES) ## run the slow tests, each also a target: test-deep-slow, -guest, -model, -crowd, -stress, -kills, -cuts, -fuzz, -programs, -box, -box-deb, -image, -boot, -distribution, -protocol, -peers
 
 test-deep-slow: deps venv apparmor-parser
-	$(DEEP_PYTEST) $(WORKERS) -m slow --ignore=tests/protocol
+	$(DEEP_PYTEST) $(WORKERS) -m slow --ignore=tests/protocol --ignore=tests/peers
 
 test-deep-guest: deps venv
 	$(DEEP_PYTEST) $(WORKERS) --kernel=$(DEEP_KERNEL) tests/guest
@@ -69,6 +69,10 @@ test-deep-fuzz: deps venv
 # One search at a time, since each takes over a gigabyte.
 test-deep-protocol: deps venv
 	nice -n 15 $(DEEP_PYTEST) tests/protocol
+
+# One file at a time, since each boots up to three guests.
+test-deep-peers: deps venv
+	$(DEEP_PYTEST) tests/peers
 
 test-deep-programs: deps venv
 	$(DEEP_PYTEST) $(WORKERS) tests/programs

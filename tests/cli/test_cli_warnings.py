@@ -133,6 +133,8 @@ def test_the_worked_policies_get_none(check, checkout):
     assert len(policies) > 4
     for policy in policies:
         source = policy.read_text().replace("AUTH_KEY", KEY).replace("user:alice", "user:2001")
+        for number, name in enumerate(("HEAD_KEY", "ONE_KEY", "TWO_KEY"), 1):
+            source = source.replace(f"'{name}'", f"'{str(number) * 64}'")
         assert not check(source).stderr
 
 

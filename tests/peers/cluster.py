@@ -8,19 +8,29 @@ from contextlib import suppress
 from pathlib import Path
 
 from job import Job
-from lab import Lab
+from lab import RUN, Lab
 from sites import SECRET, release, row
 
 from citadel_vm.agent import GuestStopped
+from citadel_vm.host import CHECKOUT
 
 PEER_PORT, ECHO = 7420, 7000
 PATIENCE = 300
+# The checkout may be in /tmp, which an isolated run covers.
+KEEP = ("--keep", str(CHECKOUT))
 
 
 def under(*tags, network="work"):
     """The command for an isolated run with these secrecy tags."""
     secrecy = (word for tag in tags for word in ("--secrecy", tag))
-    return ["citadel", "run", *secrecy, "--isolate", *(("--network", network) if network else ())]
+    return [
+        "citadel",
+        "run",
+        *secrecy,
+        "--isolate",
+        *KEEP,
+        *(("--network", network) if network else ()),
+    ]
 
 
 def eventually(function):
@@ -69,7 +79,9 @@ class Host(Lab):
     def row(self, **changes):
         """What names this host in a policy."""
         address = f"{self.port.address}:{PEER_PORT}"
-        return row("peers", **{"name": self.hostname, "key": self.key, "address": address} | changes)
+        return row(
+            "peers", **{"name": self.hostname, "key": self.key, "address": address} | changes
+        )
 
     def release(self, tag=SECRET, who="anyone", **columns):
         """What lets a tag go to this host."""
@@ -79,6 +91,12 @@ class Host(Lab):
         """A Member that ends with the test. By default it has SECRET, and the network `work`."""
         self._members.append(Member(self.guest, command or under(SECRET), user))
         return self._members[-1]
+
+    def entering(self, member):
+        """A command by which root enters the network of a member that has SECRET."""
+        script = f"find /proc/[0-9]*/ns/net -lname 'net:?{member.network()[5:-1]}?'"
+        paths = self.sh(script, RUN, user="root", status=None).stdout.split()
+        return ["nsenter", f"--net={min(paths, key=lambda path: int(path.split('/')[2]))}"]
 
     def end_members(self):
         while self._members:
@@ -108,6 +126,13 @@ class Cluster:
         members = [host.start(command, user) for host in self.hosts]
         for member in members:
             member.serve(ECHO)
+        return members
+
+    def linked(self, command=None, user="alice"):
+        """As serve(), once the first has reached the others."""
+        members = self.serve(command, user)
+        for host in self.hosts[1:]:
+            members[0].await_link(host)
         return members
 
     def end_members(self):

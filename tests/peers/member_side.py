@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What a Member runs in the guest. It takes calls of these functions as lines of JSON."""
+"""What a Member runs in the guest. It takes calls of these functions as lines of JSON.
+
+Bytes are passed as Latin-1 text.
+"""
 
 import errno
 import json
@@ -53,6 +56,18 @@ def serve(*ports):
         start_new_thread(_accept, (socket.create_server(("", port)),))
 
 
+def _answer(listener, text):
+    while True:
+        with listener.accept()[0] as stream, suppress(OSError):
+            stream.recv(65536)
+            stream.sendall(text.encode("latin-1"))
+
+
+def answer_with(port, text):
+    """Says the same to all who connect."""
+    start_new_thread(_answer, (socket.create_server(("", port)), text))
+
+
 def heard():
     """The source and the text of all that serve() has received."""
     return list(arrived)
@@ -68,7 +83,13 @@ def connect(host, port, kind="tcp", patience=PATIENCE):
 
 
 def send(handle, text):
-    streams[handle].sendall(text.encode())
+    streams[handle].sendall(text.encode("latin-1"))
+
+
+def send_from(source, host, port, text):
+    with socket.socket(type=socket.SOCK_DGRAM) as one:
+        one.bind((source, 0))
+        one.sendto(text.encode("latin-1"), (host, port))
 
 
 def receive(handle, size, patience=PATIENCE):
@@ -76,7 +97,7 @@ def receive(handle, size, patience=PATIENCE):
     streams[handle].settimeout(patience)
     while len(data) < size and (more := streams[handle].recv(size - len(data))):
         data += more
-    return data.decode()
+    return data.decode("latin-1")
 
 
 def say(handle, text, times=1, patience=PATIENCE):

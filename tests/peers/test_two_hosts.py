@@ -8,8 +8,7 @@ from lab import MARKER
 def test_a_network_spans_two_hosts_until_the_row_goes(pair):
     north, south = pair.hosts
     with pair.hub.recording() as frames:
-        here, there = pair.serve()
-        here.await_link(south)
+        here, there = pair.linked()
         for kind in ("tcp", "udp"):
             assert here.echo(south.alias, ECHO, MARKER, kind) == MARKER
             assert there.echo(north.alias, ECHO, MARKER, kind) == MARKER
