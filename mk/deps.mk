@@ -12,7 +12,8 @@ KERNEL_PACKAGES := linux-source-6.12 bc bison flex libelf-dev patch python3 xz-u
 GUEST_PACKAGES := $(KERNEL_PACKAGES) qemu-system-x86 e2fsprogs
 DEMO_PACKAGES := $(GUEST_PACKAGES) curl nginx
 BENCH_PACKAGES := $(DEMO_PACKAGES) age attr bubblewrap checkpolicy fio git openssl postgresql procps \
-	libengine-pkcs11-openssl python3-matplotlib softhsm2 tinyproxy-bin wrk
+	libengine-pkcs11-openssl python3-matplotlib softhsm2 tinyproxy-bin wrk iproute2 \
+	wireguard-tools
 LINT_PACKAGES := $(KERNEL_PACKAGES) clang-format clang-tidy perl python3-venv shellcheck sparse
 # A rules.mk adds what its tests run with "TEST_PACKAGES += NAME".
 TEST_PACKAGES := $(BENCH_PACKAGES) $(LINT_PACKAGES) protobuf-compiler

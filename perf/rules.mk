@@ -3,8 +3,8 @@
 # The benchmark's programs for the guest. They are static, so that no loader dilutes a fork or an
 # exec, and that rules out sanitizers.
 ifndef SANITIZE
-BENCH_PROGRAMS := callers covert files ipc landlock logged nothing sampler signing starts \
-	syscalls tally traffic
+BENCH_PROGRAMS := callers covert far_hosts files ipc landlock logged nothing sampler signing \
+	starts syscalls tally traffic
 BENCH_SHARED := $(call objects,$(addprefix perf/guest/,channels.c clock.c labels.c))
 
 guest: $(addprefix $(BUILD)/perf/,$(BENCH_PROGRAMS))
@@ -12,6 +12,8 @@ guest: $(addprefix $(BUILD)/perf/,$(BENCH_PROGRAMS))
 
 $(BUILD)/perf/covert: $(call objects,perf/guest/senders.c)
 $(BUILD)/perf/syscalls: $(call objects,perf/guest/operations.c)
+$(BUILD)/perf/far_hosts: $(call objects,monitor/crypto/noise.c) $(BUILD)/lib/libcitadel-common.a
+$(BUILD)/perf/far_hosts: BENCH_LIBS := -lsodium
 
 BENCH_LINKING := -static
 # Except these, which look names up and load a module.

@@ -2,8 +2,8 @@
 """Puts results into the manual, each figure on one page.
 
 The page on performance gets the headline figures, the gateway's and the plots, the threat model
-gets the rates of covert channels, the pages on boxes, backups, keys and a distribution's kernel get
-theirs, and the page of measurements gets the rest.
+gets the rates of covert channels, the pages on boxes, backups, keys, peers and a distribution's
+kernel get theirs, and the page of measurements gets the rest.
 """
 
 from collections.abc import Container, Iterable, Iterator
@@ -18,6 +18,7 @@ from . import (
     development,
     gateway,
     keys,
+    links,
     nginx,
     plots,
     programs,
@@ -34,6 +35,7 @@ DISTRIBUTION = PERFORMANCE.parent / "internals/distribution.md"
 OWN_PAGES = {
     backups.GROUP: PERFORMANCE.parent / "backup.md",
     keys.GROUP: PERFORMANCE.parent / "keys.md",
+    links.GROUP: PERFORMANCE.parent / "internals/peers.md",
 }
 PLOTS = PERFORMANCE.parent / "plots"
 START = "<!-- `make bench-docs` writes from here -->\n"

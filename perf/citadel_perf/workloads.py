@@ -17,6 +17,7 @@ from . import (
     gateway,
     ipc,
     keys,
+    links,
     nginx,
     programs,
     scale,
@@ -42,6 +43,7 @@ PROBES = (
     *gateway.PROBES,
     *backups.PROBES,
     *keys.PROBES,
+    *links.PROBES,
     *scale.PROBES,
 )
 HOST_PROBES = (*decisions.HOST_PROBES, *boxes.HOST_PROBES)

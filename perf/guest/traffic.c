@@ -72,6 +72,7 @@ __attribute__((noreturn)) static void serve(void)
 	struct sockaddr_in address = local_address();
 	int listener = new_socket();
 
+	address.sin_addr.s_addr = htonl(INADDR_ANY);
 	MUST(setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)));
 	MUST(bind(listener, (struct sockaddr *)&address, sizeof(address)));
 	MUST(listen(listener, SOMAXCONN));

@@ -30,6 +30,7 @@ class Guest(Commands):
     """Boots when it is made. close(), or leaving a "with" block, ends it."""
 
     def __init__(self, image: Path, options: Options) -> None:
+        self.image = image
         self.modular = Modular.around(image)
         self.options = self.modular.fit(options) if self.modular else options
         self.monitor = monitor.Monitor(self, monitor.choose_host(options.monitor))
