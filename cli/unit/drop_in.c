@@ -132,6 +132,8 @@ int drop_in_make(const struct service *service, const struct arguments *argument
 		return -1;
 	if (arguments->isolate)
 		list_add(&run, "--isolate");
+	if (arguments->network)
+		list_add_all(&run, (const char *[]){ "--network", arguments->network, NULL });
 	for (size_t i = 0; i < arguments->listen.count; i++)
 		list_add_all(&run,
 			     (const char *[]){ "--listen", arguments->listen.items[i], NULL });
