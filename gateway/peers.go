@@ -4,11 +4,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"net"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"citadel/build/go/wire"
@@ -112,10 +114,10 @@ func (l *linker) follow(t *linkTerm, networks []uint64) {
 		if !slices.Contains(networks, network) {
 			end()
 			delete(t.networks, network)
-			// If this fails there is no monitor, and the next one will not know of it.
-			_, _ = l.step(0, &wire.LinkCall{Step: wire.LinkStep_LINK_STEP_FORGET, Network: network})
 		}
 	}
+	// If this fails there is no monitor, and the next one will know of none.
+	_, _ = l.step(0, &wire.LinkCall{Step: wire.LinkStep_LINK_STEP_FORGET, Remaining: networks})
 	for _, network := range networks {
 		if t.networks[network] == nil {
 			ctx, end := context.WithCancel(t.ctx)
@@ -133,6 +135,10 @@ func linkNetworks(k kernel) error {
 
 	for {
 		now, err := k.run(errand)
+		if errors.Is(err, syscall.ENOMEM) {
+			time.Sleep(refusalTime)
+			continue
+		}
 		if err != nil {
 			return err
 		}

@@ -88,10 +88,7 @@ void peer_status_print(const Citadel__Peers *peers)
 	if (!peers || !peers->n_peers)
 		return;
 	admin = is_admin();
-	if (peers->port)
-		say("peers        this host's TCP port is %u", peers->port);
-	else
-		say("peers        none but this host");
+	say("peers        this host's TCP port is %u", peers->port);
 	for (size_t i = 0; i < peers->n_peers; i++)
 		print_peer(peers->peers[i], admin);
 	print_trouble("last trouble with " STRANGER, peers->trouble, peers->trouble_time);

@@ -10,7 +10,7 @@
 #define NETWORK_BUDGET ((size_t)256 << 10)
 #define DAY 86400
 
-void networks_forget(struct networks *networks, struct network *network)
+static void forget(struct networks *networks, struct network *network)
 {
 	if (!network)
 		return;
@@ -20,10 +20,24 @@ void networks_forget(struct networks *networks, struct network *network)
 	free(network);
 }
 
-void networks_clear(struct networks *networks)
+static bool is_among(const struct network *network, const uint64_t *serials, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (serials[i] == network->serial)
+			return true;
+	return false;
+}
+
+void networks_keep_only(struct networks *networks, const uint64_t *serials, size_t count)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(networks->by_number); i++)
-		networks_forget(networks, networks->by_number[i]);
+		if (networks->by_number[i] && !is_among(networks->by_number[i], serials, count))
+			forget(networks, networks->by_number[i]);
+}
+
+void networks_clear(struct networks *networks)
+{
+	networks_keep_only(networks, NULL, 0);
 	sodium_memzero(networks->sessions, sizeof(networks->sessions));
 	memset(networks->troubles, 0, sizeof(networks->troubles));
 }
@@ -103,6 +117,12 @@ static int compare_names(const void *left, const void *right)
 	return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
+static void sort_names(char **names, size_t count)
+{
+	if (count)
+		qsort((void *)names, count, sizeof(*names), compare_names);
+}
+
 static bool describe(struct network *network, struct policy *policy, const Citadel__Relay *relay,
 		     struct problem *problem)
 {
@@ -115,8 +135,8 @@ static bool describe(struct network *network, struct policy *policy, const Citad
 		return false;
 	citadel__subject__pack(relay->caller, packed.data);
 	network->subject = arena_unpack(arena, &citadel__subject__descriptor, packed);
-	qsort((void *)label->secrecy, label->n_secrecy, sizeof(char *), compare_names);
-	qsort((void *)label->integrity, label->n_integrity, sizeof(char *), compare_names);
+	sort_names(label->secrecy, label->n_secrecy);
+	sort_names(label->integrity, label->n_integrity);
 	citadel__peer_offer__init(&network->offer);
 	network->offer.network = arena_copy(arena, relay->shared->name);
 	network->offer.label = label;
@@ -142,7 +162,7 @@ struct network *networks_announce(struct networks *networks, struct policy *poli
 		problem_set(problem, CITADEL__CODE__CODE_NOT_FOUND, "the term has ended");
 		return NULL;
 	}
-	networks_forget(networks, network);
+	forget(networks, network);
 	network = malloc(sizeof(*network));
 	if (!network) {
 		problem_set(problem, CITADEL__CODE__CODE_FAILED, "out of memory");
@@ -155,7 +175,7 @@ struct network *networks_announce(struct networks *networks, struct policy *poli
 	networks->by_number[shared->number] = network;
 	if (describe(network, policy, relay, problem))
 		return network;
-	networks_forget(networks, network);
+	forget(networks, network);
 	return NULL;
 }
 

@@ -39,6 +39,8 @@ struct peer_link {
 	uint8_t state;
 	/* The position of the tag that the peer's answer was about. */
 	uint8_t tag;
+	/* The log has it as made. That stands while the kernel fails to set up its tunnel. */
+	bool logged;
 	/* The last session that had begun when it came up. */
 	uint64_t linked_after;
 };
@@ -95,7 +97,7 @@ void networks_clear(struct networks *networks);
 /* The network of the relay. It is made anew, with no key and no links, in each term. */
 MUST_CHECK struct network *networks_announce(struct networks *networks, struct policy *policy,
 					     const Citadel__Relay *relay, struct problem *problem);
-void networks_forget(struct networks *networks, struct network *network);
+void networks_keep_only(struct networks *networks, const uint64_t *serials, size_t count);
 
 /* NULL if there is none. */
 struct network *networks_find(const struct networks *networks, uint64_t serial);

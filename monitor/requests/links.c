@@ -27,7 +27,9 @@ uint16_t own_peer_port(const struct monitor *monitor)
 {
 	uint32_t own = policy_peer_with_key(monitor->policy, monitor->keys.link);
 
-	if (!policy_peer(monitor->policy, own ? 2 : 1))
+	/* With only its own row it still answers, so that a peer learns that it has been cut off.
+	 */
+	if (!policy_peer(monitor->policy, 1))
 		return 0;
 	return own ? policy_peer(monitor->policy, own)->port : DEFAULT_PORT;
 }
@@ -61,11 +63,24 @@ static void note_failure(const struct linking *step, enum link_state state, uint
 {
 	struct peer_link *link = &step->network->links[step->peer];
 
-	*link = (struct peer_link){ .state = state, .tag = (uint8_t)tag };
+	*link = (struct peer_link){ .state = state,
+				    .tag = (uint8_t)tag,
+				    .logged = link->logged && state == LINK_NO_TUNNEL };
 	/* Each host starts its runs in its own time. */
 	if (state != LINK_ABSENT)
 		note_trouble(step, link_explain(step->network, peer_of(step), *link,
 						&step->exchange->arena));
+}
+
+/* Anyone can replay, so that leaves a link as it stands. */
+static void note_forgery(const struct linking *step)
+{
+	struct peer_link forged = { .state = LINK_FORGED };
+
+	if (step->network->links[step->peer].state != LINK_UP)
+		step->network->links[step->peer] = forged;
+	note_trouble(step,
+		     link_explain(step->network, peer_of(step), forged, &step->exchange->arena));
 }
 
 static bool announce(struct linking *step)
@@ -258,7 +273,7 @@ static bool take_answer(const struct linking *step, struct noise *noise,
 
 	if (!answer || !answer->verdict || (size_t)answer->verdict >= ARRAY_SIZE(states) ||
 	    !offered_tag(step->network->offer.label, answer->tag)) {
-		note_failure(step, LINK_FORGED, 0);
+		note_forgery(step);
 		return true;
 	}
 	if (answer->verdict != VERDICT(AGREED)) {
@@ -281,26 +296,21 @@ static bool take_key(const struct linking *step, struct noise *noise, ProtobufCB
 	struct peer_link *link = &step->network->links[step->peer];
 	struct exchange *exchange = step->exchange;
 
-	/* Anyone can replay, so that leaves a link as it stands. */
 	if (!key || key->public_key.len != NOISE_KEY_SIZE || !key->number ||
 	    key->number > POLICY_MAX_NETWORKS) {
-		if (link->state == LINK_UP)
-			note_trouble(step, link_explain(step->network, peer_of(step),
-							(struct peer_link){ .state = LINK_FORGED },
-							&exchange->arena));
-		else
-			note_failure(step, LINK_FORGED, 0);
+		note_forgery(step);
 		return true;
 	}
-	if (link->state != LINK_UP &&
-	    !monitor_log_link(step->monitor, step->network->subject, peer_of(step), NULL,
-			      exchange->now, &exchange->problem))
-		return false;
-	if (link->state != LINK_UP)
+	if (!link->logged) {
+		if (!monitor_log_link(step->monitor, step->network->subject, peer_of(step), NULL,
+				      exchange->now, &exchange->problem))
+			return false;
 		step->monitor->networks.troubles[step->peer].logged_count = 0;
+	}
 	if (replies)
 		send_key(step, noise);
 	*link = (struct peer_link){ .state = LINK_UP,
+				    .logged = true,
 				    .linked_after = step->monitor->networks.last_session };
 	step->result->linked = true;
 	return order_tunnel(step, key);
@@ -342,12 +352,11 @@ static bool take_step(struct linking *step, struct noise *noise, const Citadel__
 		return announce(step);
 	if (call->step == STEP(CARRY))
 		return carry(step, noise, call);
-	step->network = networks_find(networks, call->network);
 	if (call->step == STEP(FORGET)) {
-		networks_forget(networks, step->network);
-		step->network = NULL;
+		networks_keep_only(networks, call->remaining, call->n_remaining);
 		return true;
 	}
+	step->network = networks_find(networks, call->network);
 	step->peer = call->peer;
 	if (!step->network || !peer_of(step))
 		return FAIL(problem, NOT_FOUND, "there is no such network or peer in this term");

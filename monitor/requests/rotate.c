@@ -6,6 +6,7 @@
 
 #include "monitor/core/checkpoint.h"
 #include "monitor/core/commit.h"
+#include "monitor/core/epoch.h"
 #include "monitor/core/secrets.h"
 #include "monitor/core/signing_keys.h"
 #include "monitor/host/attest.h"
@@ -117,6 +118,8 @@ static bool replace_data_key(struct monitor *monitor, struct exchange *exchange,
 		       hex_of(exchange, next.link), hex_of(exchange, monitor->keys.former[0]),
 		       hex_of(exchange, next.owner));
 	monitor_send_checkpoint(monitor);
+	/* This ends the links that peers agreed to for the former key. */
+	monitor_send_epoch(monitor, exchange->now);
 	return true;
 }
 

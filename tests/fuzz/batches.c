@@ -259,7 +259,8 @@ bytes_t batch_of_links(const struct labels *labels, bytes_t monitor_key)
 		     LINK(CARRY, .session = 4,
 			  .message = answer_of(CITADEL__PEER_VERDICT__PEER_VERDICT_OTHER_KIND)),
 		     LINK(HUNG_UP, .network = 1, .peer = 1),
-		     ADMIN(CALL, .body = CALL(PEERS, Peers, peers)), LINK(FORGET, .network = 1))));
+		     ADMIN(CALL, .body = CALL(PEERS, Peers, peers)),
+		     LINK(FORGET, .n_remaining = 0))));
 }
 
 static void seed_peers(const struct labels *labels, bytes_t monitor_key)

@@ -157,9 +157,28 @@ def test_one_policy_serves_both_hosts_and_gives_each_its_port(a, b):
     assert link(here, b, to=2)
     assert_matching(here, there)
     assert there.tunnels[0].port == 65535
-    for rows in (a.rows(a), Rows()):
+    for rows, port in ((a.rows(a), 7420), (Rows(), 0)):
         a.apply(rows)
-        assert a.step("PORT").port == 0
+        assert a.step("PORT").port == port
+
+
+def test_only_the_networks_that_remain_are_kept(a, b, pair):
+    here, there = pair
+    assert link(here, b)
+    b.step("FORGET", remaining=[there.serial + 1, there.serial])
+    assert b.peers().peers[0].links == 1
+    b.step("FORGET", remaining=[there.serial + 1])
+    assert b.peers().peers[0].links == 0
+    assert not link(here, b)
+
+
+def test_a_tunnel_that_keeps_failing_is_logged_once(a, b, pair):
+    before = len(a.kernel.events(pb.LOG_KIND_LINK))
+    for _ in range(3):
+        assert link(pair[0], b)
+        a.step("NO_TUNNEL", network=pair[0].serial, peer=1)
+    (made, _), (failed, _) = a.kernel.events(pb.LOG_KIND_LINK)[before:]
+    assert ("was linked" in made.text, "could not be set up" in failed.text) == (True, True)
 
 
 def test_a_worker_is_told_addresses_and_cannot_link(a, b, pair):
@@ -442,7 +461,7 @@ def test_a_handshake_does_not_outlast_its_rows_term_or_network(a, b, pair, moves
     network, far, number = (pair[1], a, 7) if moves == 2 else (pair[0], b, 1)
     host = network.host
     if event == "forgotten":
-        host.step("FORGET", network=network.serial)
+        host.step("FORGET")
     else:
         if event == "term":
             host.term += 1
@@ -471,7 +490,7 @@ def test_crossing_handshakes_agree_in_any_order(a, b, pair):
 
 def test_a_late_refusal_does_not_cut_a_newer_link(a, b, pair):
     here, there = pair
-    b.step("FORGET", network=there.serial)
+    b.step("FORGET")
     late = Handshake(here, b).move()
     assert link(b.announce("t"), a)
     assert not late.finish()

@@ -4,7 +4,7 @@
 import pytest
 from cluster import ECHO, Host, eventually, under
 from lab import MARKER
-from sites import OTHER, SECRET, release, row
+from sites import OTHER, SECRET, endorsement, release, row
 
 MAX_LABEL_NETWORKS = 16
 # Each prints the number of its network, and keeps it until its input ends.
@@ -55,6 +55,25 @@ def test_unlabelled_runs_share_one_too(host):
     assert can_connect(host, under())
     assert not can_connect(host, under(), user="bob")
     assert not can_connect(host, under(SECRET))
+
+
+def test_runs_with_an_integrity_tag_share_one(host):
+    rows = host.rows
+    host.apply(
+        *rows,
+        row("tags", name="sound", kind="integrity"),
+        row("grants", who="user:alice", tag="sound", privilege="add"),
+        *(endorsement(source, "sound") for source in ("directory:/", "output")),
+    )
+    command = [*under(), "--integrity", "sound"]
+    try:
+        with host.guest.spawn([*command, *HOLD], user="alice", cwd="/") as first:
+            network = first.readline()
+            assert host.out("readlink /proc/self/ns/net", command) == f"{network}\n"
+            assert host.out("readlink /proc/self/ns/net", under()) != f"{network}\n"
+            first.close_stdin()
+    finally:
+        host.apply(*rows)
 
 
 def test_the_gateway_outlasts_the_first_run(host):

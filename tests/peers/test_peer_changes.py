@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """What stops the traffic between two hosts, and what it recovers from."""
 
+import itertools
 import os
+from contextlib import ExitStack
 
 import pytest
-from cluster import ECHO, eventually
-from sites import SECRET
+from cluster import ECHO, eventually, under
+from sites import OTHER, SECRET, release, row
 
 pytestmark = pytest.mark.slow
 
@@ -140,3 +142,22 @@ def test_a_peers_reboot_heals(pair):
     there.await_link(north)
     assert here.resolve(south.alias) == address
     assert outside.heard() == []
+
+
+def test_a_host_with_all_of_a_users_networks_still_links(pair):
+    north, south = pair.hosts
+    tags = [f"crowd{number}" for number in range(8)]
+    rows = [row("tags", name=tag) for tag in tags]
+    rows += [row("grants", who="user:alice", tag=tag, privilege="add") for tag in tags]
+    north.apply(*north.rows, *rows, *(release("output", tag) for tag in tags))
+    hold = ["--", "sh", "-c", "echo in && read -r _"]
+    with ExitStack() as runs:
+        for tag, number in itertools.islice(itertools.product(tags, range(16)), 127):
+            run = north.guest.spawn([*under(tag, network=f"n{number}"), *hold], user="alice")
+            runs.enter_context(run)
+            runs.callback(run.close_stdin)
+            assert run.readline() == "in"
+        _, there = pair.linked()
+        there.await_link(north)
+        assert "too many already" in north.sh("true", under(OTHER), status=125).stderr
+    assert south.status()["peers"]["hosts"][0]["links"] == 1

@@ -24,7 +24,8 @@ static void drop_reply(struct citadel_buffer *reply)
 
 static int keep_reply(struct citadel_buffer *reply, const struct citadel_pb_reply *pb)
 {
-	reply->size = pb->body.len + CITADEL_MAX_REQUEST - CITADEL_MAX_BODY;
+	reply->size = pb->body.len + pb->outcome.networks.len +
+		      CITADEL_MAX_REQUEST - CITADEL_MAX_BODY;
 	reply->data = kvmalloc(reply->size, GFP_KERNEL_ACCOUNT);
 	return reply->data ? citadel_pb_encode(reply, &citadel_reply_table, pb) : -ENOMEM;
 }

@@ -55,7 +55,9 @@ int citadel_serve_share_network(struct citadel_exchange *exchange)
 	if (IS_ERR_OR_NULL(other))
 		return citadel_fail(exchange, PTR_ERR_OR_ZERO(other),
 				    "the network cannot be shared");
-	fd = open_related_ns(&other->ns, get_net_ns);
+	/* It has the caller's label, though its inode has none. */
+	scoped_guard(citadel_internal)
+		fd = open_related_ns(&other->ns, get_net_ns);
 	put_net(other);
 	if (fd < 0)
 		return citadel_fail(exchange, fd, "the network cannot be opened");
