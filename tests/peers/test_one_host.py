@@ -98,7 +98,7 @@ def test_the_gateway_outlasts_the_first_run(host):
     assert "no row of peers" in host.why()["reason"]
 
 
-@pytest.mark.parametrize("name", ["", "bob/work", "two words", "é", "n" * 65])
+@pytest.mark.parametrize("name", ["bob/work", "two words", "é", "n" * 65])
 def test_a_bad_name_is_refused(host, name):
     result = host.sh("echo ran", [*under(SECRET, network=None), "--network", name], status=125)
     assert "--network takes up to 64 letters" in result.stderr

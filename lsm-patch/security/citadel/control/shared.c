@@ -10,6 +10,7 @@
 #include <linux/file.h>
 #include <linux/nsproxy.h>
 #include <linux/proc_fs.h>
+#include <linux/security.h>
 #include <linux/unaligned.h>
 
 #include "control/request.h"
@@ -42,7 +43,8 @@ int citadel_serve_share_network(struct citadel_exchange *exchange)
 	int fd;
 
 	/* So that nobody who joins it finds it in the power of a user's namespace. */
-	if (own->user_ns != &init_user_ns || !capable(CAP_SYS_ADMIN) || !capable(CAP_NET_ADMIN))
+	if (own->user_ns != &init_user_ns || !capable(CAP_NET_ADMIN) ||
+	    security_capable(current_cred(), &init_user_ns, CAP_SYS_ADMIN, CAP_OPT_INNS))
 		return citadel_fail(exchange, -EPERM, "only citadel-isolate may ask that");
 	if (own == &init_net || citadel_net_label(own) != citadel_current_label() ||
 	    (citadel_current_label() && !citadel_network(own)))

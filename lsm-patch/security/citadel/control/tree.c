@@ -89,11 +89,13 @@ static int ask_transition(struct walker *walker, const struct citadel_label *fro
 	if (walk->recursive && relayed.reply.granted && !IS_ERR_OR_NULL(to) && from &&
 	    !citadel_is_mark(from))
 		citadel_learn_pair(to, from);
-	if (!walker->refused) {
+	if (walker->refused) {
+		citadel_relayed_free(&relayed);
+	} else {
 		walker->refused = !relayed.reply.granted;
-		swap(walk->relayed, relayed);
+		citadel_relayed_free(&walk->relayed);
+		walk->relayed = relayed;
 	}
-	citadel_relayed_free(&relayed);
 	return PTR_ERR_OR_ZERO(to);
 }
 
