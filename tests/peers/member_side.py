@@ -47,13 +47,13 @@ def _echo_datagrams(one):
             one.sendto(data, source)
 
 
-def serve(*ports):
+def serve(*ports, address=""):
     """Echoes on these ports, by TCP and UDP."""
     for port in ports:
         one = socket.socket(type=socket.SOCK_DGRAM)
-        one.bind(("", port))
+        one.bind((address, port))
         start_new_thread(_echo_datagrams, (one,))
-        start_new_thread(_accept, (socket.create_server(("", port)),))
+        start_new_thread(_accept, (socket.create_server((address, port)),))
 
 
 def _answer(listener, text):

@@ -57,22 +57,31 @@ def test_unlabelled_runs_share_one_too(host):
     assert not can_connect(host, under(SECRET))
 
 
-def test_runs_with_an_integrity_tag_share_one(host):
-    rows = host.rows
+def test_runs_with_an_integrity_tag_share_one(host, checkout):
+    # The guest's own helper and user database are in no folder that a row could name.
+    host.guest.run(
+        f"""mkdir /srv/copy && cd {checkout}/build && cp -r --parents bin/citadel libexec /srv/copy
+        setcap $(cat ../isolate/capabilities) /srv/copy/libexec/*/citadel-isolate
+        cp /etc/passwd /srv/copy && mount --bind /srv/copy/passwd /etc/passwd"""
+    )
+    rows, folders = host.rows, ("/", "/proc", "/dev", "/srv", "/home/alice")
     host.apply(
         *rows,
         row("tags", name="sound", kind="integrity"),
         row("grants", who="user:alice", tag="sound", privilege="add"),
-        *(endorsement(source, "sound") for source in ("directory:/", "output")),
+        *(endorsement(f"directory:{path}", "sound") for path in folders),
     )
-    command = [*under(), "--integrity", "sound"]
+    command = ["/srv/copy/bin/citadel", *under()[1:], "--integrity", "sound"]
+    # It could not wait for its input, which is not endorsed.
+    hold = "readlink /proc/self/ns/net && exec sleep 600"
     try:
-        with host.guest.spawn([*command, *HOLD], user="alice", cwd="/") as first:
+        with host.guest.spawn([*command, "--", "sh", "-c", hold], user="alice", cwd="/") as first:
             network = first.readline()
             assert host.out("readlink /proc/self/ns/net", command) == f"{network}\n"
             assert host.out("readlink /proc/self/ns/net", under()) != f"{network}\n"
-            first.close_stdin()
+            assert first.status is None
     finally:
+        host.guest.run("umount /etc/passwd")
         host.apply(*rows)
 
 

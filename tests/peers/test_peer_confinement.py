@@ -14,13 +14,16 @@ pytestmark = pytest.mark.slow
 
 # The types of the two messages of WireGuard's handshake.
 FIRST, SECOND = 1, 2
+# Without this, no labelled process can talk to WireGuard at all.
+UNBOUND_ROOT = release("anywhere", SECRET, "user:root")
 
 
 def test_any_port_carries_both_ways(pair):
     ports = (1, 53, 443, PEER_PORT, PEER_PORT + 1, 65535)
     members = pair.linked(user="root")
-    for member in members:
-        member.serve(*ports)
+    for member, host in zip(members, pair.hosts, strict=True):
+        member.serve(*ports[:2], address=member.resolve(host.alias))
+        member.serve(*ports[2:])
     for member in members:
         for host in pair.hosts:
             for port in ports:
@@ -86,13 +89,14 @@ def test_others_get_nothing_by_entering_routing_or_capturing(pair):
     insider, outsider = (
         south.start(command, "root") for command in ([*RUN, "--", *enter], ["env"])
     )
-    for member in (insider, outsider):
-        member.start_capture()
+    assert insider.network() == there.network()
+    assert insider.failure("start_capture") == "EACCES"
+    outsider.start_capture()
+    north.start(["env"]).send_from("", south.port.address, ECHO, "public")
     with pair.hub.recording() as frames:
         for kind in ("tcp", "udp"):
             assert here.echo(south.alias, ECHO, MARKER, kind) == MARKER
-    eventually(lambda: insider.frames_with(MARKER))
-    assert outsider.frames_with("")
+    eventually(lambda: outsider.frames_with("public"))
     assert not outsider.frames_with(MARKER)
     assert not any(MARKER.encode() in frame for frame in frames)
 
@@ -100,7 +104,7 @@ def test_others_get_nothing_by_entering_routing_or_capturing(pair):
     for command in ((), ["citadel", "run", "--secrecy", OTHER], [*RUN, "--secrecy", OTHER]):
         assert south.sh(f"{' '.join(enter)} {send}", command, user="root", status=None).status
     # This one is inside already when it takes on the further tag.
-    assert "Permission denied" in there.sh(f"citadel run --secrecy {OTHER} -- {send}")
+    assert there.sh(f"citadel run --secrecy {OTHER} -- {send}; echo $?").endswith("\n1\n")
 
     route = f"241.0.0.0/8 via {north.port.address}"
     south.guest.run(f"ip route add {route}")
@@ -123,7 +127,11 @@ def test_root_under_the_label_cannot_touch_the_device(pair):
     here, _ = pair.linked()
     root = north.start([*RUN, "--", *north.entering(here)], "root")
     key = "A" * 42 + "E="
-    # The same commands work on a device of root's own, in the same network.
+    for command in ("wg show peers private-key", "ip link delete peers"):
+        assert "Permission denied" in root.sh(command)
+    north.apply(*north.rows, UNBOUND_ROOT)
+    here.await_link(south)
+    # Even so it cannot. The same commands work on a device of root's own, in the same network.
     assert root.sh("ip link add own type wireguard") == ""
     changes = (
         f"echo {key} | wg set DEVICE private-key /dev/stdin",
@@ -134,10 +142,10 @@ def test_root_under_the_label_cannot_touch_the_device(pair):
         assert "Unable to" not in root.sh(command.replace("DEVICE", "own"))
         assert "Operation not supported" in root.sh(command.replace("DEVICE", "peers"))
     assert root.sh("wg show interfaces") == "own\n"
-    assert "RTNETLINK" in root.sh("ip link set peers netns 1")
+    assert "immutable" in root.sh("ip link set peers netns 1")
     assert "RTNETLINK" in root.sh("ip link delete peers")
     move = "unshare --net sh -c 'nsenter --net=/proc/$PPID/ns/net ip link set DEVICE netns $$; :'"
-    assert "RTNETLINK" in root.sh(move.replace("DEVICE", "peers"))
+    assert "immutable" in root.sh(move.replace("DEVICE", "peers"))
     assert root.sh(move.replace("DEVICE", "own")) == ""
     assert root.sh("ip link add gone type wireguard && ip link delete gone") == ""
     assert "peers" not in north.out("ip -brief link; wg show interfaces", user="root")
@@ -187,8 +195,12 @@ def test_no_host_lends_its_gateway(pair):
     outside.serve(ECHO + 1)
     here, there = pair.linked()
     assert there.echo("127.0.0.1", ECHO + 1, "released") == "released"
-    sockets = (line.split() for line in there.sh("ss -Hlntu").splitlines())
-    listening = {(kind, int(local.rpartition(":")[2])) for kind, _, _, _, local, *_ in sockets}
+    listening = {
+        (kind, int(fields[1].partition(":")[2], 16))
+        for kind, state in (("tcp", "0A"), ("udp", "07"))
+        for fields in map(str.split, there.sh(f"cat /proc/net/{kind}").splitlines())
+        if fields[3] == state
+    }
     gateways = listening - {("tcp", ECHO), ("udp", ECHO)}
     assert gateways
     for kind, port in {*gateways, ("tcp", ECHO + 1), ("tcp", 53), ("udp", 53)}:

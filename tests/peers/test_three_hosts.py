@@ -4,7 +4,7 @@
 import pytest
 from cluster import ECHO
 from lab import MARKER, RUN
-from sites import SECRET
+from sites import SECRET, release
 
 pytestmark = pytest.mark.slow
 
@@ -14,12 +14,13 @@ def test_no_host_forwards_between_peers(new_cluster):
     middle, west, east = cluster.hosts
     cluster.apply(*cluster.rows(SECRET))
     east.apply(*cluster.rows(), middle.release())
+    # So that root can switch on forwarding there.
+    middle.apply(*middle.rows, release("anywhere", SECRET, "user:root"))
     between, sender, receiver = cluster.linked()
     through, goal = (sender.resolve(host.alias) for host in (middle, east))
 
     router = middle.start([*RUN, "--", *middle.entering(between)], "root")
     assert router.sh("echo 1 >/proc/sys/net/ipv4/ip_forward") == ""
-    router.start_capture()
     root = west.start([*RUN, "--", *west.entering(sender)], "root")
     assert root.sh(f"ip route add {goal} via {through} dev peers") == ""
     for kind in ("tcp", "udp"):
@@ -37,7 +38,6 @@ def test_no_host_forwards_between_peers(new_cluster):
 
     east.apply(*cluster.rows(SECRET))
     sender.await_link(east)
-    assert sender.echo(goal, ECHO, "direct") == "direct"
-    assert router.frames_with("honest")
-    assert not router.frames_with("direct")
+    with cluster.hub.partition(middle.port):
+        assert sender.echo(goal, ECHO, "direct") == "direct"
     cluster.end_members()
