@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 from cluster import ECHO, eventually, under
+from packets import UDP, packets
 from sites import OTHER, SECRET, release, row
 
 pytestmark = pytest.mark.slow
@@ -65,11 +66,19 @@ def test_until_stops_it(pair, side):
 def test_a_lapsed_lease_stops_it(pair, side):
     host, traffic = pair.hosts[side], Traffic(pair)
     monitor = host.guest.monitor.pid()
+
+    def sends():
+        """The receiver echoes all that it gets. Without a lease, neither could print."""
+        with pair.hub.recording() as frames:
+            host.guest.run("sleep 2")
+        return any(packet.source == host.port.address for packet in packets(frames, UDP))
+
+    assert sends()
     host.guest.run(f"kill -STOP {monitor}")
     try:
         # It lasts 15 seconds.
         host.guest.run("sleep 16")
-        assert traffic.has_stopped()
+        assert not sends()
     finally:
         host.guest.run(f"kill -CONT {monitor}")
     traffic.flows()

@@ -50,7 +50,7 @@ def test_a_one_sided_row(pair):
     assert there.failure("echo", north.alias, ECHO, MARKER) == "EACCES"
     assert "'peer:north'" in south.why()["obstacles"][0]["row"]
     south.apply(north.row(), south.row(), north.release(who="user:bob"))
-    refused(north, here, south, "the rows there are not for this user")
+    refused(north, here, south, "the rows there are for another user")
     mend(pair, here, there)
 
 
