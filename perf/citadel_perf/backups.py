@@ -33,7 +33,7 @@ citadel label -r --add {policy.HIGH} labelled
 
 def _cost(bed: Testbed, script: str) -> int:
     """The first run fills the caches."""
-    command = [PROGRAMS / "starts", 2, "bash", "-o", "pipefail", "-c", f"{script} >/dev/null"]
+    command = [f"{PROGRAMS}/starts", "2", "bash", "-o", "pipefail", "-c", f"{script} >/dev/null"]
     return int(bed.guest.run(command, cwd=TOP, timeout=TIMEOUT).stdout.split()[1])
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What links to other hosts cost. guest/far_hosts.c plays those, so that one clock counts it all."""
+"""What links to other hosts cost. guest/far_hosts.c plays those, so that one clock counts all."""
 
 import re
 import time

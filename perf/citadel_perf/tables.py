@@ -4,7 +4,7 @@
 import itertools
 from collections.abc import Container, Iterable, Iterator, Sequence
 
-from . import boxes, covert, gateway, syscalls
+from . import covert, gateway, syscalls
 from .configurations import BASELINE, LABELLED, UNLABELLED
 from .model import MISS, Figure, Reading, Results, find
 

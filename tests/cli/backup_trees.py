@@ -22,7 +22,8 @@ MAKE = r"""
     echo '#!/bin/sh' >checked/tool && chown alice:bob checked/tool && chmod 6750 checked/tool
     echo SECRET-wage >pay/SECRET-wages
     cd ward
-    echo SECRET-chart >SECRET-chart && ln SECRET-chart SECRET-room/again && ln SECRET-chart ../open/too
+    echo SECRET-chart >SECRET-chart && ln SECRET-chart SECRET-room/again
+    ln SECRET-chart ../open/too
     echo SECRET-draft >SECRET-room/draft && ln SECRET-room/draft zz-draft
     seq 40000 >long && : >empty && mkfifo fifo && ln -s SECRET-target dangling
     truncate -s 300M holes void && echo middle | dd of=holes bs=1M seek=100 conv=notrunc status=none
@@ -50,7 +51,8 @@ SHOW = r"""
         xargs -0 -a $TMPDIR/all getfattr -h -d -e hex -m "^user|^system"'
     citadel run --secrecy payroll -- sh -ec "$show" - pay checked &&
     citadel run --secrecy medical --secrecy draft -- sh -ec "$show"'
-        citadel ls ward/* ward/SECRET-room/*; dd if=ward/holes bs=1M skip=100 count=1 status=none | cksum
+        citadel ls ward/* ward/SECRET-room/*
+        dd if=ward/holes bs=1M skip=100 count=1 status=none | cksum
     ' - open ward
 """
 

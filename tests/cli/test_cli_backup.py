@@ -58,9 +58,8 @@ def test_only_the_owners_identity_opens_it_with_plain_tools(root):
 
 
 def test_an_archive_can_be_encrypted_again_for_another_key(root):
-    root(
-        "citadel token --public-key --key next.key && citadel backup --identity --key next.key >next"
-    )
+    root("citadel token --public-key --key next.key")
+    root("citadel backup --identity --key next.key >next")
     root("age -d -i identity all.age | age -e -i next >next.age")
     restore = "citadel restore --only tree/pay next.age rekeyed"
     assert "not made for this key" in root(restore, status=1).stderr

@@ -489,7 +489,7 @@ def test_crossing_handshakes_agree_in_any_order(a, b, pair):
 
 
 def test_a_late_refusal_does_not_cut_a_newer_link(a, b, pair):
-    here, there = pair
+    here, _ = pair
     b.step("FORGET")
     late = Handshake(here, b).move()
     assert link(b.announce("t"), a)

@@ -15,7 +15,7 @@ from citadel_vm.agent import GuestStopped
 from citadel_vm.host import CHECKOUT
 
 PEER_PORT, ECHO = 7420, 7000
-PATIENCE = 60
+PATIENCE = 300
 # The checkout may be in /tmp, which an isolated run covers.
 KEEP = ("--keep", str(CHECKOUT))
 

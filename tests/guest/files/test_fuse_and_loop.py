@@ -87,9 +87,11 @@ def test_a_label_from_fuse_is_not_believed(site, tag):
 def test_nor_does_a_backup_believe_it(site):
     real = site.file(TRUSTED)
     archive = f"{site.directory()}/archive"
-    with fuse(site, get_xattr(site.root, real)) as (server, path):
-        with site.guest.spawn(["citadel", "backup", real, f"{path}/file", "-o", archive]) as backup:
-            assert server.serve_until(backup.wait).status == 0
+    with (
+        fuse(site, get_xattr(site.root, real)) as (server, path),
+        site.guest.spawn(["citadel", "backup", real, f"{path}/file", "-o", archive]) as backup,
+    ):
+        assert server.serve_until(backup.wait).status == 0
     listed = site.guest.run(f"citadel restore --list {archive}").stdout.splitlines()
     (trusted,) = [line for line in listed if TRUSTED in line]
     assert trusted.endswith(real.lstrip("/"))
