@@ -199,7 +199,8 @@ static int run(const char *network, const char *layer, int program, char **kept,
 
 int main(int argc, char **argv)
 {
-	const char *network = NULL;
+	bool joins = argc > 2 && strcmp(argv[1], "join") == 0;
+	const char *network = joins ? argv[2] : NULL;
 	int end = 4;
 
 	if (getuid() != geteuid())
@@ -212,15 +213,14 @@ int main(int argc, char **argv)
 		free(home.path);
 		return EXIT_SUCCESS;
 	}
-	if (argc > 2 && strcmp(argv[1], "join") == 0) {
-		network = argv[2];
+	if (joins) {
 		argv++;
 		argc--;
 	}
 	while (end < argc && strcmp(argv[end], "--") != 0)
 		end++;
 	if (end + 1 >= argc || end - 4 > ISOLATE_MAX_KEPT ||
-	    (!network && strcmp(argv[1], "run") != 0))
+	    (!joins && strcmp(argv[1], "run") != 0))
 		errx(ISOLATE_FAILED, "this program is for 'citadel run --isolate' to call");
 	return run(network, argv[2], (int)strtol(argv[3], NULL, 10), argv + 4, (size_t)end - 4,
 		   argv + end + 1);

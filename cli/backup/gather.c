@@ -213,7 +213,7 @@ static int gather_roots(struct gatherer *gatherer)
 		visit.count = plan_alike(plan, visit.first, strcspn(root->name, "/"));
 		if (hand_over(gatherer, fd, &visit, &cause) < 0)
 			return -1;
-		if (*cause)
+		if (cause && *cause)
 			return complain("%s: %s", root->name, cause);
 	}
 	return 0;

@@ -193,7 +193,7 @@ bool contents_parse(ProtobufCBinaryData copy, struct arena *arena, struct conten
 	head = contents_head(contents, arena);
 	if (!arena_succeeded(arena, problem))
 		return false;
-	if (memcmp(head.data, copy.data, sizeof(header)) != 0)
+	if (!head.data || memcmp(head.data, copy.data, sizeof(header)) != 0)
 		return FAIL(problem, INVALID, "its header does not match its list of files");
 	return read_files(rest, contents, problem);
 }

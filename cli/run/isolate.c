@@ -146,7 +146,7 @@ static void warn_of_working_folder(const struct run *run)
 			 sight.path);
 }
 
-static int check_network_name(const char *name)
+int check_network_name(const char *name)
 {
 	static const char letters[] =
 		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";

@@ -116,6 +116,8 @@ int drop_capabilities(const struct namespaces *namespaces);
 
 /* isolate.c */
 
+/* Complains unless it is NULL, or a value that --network takes. */
+int check_network_name(const char *name);
 /* Chooses the layer, and makes it if it is new. */
 int isolation_prepare(struct run *run);
 /* Under the label. Returns only if the helper did not start, with errno set. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/analysis/look.h"
+#include "cli/run/run.h"
 #include "cli/unit/unit.h"
 #include "cli/util/list.h"
 #include "cli/util/memory.h"
@@ -127,7 +128,8 @@ int drop_in_make(const struct service *service, const struct arguments *argument
 		return complain("this service forks, and --isolate would end it at once; "
 				"use --private-tmp and --private-net");
 	list_add_all(&run, (const char *[]){ self ? self : "citadel", "run", NULL });
-	if (add_tags(&run, "--secrecy", &arguments->secrecy) < 0 ||
+	if (check_network_name(arguments->network) < 0 ||
+	    add_tags(&run, "--secrecy", &arguments->secrecy) < 0 ||
 	    add_tags(&run, "--integrity", &arguments->integrity) < 0)
 		return -1;
 	if (arguments->isolate)

@@ -43,7 +43,8 @@ def _inside(namespace: str) -> list[str]:
 
 
 def _joining(tag: str) -> list[str]:
-    return citadel_run(tag, options=["--isolate", "--network=bench", "--chdir=/"])
+    options = ["--isolate", "--network=bench", f"--keep={PROGRAMS}", "--chdir=/"]
+    return citadel_run(tag, options=options)
 
 
 @contextmanager

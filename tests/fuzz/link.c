@@ -67,7 +67,7 @@ static struct citadel_noise begun, finished;
 /* What a monitor might send it next. */
 static uint8_t real_reply[NOISE_HANDSHAKE_SIZE], real_transport[4 + NOISE_TAG_SIZE] = "text";
 
-static struct session {
+static struct trial {
 	unsigned int mode;
 	bytes_t input;
 	enum turn turn;
@@ -355,8 +355,7 @@ static bool run_monitor(unsigned int mode, bytes_t input)
 	jmp_buf escape;
 	bool pinned;
 
-	session =
-		(struct session){ .mode = mode, .input = input, .noise = begun, .escape = &escape };
+	session = (struct trial){ .mode = mode, .input = input, .noise = begun, .escape = &escape };
 	memset(&monitor, 0, sizeof(monitor));
 	monitor.link.fd = LINK_FD;
 	monitor.keys = keys;

@@ -164,7 +164,9 @@ static void make_history(void)
 
 static void open_log(struct mark known)
 {
-	const struct audit_start start = { site_path, owner.public_key, known, 0, false };
+	const struct audit_start start = { .folder = site_path,
+					   .owner_key = owner.public_key,
+					   .known = known };
 
 	audit_open(&monitor.audit, &start, 1);
 }
