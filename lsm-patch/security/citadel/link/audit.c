@@ -39,8 +39,9 @@ static unsigned long due;
 const char citadel_monitors_reason[1];
 
 /* The monitor is told of these refusals apart, for `citadel status`. */
-const char citadel_lost_label_reason[] =
-	"security.citadel cannot be written directly, so the file was restored or copied without its label: use `citadel restore` or `citadel label`";
+const char citadel_lost_label_reason[] = {
+	"security.citadel cannot be written directly, so the file was restored or copied without its label: use `citadel restore` or `citadel label`"
+};
 
 /* A directory's path ends in a slash. @mnt may be NULL. */
 void citadel_name_path(char name[CITADEL_MAX_OBJECT_NAME], struct vfsmount *mnt,

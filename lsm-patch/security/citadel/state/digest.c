@@ -34,9 +34,9 @@ static ssize_t read_chunk(struct file *file, const struct inode *real, u8 *chunk
 int citadel_hash_file(struct file *file, struct citadel_hash_pass *pass,
 		      u8 digest[SHA256_DIGEST_SIZE])
 {
+	u8 *chunk __free(kvfree) = kvmalloc(CHUNK, GFP_KERNEL_ACCOUNT);
 	const struct inode *real = pass ? pass->real : NULL;
 	struct file *copy = pass ? pass->copy : NULL;
-	u8 *chunk __free(kvfree) = kvmalloc(CHUNK, GFP_KERNEL_ACCOUNT);
 	struct sha256_state state;
 	loff_t from = 0, to = 0;
 	ssize_t len;
