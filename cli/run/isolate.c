@@ -222,6 +222,18 @@ static bool is_emptied(const char *folder)
 	return contains(places, folder) || strcmp(folder, runtime) == 0;
 }
 
+/* Such a folder is in view anyway, and to keep it would keep nothing that is covered inside it. */
+static bool holds_covered(const struct run *run, const char *folder)
+{
+	AUTO_FREE char *runtime = format("/run/user/%u", getuid());
+	const char *const places[] = { ISOLATE_EMPTIED, runtime, NULL };
+
+	for (const char *const *place = places; *place; place++)
+		if (is_within(*place, folder) && strcmp(*place, folder) != 0)
+			return true;
+	return run->home && is_within(run->home, folder);
+}
+
 void isolation_enter(struct run *run)
 {
 	AUTO_FREE char *helper = helper_path(ISOLATE_HELPER), *folder = getcwd(NULL, 0);
@@ -238,9 +250,7 @@ void isolation_enter(struct run *run)
 
 	list_sort(&run->kept);
 	for (size_t i = 0; i < run->kept.count; i++)
-		/* A folder that holds the home folder keeps nothing inside that. */
-		if (!is_kept(&kept, run->kept.items[i]) &&
-		    !(run->home && is_within(run->home, run->kept.items[i])))
+		if (!is_kept(&kept, run->kept.items[i]) && !holds_covered(run, run->kept.items[i]))
 			list_add(&kept, run->kept.items[i]);
 	list_add_all(&words, (const char *[]){ helper, run->arguments->network ? "join" : "run",
 					       run->arguments->network, NULL });

@@ -115,6 +115,15 @@ def test_keep_leaves_a_path_in_view_and_its_label_in_force(lab):
     lab.out(f"rm -r {in_tmp}/*", RUN)
 
 
+@pytest.mark.parametrize(("start", "place"), [("/", "/tmp"), ("/var", "/var/tmp")])
+def test_keep_counts_below_the_working_folder_too(lab, start, place):
+    """For a user with no home folder."""
+    folder = lab.folder(inside=place)
+    for keep, status in (("/tmp/none", 1), (folder, 0)):
+        run = ["citadel", "run", "--isolate", f"--keep={keep}", "--", "test", "-e", folder]
+        assert lab.guest.run(run, user=4000, cwd=start, check=False).status == status
+
+
 def test_a_mount_in_the_home_folder_stays_in_view(lab):
     name = lab.name(HOME)
     lab.sh(f"mkdir {name}; mount -t tmpfs none {name}; echo mounted >{name}/a", user="root")
