@@ -13,7 +13,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/rows/limits.h"
+/* The monitor's limits. */
+#define MAX_KEYS 128
+#define MAX_KEY_NAME 64
 
 /* Each type has its own token: libp11 0.4.12 finds no key on one that holds an Ed25519 key. */
 enum slot {
@@ -28,7 +30,7 @@ static inline CK_MECHANISM_TYPE mechanism_of(CK_SLOT_ID slot)
 }
 
 #define MAX_SESSIONS 1024
-#define MAX_OBJECTS (2 * POLICY_MAX_KEYS)
+#define MAX_OBJECTS (2 * MAX_KEYS)
 #define MAX_PUBLIC_KEY 65
 #define SIGNATURE_SIZE 64
 #define MAX_DIGEST 64
@@ -40,13 +42,13 @@ struct key {
 	CK_OBJECT_HANDLE handle;
 	enum slot slot;
 	bool imported;
-	char name[POLICY_MAX_SECRET_NAME + 1];
+	char name[MAX_KEY_NAME + 1];
 	uint8_t public_key[MAX_PUBLIC_KEY];
 	size_t public_size;
 };
 
 struct keys {
-	struct key items[POLICY_MAX_KEYS];
+	struct key items[MAX_KEYS];
 	size_t count;
 };
 

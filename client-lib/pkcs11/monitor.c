@@ -94,7 +94,7 @@ CK_RV monitor_list(struct keys *keys)
 	if (!answer)
 		return failure() == CKR_HOST_MEMORY ? CKR_HOST_MEMORY : CKR_DEVICE_ERROR;
 	keys->count = 0;
-	for (size_t i = 0; i < answer->keys->n_keys && keys->count < POLICY_MAX_KEYS; i++)
+	for (size_t i = 0; i < answer->keys->n_keys && keys->count < MAX_KEYS; i++)
 		keys->count += take_key(&keys->items[keys->count], answer->keys->keys[i]);
 	return CKR_OK;
 }

@@ -8,7 +8,7 @@
 #define DER_OCTET_STRING 4
 #define MAX_VALUE (2 + MAX_PUBLIC_KEY)
 
-_Static_assert(POLICY_MAX_SECRET_NAME <= MAX_VALUE, "a name must fit in a value");
+_Static_assert(MAX_KEY_NAME <= MAX_VALUE, "a name must fit in a value");
 
 /* In DER, the identifiers 1.2.840.10045.3.1.7 and 1.3.101.112. */
 static const uint8_t p256_curve[] = { 6, 8, 0x2a, 0x86, 0x48, 0xce, 0x3d, 3, 1, 7 };

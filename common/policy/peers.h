@@ -1,14 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/*
- * Peers, and which labels may be linked to them. A peer's id is the position of its row, from 1.
- * Permissive mode and trials link nothing, since the other host has to agree on rows too.
- */
+/* The rows of `peers`. A peer's id is the position of its row, from 1. */
 #ifndef CITADEL_COMMON_POLICY_PEERS_H
 #define CITADEL_COMMON_POLICY_PEERS_H
 
 #include "common/policy/policy.h"
 #include "common/rows/peer.h"
-#include "peer.pb-c.h"
 
 MUST_CHECK bool peers_load(struct policy *policy, const Citadel__Policy *rows,
 			   struct problem *problem);
@@ -23,13 +19,5 @@ uint32_t policy_peer_at(const struct policy *policy, const Citadel__Destination 
 
 /* As the kernel would describe it. It points into @room. */
 Citadel__Destination policy_peer_destination(const struct policy_peer *peer, uint8_t room[16]);
-
-/* Do rows let every tag of the subject's label go to that peer, or come from it? */
-bool policy_may_link(struct policy *policy, const Citadel__Subject *subject, uint32_t peer,
-		     uint64_t now);
-
-/* What the rows alone say to a peer that offers a label with this tag, whoever the user is. */
-Citadel__PeerVerdict policy_judge_offered_tag(struct policy *policy, uint32_t peer,
-					      const char *name, bool integrity);
 
 #endif

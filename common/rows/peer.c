@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "common/rows/peer.h"
 
-#include <ctype.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,22 +9,6 @@
 
 /* As the kernel's decide/shared.h has it. */
 #define INNER_PREFIX 241
-
-bool policy_parse_peer_name(const char *text, char name[POLICY_MAX_PEER_NAME + 1],
-			    struct problem *problem)
-{
-	if (!policy_copy_trimmed("the peer's name", text, name, POLICY_MAX_PEER_NAME, problem))
-		return false;
-	for (char *letter = name; *letter; letter++)
-		*letter = (char)tolower((unsigned char)*letter);
-	if (name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")] || name[0] == '-' ||
-	    name[strlen(name) - 1] == '-')
-		return FAIL(
-			problem, INVALID,
-			"the peer's name '%s' must be letters and digits, with hyphens only inside it",
-			name);
-	return true;
-}
 
 bool policy_parse_peer_key(const char *text, struct policy_peer *peer, struct problem *problem)
 {

@@ -18,8 +18,6 @@ struct policy_peer {
 	char address_text[POLICY_NETWORK_SIZE + sizeof(":65535")];
 };
 
-MUST_CHECK bool policy_parse_peer_name(const char *text, char name[POLICY_MAX_PEER_NAME + 1],
-				       struct problem *problem);
 /* These two fill in only their own members. */
 MUST_CHECK bool policy_parse_peer_key(const char *text, struct policy_peer *peer,
 				      struct problem *problem);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "common/rows/syntax.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
-#include "common/rows/peer.h"
 #include "common/rows/site.h"
 #include "common/util/text.h"
 
@@ -76,6 +76,22 @@ bool policy_family_of(const char *name, char family[POLICY_MAX_TAG_NAME + 1])
 	if (!slash || !slash[1] || policy_is_family(name) || slash - name + 2 > POLICY_MAX_TAG_NAME)
 		return false;
 	memcpy(mempcpy(family, name, (size_t)(slash + 1 - name)), "*", 2);
+	return true;
+}
+
+bool policy_parse_peer_name(const char *text, char name[POLICY_MAX_PEER_NAME + 1],
+			    struct problem *problem)
+{
+	if (!policy_copy_trimmed("the peer's name", text, name, POLICY_MAX_PEER_NAME, problem))
+		return false;
+	for (char *letter = name; *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
+	if (name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")] || name[0] == '-' ||
+	    name[strlen(name) - 1] == '-')
+		return FAIL(
+			problem, INVALID,
+			"the peer's name '%s' must be letters and digits, with hyphens only inside it",
+			name);
 	return true;
 }
 

@@ -44,6 +44,9 @@ struct policy_destination {
 MUST_CHECK bool policy_check_text(const char *what, const char *text, size_t limit,
 				  const char *also, struct problem *problem);
 
+MUST_CHECK bool policy_parse_peer_name(const char *text, char name[POLICY_MAX_PEER_NAME + 1],
+				       struct problem *problem);
+
 /* Copies @text to @copy, which has room for @limit bytes and a NUL, without spaces around it. */
 MUST_CHECK bool policy_copy_trimmed(const char *what, const char *text, char *copy, size_t limit,
 				    struct problem *problem);

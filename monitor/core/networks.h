@@ -6,7 +6,7 @@
 #ifndef CITADEL_MONITOR_CORE_NETWORKS_H
 #define CITADEL_MONITOR_CORE_NETWORKS_H
 
-#include "common/policy/peers.h"
+#include "common/policy/linking.h"
 #include "monitor/crypto/noise.h"
 
 /* Handshakes under way. A new one takes the place of the oldest. */

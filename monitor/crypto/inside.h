@@ -59,7 +59,7 @@ enum entry {
 	ENTRY_READ_ANSWER,
 };
 
-/* Forgets all other keys. */
+/* In rotation.c. It forgets all other keys. */
 void inside_adopt(struct vault *vault, const struct keys *keys);
 
 /* In peer_session.c. */

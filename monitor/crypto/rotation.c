@@ -13,6 +13,13 @@ static const uint8_t tie[] = "citadel former keys 1";
 _Static_assert(sizeof(struct wrapped_former) == sizeof(struct former_keys) + WRAPPING_SIZE,
 	       "they are wrapped as they lie, so they must have no padding");
 
+void inside_adopt(struct vault *vault, const struct keys *keys)
+{
+	*vault = (struct vault){ .keys = *keys, .log_head = vault->log_head };
+	keys_derive(vault->keys.data_key, &vault->derived);
+	crypto_box_keypair(vault->one_time_public, vault->one_time_secret);
+}
+
 /* Takes the sealed succession, room for its keys, and room for their link key. */
 bool inside_stage_keys(void *guarded, const struct gate_argument *arguments)
 {

@@ -16,13 +16,6 @@ struct authority_name {
 	uint8_t label[16];
 };
 
-void inside_adopt(struct vault *vault, const struct keys *keys)
-{
-	*vault = (struct vault){ .keys = *keys, .log_head = vault->log_head };
-	keys_derive(vault->keys.data_key, &vault->derived);
-	crypto_box_keypair(vault->one_time_public, vault->one_time_secret);
-}
-
 static bool set_keys(void *guarded, const struct gate_argument *arguments)
 {
 	inside_adopt(guarded, arguments[0].data);

@@ -97,7 +97,7 @@ BAD_BUNDLES = {
     "extended": (lambda k: k.bundle(release_to(2)) + b"\x78\x01", "damaged"),
     "SQL": (lambda k: b"DELETE FROM tags;", "not a Citadel bundle"),
     "newer format": (lambda k: sign(packed(k), k.owner, version=2), "format 2"),
-    "unknown table": (lambda k: sign(packed(k) + b"\x7a\x00", k.owner), "does not know"),
+    "unknown table": (lambda k: sign(packed(k) + b"\xc2\x3e\x00", k.owner), "does not know"),
     "unknown column": (with_unknown_column, "does not know"),
     "NUL": (lambda k: k.bundle(Rows().tags("a").release(ALICE, "a", "accept:2\0x")), "malformed"),
 }

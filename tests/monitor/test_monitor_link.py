@@ -198,10 +198,16 @@ def test_call_must_go_with_its_action(kernel):
             "rules",
             "wants",
             "secrets",
+            "keys",
+            "submissions",
+            "verdict",
+            "backup",
+            "restore",
+            "peers",
         },
         pb.ACTION_DESCRIBE: {"describe"},
-        pb.ACTION_CHANGE: {"change"},
-        pb.ACTION_RELABEL: {"change", "order"},
+        pb.ACTION_CHANGE: {"change", "reader", "restore"},
+        pb.ACTION_RELABEL: {"change", "order", "restore"},
         pb.ACTION_APPLY: {"apply", "refresh"},
         pb.ACTION_WHY: {"why"},
         pb.ACTION_DELEGATE: {"delegate"},
@@ -211,11 +217,22 @@ def test_call_must_go_with_its_action(kernel):
         pb.ACTION_DESCRIBE_PROCESS: {"describe"},
         pb.ACTION_SURVEY: {"survey"},
         pb.ACTION_CONNECT_NETWORK: {"network"},
-        pb.ACTION_GATEWAY: {"reach", "sent", "authority"},
+        pb.ACTION_GATEWAY: {"reach", "sent", "authority", "host"},
+        pb.ACTION_EXAMINE: {"submit", "verdict"},
+        pb.ACTION_SIGN: {"sign"},
+        pb.ACTION_SHARE_NETWORK: set(),
+    }
+    # Each step of these calls has its own action.
+    steps = {
+        (pb.ACTION_CALL, "restore"): pb.RESTORE_STEP_CHECK,
+        (pb.ACTION_CHANGE, "restore"): pb.RESTORE_STEP_ENTER,
+        (pb.ACTION_RELABEL, "restore"): pb.RESTORE_STEP_STAGE,
+        (pb.ACTION_EXAMINE, "verdict"): pb.VERDICT_STEP_APPROVE,
     }
     for action in range(max(allowed) + 2):
         for call in pb.Call.DESCRIPTOR.fields_by_name:
-            message = kernel.relay(action, {call: {}}, admin=True)[1].message
+            fields = {"step": steps[action, call]} if (action, call) in steps else {}
+            message = kernel.relay(action, {call: fields}, admin=True)[1].message
             assert ("does not go with" not in message) == (call in allowed.get(action, ()))
 
 
