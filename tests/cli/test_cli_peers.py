@@ -206,6 +206,8 @@ def test_a_host_shows_its_peers(site):
         for n in range(59)
     )
     unused = peer(address="127.0.0.1:7420")
+    # That would cover every peer.
+    rows += "DELETE FROM endorsements WHERE source = 'anywhere';"
     dry = site.run("citadel apply --dry-run -", user="root", input=site.policy + rows + unused)
     assert f"+ {unused}" in dry.stdout
     assert [

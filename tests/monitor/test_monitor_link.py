@@ -227,7 +227,7 @@ def test_call_must_go_with_its_action(kernel):
         (pb.ACTION_CALL, "restore"): pb.RESTORE_STEP_CHECK,
         (pb.ACTION_CHANGE, "restore"): pb.RESTORE_STEP_ENTER,
         (pb.ACTION_RELABEL, "restore"): pb.RESTORE_STEP_STAGE,
-        (pb.ACTION_EXAMINE, "verdict"): pb.VERDICT_STEP_APPROVE,
+        (pb.ACTION_EXAMINE, "verdict"): pb.REVIEW_STEP_APPROVE,
     }
     for action in range(max(allowed) + 2):
         for call in pb.Call.DESCRIPTOR.fields_by_name:
