@@ -222,14 +222,14 @@ static bool is_emptied(const char *folder)
 	return contains(places, folder) || strcmp(folder, runtime) == 0;
 }
 
-/* Such a folder is in view anyway, and to keep it would keep nothing that is covered inside it. */
+/* To keep such a folder would keep nothing that is covered inside it. */
 static bool holds_covered(const struct run *run, const char *folder)
 {
 	AUTO_FREE char *runtime = format("/run/user/%u", getuid());
 	const char *const places[] = { ISOLATE_EMPTIED, runtime, NULL };
 
 	for (const char *const *place = places; *place; place++)
-		if (is_within(*place, folder) && strcmp(*place, folder) != 0)
+		if (is_within(*place, folder))
 			return true;
 	return run->home && is_within(run->home, folder);
 }

@@ -41,6 +41,8 @@ struct peer_link {
 	uint8_t tag;
 	/* The log has it as made. That stands while the kernel fails to set up its tunnel. */
 	bool logged;
+	/* It has come up since such a failure, which the log does not have yet. */
+	bool failed;
 	/* The last session that had begun when it came up. */
 	uint64_t linked_after;
 };

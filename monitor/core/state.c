@@ -90,27 +90,10 @@ uint64_t state_digest(struct state state)
 void state_set_owner(struct sql *sql, const uint8_t key[crypto_sign_PUBLICKEYBYTES],
 		     uint64_t order_serial)
 {
+	/* Whoever had the data key could have added a row that would be read first. */
+	sql_run(sql, "DELETE FROM owner WHERE id != 1", NULL);
 	sql_run(sql, "INSERT OR REPLACE INTO owner VALUES (1, ?, ?)",
 		SQL_VALUES(SQL_BLOB(key, crypto_sign_PUBLICKEYBYTES), SQL_INT(order_serial)));
-}
-
-static bool is_sound(struct sql *sql)
-{
-	SCOPED_ROW *row = sql_query(sql, "PRAGMA main.quick_check(1)", NULL);
-
-	return row && strcmp(sql_text(sql, row, 0), "ok") == 0;
-}
-
-bool state_clear_owner(struct sql *sql, struct problem *problem)
-{
-	/* If two tables shared a page, a write to the other could change this one. */
-	if (!is_sound(sql))
-		return sql_succeeded(sql, problem) &&
-		       FAIL(problem, FAILED,
-			    "the store's tables have been tampered with; restore an earlier copy");
-	sql_script(sql, "DROP TABLE main.owner");
-	sql_script(sql, tables);
-	return sql_succeeded(sql, problem);
 }
 
 void state_set_bundle(struct sql *sql, ProtobufCBinaryData file, const struct bundle *bundle,

@@ -39,11 +39,6 @@ struct state state_read(struct sql *sql);
 uint64_t state_digest(struct state state);
 void state_set_owner(struct sql *sql, const uint8_t key[crypto_sign_PUBLICKEYBYTES],
 		     uint64_t order_serial);
-/*
- * Makes the owner's table anew, and empty. Whoever had the data key could have arranged for it to
- * name them later, and the next data key would then be encrypted to them.
- */
-MUST_CHECK bool state_clear_owner(struct sql *sql, struct problem *problem);
 
 /*
  * Replaces the bundle in force. There is one of @identities for each of @files. All its paths are

@@ -301,7 +301,8 @@ static bool take_key(const struct linking *step, struct noise *noise, ProtobufCB
 		note_forgery(step);
 		return true;
 	}
-	if (!link->logged) {
+	/* A link that is still up at the next handshake has outlived its tunnel's failure. */
+	if (!link->logged || (link->state == LINK_UP && link->failed)) {
 		if (!monitor_log_link(step->monitor, step->network->subject, peer_of(step), NULL,
 				      exchange->now, &exchange->problem))
 			return false;
@@ -311,6 +312,7 @@ static bool take_key(const struct linking *step, struct noise *noise, ProtobufCB
 		send_key(step, noise);
 	*link = (struct peer_link){ .state = LINK_UP,
 				    .logged = true,
+				    .failed = link->state == LINK_NO_TUNNEL && link->logged,
 				    .linked_after = step->monitor->networks.last_session };
 	step->result->linked = true;
 	return order_tunnel(step, key);

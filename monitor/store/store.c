@@ -4,6 +4,7 @@
 #include "monitor/store/store.h"
 
 #include "monitor/host/diagnostics.h"
+#include "monitor/store/rows.h"
 
 /* Nothing may spill to a file, and a snapshot should not carry free pages. */
 static const char settings[] = "PRAGMA temp_store = MEMORY; PRAGMA auto_vacuum = FULL;";
@@ -33,23 +34,28 @@ static int open_in_memory(sqlite3 **db)
 	return sqlite3_open_v2(":memory:", db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
 }
 
+static int copy_pages(sqlite3 *to, sqlite3 *from)
+{
+	sqlite3_backup *backup = sqlite3_backup_init(to, "main", from, "main");
+	int result = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(to);
+
+	sqlite3_backup_finish(backup);
+	return result == SQLITE_DONE ? SQLITE_OK : result;
+}
+
 /* A deserialized database would keep each page twice, so the image is only copied from. */
 static int copy_image(sqlite3 *db, ProtobufCBinaryData image)
 {
-	sqlite3_backup *backup = NULL;
 	sqlite3 *source;
 	int result = open_in_memory(&source);
 
 	if (result == SQLITE_OK)
 		result = sqlite3_deserialize(source, "main", image.data, (int64_t)image.len,
 					     (int64_t)image.len, SQLITE_DESERIALIZE_READONLY);
-	if (result == SQLITE_OK) {
-		backup = sqlite3_backup_init(db, "main", source, "main");
-		result = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(db);
-	}
-	sqlite3_backup_finish(backup);
+	if (result == SQLITE_OK)
+		result = copy_pages(db, source);
 	sqlite3_close(source);
-	return result == SQLITE_DONE ? SQLITE_OK : result;
+	return result;
 }
 
 static bool load_snapshot(void *context, ProtobufCBinaryData image, struct problem *problem)
@@ -191,6 +197,29 @@ bool store_commit(struct store *store, struct problem *problem)
 bool store_commit_owners(struct store *store, struct problem *problem)
 {
 	return commit(store, true, problem);
+}
+
+static bool copy_afresh(struct store *store, sqlite3 **fresh, struct problem *problem)
+{
+	return check(open_in_memory(fresh), "open a database", problem) &&
+	       check(sqlite3_exec(*fresh, settings, NULL, NULL, NULL), "set up the database",
+		     problem) &&
+	       store->create_tables(*fresh, problem) &&
+	       check(rows_copy(*fresh, store->db), "copy the store's rows", problem);
+}
+
+bool store_rebuild(struct store *store, struct problem *problem)
+{
+	sqlite3 *fresh = NULL;
+	bool ok = store_commit_owners(store, problem) && copy_afresh(store, &fresh, problem);
+
+	if (ok) {
+		insist(run(store, "COMMIT"), "commit");
+		ok = check(copy_pages(store->db, fresh), "rebuild the database", problem);
+		begin(store);
+	}
+	sqlite3_close(fresh);
+	return ok;
 }
 
 void store_commit_rotation(struct store *store, const uint8_t owner_key[KEY_SIZE])

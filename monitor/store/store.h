@@ -43,6 +43,11 @@ MUST_CHECK bool store_commit(struct store *store, struct problem *problem);
 MUST_CHECK bool store_commit_owners(struct store *store, struct problem *problem);
 void store_rollback(struct store *store);
 
+/*
+ * Moves the rows in memory into tables that are made anew. Whoever had the data key could have
+ * rigged the old ones, or their pages, to change later by themselves.
+ */
+MUST_CHECK bool store_rebuild(struct store *store, struct problem *problem);
 /* After journal_stage_keys(): commits under the new keys, or ends the process. */
 void store_commit_rotation(struct store *store, const uint8_t owner_key[KEY_SIZE]);
 

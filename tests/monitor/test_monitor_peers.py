@@ -179,6 +179,11 @@ def test_a_tunnel_that_keeps_failing_is_logged_once(a, b, pair):
         a.step("NO_TUNNEL", network=pair[0].serial, peer=1)
     (made, _), (failed, _) = a.kernel.events(pb.LOG_KIND_LINK)[before:]
     assert ("was linked" in made.text, "could not be set up" in failed.text) == (True, True)
+    logged = len(a.logged())
+    for _ in range(4):
+        assert link(pair[0], b)
+    [again] = a.logged()[logged:]
+    assert "was linked" in again.text
 
 
 def test_a_worker_is_told_addresses_and_cannot_link(a, b, pair):

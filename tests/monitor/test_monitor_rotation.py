@@ -134,8 +134,12 @@ def plant(kernel, script):
         "CREATE TRIGGER t AFTER INSERT ON tags BEGIN UPDATE owner SET key = x'{old}'; END",
         "DROP TABLE owner; CREATE TABLE owner (id INTEGER PRIMARY KEY, given, serial,"
         " key AS (x'{old}')); INSERT INTO owner VALUES (1, 0, 0)",
+        # Dropping a table would move this one's page, and SQLite would miss that it had.
+        "ALTER TABLE bundle RENAME TO was; CREATE TABLE bundle (id, key AS (x'{old}') STORED,"
+        " serial, size, hash); INSERT INTO bundle SELECT * FROM was; PRAGMA writable_schema = ON;"
+        " UPDATE sqlite_schema SET rootpage = CAST(rootpage AS BLOB) WHERE name = 'bundle'",
     ],
-    ids=["row", "trigger", "later-trigger", "column"],
+    ids=["row", "trigger", "later-trigger", "column", "page"],
 )
 def test_what_the_old_owner_left_in_the_store_does_not_bring_them_back(filled, script):
     kernel = plant(filled, script.format(old=bytes(filled.owner.verify_key).hex()))
@@ -143,13 +147,15 @@ def test_what_the_old_owner_left_in_the_store_does_not_bring_them_back(filled, s
     assert kernel.create("c/y").code == OK
     assert_intact(kernel)
     assert_intact(kernel.restart())
+    kernel.apply(rows())
+    assert kernel.restart().status().owner_key == bytes(kernel.owner.verify_key)
 
 
 def test_a_store_whose_tables_share_a_page_is_not_rotated(filled):
     script = """PRAGMA writable_schema = ON; UPDATE sqlite_schema SET rootpage =
         (SELECT rootpage FROM sqlite_schema WHERE name = 'owner') WHERE name = 'lost_labels'"""
     result = plant(filled, script).rotate(SigningKey.generate())
-    assert (result.code, "tampered with" in result.message) == (pb.CODE_FAILED, True), result
+    assert (result.code, "cannot copy" in result.message) == (pb.CODE_FAILED, True), result
     assert_intact(filled)
 
 
