@@ -46,6 +46,8 @@ def unpack(tarball, folder):
     members = (f"*/{name}" for name in ("Makefile", *touched(*PATCHES, *STAND_INS)))
     tar = ["tar", "--extract", "--strip-components=1", "--wildcards", "--no-wildcards-match-slash"]
     subprocess.run([*tar, "--file", tarball, *members], cwd=folder, check=True)
+    # A patch adds a file there.
+    (folder / "include/net").mkdir(exist_ok=True)
     return folder
 
 
