@@ -2,7 +2,7 @@
 #include "tests/fuzz/batches.h"
 
 #include "common/formats/token.h"
-#include "common/policy/peers.h"
+#include "common/policy/linking.h"
 #include "monitor/crypto/noise.h"
 #include "order.pb-c.h"
 #include "tests/fuzz/fuzz.h"
