@@ -42,7 +42,7 @@ GUARDS = {
     "ANSWER_NEEDS_LEASE": ("none_in_silence", TIME),
     "ANSWER_EPOCH": ("none_after_until", TIME),
     "REPLY_EPOCH": ("none_after_until", TIME_AND_CHANGE),
-    "REPLY_NEEDS_LEASE": ("none_a_lease_late", TIME_AND_CHANGE),
+    "REPLY_NEEDS_LEASE": ("none_a_lease_late", TIME_AND_CHANGE + BOUNDS["short lease"]),
     "PAIR_NEEDS_LEASE": ("none_in_silence", TIME),
     "CACHE_EPOCH": ("none_after_apply", APPLY),
     "CACHE_SUBJECT": ("none_for_another_label", CHANGE),
