@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/policy/peers.h"
 #include "common/policy/privileges.h"
 #include "common/policy/rules.h"
 #include "common/policy/sites.h"

@@ -59,8 +59,7 @@ uint32_t policy_peer_at(const struct policy *policy, const Citadel__Destination 
 {
 	uint8_t room[16];
 
-	if (!destination || destination->kind != CITADEL__DESTINATION_KIND__DESTINATION_KIND_PEER ||
-	    destination->address.len != sizeof(room))
+	if (!is_peer(destination) || destination->address.len != sizeof(room))
 		return 0;
 	for (uint32_t id = 1; policy_peer(policy, id); id++)
 		if (memcmp(policy_peer_destination(policy_peer(policy, id), room).address.data,

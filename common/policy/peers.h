@@ -9,6 +9,11 @@
 MUST_CHECK bool peers_load(struct policy *policy, const Citadel__Policy *rows,
 			   struct problem *problem);
 
+static inline bool is_peer(const Citadel__Destination *destination)
+{
+	return destination && destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_PEER;
+}
+
 /* NULL if there is none. Valid until the next policy. */
 const struct policy_peer *policy_peer(const struct policy *policy, uint64_t id);
 

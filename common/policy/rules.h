@@ -46,11 +46,6 @@ static inline bool is_loopback(const Citadel__Destination *destination)
 	       destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_LOOPBACK;
 }
 
-static inline bool is_peer(const Citadel__Destination *destination)
-{
-	return destination && destination->kind == CITADEL__DESTINATION_KIND__DESTINATION_KIND_PEER;
-}
-
 static inline bool has_output(const Citadel__Destination *destination, Citadel__OutputKind kind)
 {
 	return destination && destination->output_kind == kind;

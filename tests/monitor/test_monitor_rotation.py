@@ -10,6 +10,7 @@ from functools import partial
 
 import owner_end
 import pytest
+from bench_memory import plant
 from bound_site import BoundSite
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, utils
@@ -114,16 +115,9 @@ def faulty(request, new_kernel):
     return fill(hosted(request, new_kernel(program="tests/faulty-monitor")))
 
 
-def plant(kernel, script):
-    """Changes the store as whoever has the data key can."""
-    kernel.stop()
-    program, launch = kernel.program, kernel.launch
-    kernel.program = program.parents[1] / "tests/filling-monitor"
-    kernel.launch = partial(kernel.launch_natively, env={"FILL_STORE": script})
-    kernel.start().renew()
-    kernel.stop()
-    kernel.program, kernel.launch = program, launch
-    return kernel.start()
+@pytest.fixture
+def rigged(filled, sanitized_dir):
+    return partial(plant, filled, sanitized_dir / "tests/filling-monitor")
 
 
 @pytest.mark.parametrize(
@@ -141,8 +135,8 @@ def plant(kernel, script):
     ],
     ids=["row", "trigger", "later-trigger", "column", "page"],
 )
-def test_what_the_old_owner_left_in_the_store_does_not_bring_them_back(filled, script):
-    kernel = plant(filled, script.format(old=bytes(filled.owner.verify_key).hex()))
+def test_what_the_old_owner_left_in_the_store_does_not_bring_them_back(filled, rigged, script):
+    kernel = rigged(script.format(old=bytes(filled.owner.verify_key).hex()))
     assert kernel.rotate(SigningKey.generate()).code == OK
     assert kernel.create("c/y").code == OK
     assert_intact(kernel)
@@ -151,10 +145,10 @@ def test_what_the_old_owner_left_in_the_store_does_not_bring_them_back(filled, s
     assert kernel.restart().status().owner_key == bytes(kernel.owner.verify_key)
 
 
-def test_a_store_whose_tables_share_a_page_is_not_rotated(filled):
+def test_a_store_whose_tables_share_a_page_is_not_rotated(filled, rigged):
     script = """PRAGMA writable_schema = ON; UPDATE sqlite_schema SET rootpage =
         (SELECT rootpage FROM sqlite_schema WHERE name = 'owner') WHERE name = 'lost_labels'"""
-    result = plant(filled, script).rotate(SigningKey.generate())
+    result = rigged(script).rotate(SigningKey.generate())
     assert (result.code, "cannot copy" in result.message) == (pb.CODE_FAILED, True), result
     assert_intact(filled)
 
