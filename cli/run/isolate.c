@@ -214,22 +214,21 @@ static int write_handover(const struct run *run, const char *folder)
 }
 
 /* The working folder stays in view even if it is one of these, but then only as ".". */
-static bool is_emptied(const char *folder)
+static struct list emptied_folders(void)
 {
-	static const char *const places[] = { ISOLATE_EMPTIED, NULL };
-	AUTO_FREE char *runtime = format("/run/user/%u", getuid());
+	static const char *const fixed[] = { ISOLATE_EMPTIED, NULL };
+	struct list emptied = { 0 };
 
-	return contains(places, folder) || strcmp(folder, runtime) == 0;
+	list_add_all(&emptied, fixed);
+	list_addf(&emptied, "/run/user/%u", getuid());
+	return emptied;
 }
 
 /* To keep such a folder would keep nothing that is covered inside it. */
-static bool holds_covered(const struct run *run, const char *folder)
+static bool holds_covered(const struct run *run, const struct list *emptied, const char *folder)
 {
-	AUTO_FREE char *runtime = format("/run/user/%u", getuid());
-	const char *const places[] = { ISOLATE_EMPTIED, runtime, NULL };
-
-	for (const char *const *place = places; *place; place++)
-		if (is_within(*place, folder))
+	for (size_t i = 0; i < emptied->count; i++)
+		if (is_within(emptied->items[i], folder))
 			return true;
 	return run->home && is_within(run->home, folder);
 }
@@ -237,10 +236,10 @@ static bool holds_covered(const struct run *run, const char *folder)
 void isolation_enter(struct run *run)
 {
 	AUTO_FREE char *helper = helper_path(ISOLATE_HELPER), *folder = getcwd(NULL, 0);
-	AUTO_LIST struct list words = { 0 }, kept = { 0 };
+	AUTO_LIST struct list words = { 0 }, kept = { 0 }, emptied = emptied_folders();
 	int program = open("/proc/self/exe", O_PATH), handover;
 
-	if (!folder || is_emptied(folder))
+	if (!folder || contains(emptied.items, folder))
 		replace(&folder, format("."));
 	else if (!run->home || !is_within(folder, run->home) || has_label(run, "."))
 		list_add(&run->kept, folder);
@@ -250,7 +249,8 @@ void isolation_enter(struct run *run)
 
 	list_sort(&run->kept);
 	for (size_t i = 0; i < run->kept.count; i++)
-		if (!is_kept(&kept, run->kept.items[i]) && !holds_covered(run, run->kept.items[i]))
+		if (!is_kept(&kept, run->kept.items[i]) &&
+		    !holds_covered(run, &emptied, run->kept.items[i]))
 			list_add(&kept, run->kept.items[i]);
 	list_add_all(&words, (const char *[]){ helper, run->arguments->network ? "join" : "run",
 					       run->arguments->network, NULL });

@@ -14,6 +14,15 @@ INSTALLED = ("citadel-ifc", "libcitadel-ifc0", "python3-citadel-ifc", "linux-ima
 
 
 @pytest.fixture(scope="session")
+def main_package(pytestconfig, build_dir):
+    """For tests that need no packaged kernel."""
+    if not pytestconfig.getoption("--no-build"):
+        build.make("deb")
+    (package,) = (build_dir / "deb").glob("citadel-ifc_*.deb")
+    return package
+
+
+@pytest.fixture(scope="session")
 def packages(pytestconfig, build_dir):
     if not pytestconfig.getoption("--no-build"):
         build.make("deb", "kernel-deb", "CONFIG=guest")

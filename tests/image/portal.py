@@ -5,6 +5,7 @@ import json
 
 from tutorial import SECRET
 
+from citadel_vm import debian
 from citadel_vm.machine import Machine
 
 RECORDS = "/srv/records/patients.csv"
@@ -21,6 +22,20 @@ class Portal(Machine):
         """Boot the packaged kernel, and return systemd's word for how that went."""
         self.boot_installed(self.release, *arguments)
         return self.state()
+
+    def start_from(self, kernel_image):
+        """Boot the guest's kernel instead, with Citadel."""
+        self.boot(kernel_image, "lsm=lockdown,citadel")
+        assert self.state() == "running", self.run("systemctl --failed").stdout
+
+    def set_up(self, kernel_image, package, base=None):
+        """Start a new disk on the guest's kernel, with the package installed and a new store."""
+        debian.new_disk(self.disk, base)
+        self.start_from(kernel_image)
+        self.write(f"/opt/{package.name}", package.read_bytes())
+        self.run(f"{APT} install /opt/{package.name}")
+        self.until("citadel status | grep -q \"waiting for 'citadel init'\"")
+        self.run("citadel init")
 
     def state(self):
         return self.run("systemctl is-system-running --wait", check=False).stdout.strip()

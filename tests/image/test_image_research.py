@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 import tutorial
-from portal import APT, Portal
+from portal import Portal
 
-from citadel_vm import build, debian
+from citadel_vm import debian
 from citadel_vm.host import CHECKOUT
 
 SSH = ("ssh", "-q", "-o", "StrictHostKeyChecking=accept-new")
@@ -40,23 +40,14 @@ class Server(Portal):
 
 
 @pytest.fixture
-def server(pytestconfig, build_dir, kernel_image, tmp_path):
-    if not pytestconfig.getoption("--no-build"):
-        build.make("deb")
-    (package,) = (build_dir / "deb").glob("citadel-ifc_*.deb")
+def server(main_package, kernel_image, tmp_path):
     base = debian.base_disk("research", ("openssh-client", "openssh-server", "postgresql"))
     machine = Server(tmp_path)
     try:
-        debian.new_disk(machine.disk, base)
-        machine.boot(kernel_image, "lsm=lockdown,citadel")
-        assert machine.state() == "running"
-        machine.write(f"/opt/{package.name}", package.read_bytes())
-        machine.run(f"{APT} install /opt/{package.name}")
+        machine.set_up(kernel_image, main_package, base)
         machine.run("echo auto | tee /etc/postgresql/*/main/start.conf && systemctl daemon-reload")
         machine.run("systemctl start postgresql@$(ls /etc/postgresql)-main")
         machine.run("ssh-keygen -q -t ed25519 -N '' -f .ssh/id_ed25519")
-        machine.until("citadel status | grep -q \"waiting for 'citadel init'\"")
-        machine.run("citadel init")
         yield machine
         machine.console.check()
     finally:
@@ -76,8 +67,7 @@ def test_the_research_environment(server, kernel_image):
         assert server.run(fetch, check=False).status == status
 
     server.shut_down("reboot")
-    server.boot(kernel_image, "lsm=lockdown,citadel")
-    assert server.state() == "running", server.run("systemctl --failed").stdout
+    server.start_from(kernel_image)
     assert server.show("research-backup.timer", "SubState") == "waiting"
     server.until(f"{AS_POSTGRES} pg_isready -q")
     assert tutorial.SECRET in server.ssh("alice", QUERY).stdout

@@ -57,13 +57,9 @@ def test_unlabelled_runs_share_one_too(host):
     assert not can_connect(host, under(SECRET))
 
 
-def test_runs_with_an_integrity_tag_share_one(host, checkout):
-    # The guest's own helper and user database are in no folder that a row could name.
-    host.guest.run(
-        f"""mkdir /srv/copy && cd {checkout}/build && cp -r --parents bin/citadel libexec /srv/copy
-        setcap $(cat ../isolate/capabilities) /srv/copy/libexec/*/citadel-isolate
-        cp /etc/passwd /srv/copy && mount --bind /srv/copy/passwd /etc/passwd"""
-    )
+def test_runs_with_an_integrity_tag_share_one(host):
+    # The guest's user database is in no folder that a row could name.
+    host.guest.run("cp /etc/passwd /srv && mount --bind /srv/passwd /etc/passwd")
     rows, folders = host.rows, ("/", "/proc", "/dev", "/srv", "/home/alice")
     host.apply(
         *rows,
@@ -71,7 +67,7 @@ def test_runs_with_an_integrity_tag_share_one(host, checkout):
         row("grants", who="user:alice", tag="sound", privilege="add"),
         *(endorsement(f"directory:{path}", "sound") for path in folders),
     )
-    command = ["/srv/copy/bin/citadel", *under()[1:], "--integrity", "sound"]
+    command = [host.copy_citadel(), *under()[1:], "--integrity", "sound"]
     # It could not wait for its input, which is not endorsed.
     hold = "readlink /proc/self/ns/net && exec sleep 600"
     try:

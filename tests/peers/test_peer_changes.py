@@ -6,9 +6,11 @@ import os
 from contextlib import ExitStack
 
 import pytest
-from cluster import ECHO, eventually, under
+from cluster import ECHO, PEER_PORT, eventually, under
 from packets import UDP, packets
 from sites import OTHER, SECRET, release, row
+
+from citadel_vm.hub import DEVICE
 
 pytestmark = pytest.mark.slow
 
@@ -170,3 +172,18 @@ def test_a_host_with_all_of_a_users_networks_still_links(pair):
         there.await_link(north)
         assert "too many already" in north.sh("true", under(OTHER), status=125).stderr
     assert south.status()["peers"]["hosts"][0]["links"] == 1
+
+
+def test_the_hosts_may_move_to_ipv6(pair):
+    traffic = Traffic(pair)
+    places = {host: f"2001:db8::{number}" for number, host in enumerate(pair.hosts, 1)}
+    for host, address in places.items():
+        host.guest.run(f"ip address add {address}/64 dev {DEVICE} nodad")
+    rows = (host.row(address=f"[{address}]:{PEER_PORT}") for host, address in places.items())
+    pair.apply(*rows, *(host.release() for host in pair.hosts))
+    traffic.flows()
+    long_text = "packets of full size " * 1000
+    with pair.hub.recording() as frames:
+        assert traffic.receiver.echo(pair.hosts[0].alias, ECHO, long_text) == long_text
+    assert frames
+    assert not list(packets(frames, UDP)), "it still goes by IPv4"

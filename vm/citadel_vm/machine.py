@@ -11,6 +11,7 @@ from .agent import Agent, Command, Process, TimeoutExpired
 from .commands import CommandLine, Commands, arguments_of
 from .console import Console
 from .host import Error
+from .hub import Port
 from .options import Options
 from .terminal import Terminal
 from .users import ROOT
@@ -25,7 +26,9 @@ class Machine(Commands):
 
     slowness = 10
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, link: Port | None = None) -> None:
+        """Without a link to a Hub it has no network device."""
+        self.link = link
         self.disk = folder / "disk.img"
         self.console = Console(folder / "console")
         self._folder = folder
@@ -70,14 +73,16 @@ class Machine(Commands):
         line, their_line = socket.socketpair()
         machine = command_for(their_port.fileno())
         serial = ("-chardev", f"socket,id=line,fd={their_line.fileno()}", "-serial", "chardev:line")
+        devices = (*serial, *self._drives(), *(self.link.qemu_arguments() if self.link else ()))
+        cables = [each.fileno() for each in (their_port, their_line, self.link) if each]
         with their_port, their_line, (self._folder / "qemu").open("wb") as log:
             # Unlike the guest's init, systemd would carry on if we were killed.
             self._qemu = subprocess.Popen(
-                ["setpriv", "--pdeathsig=KILL", *machine, *serial, *self._drives()],
+                ["setpriv", "--pdeathsig=KILL", *machine, *devices],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                pass_fds=[their_port.fileno(), their_line.fileno(), *self._inherited()],
+                pass_fds=[*cables, *self._inherited()],
             )
         self.terminal = Terminal(line, PATIENCE)
         self._agent = Agent(port, self._explain_stop)

@@ -162,22 +162,17 @@ def test_data_with_two_tags_needs_a_row_for_each(lab, world, job):
     assert lab.sh(nested, ISOLATE).stdout == "data\n"
 
 
-def test_an_integrity_tag_needs_the_name_endorsed(lab, checkout):
+def test_an_integrity_tag_needs_the_name_endorsed(lab):
     tag = "trusted"
-    # The guest's own helper is mounted from outside any folder that a row could name.
-    lab.guest.run(
-        f"""mkdir /srv/copy && cd {checkout}/build && cp -r --parents bin/citadel libexec /srv/copy
-        setcap $(cat ../isolate/capabilities) /srv/copy/libexec/*/citadel-isolate"""
-    )
     rows = (
         row("tags", name=tag, kind="integrity"),
         row("grants", who="anyone", tag=tag, privilege="add"),
         *(endorsement(f"directory:{path}", tag) for path in ("/", "/proc", "/dev", "/srv")),
     )
-    under = ["/srv/copy/bin/citadel", "run", "--integrity", tag, "--isolate"]
+    under = [lab.copy_citadel(), "run", "--integrity", tag, "--isolate"]
     script = f"exec 3<>/dev/tcp/{w.API}/{w.ECHO}; echo data >&3; read -r line <&3; echo $line"
     lab.apply(*rows)
-    # So is its user database. A user who is not in that gets no home layer, and needs none.
+    # No row could name the guest's user database. A user who is not in that needs no home layer.
     assert lab.sh(script, under, user=4000, status=1).stdout == ""
     lab.apply(*rows, endorsement(ECHO, tag))
     assert lab.sh(script, under, user=4000).stdout == "data\n"

@@ -7,6 +7,8 @@ from textwrap import dedent
 
 from sites import OTHER, SECRET, release, row
 
+from citadel_vm.host import CHECKOUT
+
 MARKER = "P-1042,asthma"
 TIMEOUT = 900
 RUN = ["citadel", "run", "--secrecy", SECRET]
@@ -55,6 +57,16 @@ class Lab:
         labelling = "".join(f" && citadel label -r --add {tag} {path}" for tag in tags)
         self.guest.run(script + labelling)
         return path
+
+    def copy_citadel(self):
+        """A `citadel` below /srv. The guest's own helper is in no folder that a row could name."""
+        copy = self.name()
+        self.guest.run(
+            f"""mkdir {copy} && cp -r --parents bin/citadel libexec {copy}
+            setcap $(cat ../isolate/capabilities) {copy}/libexec/*/citadel-isolate""",
+            cwd=CHECKOUT / "build",
+        )
+        return f"{copy}/bin/citadel"
 
     def sh(self, script, under=(), *, user="alice", status=0, cwd="/", **options):
         """Run a bash script, under a command such as RUN. None is any status."""
