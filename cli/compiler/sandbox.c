@@ -7,6 +7,7 @@
 #include "cli/compiler/worker.h"
 #include "cli/util/memory.h"
 #include "common/rows/limits.h"
+#include "common/util/sql.h"
 
 #define MAX_STEPS 50000000
 #define MAX_MEMORY_MIB 512
@@ -167,7 +168,7 @@ void sandbox_open(struct sandbox *sandbox)
 	sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
 	sqlite3_db_config(db, SQLITE_DBCONFIG_DQS_DDL, 0, NULL);
-	sqlite3_drop_modules(db, modules);
+	must(sql_drop_extensions(db, modules) == SQLITE_OK ? db : NULL);
 	sqlite3_set_authorizer(db, authorize, sandbox);
 	sqlite3_progress_handler(db, STEPS_PER_CHECK, count_steps, sandbox);
 	sqlite3_update_hook(db, note_origin, sandbox);

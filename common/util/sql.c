@@ -115,3 +115,24 @@ void sql_finalize(struct sql *sql)
 	while (sql->count)
 		sqlite3_finalize(sql->statements[--sql->count]);
 }
+
+static void refuse_call(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+	(void)count;
+	(void)arguments;
+	sqlite3_result_error(context, "extensions are turned off", -1);
+}
+
+int sql_drop_extensions(sqlite3 *db, const char **kept)
+{
+	int result = SQLITE_OK;
+
+	/*
+	 * This function takes a pointer as its argument, and uses memory that goes with its module.
+	 * An authorizer cannot stop it, since none is asked about a DEFAULT or a stored CHECK.
+	 */
+	for (int count = 1; result == SQLITE_OK && count <= 2; count++)
+		result = sqlite3_create_function(db, "fts3_tokenizer", count, SQLITE_UTF8, NULL,
+						 refuse_call, NULL, NULL);
+	return result == SQLITE_OK ? sqlite3_drop_modules(db, kept) : result;
+}

@@ -65,4 +65,10 @@ MUST_CHECK bool sql_succeeded(struct sql *sql, struct problem *problem);
 
 void sql_finalize(struct sql *sql);
 
+/*
+ * For a connection that may be given somebody else's SQL or schema. Leaves it only the modules of
+ * virtual tables that @kept names, in a list that ends with NULL. Returns one of SQLite's codes.
+ */
+MUST_CHECK int sql_drop_extensions(sqlite3 *db, const char **kept);
+
 #endif

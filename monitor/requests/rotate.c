@@ -83,9 +83,9 @@ static bool prepare(struct monitor *monitor, struct exchange *exchange, const Ci
 		return FAIL(
 			problem, LIMIT,
 			"the kernel has pinned the oldest key that the monitor keeps; first boot with the present one in citadel.key=");
-	if (!stage(monitor, order->rotation->succession, next, problem) ||
-	    !store_rebuild(&monitor->store, problem) || !secrets_rewrap(&monitor->sql, problem) ||
-	    !signing_keys_rewrap(&monitor->sql, problem))
+	if (!store_rebuild(&monitor->store, problem) ||
+	    !stage(monitor, order->rotation->succession, next, problem) ||
+	    !secrets_rewrap(&monitor->sql, problem) || !signing_keys_rewrap(&monitor->sql, problem))
 		return false;
 	state_set_owner(&monitor->sql, next->owner, order->serial);
 	text = arena_printf(

@@ -3,6 +3,7 @@
 #define SQLITE_ENABLE_PREUPDATE_HOOK
 #include "monitor/store/store.h"
 
+#include "common/util/sql.h"
 #include "monitor/host/diagnostics.h"
 #include "monitor/store/rows.h"
 
@@ -94,12 +95,17 @@ static void begin(struct store *store)
 	store->changes = sqlite3_total_changes64(store->db);
 }
 
-/* The monitor makes neither, so any in a snapshot are the work of someone who had the data key. */
-static int ignore_triggers_and_views(sqlite3 *db)
+/*
+ * The monitor uses no trigger, view or extension, so any in a snapshot is the work of someone who
+ * had the data key.
+ */
+static int allow_only_tables(sqlite3 *db)
 {
 	int result = sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
 
-	return result ? result : sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+	if (result == SQLITE_OK)
+		result = sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+	return result == SQLITE_OK ? sql_drop_extensions(db, NULL) : result;
 }
 
 bool store_open(struct store *store, struct folder *folder, store_schema_fn *create_tables,
@@ -110,7 +116,7 @@ bool store_open(struct store *store, struct folder *folder, store_schema_fn *cre
 	*store = (struct store){ .create_tables = create_tables };
 	if (!check(open_in_memory(&store->db), "open a database", problem) ||
 	    !check(run(store, settings), "set up the database", problem) ||
-	    !check(ignore_triggers_and_views(store->db), "set up the database", problem) ||
+	    !check(allow_only_tables(store->db), "set up the database", problem) ||
 	    !journal_open(&store->journal, folder, &reader, problem))
 		return false;
 	begin(store);

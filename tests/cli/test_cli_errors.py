@@ -158,6 +158,14 @@ def test_a_bad_file(check, source, line, cause):
         ("PRAGMA writable_schema = 1", "may not use PRAGMA"),
         ("SELECT * FROM pragma_database_list", "may not use PRAGMA"),
         ("SELECT load_extension('./made')", "may not load extensions"),
+        ("SELECT fts3_tokenizer('simple')", "may not load extensions"),
+        *(
+            (
+                f"CREATE TEMP TABLE t (a DEFAULT ({call})); INSERT INTO t DEFAULT VALUES",
+                "extensions are turned off",
+            )
+            for call in ("fts3_tokenizer('simple')", "fts3_tokenizer('a', x'4141414141414141')")
+        ),
         ("DROP TABLE grants", "the table grants is built in"),
         ("CREATE TEMP TABLE Grants (who)", "the table Grants is built in"),
         ("CREATE TEMP VIEW tags AS SELECT 1", "the table tags is built in"),

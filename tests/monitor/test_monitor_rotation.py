@@ -148,9 +148,30 @@ def test_what_the_old_owner_left_in_the_store_does_not_bring_them_back(filled, r
 def test_a_store_whose_tables_share_a_page_is_not_rotated(filled, rigged):
     script = """PRAGMA writable_schema = ON; UPDATE sqlite_schema SET rootpage =
         (SELECT rootpage FROM sqlite_schema WHERE name = 'owner') WHERE name = 'lost_labels'"""
+    files = key_files(filled)
     result = rigged(script).rotate(SigningKey.generate())
     assert (result.code, "cannot copy" in result.message) == (pb.CODE_FAILED, True), result
     assert_intact(filled)
+    assert key_files(filled) == files
+
+
+@pytest.mark.parametrize(
+    ("call", "code"),
+    [("length(1)", OK), ("fts3_tokenizer(''a'', x''4141414141414141'')", pb.CODE_FAILED)],
+)
+def test_a_forged_table_cannot_call_an_extension(rigged, call, code):
+    kernel = rigged(
+        f"""PRAGMA writable_schema = ON; UPDATE sqlite_schema SET
+        sql = replace(sql, 'PRIMARY KEY', 'PRIMARY KEY CHECK ({call} IS NOT 0)')
+        WHERE name = 'tags'"""
+    )
+    assert kernel.create("c/y").code == code
+
+
+def test_the_store_has_no_modules_for_a_forged_virtual_table(rigged):
+    rigged("CREATE TABLE plain (a)")
+    with pytest.raises(Gone, match="no such module: fts4"):
+        rigged("CREATE VIRTUAL TABLE v USING fts4(a)")
 
 
 def test_all_survives_under_either_pin_and_through_a_recovery(anywhere):
