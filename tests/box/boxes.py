@@ -79,8 +79,8 @@ class Person:
         return subprocess.Popen(command, env=environment, cwd=cwd or self.project, **options)
 
     def start(self, *arguments, **options):
-        """Starts `citadel box`."""
-        return self.spawn([self.citadel, "box", *arguments], **options)
+        """Starts `citadel box`. It heeds SIGINT, even if the tests run as a background job."""
+        return self.spawn(["env", "--default-signal", self.citadel, "box", *arguments], **options)
 
     def box(self, *arguments, input="", check=True, **options):
         """Runs `citadel box`, and gives `status`, `stdout` and `stderr`."""

@@ -152,18 +152,20 @@ def test_a_command_cannot_interrupt_that_script_by_itself(start):
 
 @pytest.mark.parametrize("line", [PLAIN, f"bash -c '{RUN}; exit'"])
 def test_ctrl_z_stops_the_run_and_fg_continues_it(start, line):
-    terminal = start(f"{ASK}; stty size", line)
+    terminal = start("echo ready; while read line; do echo got $line; stty size; done", line)
     terminal.expect("ready")
-    for _ in range(2):
-        wait_until(terminal.is_raw)
+    wait_until(terminal.is_raw)
+    for rows in (20, 25):
         terminal.press(CTRL_Z)
         assert terminal.status() == 128 + signal.SIGTSTP
         assert terminal.modes() == terminal.first_modes
-        terminal.resize(20, 60)
+        terminal.resize(rows, 60)
         terminal.type("fg")
-    wait_until(terminal.is_raw)
-    terminal.type("more")
-    terminal.expect("got more\r\n20 60\r\n")
+        wait_until(terminal.is_raw)
+        # As under any shell, a Ctrl-Z is lost if it comes before the job has been continued.
+        terminal.type("more")
+        terminal.expect(f"got more\r\n{rows} 60\r\n")
+    terminal.press(CTRL_D)
     assert terminal.status() == 0
 
 

@@ -56,7 +56,7 @@ def test_a_service_that_notifies(portal):
     assert portal.run("citadel unit --secrecy medical --print own").stdout.count(" run ") == 1
     shared = portal.run("citadel unit --secrecy medical --isolate --network db --print own")
     assert "--isolate --network db -- " in shared.stdout
-    assert portal.run("citadel unit --isolate --network 'a\nb' own", check=False).status == 1
+    assert portal.run("citadel unit --isolate --network 'a\nb' own", check=False).status == 2
     portal.run("systemctl start own && test -e /run/prepared")
     portal.until(f"{RUN} -- grep -qx 'own a b' /srv/reports/unit")
     assert "in own.service" in portal.run("citadel ps").stdout
