@@ -383,6 +383,8 @@ static bool run_initiator(unsigned int mode, bytes_t input)
 	bytes_t copy = copy_of(input.data, input.len);
 	bool taken;
 
+	/* Or else, after a batch, zeros would pass for a tag here too. */
+	session.mode = mode;
 	if (mode == RAW_REPLY) {
 		size_t size = input.len < sizeof(real_reply) ? 0 : input.len - sizeof(real_reply);
 
