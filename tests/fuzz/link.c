@@ -74,8 +74,7 @@ static struct trial {
 	struct citadel_noise noise;
 	/* A frame was not the real one, so the monitor must go no further. */
 	bool forged;
-	/* A copy of the last batch that it took, and how many of its records have been dealt with.
-	 */
+	/* A copy of the last batch that it took, and how far next_request() has got in it. */
 	const Citadel__ToMonitor *batch;
 	size_t answered;
 	unsigned int epochs, tunnels;
@@ -168,12 +167,20 @@ ssize_t __wrap_read(int fd, void *buffer, size_t size)
 	return (ssize_t)frame.len;
 }
 
-/* The next record of the batch that needs a reply, or NULL. */
+/* The next record that needs a reply, or NULL. Signatures wait for a second pass over the batch. */
 static const Citadel__KernelRecord *next_request(void)
 {
-	while (session.batch && session.answered < session.batch->n_records) {
-		const Citadel__KernelRecord *record = session.batch->records[session.answered++];
+	size_t count = session.batch ? session.batch->n_records : 0;
 
+	while (session.answered < 2 * count) {
+		bool second_pass = session.answered >= count;
+		const Citadel__KernelRecord *record =
+			session.batch->records[session.answered++ % count];
+		bool signs = record->record_case == CITADEL__KERNEL_RECORD__RECORD_RELAY &&
+			     record->relay->action == CITADEL__ACTION__ACTION_SIGN;
+
+		if (signs != second_pass)
+			continue;
 		if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_RENEW ||
 		    record->record_case == CITADEL__KERNEL_RECORD__RECORD_QUESTION ||
 		    record->record_case == CITADEL__KERNEL_RECORD__RECORD_RELAY)
