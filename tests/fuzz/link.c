@@ -201,6 +201,12 @@ static bool is_label(struct citadel_bytes label)
 	return !label.len || label.len == POLICY_LABEL_ID_SIZE;
 }
 
+static bool is_roots_backup(const Citadel__Question *question)
+{
+	return question->subject->uid == 0 &&
+	       question->destination->output_kind == CITADEL__OUTPUT_KIND__OUTPUT_KIND_ARCHIVE;
+}
+
 static void check_answer(const struct citadel_pb_answer *answer, const Citadel__Question *question)
 {
 	CHECK(answer->id == question->id && answer->verdict <= CITADEL_VERDICT_TAINT);
@@ -216,7 +222,8 @@ static void check_answer(const struct citadel_pb_answer *answer, const Citadel__
 	if (session.epochs > 1 || !same_bytes(question->subject->label, labels.secret))
 		return;
 	if (question->operation == CITADEL__OPERATION__OPERATION_WRITE && !question->object.len)
-		CHECK(question->subject->uid == TRUSTED_UID && question->destination);
+		CHECK(question->destination &&
+		      (question->subject->uid == TRUSTED_UID || is_roots_backup(question)));
 	if (question->operation == CITADEL__OPERATION__OPERATION_READ)
 		CHECK(!same_bytes(question->object, labels.rival));
 }
