@@ -74,9 +74,9 @@ static struct trial {
 	struct citadel_noise noise;
 	/* A frame was not the real one, so the monitor must go no further. */
 	bool forged;
-	/* A copy of the last batch that it took, and how far next_request() has got in it. */
-	const Citadel__ToMonitor *batch;
-	size_t answered;
+	/* A copy of the last batch that it took, without the requests that it has answered. */
+	Citadel__ToMonitor *batch;
+	size_t unanswered;
 	unsigned int epochs, tunnels;
 	bool served;
 	/* What the first link_receive() was given. */
@@ -167,34 +167,49 @@ ssize_t __wrap_read(int fd, void *buffer, size_t size)
 	return (ssize_t)frame.len;
 }
 
-/* The next record that needs a reply, or NULL. Signatures wait for a second pass over the batch. */
-static const Citadel__KernelRecord *next_request(void)
+/* NULL for a record that needs no reply. */
+static uint64_t *id_of(Citadel__KernelRecord *record)
 {
-	size_t count = session.batch ? session.batch->n_records : 0;
-
-	while (session.answered < 2 * count) {
-		bool second_pass = session.answered >= count;
-		const Citadel__KernelRecord *record =
-			session.batch->records[session.answered++ % count];
-		bool signs = record->record_case == CITADEL__KERNEL_RECORD__RECORD_RELAY &&
-			     record->relay->action == CITADEL__ACTION__ACTION_SIGN;
-
-		if (signs != second_pass)
-			continue;
-		if (record->record_case == CITADEL__KERNEL_RECORD__RECORD_RENEW ||
-		    record->record_case == CITADEL__KERNEL_RECORD__RECORD_QUESTION ||
-		    record->record_case == CITADEL__KERNEL_RECORD__RECORD_RELAY)
-			return record;
+	switch (record->record_case) {
+	case CITADEL__KERNEL_RECORD__RECORD_RENEW:
+		return &record->renew->id;
+	case CITADEL__KERNEL_RECORD__RECORD_QUESTION:
+		return &record->question->id;
+	case CITADEL__KERNEL_RECORD__RECORD_RELAY:
+		return &record->relay->id;
+	default:
+		return NULL;
 	}
-	return NULL;
 }
 
-#define NEXT_REQUEST(what)                                                                 \
-	({                                                                                 \
-		const Citadel__KernelRecord *next = next_request();                        \
-		CHECK(next && next->record_case == CITADEL__KERNEL_RECORD__RECORD_##what); \
-		next;                                                                      \
-	})
+/* Replies can overtake each other, so each request's id becomes its place in the batch. */
+static void number_requests(Citadel__ToMonitor *batch)
+{
+	for (size_t i = 0; i < batch->n_records; i++) {
+		uint64_t *id = id_of(batch->records[i]);
+
+		if (id) {
+			*id = i;
+			session.unanswered++;
+		}
+	}
+}
+
+/* Each request can be taken once. */
+static const Citadel__KernelRecord *take_request(uint64_t id,
+						 Citadel__KernelRecord__RecordCase kind)
+{
+	const Citadel__KernelRecord *record;
+
+	CHECK(session.batch && id < session.batch->n_records);
+	record = session.batch->records[id];
+	CHECK(record && record->record_case == kind);
+	session.batch->records[id] = NULL;
+	session.unanswered--;
+	return record;
+}
+
+#define TAKE_REQUEST(id, what) take_request(id, CITADEL__KERNEL_RECORD__RECORD_##what)
 
 static bool is_label(struct citadel_bytes label)
 {
@@ -209,7 +224,7 @@ static bool is_roots_backup(const Citadel__Question *question)
 
 static void check_answer(const struct citadel_pb_answer *answer, const Citadel__Question *question)
 {
-	CHECK(answer->id == question->id && answer->verdict <= CITADEL_VERDICT_TAINT);
+	CHECK(answer->verdict <= CITADEL_VERDICT_TAINT);
 	CHECK(is_label(answer->label));
 	if (answer->verdict == CITADEL_VERDICT_REFUSE) {
 		CHECK(!answer->label.len);
@@ -269,7 +284,7 @@ static void check_reply(const struct citadel_pb_relay_reply *reply, const Citade
 				     (bytes_t){ reply->body.len, (uint8_t *)reply->body.data });
 	struct problem problem = { 0 };
 
-	CHECK(reply->id == relay->id && reply->body.len <= MAX_BODY && result);
+	CHECK(reply->body.len <= MAX_BODY && result);
 	CHECK(is_label(reply->label));
 	if (reply->tunnel.present)
 		check_tunnel(reply, relay);
@@ -285,7 +300,7 @@ static void check_reply(const struct citadel_pb_relay_reply *reply, const Citade
 	check_problem(&problem);
 }
 
-/* The kernel must be able to decode each record, and each request gets one reply, in order. */
+/* The kernel must be able to decode each record, and each request gets one reply. */
 static void check_records(struct citadel_bytes list)
 {
 	struct citadel_pb_monitor_record record;
@@ -296,12 +311,12 @@ static void check_records(struct citadel_bytes list)
 		CHECK(citadel_pb_decode(element, &citadel_monitor_record_table, &record) == 0);
 		session.epochs += record.epoch.present;
 		if (record.lease.present)
-			CHECK(NEXT_REQUEST(RENEW)->renew->id == record.lease.id &&
-			      record.lease.lease_ms);
+			CHECK(TAKE_REQUEST(record.lease.id, RENEW) && record.lease.lease_ms);
 		if (record.answer.present)
-			check_answer(&record.answer, NEXT_REQUEST(QUESTION)->question);
+			check_answer(&record.answer,
+				     TAKE_REQUEST(record.answer.id, QUESTION)->question);
 		if (record.reply.present)
-			check_reply(&record.reply, NEXT_REQUEST(RELAY)->relay);
+			check_reply(&record.reply, TAKE_REQUEST(record.reply.id, RELAY)->relay);
 	}
 	CHECK(more == 0);
 }
@@ -349,14 +364,15 @@ bool __wrap_link_receive(struct link *link, struct arena *arena, Citadel__ToMoni
 		session.first_arena = arena;
 		return __real_link_receive(link, arena, batch);
 	}
-	CHECK(!next_request());
+	CHECK(!session.unanswered);
 	session.served = session.batch;
 	session.batch = NULL;
 	session.escape = &escape;
-	if (setjmp(escape) == 0 && __real_link_receive(link, arena, batch))
+	if (setjmp(escape) == 0 && __real_link_receive(link, arena, batch)) {
+		number_requests(*batch);
 		session.batch =
 			arena_unpack(scratch, &citadel__to_monitor__descriptor, pack(*batch));
-	session.answered = 0;
+	}
 	session.escape = NULL;
 	return session.batch;
 }
