@@ -125,14 +125,18 @@ static void refuse_call(sqlite3_context *context, int count, sqlite3_value **arg
 
 int sql_drop_extensions(sqlite3 *db, const char **kept)
 {
+	/*
+	 * These use memory that goes with their modules, and one takes a pointer as its argument.
+	 * An authorizer cannot stop them, since none is asked about a DEFAULT or a stored CHECK.
+	 */
+	static const struct {
+		const char *name;
+		int arguments;
+	} unsafe[] = { { "fts3_tokenizer", 1 }, { "fts3_tokenizer", 2 }, { "fts5_locale", 2 } };
 	int result = SQLITE_OK;
 
-	/*
-	 * This function takes a pointer as its argument, and uses memory that goes with its module.
-	 * An authorizer cannot stop it, since none is asked about a DEFAULT or a stored CHECK.
-	 */
-	for (int count = 1; result == SQLITE_OK && count <= 2; count++)
-		result = sqlite3_create_function(db, "fts3_tokenizer", count, SQLITE_UTF8, NULL,
-						 refuse_call, NULL, NULL);
+	for (size_t i = 0; result == SQLITE_OK && i < ARRAY_SIZE(unsafe); i++)
+		result = sqlite3_create_function(db, unsafe[i].name, unsafe[i].arguments,
+						 SQLITE_UTF8, NULL, refuse_call, NULL, NULL);
 	return result == SQLITE_OK ? sqlite3_drop_modules(db, kept) : result;
 }

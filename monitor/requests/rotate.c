@@ -64,7 +64,8 @@ static bool stage(struct monitor *monitor, ProtobufCBinaryData succession, struc
 			problem, REFUSED,
 			"the new data key is not for this monitor, or it has restarted since it was attested; attest it again");
 	memcpy(next->owner, keys.owner_key, KEY_SIZE);
-	staged = store_reserve(&monitor->store, problem) &&
+	staged = store_rebuild(&monitor->store, problem) &&
+		 store_reserve(&monitor->store, problem) &&
 		 journal_stage_keys(&monitor->store.journal, &keys, problem);
 	sodium_memzero(&keys, sizeof(keys));
 	return staged;
@@ -83,8 +84,7 @@ static bool prepare(struct monitor *monitor, struct exchange *exchange, const Ci
 		return FAIL(
 			problem, LIMIT,
 			"the kernel has pinned the oldest key that the monitor keeps; first boot with the present one in citadel.key=");
-	if (!store_rebuild(&monitor->store, problem) ||
-	    !stage(monitor, order->rotation->succession, next, problem) ||
+	if (!stage(monitor, order->rotation->succession, next, problem) ||
 	    !secrets_rewrap(&monitor->sql, problem) || !signing_keys_rewrap(&monitor->sql, problem))
 		return false;
 	state_set_owner(&monitor->sql, next->owner, order->serial);

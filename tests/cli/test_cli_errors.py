@@ -166,6 +166,7 @@ def test_a_bad_file(check, source, line, cause):
             )
             for call in ("fts3_tokenizer('simple')", "fts3_tokenizer('a', x'4141414141414141')")
         ),
+        ("SELECT fts5_locale('a', 'b')", "extensions are turned off"),
         ("DROP TABLE grants", "the table grants is built in"),
         ("CREATE TEMP TABLE Grants (who)", "the table Grants is built in"),
         ("CREATE TEMP VIEW tags AS SELECT 1", "the table tags is built in"),
