@@ -15,6 +15,9 @@ from citadel_vm.agent import Result, decode, encode
 
 # Making a box takes a quarter of a minute under emulation, and far longer on a busy host.
 TIMEOUT = 300
+# No fixed amount would do: the way to a stalled reader holds a few chunks, of whatever sizes the
+# agent happened to read.
+FILL_OUTPUT = "timeout --foreground 2 yes"
 
 
 def scratch_folder():

@@ -11,7 +11,7 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from boxes import TIMEOUT
+from boxes import FILL_OUTPUT, TIMEOUT
 
 from citadel_vm.agent import decode
 
@@ -116,7 +116,7 @@ def error_line(run):
 
 
 def test_a_stalled_reader_holds_up_neither_errors_nor_signals_nor_other_runs(user):
-    with stalled(user, "head -c 100000 /dev/zero; echo told >&2; exec yes") as (run, _):
+    with stalled(user, f"{FILL_OUTPUT}; echo told >&2; exec yes") as (run, _):
         assert error_line(run) == b"told\n"
         assert user.sh("echo other").stdout == "other\n"
         run.terminate()

@@ -10,7 +10,7 @@ import termios
 from contextlib import ExitStack
 
 import pytest
-from boxes import TIMEOUT, wait_until
+from boxes import FILL_OUTPUT, TIMEOUT, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -170,7 +170,7 @@ def test_ctrl_z_stops_the_run_and_fg_continues_it(start, line):
 
 
 def test_ctrl_z_stops_every_process_although_the_reader_is_stalled(start, user):
-    job = "sh -c 'head -c 150000 /dev/zero; echo ready >/dev/tty; exec tail -f /dev/null' & wait"
+    job = f"sh -c '{FILL_OUTPUT}; echo ready >/dev/tty; exec tail -f /dev/null' & wait"
     terminal = start(f"exec 2>&1; {job}", f"{RUN} </dev/null 2>&1 | sleep 1000")
     terminal.expect("ready")
     terminal.press(CTRL_Z)
