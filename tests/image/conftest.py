@@ -13,23 +13,24 @@ from citadel_vm.qemu import run_tool
 INSTALLED = ("citadel-ifc", "libcitadel-ifc0", "python3-citadel-ifc", "linux-image-*")
 
 
+def built_packages(pytestconfig, build_dir, names, *targets):
+    if not pytestconfig.getoption("--no-build"):
+        build.make(*targets)
+    found = {}
+    for name in names:
+        (found[name],) = (build_dir / "deb").glob(f"{name}_*.deb")
+    return found
+
+
 @pytest.fixture(scope="session")
 def main_package(pytestconfig, build_dir):
     """For tests that need no packaged kernel."""
-    if not pytestconfig.getoption("--no-build"):
-        build.make("deb")
-    (package,) = (build_dir / "deb").glob("citadel-ifc_*.deb")
-    return package
+    return built_packages(pytestconfig, build_dir, ["citadel-ifc"], "deb")["citadel-ifc"]
 
 
 @pytest.fixture(scope="session")
 def packages(pytestconfig, build_dir):
-    if not pytestconfig.getoption("--no-build"):
-        build.make("deb", "kernel-deb", "CONFIG=guest")
-    found = {}
-    for name in INSTALLED:
-        (found[name],) = (build_dir / "deb").glob(f"{name}_*.deb")
-    return found
+    return built_packages(pytestconfig, build_dir, INSTALLED, "deb", "kernel-deb", "CONFIG=guest")
 
 
 def install(machine, kernel_image, packages):

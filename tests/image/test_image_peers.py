@@ -11,6 +11,7 @@ from portal import RECORDS, Portal
 
 from citadel_vm.host import CHECKOUT
 from citadel_vm.hub import Hub
+from citadel_vm.machine import PATIENCE
 
 PAGE = (CHECKOUT / "docs/cluster.md").read_text()
 POLICY = re.search(r"```sql\n(.*?)```", PAGE, re.S)[1]
@@ -39,7 +40,7 @@ class Host(Portal):
         )
 
     def fetch(self, command=FETCH):
-        return self.type(f"{command}patients.csv").wait(600).stdout
+        return self.type(f"{command}patients.csv").wait(PATIENCE).stdout
 
     def await_records(self):
         assert any(tutorial.SECRET in self.fetch() for _ in range(60)), self.run("citadel why")
@@ -71,7 +72,7 @@ def test_a_command_and_a_service_reach_the_other_host(hosts, kernel_image):
         two.await_records()
         assert "No route to host" in two.fetch(FETCH.replace("web -- curl", "other -- curl -v"))
         server.write("\x03")
-        server.wait(600)
+        server.wait(PATIENCE)
     assert frames
     assert not any(tutorial.SECRET.encode() in frame for frame in frames)
     assert tutorial.SECRET not in two.fetch()

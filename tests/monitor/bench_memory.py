@@ -8,7 +8,6 @@ import argparse
 import os
 import resource
 import tempfile
-from functools import partial
 from pathlib import Path
 
 from gramine_host import GramineHost
@@ -105,18 +104,6 @@ def insert(table, count, columns, start=1):
     return f"WITH RECURSIVE n(i) AS ({numbers}) INSERT INTO {table} SELECT {columns} FROM n;"
 
 
-def plant(kernel, filler, script):
-    """Runs SQL on the store, as whoever has the data key can, and starts the monitor again."""
-    kernel.stop()
-    program, launch = kernel.program, kernel.launch
-    kernel.program = filler
-    kernel.launch = partial(kernel.launch_natively, env={"FILL_STORE": script})
-    kernel.start().renew()
-    kernel.stop()
-    kernel.program, kernel.launch = program, launch
-    return kernel.start()
-
-
 def fill_tables(kernel, filler, name_size, label_tags):
     """Brings all that users can add to its limit, and half of the tags are theirs."""
     kernel.apply(base())
@@ -138,7 +125,7 @@ def fill_tables(kernel, filler, name_size, label_tags):
             "approvals", APPROVALS, f"id, i, x'{approver.SerializeToString().hex()}', 0"
         ).replace("FROM n;", "FROM submissions, n;"),
     ]
-    plant(kernel, filler, "".join(script))
+    kernel.plant(filler, "".join(script))
     at_limit(kernel.create("c/more"))
     at_limit(kernel.change(subject(uid=MAKER), add=["b"])[1])
     frozen = {"digest": bytes(32), "head": b"CITADELF\1".ljust(56, b"\0")}

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections import deque
 from contextlib import suppress
+from functools import partial
 
 import owner_end
 from link_messages import MAKER, pb, sign, subject
@@ -239,6 +240,17 @@ class Kernel:
 
     def restart(self):
         self.stop()
+        return self.start()
+
+    def plant(self, filler, script):
+        """Runs SQL on the store, as whoever has the data key can, and starts the monitor again."""
+        self.stop()
+        program, launch = self.program, self.launch
+        self.program = filler
+        self.launch = partial(self.launch_natively, env={"FILL_STORE": script})
+        self.start().renew()
+        self.stop()
+        self.program, self.launch = program, launch
         return self.start()
 
     def send_sealed(self, plain):

@@ -10,7 +10,6 @@ from functools import partial
 
 import owner_end
 import pytest
-from bench_memory import plant
 from bound_site import BoundSite
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, utils
@@ -117,7 +116,7 @@ def faulty(request, new_kernel):
 
 @pytest.fixture
 def rigged(filled, sanitized_dir):
-    return partial(plant, filled, sanitized_dir / "tests/filling-monitor")
+    return partial(filled.plant, sanitized_dir / "tests/filling-monitor")
 
 
 @pytest.mark.parametrize(
