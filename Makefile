@@ -37,7 +37,7 @@ shell: deps ## open a root shell in a guest
 demo: deps ## watch Citadel confine real programs in a guest
 	@demo/run $(DEMO_FLAGS)
 
-bench: deps apparmor-parser ## count what Citadel and its peers cost, and fail if it is too much
+bench: deps apparmor-parser ## count what Citadel costs beside other modules, and fail if it is too much
 	@perf/run --kernel=$(KERNEL) $(BENCH_FLAGS)
 
 test: deps venv apparmor-parser ## run the linters, then all but the slow tests; PYTEST_FLAGS go to pytest

@@ -83,7 +83,7 @@ def routes(rows: Sequence[Reading]) -> str:
     for one in rows:
         costs = [_number(cost) for cost in one.costs.values()] if one.costs else [""] * 3
         cells.append([one.name, *costs, f"{_number(one.value)} {one.unit}", _bound(one)])
-    head = ["work", f"{gateway.DIRECT}, instructions", "peer", gateway.GROUP, "measured", "bound"]
+    head = ["work", f"{gateway.DIRECT}, instructions", "proxy", gateway.GROUP, "measured", "bound"]
     return markdown(head, cells)
 
 
