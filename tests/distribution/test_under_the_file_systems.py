@@ -66,7 +66,7 @@ def test_a_hardened_host_refuses_a_module_that_is_not_known_to_be_safe(site, har
 
 
 @pytest.mark.parametrize(
-    "name", ["btrfs", "xfs", "nfsv4", "vfat", "nft_ct", "wireguard", "virtio_net", "tls"]
+    "name", ["btrfs", "xfs", "nfsv4", "vfat", "nft_ct", "bridge", "virtio_net", "tls"]
 )
 def test_it_loads_what_a_server_needs(hardened, name):
     hardened.load(name)
