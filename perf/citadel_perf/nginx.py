@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Debian's nginx serving wrk: a small file many times, and a large one once."""
+"""Debian's nginx serving wrk: a small file many times, and a large one."""
 
 import math
 import re
@@ -25,6 +25,7 @@ MIB = 1 << 20
 LARGE = Path(DATA, "large/file")
 LARGE_MIB = 304  # a little more than the guest can move within the lease
 QUICK_MIB = 96
+TRANSFERS = 3
 WARM_UP_MIB = 8
 WRK = ("wrk", "--threads=1", "--connections=1", "--duration=60", f"--script={SOURCES}/wrk.lua")
 # Or else small differences would change how often each end of a transfer preempts the other.
@@ -152,18 +153,18 @@ def _large_transfer(bed: Testbed, _workloads: Sequence[Workload]) -> Iterator[Sa
         mib = effort.pick(LARGE_MIB, QUICK_MIB)
         if effort.wall_clock:
             mib = math.ceil(3 * LEASE_SECONDS * WARM_UP_MIB / seconds)
-        seconds = _download(bed, mib)
+        times = [_download(bed, mib) for _ in range(effort.pick(TRANSFERS, 1))]
         if guest.options.has_citadel:
             _check_lease(bed)
-    if seconds <= LEASE_SECONDS and (effort.wall_clock or not effort.quick):
-        raise Error(f"the transfer took {seconds} s, and so did not outlast the lease")
-    yield {bed.configuration.name: [seconds * INSTRUCTIONS_PER_SECOND / mib]}
+    if min(times) <= LEASE_SECONDS and (effort.wall_clock or not effort.quick):
+        raise Error(f"a transfer took {min(times)} s, and so did not outlast the lease")
+    yield {bed.configuration.name: [each * INSTRUCTIONS_PER_SECOND / mib for each in times]}
 
 
 _FLOW = "reads a less secret file, and answers under an `accept:` release"
 WORKLOADS = (
     Workload(SMALL, GROUP, "request", _small_responses, bounds(2.5, 1.5), _FLOW, seconds=25),
     Workload(
-        "nginx, large transfer", GROUP, "MiB", _large_transfer, bounds(1, 0.5), _FLOW, seconds=25
+        "nginx, large transfer", GROUP, "MiB", _large_transfer, bounds(1, 0.5), _FLOW, seconds=65
     ),
 )
