@@ -97,3 +97,5 @@ test-deep-distribution: deps venv apparmor-parser
 	$(ON_DISTRIBUTION) tests/distribution tests/guest
 	$(ON_DISTRIBUTION) --srv=xfs $(FILE_TESTS)
 	$(ON_DISTRIBUTION) --srv=btrfs $(FILE_TESTS)
+	$(DEEP_PYTEST) --kernel=distribution tests/peers/test_two_hosts.py \
+		tests/peers/test_peer_confinement.py

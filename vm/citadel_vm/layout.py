@@ -128,7 +128,8 @@ def initramfs(
 ) -> bytes:
     """An initramfs for a guest that has these files of its own and can reach these paths."""
     plan = HostPlan()
-    modules = kernel.modules((*AT_BOOT, options.file_system)) if kernel else {}
+    drivers = ["virtio_net"] if options.port else []
+    modules = kernel.modules((*AT_BOOT, options.file_system, *drivers)) if kernel else {}
     for name in modules:
         plan.step("module", _staged(name))
     _plan_tree(plan, files, revealed, options)
