@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What `citadel box` costs. Much of its work is on the host, so this goes by the host's clock."""
 
+import mmap
 import os
 import random
 import re
@@ -95,6 +96,13 @@ def _new_box() -> Iterator[Box]:
                 box.call("stop")
 
 
+def _warm_memory() -> None:
+    """A host that is itself a guest may have given its free pages back, and is slow to get them."""
+    with mmap.mmap(-1, MEMORY << 20, mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[:: mmap.PAGESIZE] = bytes(len(memory) // mmap.PAGESIZE)
+
+
 def _parts_of_a_start(guest: Guest) -> tuple[float, float, float]:
     """The test guest, on the box's kernel, has no gateway and nothing to copy."""
     boot = _seconds(guest.boot)
@@ -121,7 +129,9 @@ def _starts() -> Iterator[Reading]:
         guest.shut_down()
         for _ in range(TURNS):
             box.call("stop")
+            _warm_memory()
             parts = _parts_of_a_start(guest)
+            _warm_memory()
             start = _seconds(partial(box.run, "true"))
             # The gateway may still be starting.
             time.sleep(2)

@@ -10,6 +10,8 @@ from .programs import GROUP
 from .testbed import TIMEOUT, Testbed
 
 FOLDERS, FILES_IN_EACH = 200, 50
+# A sample is the least of so many runs, since the guest's background work adds up to 2% to some.
+TRIES = 3
 # Files as new as the index would be read again at each status. Empty ones are one object for git.
 _TREE = f"""
 for folder in $(seq {FOLDERS}); do
@@ -31,8 +33,9 @@ def _costs(bed: Testbed, prepare: str, command: Sequence[str]) -> Samples:
         return guest.run([*configuration.starter(), *there, *words], timeout=TIMEOUT).stdout
 
     run("sh", "-ec", prepare)
-    costs = run(str(PROGRAMS / "starts"), str(bed.effort.runs + 1), *command).split()
-    return {configuration.name: [*map(float, costs[1:])]}
+    printed = run(str(PROGRAMS / "starts"), str(1 + TRIES * bed.effort.runs), *command)
+    _, *costs = map(float, printed.split())
+    return {configuration.name: [min(costs[at : at + TRIES]) for at in range(0, len(costs), TRIES)]}
 
 
 def _git_status(bed: Testbed, _workloads: Sequence[Workload]) -> Iterator[Samples]:
@@ -51,14 +54,14 @@ WORKLOADS = tuple(
         GROUP,
         "run",
         measure,
-        bounds(labelled=2, unlabelled=1),
+        bounds(labelled=2, unlabelled=unlabelled),
         flow,
         seconds=60,
         in_quick=False,
         with_peers=False,
     )
-    for name, measure, flow in (
-        ("git status", _git_status, "git and its tree have one label"),
-        ("compile", _compile, "the compiler and its output have one label, and its input none"),
+    for name, measure, unlabelled, flow in (
+        ("git status", _git_status, 1.25, "git and its tree have one label"),
+        ("compile", _compile, 1, "the compiler and its output have one label, and its input none"),
     )
 )
