@@ -99,7 +99,8 @@ def _new_box() -> Iterator[Box]:
 def _warm_memory() -> None:
     """A host that is itself a guest may have given its free pages back, and is slow to get them."""
     with mmap.mmap(-1, MEMORY << 20, mmap.MAP_PRIVATE) as memory:
-        memory.madvise(mmap.MADV_HUGEPAGE)
+        with suppress(OSError):  # the host's kernel may be built without huge pages
+            memory.madvise(mmap.MADV_HUGEPAGE)
         memory[:: mmap.PAGESIZE] = bytes(len(memory) // mmap.PAGESIZE)
 
 
